@@ -1,0 +1,78 @@
+"""What a member keeps in memory: where its pages lie in space, and how to decode them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from indexing.arrays import Bytes, Floats, Ints, kernel, offsets
+
+
+class Directory(NamedTuple):
+    """Frames hold regions, regions hold pages, pages hold cells, and cells hold points.
+
+    A frame is a run of regions with one rotation and one quantiser. A cell is a few dozen points
+    round a centroid, which both ranks its page and predicts its points: codes hold only the rest.
+    Each `*_starts` array gives every parent's first child, and ends with the number of children.
+    """
+
+    frame_centres: Floats  # (frames, dimensions)
+    frame_axes: Floats  # (frames, dimensions, dimensions): an axis of the KLT in each row
+    frame_bits: Bytes  # (frames, dimensions)
+    frame_distortions: Floats  # (frames,)
+    levels: Floats
+    level_starts: Ints  # by frame and dimension
+    region_starts: Ints  # by frame
+    region_centres: Floats  # (regions, dimensions)
+    region_origins: Floats  # the same points, in their frames
+    page_starts: Ints  # by region
+    cell_starts: Ints  # by page
+    cell_codes: NDArray[np.int8]  # (cells, dimensions): times the scale, the offset from the origin
+    cell_scales: Floats
+    cell_spreads: Floats  # the mean squared distance of a cell's points from its centroid
+    point_starts: Ints  # by cell
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self)
+
+    def save(self, path: Path) -> None:
+        np.savez(path, **self._asdict())
+
+    @classmethod
+    def load(cls, path: Path) -> "Directory":
+        with np.load(path) as arrays:
+            return cls(**arrays)
+
+    @classmethod
+    def join(cls, parts: Sequence["Directory"]) -> "Directory":
+        """One directory that numbers everything in `parts` end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        joined: list[np.ndarray] = []
+        for name, arrays in zip(cls._fields, zip(*parts, strict=True), strict=True):
+            if name.endswith("_starts"):
+                joined.append(offsets(np.concatenate([np.diff(array) for array in arrays])))
+            else:
+                joined.append(np.concatenate(arrays))
+        return cls(*joined)
+
+
+@kernel
+def parent(starts: Ints, child: int) -> int:
+    return int(np.searchsorted(starts, child, side="right")) - 1
+
+
+@kernel
+def rotate(point: Floats, centre: Floats, axes: Floats, rotated: Floats) -> None:
+    """Express a point in a frame."""
+    offset = np.empty(len(point), np.float32)
+    for dimension in range(len(point)):
+        offset[dimension] = point[dimension] - centre[dimension]
+    for axis in range(len(point)):
+        total = np.float32(0)
+        for dimension in range(len(point)):
+            total += offset[dimension] * axes[axis, dimension]
+        rotated[axis] = total

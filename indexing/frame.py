@@ -1,0 +1,107 @@
+"""Cut a block of vectors into pages and cells, and code it with a quantiser of its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
+
+from indexing.arrays import Bytes, Floats, Ints, offsets
+from indexing.directory import Directory
+from indexing.kd_split import split_evenly
+from indexing.layout import GAINS, quantise_gains
+from indexing.quantiser import Quantiser, klt, level_offsets
+from indexing.regions import Block
+
+REGION_PAGES = 64
+_FEWEST_CELL_POINTS = 16
+_KLT_SAMPLE = 32768
+
+
+class Partition(Protocol):
+    """What makes one member differ from another: how it divides space."""
+
+    def regions(self, count: int) -> Callable[[Floats], Ints]:
+        """A function that gives each point one of about `count` regions."""
+
+    def split(self, points: Floats, parts: int, capacity: int) -> list[Ints]:
+        """The rows of at most `parts` compact groups, each of at most `capacity`."""
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """A block's points in the order of their pages, with the starts that a Directory has."""
+
+    order: Ints
+    page_starts: Ints
+    cell_starts: Ints
+    point_starts: Ints
+
+
+def arrange(block: Block, partition: Partition, capacity: int, cells_per_page: int) -> Arrangement:
+    cells: list[Ints] = []
+    pages_in_region, cells_in_page = [], []
+    for start, stop in pairwise(block.starts):
+        points = block.vectors[start:stop].astype(np.float32)
+        # Clustering time grows with the square of a region's pages, so a crowded one is cut first.
+        pieces = max(1, (stop - start) // (2 * REGION_PAGES * capacity))
+        for region in split_evenly(points, pieces):
+            pages = partition.split(points[region], -(-len(region) // capacity), capacity)
+            pages_in_region.append(len(pages))
+            for page in (region[rows] for rows in pages):
+                parts = max(1, min(cells_per_page, len(page) // _FEWEST_CELL_POINTS))
+                found = partition.split(points[page], parts, 2 * len(page) // parts)
+                cells += [start + page[rows] for rows in found]
+                cells_in_page.append(len(found))
+    sizes = pages_in_region, cells_in_page, [len(cell) for cell in cells]
+    return Arrangement(np.concatenate(cells), *(offsets(np.array(size)) for size in sizes))
+
+
+def encode_frame(points: Floats, places: Arrangement, code_bytes: int) -> tuple[Directory, Bytes, Bytes]:
+    """The directory, gains and codes of points that are in page order. Overwrites `points`."""
+    sizes, region_cells = np.diff(places.point_starts), places.cell_starts[places.page_starts]
+    centre = points.mean(axis=0, dtype=np.float64).astype(np.float32)
+    points -= centre
+    centroids = _means(points, places.point_starts)
+    cell_of = np.repeat(np.arange(len(sizes)), sizes)
+    sample = slice(None, None, -(-len(points) // _KLT_SAMPLE))
+    rotation = klt(points[sample] - centroids[cell_of[sample]])
+
+    middles = _means(centroids, region_cells)
+    origins = middles @ rotation
+    cell_origins = np.repeat(origins, np.diff(region_cells), axis=0)
+    from_origin = centroids @ rotation - cell_origins
+    scales = np.maximum(np.abs(from_origin).max(axis=1) / 127, np.float32(1e-30))
+    cell_codes = np.rint(from_origin / scales[:, None]).astype(np.int8)
+    centroids = cell_origins + scales[:, None] * cell_codes
+
+    residuals = points
+    for start, stop in pairwise(places.point_starts[region_cells]):
+        residuals[start:stop] = points[start:stop] @ rotation - centroids[cell_of[start:stop]]
+    squared_lengths = np.einsum("ij,ij->i", residuals, residuals)
+    gains = quantise_gains(squared_lengths)
+    residuals /= GAINS[gains][:, None]
+    quantiser = Quantiser.fit(residuals, code_bytes)
+    directory = Directory(
+        frame_centres=centre[None],
+        frame_axes=np.ascontiguousarray(rotation.T)[None],
+        frame_bits=quantiser.bits[None],
+        frame_distortions=np.array([quantiser.distortion], np.float32),
+        levels=quantiser.levels,
+        level_starts=level_offsets(quantiser.bits),
+        region_starts=np.array([0, len(middles)]),
+        region_centres=middles + centre,
+        region_origins=origins,
+        page_starts=places.page_starts,
+        cell_starts=places.cell_starts,
+        cell_codes=cell_codes,
+        cell_scales=scales,
+        cell_spreads=_means(squared_lengths[:, None], places.point_starts)[:, 0],
+        point_starts=places.point_starts,
+    )
+    return directory, gains, quantiser.encode(residuals, code_bytes)
+
+
+def _means(values: Floats, starts: Ints) -> Floats:
+    return np.array([values[start:stop].mean(axis=0) for start, stop in pairwise(starts)], np.float32)

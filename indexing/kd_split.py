@@ -1,0 +1,61 @@
+"""How the VA+ member orders its points: median splits along the axes of the KLT."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from indexing.arrays import Floats, Ints
+from indexing.quantiser import klt
+
+_VARIANCE_SAMPLE = 256
+
+
+def halve(points: Floats, rows: Ints, left_size: int) -> tuple[int, Ints, Ints]:
+    """Cut `rows` in two across their widest axis. Returns the axis and both sides."""
+    axis = int(points[rows[:: len(rows) // _VARIANCE_SAMPLE + 1]].var(axis=0).argmax())
+    order = rows[np.argpartition(points[rows, axis], left_size)]
+    return axis, order[:left_size], order[left_size:]
+
+
+def split_evenly(points: Floats, parts: int) -> list[Ints]:
+    """The rows of `parts` boxes, whose sizes differ by at most one. Needs parts <= len(points)."""
+
+    def split(rows: Ints, parts: int) -> list[Ints]:
+        if parts == 1:
+            return [rows]
+        half = parts // 2
+        _, left, right = halve(points, rows, len(rows) * half // parts)
+        return split(left, half) + split(right, parts - half)
+
+    return split(np.arange(len(points)), parts)
+
+
+class KdSplit:
+    def __init__(self, sample: Floats) -> None:
+        self._centre = sample.mean(axis=0)
+        self._rotation = klt(sample - self._centre)
+        self._sample = self._rotated(sample)
+
+    def regions(self, count: int) -> Callable[[Floats], Ints]:
+        depth = round(np.log2(count))
+        # A complete binary tree, in which node n has the children 2n and 2n + 1.
+        axes, cuts = np.zeros(1 << depth, np.intp), np.zeros(1 << depth, np.float32)
+        members: dict[int, Ints] = {1: np.arange(len(self._sample))}
+        for node in range(1, 1 << depth):
+            rows = members.pop(node)
+            axes[node], members[2 * node], members[2 * node + 1] = halve(self._sample, rows, len(rows) // 2)
+            cuts[node] = self._sample[members[2 * node + 1][0], axes[node]]
+
+        def assign(points: Floats) -> Ints:
+            rotated, nodes = self._rotated(points), np.ones(len(points), np.intp)
+            for _ in range(depth):
+                nodes = 2 * nodes + (rotated[np.arange(len(points)), axes[nodes]] >= cuts[nodes])
+            return nodes - (1 << depth)
+
+        return assign
+
+    def split(self, points: Floats, parts: int, capacity: int) -> list[Ints]:
+        return split_evenly(self._rotated(points), parts)
+
+    def _rotated(self, points: Floats) -> Floats:
+        return (points - self._centre) @ self._rotation

@@ -1,0 +1,105 @@
+"""How the k-means member orders its points: plain k-means into regions, balanced into pages."""
+
+from collections.abc import Callable
+
+import faiss
+import numpy as np
+
+from indexing.arrays import Floats, Ints, groups, kernel, squared_distances
+from indexing.kd_split import split_evenly
+
+_REGION_ROUNDS = 15
+_BALANCED_ROUNDS = 6
+_ASSIGN_ROWS = 2048
+
+
+class KMeans:
+    def __init__(self, sample: Floats) -> None:
+        self._centre = sample.mean(axis=0)
+        self._sample = sample - self._centre
+
+    def regions(self, count: int) -> Callable[[Floats], Ints]:
+        clustering = faiss.Kmeans(
+            self._sample.shape[1], count, niter=_REGION_ROUNDS, seed=0, min_points_per_centroid=1
+        )
+        clustering.train(self._sample)
+        # Successive regions share a quantiser, so number them in an order that keeps them close.
+        centroids = clustering.centroids[np.concatenate(split_evenly(clustering.centroids, count))]
+
+        def assign(points: Floats) -> Ints:
+            pieces = np.array_split(points - self._centre, len(points) // _ASSIGN_ROWS + 1)
+            return np.concatenate([squared_distances(piece, centroids).argmin(axis=1) for piece in pieces])
+
+        return assign
+
+    def split(self, points: Floats, parts: int, capacity: int) -> list[Ints]:
+        if parts == 1:
+            return [np.arange(len(points))]
+        points = points - points.mean(axis=0)
+        labels = np.empty(len(points), np.int64)
+        for label, rows in enumerate(split_evenly(points, parts)):
+            labels[rows] = label
+        for _ in range(_BALANCED_ROUNDS):
+            distances = squared_distances(points, _means(points, labels, parts))
+            step = 0.02 * float(distances[np.arange(len(points)), labels].mean())
+            labels = assign_within_capacity(distances, capacity, step if step > 0 else 1.0)
+        return groups(labels)
+
+
+@kernel
+def _means(points: Floats, labels: Ints, parts: int) -> Floats:
+    sums, sizes = np.zeros((parts, points.shape[1]), np.float32), np.zeros(parts, np.float32)
+    for point in range(len(points)):
+        total = sums[labels[point]]
+        sizes[labels[point]] += 1
+        for dimension in range(len(total)):
+            total[dimension] += points[point, dimension]
+    for part in range(parts):
+        for dimension in range(points.shape[1]):
+            sums[part, dimension] /= max(sizes[part], 1)
+    return sums
+
+
+@kernel
+def assign_within_capacity(distances: Floats, capacity: int, step: float) -> Ints:
+    """The cheapest clusters for the points, none holding over `capacity`, by Bertsekas's auction.
+
+    Each point bids for a seat, and may push out the lowest bidder, who bids again. Bids rise by at
+    least `step`, which bounds how far each point ends from the optimum. It grows in a long war.
+    """
+    count, parts = distances.shape
+    # Each cluster's seats are a min-heap by bid; the cheapest seat's bid is the cluster's price.
+    bids, seated = np.zeros((parts, capacity), np.float32), np.full((parts, capacity), -1)
+    prices, labels, turns = np.zeros(parts, np.float32), np.empty(count, np.int64), 0
+    for point in range(count):
+        while point >= 0:
+            best, lowest, second = 0, np.inf, np.inf
+            for part in range(parts):
+                cost = distances[point, part] + prices[part]
+                if cost < second:
+                    if cost < lowest:
+                        best, lowest, second = part, cost, lowest
+                    else:
+                        second = cost
+            turns += 1
+            if turns % (4 * count) == 0:
+                step *= 2
+            labels[point] = best
+            point = _take_seat(bids[best], seated[best], prices[best] + (second - lowest) + step, point)
+            prices[best] = bids[best, 0]
+    return labels
+
+
+@kernel
+def _take_seat(bids: Floats, seated: Ints, bid: float, point: int) -> int:
+    """Replace the heap's lowest bid. Returns who sat there, or -1."""
+    ousted, seat = int(seated[0]), 0
+    while 2 * seat + 1 < len(bids):
+        child = 2 * seat + 1
+        if child + 1 < len(bids) and bids[child + 1] < bids[child]:
+            child += 1
+        if bids[child] >= bid:
+            break
+        bids[seat], seated[seat], seat = bids[child], seated[child], child
+    bids[seat], seated[seat] = bid, point
+    return ousted

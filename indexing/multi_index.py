@@ -1,0 +1,119 @@
+"""The Multi-Index: both members searched under one page budget, and their candidates merged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from indexing.arrays import Flags, Floats, Ints
+from indexing.best import Best
+from indexing.member import Member
+from indexing.plan import Plan
+from indexing.ranking import rank_pages
+from indexing.refinement import candidates_to_refine, refine
+from indexing.scan import Filter
+from indexing.segment import KMEANS, VA, VECTORS, Segment
+from indexing.threads import core_count, ordered_map
+from indexing.vector_pages import VectorPages
+
+_FEWEST_QUERIES_PER_THREAD = 16
+_NOTHING_EXCLUDED = np.zeros(0, bool)
+
+
+@dataclass(frozen=True)
+class Found:
+    """Each query's k nearest, nearest first, as arrays of shape (queries, k).
+
+    Where fewer were found, rows are -1 and distances are inf. Ties go to the lower row.
+    """
+
+    rows: Ints
+    #: Squared Euclidean. They are estimates where they come from codes.
+    distances: Floats
+    #: Where each was met, for `MultiIndex.points`.
+    positions: Ints
+    #: Shape (queries,): what each query would have read alone. A batch reads a shared page once.
+    pages: Ints
+
+
+class MultiIndex:
+    """One or more segments, whose rows are numbered end to end."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        segments = [Segment.load(folder) for folder in folders]
+        dimensions, dtype = segments[0].dimensions, np.dtype(segments[0].dtype)
+        counts = [segment.count for segment in segments]
+        self.vectors = VectorPages([folder / VECTORS for folder in folders], counts, dimensions, dtype)
+        self.kmeans = Member([folder / KMEANS for folder in folders], [s.kmeans for s in segments], dtype, 0)
+        self.va = Member([folder / VA for folder in folders], [s.va for s in segments], dtype, len(self))
+        self.coded = bool(segments[0].kmeans.code_bytes)
+
+    def __len__(self) -> int:
+        return self.vectors.shape[0]
+
+    @property
+    def reads(self) -> int:
+        """The pages read from all files since the index was opened."""
+        return sum(file.reads for part in (self.kmeans, self.va, self.vectors) for file in part.files)
+
+    @property
+    def directory_bytes(self) -> int:
+        return self.kmeans.directory.nbytes + self.va.directory.nbytes
+
+    def search(self, queries: Floats, k: int, plan: Plan, excluded: Flags | None = None) -> Found:
+        """Search within `plan`, for a float32 batch. `excluded` flags the rows to pass over."""
+        excluded = _NOTHING_EXCLUDED if excluded is None else excluded
+        threads = max(1, len(queries) // _FEWEST_QUERIES_PER_THREAD)
+        parts = np.array_split(np.arange(len(queries)), min(threads, core_count()) if threads > 1 else 1)
+
+        def each(work):  # type: ignore[no-untyped-def]
+            results = list(ordered_map(work, parts, ahead=len(parts))) if threads > 1 else [work(parts[0])]
+            return [np.concatenate(arrays) for arrays in zip(*results, strict=True)]
+
+        kmeans_pages, va_pages = each(lambda part: self._choose_pages(queries[part], k, plan))
+        self.kmeans.read(kmeans_pages)
+        self.va.read(va_pages)
+        kept = candidates_to_refine(k) if plan.refine_pages else k
+        rows, distances, positions = each(
+            lambda part: self._scan(queries[part], kept, kmeans_pages[part], va_pages[part], excluded)
+        )
+        pages = (kmeans_pages >= 0).sum(axis=1) + (va_pages >= 0).sum(axis=1)
+        if plan.refine_pages:
+            pages += refine(self.vectors, queries, k, rows, distances, plan.refine_pages)
+            order = np.lexsort((rows, distances))[:, :k]
+            rows, distances, positions = (np.take_along_axis(a, order, 1) for a in (rows, distances, positions))
+        return Found(rows, distances, positions, pages)
+
+    def points(self, positions: Ints) -> Floats:
+        """The points at these `Found.positions`, decoded from pages that the search has read."""
+        points = np.empty((len(positions), self.vectors.shape[1]), np.float32)
+        in_va = positions >= len(self)
+        points[in_va], points[~in_va] = self.va.points(positions[in_va]), self.kmeans.points(positions[~in_va])
+        return points
+
+    def _choose_pages(self, queries: Floats, k: int, plan: Plan) -> tuple[Ints, Ints]:
+        kmeans_pages, yields = rank_pages(self.kmeans.directory, queries, k, plan.kmeans_pages)
+        va_pages, _ = rank_pages(self.va.directory, queries, k, plan.va_pages)
+        if plan.least_yield:
+            sizes = np.diff(self.kmeans.page_bounds)[kmeans_pages]
+            # However poor its pages look, a query reads enough of them to hold k points.
+            worthwhile = (yields >= plan.least_yield) | (np.cumsum(sizes, axis=1) - sizes < k)
+            kmeans_pages[~worthwhile] = -1
+            va_pages[np.arange(va_pages.shape[1]) + 0.5 > plan.va_pages * worthwhile.mean(axis=1)[:, None]] = -1
+        return kmeans_pages, va_pages
+
+    def _scan(
+        self, queries: Floats, k: int, kmeans_pages: Ints, va_pages: Ints, excluded: Flags
+    ) -> tuple[Ints, Floats, Ints]:
+        best = Best.empty(len(queries), k)
+        self.kmeans.scan(kmeans_pages, queries, Filter(excluded, np.empty((len(queries), 0), np.int64)), best)
+        if va_pages.size:
+            # The k-means member's pages are runs of rows, which the VA+ member need not offer again.
+            bounds = self.kmeans.page_bounds[np.hstack([kmeans_pages, kmeans_pages + (kmeans_pages >= 0)])]
+            self.va.scan(va_pages, queries, Filter(excluded, np.sort(bounds)), best)
+        distances, positions = best.result()
+        rows = positions.copy()
+        if (in_va := positions >= len(self)).any():
+            rows[in_va] = self.va.rows(positions[in_va])
+        return rows, distances, positions

@@ -1,0 +1,90 @@
+"""Files of 8 KB pages, and the one reader that checks and counts every page read."""
+
+import mmap
+import threading
+import zlib
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from indexing.arrays import Bytes, Ints
+from indexing.errors import DamagedPageError
+
+PAGE_BYTES = 8192
+
+
+class PageWriter:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.checksums = array("I")
+
+    def write(self, content: bytes) -> None:
+        """Append one page, padded with zeros."""
+        page = content + bytes(PAGE_BYTES - len(content))
+        self.checksums.append(zlib.crc32(page))
+        self._file.write(page)
+
+
+@contextmanager
+def write_pages(path: Path) -> Iterator[PageWriter]:
+    """Write a page file. Its checksums go beside it, so that data can fill each page."""
+    with path.open("wb") as file:
+        writer = PageWriter(file)
+        yield writer
+    path.with_suffix(".crc").write_bytes(np.array(writer.checksums, "<u4").tobytes())
+
+
+class PageFile:
+    """A page file, mapped into memory with read-ahead off, so that the disk sees what we count."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        #: The pages asked for since the file was opened.
+        self.reads = 0
+        self._lock = threading.Lock()
+        self._checksums = np.fromfile(path.with_suffix(".crc"), "<u4")
+        self._checked = np.zeros(len(self), bool)
+        if path.stat().st_size != len(self) * PAGE_BYTES:
+            raise DamagedPageError(f"{path} should hold {len(self)} pages, but its size differs. Restore it.")
+        with path.open("rb") as file:
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._advise("MADV_RANDOM", 0, len(self))
+        #: Shape (pages, PAGE_BYTES). Look only at pages that were passed to `read`.
+        self.pages: Bytes = np.frombuffer(self._map, np.uint8).reshape(-1, PAGE_BYTES)
+
+    def __len__(self) -> int:
+        return len(self._checksums)
+
+    def read(self, numbers: Ints) -> None:
+        """Count these distinct pages, and check those that this process has not seen before."""
+        with self._lock:
+            self.reads += len(numbers)
+        fresh = numbers[~self._checked[numbers]].tolist()
+        for number in fresh:  # Announced together, the reads overlap in the device's queue.
+            self._advise("MADV_WILLNEED", number, 1)
+        for number in fresh:
+            self._check(number, self.pages[number])
+        self._checked[fresh] = True
+
+    def stream(self, first: int, stop: int) -> Bytes:
+        """Count, check and copy a run of pages, without keeping them in this process's memory."""
+        with self._lock:
+            self.reads += stop - first
+        run = np.fromfile(self.path, np.uint8, (stop - first) * PAGE_BYTES, offset=first * PAGE_BYTES)
+        pages = run.reshape(-1, PAGE_BYTES)
+        for number, page in enumerate(pages, first):
+            self._check(number, page)
+        return pages
+
+    def _check(self, number: int, page: Bytes) -> None:
+        if zlib.crc32(page.data) != self._checksums[number]:
+            raise DamagedPageError(f"Page {number} of {self.path} is damaged. Restore the file or build again.")
+
+    def _advise(self, advice: str, first: int, count: int) -> None:
+        if hasattr(mmap, advice):  # Windows takes no advice.
+            lead = first * PAGE_BYTES % mmap.PAGESIZE
+            self._map.madvise(getattr(mmap, advice), first * PAGE_BYTES - lead, count * PAGE_BYTES + lead)

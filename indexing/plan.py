@@ -1,0 +1,26 @@
+"""How one query's page budget is spent."""
+
+from dataclasses import dataclass
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The most pages that a query may read from each file."""
+
+    kmeans_pages: int
+    va_pages: int = 0
+    #: Pages of full vectors, to settle the candidates near the k-th distance.
+    refine_pages: int = 0
+    #: Stop early, at the first k-means page expected to hold fewer of the k nearest than this.
+    #: The VA+ member's pages shrink in proportion.
+    least_yield: float = 0.0
+
+    @property
+    def budget(self) -> int:
+        return self.kmeans_pages + self.va_pages + self.refine_pages
+
+    @classmethod
+    def split(cls, budget: int, va_share: float) -> Self:
+        va_pages = round(budget * va_share)
+        return cls(budget - va_pages, va_pages)

@@ -1,0 +1,33 @@
+"""Share compiled work between the cores."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+
+
+@cache
+def core_count() -> int:
+    from joblib import cpu_count  # It knows a container's quota, but is slow to import.
+
+    return int(cpu_count())
+
+
+def ordered_map(
+    function: Callable[[_Item], _Result], items: Iterable[_Item], *, ahead: int
+) -> Iterator[_Result]:
+    """`map` on threads, with at most `ahead` items under way, which bounds the memory held."""
+    pool = ThreadPoolExecutor(min(ahead, core_count()))
+    running: deque[Future[_Result]] = deque()
+    try:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) >= ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

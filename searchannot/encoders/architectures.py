@@ -1,0 +1,125 @@
+"""Turn the published SigLIP and DINOv2 weights into graphs from pixels to one vector."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from searchannot.encoders.graph import Floats, Graph, Linear
+from searchannot.encoders.preprocessing import Preprocessing
+from searchannot.encoders.transformer import Block, Norm, Stream
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The tensors of a checkpoint whose names begin with `prefix`."""
+
+    read: Callable[[str], Floats]
+    prefix: str = ""
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.read(self.prefix + name).astype(np.float32)
+
+    def under(self, name: str) -> "Weights":
+        return Weights(self.read, f"{self.prefix}{name}.")
+
+    def linear(self, name: str) -> Linear:
+        return Linear(self[f"{name}.weight"].T, self[f"{name}.bias"])
+
+    def norm(self, name: str) -> Norm:
+        return Norm(self[f"{name}.weight"], self[f"{name}.bias"])
+
+
+def siglip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing) -> str:
+    config, weights = config["vision_config"], weights.under("vision_model")
+    positions = weights["embeddings.position_embedding.weight"]
+    heads, eps = config.get("num_attention_heads", 12), config.get("layer_norm_eps", 1e-6)
+    stream = Stream(graph, positions.shape[1], heads, "FastGelu", eps)
+    x = _embed_patches(stream, weights.under("embeddings.patch_embedding"), positions, pixels)
+    layers = range(config.get("num_hidden_layers", 12))
+    x = stream.run(x, [_siglip_block(weights.under(f"encoder.layers.{n}")) for n in layers])
+
+    # The head: a learned probe attends to every token, and an MLP refines what it gathered.
+    head, final_norm = weights.under("head"), weights.norm("post_layernorm")
+    matrices = np.split(head["attention.in_proj_weight"].T, 3, axis=1)
+    query, key, value = map(Linear, matrices, np.split(head["attention.in_proj_bias"], 3))
+    tokens = stream.normalised(x)
+    x = graph.op(
+        "MultiHeadAttention",
+        head["probe"] @ query.weight + query.bias,
+        graph.linear(tokens, stream.reading(final_norm, key)),
+        graph.linear(tokens, stream.reading(final_norm, value)),
+        num_heads=heads,
+    )
+    x = graph.exact_linear(x, head.linear("attention.out_proj"))
+    norm = head.norm("layernorm")
+    hidden = graph.op("LayerNormalization", x, norm.gain, norm.shift, epsilon=eps)
+    hidden = graph.op("FastGelu", graph.exact_linear(hidden, head.linear("mlp.fc1")))
+    return graph.op("Add", x, graph.exact_linear(hidden, head.linear("mlp.fc2")))
+
+
+def dinov2(graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing) -> str:
+    width = config["hidden_size"]
+    stream = Stream(graph, width, config["num_attention_heads"], "Gelu", config["layer_norm_eps"])
+    positions = weights["embeddings.position_embeddings"][0]
+    resampled = _resample_grid(positions[1:], pixels.side // config["patch_size"])
+    x = _embed_patches(stream, weights.under("embeddings.patch_embeddings.projection"), resampled, pixels)
+    x = graph.op("Concat", (weights["embeddings.cls_token"] + positions[0]) @ stream.entry, x, axis=1)
+    layers = range(config["num_hidden_layers"])
+    blocks = [_dinov2_block(weights.under(f"encoder.layer.{n}")) for n in layers]
+    class_token = stream.normalised(stream.run(x, blocks, keep=slice(0, 1)))
+    unchanged = Linear(np.eye(width, dtype=np.float32), np.zeros(width, np.float32))
+    return graph.exact_linear(class_token, stream.reading(weights.norm("layernorm"), unchanged))
+
+
+def _siglip_block(weights: Weights) -> Block:
+    return Block(
+        attention_norm=weights.norm("layer_norm1"),
+        query=weights.linear("self_attn.q_proj"),
+        key=weights.linear("self_attn.k_proj"),
+        value=weights.linear("self_attn.v_proj"),
+        attended=weights.linear("self_attn.out_proj"),
+        mlp_norm=weights.norm("layer_norm2"),
+        expand=weights.linear("mlp.fc1"),
+        contract=weights.linear("mlp.fc2"),
+    )
+
+
+def _dinov2_block(weights: Weights) -> Block:
+    return Block(
+        attention_norm=weights.norm("norm1"),
+        query=weights.linear("attention.attention.query"),
+        key=weights.linear("attention.attention.key"),
+        value=weights.linear("attention.attention.value"),
+        attended=weights.linear("attention.output.dense").scaled(weights["layer_scale1.lambda1"]),
+        mlp_norm=weights.norm("norm2"),
+        expand=weights.linear("mlp.fc1"),
+        contract=weights.linear("mlp.fc2").scaled(weights["layer_scale2.lambda1"]),
+    )
+
+
+def _embed_patches(stream: Stream, projection: Weights, positions: Floats, pixels: Preprocessing) -> str:
+    """From one RGB picture of bytes to tokens. The pixel normalisation is folded into the weights."""
+    graph, kernel = stream.graph, projection["weight"].transpose(2, 3, 1, 0)
+    patch, width = kernel.shape[0], kernel.shape[-1]
+    grid = pixels.side // patch
+    x = graph.input(np.uint8, [pixels.side, pixels.side, 3])
+    x = graph.op("Reshape", x, np.array([grid, patch, grid, patch * 3]))
+    x = graph.op("Reshape", graph.op("Transpose", x, perm=[0, 2, 1, 3]), np.array([1, grid**2, -1]))
+    kernel = kernel / np.array(pixels.std, np.float32)[:, None]
+    offset = (kernel * np.array(pixels.mean, np.float32)[:, None]).sum(axis=(0, 1, 2))
+    layer = Linear(kernel.reshape(-1, width) / 255, projection["bias"] - offset + positions)
+    return graph.exact_linear(graph.op("Cast", x, to=1), layer.then(stream.entry))
+
+
+def _resample_grid(positions: Floats, side: int) -> Floats:
+    """Position embeddings for another input size. OpenCV's bicubic kernel is PyTorch's."""
+    trained = round(len(positions) ** 0.5)
+    planes = np.ascontiguousarray(positions.T).reshape(-1, trained, trained)
+    resized = [cv2.resize(plane, (side, side), interpolation=cv2.INTER_CUBIC) for plane in planes]
+    return np.array(resized, np.float32).reshape(-1, side * side).T
+
+
+ARCHITECTURES = {"siglip": siglip_vision, "dinov2": dinov2}

@@ -1,0 +1,40 @@
+"""Resize and crop a picture as a model's publisher specifies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Squash to `side` pixels square or, given `shortest_edge`, scale to that and crop the centre."""
+
+    side: int
+    shortest_edge: int | None
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        """Read the contents of a `preprocessor_config.json`."""
+        edge = config["size"].get("shortest_edge")
+        side = config["crop_size" if edge else "size"]["height"]
+        return cls(side, edge, tuple(config["image_mean"]), tuple(config["image_std"]))
+
+    def __call__(self, picture: Image.Image) -> NDArray[np.uint8]:
+        box = None
+        if self.shortest_edge:
+            # Only the crop is resampled, so a long thin banner costs no more than a photo.
+            width, height = picture.size
+            short = min(width, height)
+            spans = []
+            for length in (width, height):
+                scaled = self.shortest_edge * length // short
+                start = (scaled - self.side) // 2
+                spans.append((start * length / scaled, (start + self.side) * length / scaled))
+            box = (spans[0][0], spans[1][0], spans[0][1], spans[1][1])
+        return np.asarray(picture.resize((self.side, self.side), Image.Resampling.BICUBIC, box))

@@ -1,0 +1,89 @@
+"""The pre-norm transformer that SigLIP and DINOv2 share, arranged to quantise well.
+
+A few channels of these models carry huge values, which 8 bits cannot share with the others.
+So the residual stream is kept in a randomly rotated basis, where every channel is about as large
+as any other. The rotation is folded into the weights: it is exact, needs no calibration pictures
+and costs nothing to run.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from searchannot.encoders.graph import Floats, Graph, Linear
+
+
+@dataclass(frozen=True)
+class Norm:
+    """A layer norm's learned gain and shift."""
+
+    gain: Floats
+    shift: Floats
+
+
+@dataclass(frozen=True)
+class Block:
+    attention_norm: Norm
+    query: Linear
+    key: Linear
+    value: Linear
+    attended: Linear
+    mlp_norm: Norm
+    expand: Linear
+    contract: Linear
+
+
+class Stream:
+    """Reads from and writes to the rotated, centred residual stream of one model."""
+
+    def __init__(self, graph: Graph, width: int, heads: int, activation: str, eps: float) -> None:
+        self.graph, self._heads, self._activation, self._eps = graph, heads, activation, eps
+        self._ones = np.ones(width, np.float32)
+        self._rotation = _random_rotation(width)
+        #: Takes a vector into the stream. Centring here leaves the norms only a length to fix.
+        self.entry: Floats = self._rotation - self._rotation.mean(axis=0)
+        self._mixing = np.kron(np.eye(heads, dtype=np.float32), _random_rotation(width // heads))
+
+    def normalised(self, x: str) -> str:
+        return self.graph.op("SimplifiedLayerNormalization", x, self._ones, epsilon=self._eps, axis=-1)
+
+    def reading(self, norm: Norm, layer: Linear) -> Linear:
+        """What `norm` and then `layer` become when they are given `normalised` tokens."""
+        weight = self._rotation.T @ (norm.gain[:, None] * layer.weight)
+        return Linear(weight, norm.shift @ layer.weight + layer.bias)
+
+    def run(self, x: str, blocks: Sequence[Block], keep: slice | None = None) -> str:
+        """Apply the blocks. The last one computes only the tokens in `keep`, if that is given."""
+        for block in blocks:
+            x = self._attend(x, block, keep if block is blocks[-1] else None)
+            x = self._feed_forward(x, block)
+        return x
+
+    def _attend(self, x: str, block: Block, keep: slice | None) -> str:
+        graph, norm = self.graph, block.attention_norm
+        asking = tokens = self.normalised(x)
+        if keep:
+            bounds = [np.array([bound]) for bound in (keep.start, keep.stop, 1)]
+            x, asking = graph.op("Slice", x, *bounds), graph.op("Slice", tokens, *bounds)
+        attended = graph.op(
+            "MultiHeadAttention",
+            graph.linear(asking, self.reading(norm, block.query)),
+            graph.linear(tokens, self.reading(norm, block.key)),
+            graph.linear(tokens, self.reading(norm, block.value).then(self._mixing)),
+            num_heads=self._heads,
+        )
+        unmixed = Linear(self._mixing.T @ block.attended.weight, block.attended.bias)
+        return graph.op("Add", x, graph.linear(attended, unmixed.then(self.entry)))
+
+    def _feed_forward(self, x: str, block: Block) -> str:
+        graph = self.graph
+        hidden = graph.linear(self.normalised(x), self.reading(block.mlp_norm, block.expand))
+        hidden = graph.op(self._activation, hidden)
+        return graph.op("Add", x, graph.linear(hidden, block.contract.then(self.entry), spiky=True))
+
+
+def _random_rotation(size: int) -> Floats:
+    # RandomState's stream is frozen, so every NumPy release builds the same graph.
+    rotation, _ = np.linalg.qr(np.random.RandomState(size).standard_normal((size, size)))
+    return rotation.astype(np.float32)
