@@ -4,7 +4,7 @@ A candidate is one 64-bit key: its distance's bits above its position. Distances
 so keys sort as distances do, with ties in order of position.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +45,7 @@ def unpack(keys: Keys) -> tuple[Floats, NDArray[np.int64]]:
 
 
 @kernel
-def key_of(distance: float, position: int) -> int:
+def key_of(distance: np.floating[Any], position: int) -> int:
     return np.int64(np.float32(distance).view(np.int32)) << 32 | position  # type: ignore[return-value]
 
 

@@ -1,7 +1,7 @@
 """Build one segment of the index, in bounded memory whatever its size."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any
 
@@ -106,8 +106,10 @@ def _write_member(
     with write_pages(stem.with_suffix(".pages")) as pages, threadpool_limits(1 if count > 2 * block_rows else None):
         ahead = min(core_count() + 1, _MOST_BLOCKS_AT_ONCE)
         for rows, ordered, frame, gains, codes in ordered_map(encode, blocks, ahead=ahead):
-            for page in map(lambda bounds: slice(*bounds), pairwise(frame.point_starts[frame.cell_starts])):
-                content = layout.pack(gains[page], codes[page], rows[page]) if layout.code_bytes else ordered[page].tobytes()
+            for page in starmap(slice, pairwise(frame.point_starts[frame.cell_starts])):
+                content = (
+                    layout.pack(gains[page], codes[page], rows[page]) if layout.code_bytes else ordered[page].tobytes()
+                )
                 pages.write(content)
             frames.append(frame)
             yield rows, ordered

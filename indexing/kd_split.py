@@ -50,7 +50,7 @@ class KdSplit:
             rotated, nodes = self._rotated(points), np.ones(len(points), np.intp)
             for _ in range(depth):
                 nodes = 2 * nodes + (rotated[np.arange(len(points)), axes[nodes]] >= cuts[nodes])
-            return nodes - (1 << depth)
+            return np.asarray(nodes - (1 << depth))
 
         return assign
 
@@ -58,4 +58,4 @@ class KdSplit:
         return split_evenly(self._rotated(points), parts)
 
     def _rotated(self, points: Floats) -> Floats:
-        return (points - self._centre) @ self._rotation
+        return np.asarray((points - self._centre) @ self._rotation)

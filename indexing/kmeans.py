@@ -19,12 +19,11 @@ class KMeans:
         self._sample = sample - self._centre
 
     def regions(self, count: int) -> Callable[[Floats], Ints]:
-        clustering = faiss.Kmeans(
-            self._sample.shape[1], count, niter=_REGION_ROUNDS, seed=0, min_points_per_centroid=1
-        )
+        clustering = faiss.Kmeans(self._sample.shape[1], count, niter=_REGION_ROUNDS, seed=0, min_points_per_centroid=1)
         clustering.train(self._sample)
+        found = np.asarray(clustering.centroids)
         # Successive regions share a quantiser, so number them in an order that keeps them close.
-        centroids = clustering.centroids[np.concatenate(split_evenly(clustering.centroids, count))]
+        centroids = found[np.concatenate(split_evenly(found, count))]
 
         def assign(points: Floats) -> Ints:
             pieces = np.array_split(points - self._centre, len(points) // _ASSIGN_ROWS + 1)
@@ -36,7 +35,7 @@ class KMeans:
         if parts == 1:
             return [np.arange(len(points))]
         points = points - points.mean(axis=0)
-        labels = np.empty(len(points), np.int64)
+        labels: Ints = np.empty(len(points), np.int64)
         for label, rows in enumerate(split_evenly(points, parts)):
             labels[rows] = label
         for _ in range(_BALANCED_ROUNDS):

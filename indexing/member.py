@@ -116,7 +116,10 @@ def _decode_points(
     """Single points in their frames, and those frames: `decode_page` for one slot of a page."""
     points, frames = np.empty((len(slots), dimensions), np.float32), np.empty(len(slots), np.int64)
     for index in range(len(slots)):
-        planes, region = pages[local[index], slots[index] :: layout.capacity], parent(directory.page_starts, numbers[index])
+        planes, region = (
+            pages[local[index], slots[index] :: layout.capacity],
+            parent(directory.page_starts, numbers[index]),
+        )
         frame = frames[index] = parent(directory.region_starts, region)
         first_point = directory.point_starts[directory.cell_starts[numbers[index]]]
         cell, bit = parent(directory.point_starts, first_point + slots[index]), 8

@@ -1,10 +1,12 @@
 """The Multi-Index: both members searched under one page budget, and their candidates merged."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from indexing.arrays import Flags, Floats, Ints
 from indexing.best import Best
@@ -67,7 +69,7 @@ class MultiIndex:
         threads = max(1, len(queries) // _FEWEST_QUERIES_PER_THREAD)
         parts = np.array_split(np.arange(len(queries)), min(threads, core_count()) if threads > 1 else 1)
 
-        def each(work):  # type: ignore[no-untyped-def]
+        def each(work: Callable[[Ints], tuple[NDArray[Any], ...]]) -> list[NDArray[Any]]:
             results = list(ordered_map(work, parts, ahead=len(parts))) if threads > 1 else [work(parts[0])]
             return [np.concatenate(arrays) for arrays in zip(*results, strict=True)]
 

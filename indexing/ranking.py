@@ -50,7 +50,14 @@ def _rank(directory: Directory, queries: Floats, regions: Ints, k: int, ranked: 
                 offset[dimension] = rotated[dimension] - directory.region_origins[region, dimension]
             first, stop = cell_starts[page_starts[region]], cell_starts[page_starts[region + 1]]
             _distances_to_cells(offset, directory.cell_codes[first:stop], directory.cell_scales[first:], means[at:])
-            _describe(directory.cell_spreads[first:stop], point_starts[first:], means[at:], sharpness[at:], sizes[at:], parameters)
+            _describe(
+                directory.cell_spreads[first:stop],
+                point_starts[first:],
+                means[at:],
+                sharpness[at:],
+                sizes[at:],
+                parameters,
+            )
             at += stop - first
 
         yields = _yields(means, sharpness, sizes, k)
@@ -80,7 +87,9 @@ def _distances_to_cells(offset: Floats, codes: np.ndarray, scales: Floats, dista
 
 
 @kernel
-def _describe(spreads: Floats, starts: Ints, means: Floats, sharpness: Floats, sizes: Floats, parameters: Floats) -> None:
+def _describe(
+    spreads: Floats, starts: Ints, means: Floats, sharpness: Floats, sizes: Floats, parameters: Floats
+) -> None:
     """Turn distances to centroids, given in `means`, into the logistics of their cells."""
     for cell in range(len(spreads)):
         distance, spread = means[cell], spreads[cell]
@@ -110,7 +119,7 @@ def _yields(means: Floats, sharpness: Floats, sizes: Floats, k: int) -> Floats:
             odds *= odds
             yields[cell] = sizes[cell] / (np.float32(1) + odds * odds)
             total += yields[cell]
-        short = total < k
+        short = bool(total < k)
         bracketed |= attempt > 0 and short != was_short
         step = np.sqrt(step) if bracketed else step
         if abs(total - k) < 0.1 * k or step < 1.002 or radius > 1e30:

@@ -72,9 +72,7 @@ def scan_codes(
 
 
 @kernel
-def scan_points(
-    points: Floats, rows: Ints, visits: Visits, queries: Floats, excluded: Flags, best: Best
-) -> None:
+def scan_points(points: Floats, rows: Ints, visits: Visits, queries: Floats, excluded: Flags, best: Best) -> None:
     """Scan whole points of shape (pages, capacity, dimensions). `rows` bounds each page's rows."""
     distances, slots = np.empty(points.shape[1], np.float32), np.empty(points.shape[1], np.int64)
     for visit in range(len(visits.pages)):

@@ -6,7 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 @cache
@@ -16,9 +17,7 @@ def core_count() -> int:
     return int(cpu_count())
 
 
-def ordered_map(
-    function: Callable[[_Item], _Result], items: Iterable[_Item], *, ahead: int
-) -> Iterator[_Result]:
+def ordered_map(function: Callable[[_Item], _Result], items: Iterable[_Item], *, ahead: int) -> Iterator[_Result]:
     """`map` on threads, with at most `ahead` items under way, which bounds the memory held."""
     pool = ThreadPoolExecutor(min(ahead, core_count()))
     running: deque[Future[_Result]] = deque()

@@ -1,0 +1,50 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from searchannot.cli import annotate, build, demo, export, info, search
+from searchannot.errors import SearchannotError
+
+app = typer.Typer(
+    help="Keywords for pictures: search a captioned collection for similar ones, and mine their text.",
+    epilog="Start with `searchannot demo`. Then `build` a collection from captioned pictures and `annotate` your own.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (demo.demo, build.build, annotate.annotate, search.search, export.export, info.info):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("searchannot"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None: ...
+
+
+def main() -> None:
+    from indexing.errors import IndexingError
+
+    try:
+        app(prog_name="searchannot")
+    except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (SearchannotError, IndexingError, OSError) as error:
+        from searchannot.cli.terminal import harmless
+
+        sys.exit("Error: " + "\n".join(map(harmless, str(error).split("\n"))))

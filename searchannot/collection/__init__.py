@@ -1,0 +1,1 @@
+"""A collection on disk: immutable segments, fitted models, and one manifest that names them."""

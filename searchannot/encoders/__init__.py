@@ -1,0 +1,33 @@
+"""Pictures in, vectors out."""
+
+from typing import Protocol
+
+from PIL import Image
+
+from indexing.arrays import Floats
+from searchannot.settings import EncoderSettings
+
+
+class Encoder(Protocol):
+    #: Names the weights and the preprocessing. Vectors compare only if their identities are equal.
+    identity: str
+    #: The side, in pixels, to which it shrinks a picture.
+    input_side: int
+
+    def encode(self, picture: Image.Image) -> Floats:
+        """One RGB picture's vector. Several threads call this at once."""
+
+
+def load_encoder(settings: EncoderSettings) -> Encoder:
+    """Import and load only the encoder that is asked for."""
+    if settings.model == "global64":
+        from searchannot.encoders.global_feature import GlobalFeature
+
+        return GlobalFeature()
+    if settings.model == "hsv-gabor":
+        from searchannot.encoders.colour_texture import ColourTexture
+
+        return ColourTexture()
+    from searchannot.encoders.neural import NeuralEncoder
+
+    return NeuralEncoder(settings)

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+from safetensors import SafetensorError, safe_open
 
-from searchannot.encoders.graph import Floats, Graph, Linear
+from indexing.arrays import Floats
+from searchannot.encoders.graph import Graph, Linear
 from searchannot.encoders.preprocessing import Preprocessing
 from searchannot.encoders.transformer import Block, Norm, Stream
+
+_CLASS_TOKEN = slice(0, 1)
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,18 @@ class Weights:
 
     read: Callable[[str], Floats]
     prefix: str = ""
+
+    @classmethod
+    def open(cls, path: Path) -> "Weights":
+        def read(name: str) -> Floats:
+            try:
+                with safe_open(path, "np") as tensors:
+                    tensor: Floats = tensors.get_tensor(name)
+                    return tensor
+            except SafetensorError as error:
+                raise ValueError(error) from error
+
+        return cls(read)
 
     def __getitem__(self, name: str) -> Floats:
         return self.read(self.prefix + name).astype(np.float32)
@@ -60,7 +77,9 @@ def siglip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pix
     return graph.op("Add", x, graph.exact_linear(hidden, head.linear("mlp.fc2")))
 
 
-def dinov2(graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing) -> str:
+def dinov2(
+    graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing, tokens: slice = _CLASS_TOKEN
+) -> str:
     width = config["hidden_size"]
     stream = Stream(graph, width, config["num_attention_heads"], "Gelu", config["layer_norm_eps"])
     positions = weights["embeddings.position_embeddings"][0]
@@ -69,9 +88,9 @@ def dinov2(graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Pr
     x = graph.op("Concat", (weights["embeddings.cls_token"] + positions[0]) @ stream.entry, x, axis=1)
     layers = range(config["num_hidden_layers"])
     blocks = [_dinov2_block(weights.under(f"encoder.layer.{n}")) for n in layers]
-    class_token = stream.normalised(stream.run(x, blocks, keep=slice(0, 1)))
+    x = stream.normalised(stream.run(x, blocks, keep=tokens))
     unchanged = Linear(np.eye(width, dtype=np.float32), np.zeros(width, np.float32))
-    return graph.exact_linear(class_token, stream.reading(weights.norm("layernorm"), unchanged))
+    return graph.exact_linear(x, stream.reading(weights.norm("layernorm"), unchanged))
 
 
 def _siglip_block(weights: Weights) -> Block:

@@ -20,7 +20,7 @@ def _colour_table() -> Bytes:
     hue, saturation, value = np.indices((256, 8, 8))
     shade = 2 * (saturation >= 4) + (value >= 5)
     coloured = 4 + 4 * ((hue + 13) % 256 * 10 // 256) + shade
-    return np.where((saturation == 0) | (value == 0), value // 2, coloured).astype(np.uint8)
+    return np.array(np.where((saturation == 0) | (value == 0), value // 2, coloured), np.uint8)
 
 
 def _texture_filters() -> Floats:
@@ -37,7 +37,6 @@ _COLOUR_OF, _FILTERS = _colour_table(), _texture_filters()
 
 class GlobalFeature:
     identity = "global64/1"
-    dimensions = 64
     input_side = _SIDE
 
     def encode(self, picture: Image.Image) -> Floats:
@@ -53,7 +52,7 @@ class GlobalFeature:
 
 
 @kernel
-def _correlogram(hsv: Bytes, colour_of: Bytes) -> Floats:
+def _correlogram(hsv: np.ndarray, colour_of: Bytes) -> Floats:
     """For each colour, the share of pixel pairs at the set distances in which both have it."""
     side = len(hsv)
     colours = np.empty((side, side), np.uint8)

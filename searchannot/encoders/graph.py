@@ -9,8 +9,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-type_of = helper.np_dtype_to_tensor_dtype
-Floats = NDArray[np.float32]
+from indexing.arrays import Floats
 
 _RUNTIME_DOMAIN = "com.microsoft"
 _RUNTIME_OPERATORS = {"DynamicQuantizeMatMul", "MultiHeadAttention", "FastGelu", "Gelu"}
@@ -45,7 +44,8 @@ class Graph:
         self._constants: list[onnx.TensorProto] = []
 
     def input(self, dtype: type[np.generic], shape: Sequence[int | str]) -> str:
-        self._inputs.append(helper.make_tensor_value_info("input", type_of(np.dtype(dtype)), shape))
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self._inputs.append(helper.make_tensor_value_info("input", kind, shape))
         return "input"
 
     def op(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:

@@ -25,6 +25,10 @@ class Preprocessing:
         side = config["crop_size" if edge else "size"]["height"]
         return cls(side, edge, tuple(config["image_mean"]), tuple(config["image_std"]))
 
+    def __str__(self) -> str:
+        shape = f"crop {self.side} of {self.shortest_edge}" if self.shortest_edge else f"squash to {self.side}"
+        return f"bicubic {shape}, mean {list(self.mean)}, std {list(self.std)}"
+
     def __call__(self, picture: Image.Image) -> NDArray[np.uint8]:
         box = None
         if self.shortest_edge:

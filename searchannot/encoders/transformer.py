@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from searchannot.encoders.graph import Floats, Graph, Linear
+from indexing.arrays import Floats
+from searchannot.encoders.graph import Graph, Linear
 
 
 @dataclass(frozen=True)

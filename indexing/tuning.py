@@ -1,0 +1,153 @@
+"""Fit the cheapest plan that reaches a recall, on queries held out of the index's own vectors."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from indexing.arrays import Flags, Floats, Ints
+from indexing.brute_force import brute_force
+from indexing.multi_index import MultiIndex
+from indexing.plan import Plan
+from indexing.ranking import rank_pages
+from indexing.refinement import true_distances
+
+_QUERIES = 384
+_VA_SHARES = (0.03, 0.06, 0.1, 0.2, 0.35, 0.5)
+# A hard query may read this many times the mean. Easy ones, by stopping early, pay for it.
+_HEADROOM = 3
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A sample of the index's rows, each with its true neighbours among the others."""
+
+    rows: Ints
+    queries: Floats
+    neighbours: Ints
+    distances: Floats
+
+    @classmethod
+    def draw(cls, index: MultiIndex, k: int, excluded: Flags | None = None) -> Self:
+        """A sample that can judge searches for up to `k` neighbours."""
+        live = np.arange(len(index)) if excluded is None else np.flatnonzero(~excluded)
+        rows = np.sort(np.random.default_rng(0).choice(live, min(_QUERIES, len(live)), replace=False))
+        queries = index.vectors.take(rows)
+        # One more for the query itself, and another to see whether the k-th is tied.
+        distances, found = brute_force(index.vectors, queries, min(k + 2, len(live)), excluded)
+        others = _others(found, rows)
+        return cls(rows, queries, np.take_along_axis(found, others, 1), np.take_along_axis(distances, others, 1))
+
+    def save(self, path: Path) -> None:
+        np.savez(path, **vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as arrays:
+            return cls(**arrays)
+
+    def measure(self, index: MultiIndex, k: int, plan: Plan, excluded: Flags | None) -> tuple[Floats, float]:
+        """Each query's recall, counting a tie with the k-th as found, and the mean pages read."""
+        k = min(k, self.neighbours.shape[1])
+        found = index.search(self.queries, k + 1, plan, excluded)
+        rows = np.take_along_axis(found.rows, _others(found.rows, self.rows), 1)
+        merged = np.sort(np.hstack([rows, self.neighbours[:, :k]]))
+        hits = ((np.diff(merged) == 0) & (merged[:, 1:] >= 0)).sum(axis=1)
+        limits = self.distances[:, k - 1 : k]
+        tied = np.flatnonzero((self.distances[:, k : k + 1] == limits).any(axis=1))
+        hits[tied] = (true_distances(index.vectors, self.queries[tied], rows[tied]) <= limits[tied]).sum(axis=1)
+        return (hits / k).astype(np.float32), float(found.pages.mean())
+
+
+def _others(found: Ints, own_rows: Ints) -> Ints:
+    """The columns left when each query's own row goes, or else its last."""
+    return np.argsort(found == own_rows[:, None], axis=1, kind="stable")[:, :-1]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A plan, and what it did on the held-out queries."""
+
+    plan: Plan
+    recall: float
+    mean_pages: float
+
+
+def fit_plan(
+    index: MultiIndex,
+    held_out: HeldOut,
+    k: int,
+    recall: float,
+    va_share: float | None = None,
+    excluded: Flags | None = None,
+) -> Fitted:
+    """The plan that reaches `recall` at `k` with fewest pages. `va_share` fixes the split."""
+    if not held_out.neighbours.size:  # One vector has no neighbours to miss.
+        return Fitted(Plan(index.kmeans.page_count), 1.0, index.kmeans.page_count)
+
+    def plan_for(pages: float, share: float, refine_pages: float) -> Plan:
+        """A plan that reads about `pages` of both members together, on average."""
+        mean = max(1.0, pages * (1 - share))
+        most = min(round(_HEADROOM * mean), index.kmeans.page_count)
+        plan = Plan(most, min(round(most * share / (1 - share)), index.va.page_count), round(refine_pages))
+        if mean >= most:
+            return plan
+        _, yields = rank_pages(index.kmeans.directory, held_out.queries, k, most)
+        return replace(plan, least_yield=float(np.quantile(yields, 1 - mean / most)))
+
+    @cache
+    def trial(pages: float, share: float, refine_pages: float) -> tuple[float, Fitted]:
+        plan = plan_for(pages, share, refine_pages)
+        recalls, mean_pages = held_out.measure(index, k, plan, excluded)
+        # Two standard errors of margin, so that fresh queries reach the recall too.
+        assured = recalls.mean(dtype=np.float64) - 2 * recalls.std() / len(recalls) ** 0.5
+        return float(assured), Fitted(plan, float(recalls.mean()), mean_pages)
+
+    share = va_share or 0.0
+    most_pages = index.kmeans.page_count / (1 - share)
+    pages, refining = min(most_pages, 1 + k / index.kmeans.layouts[0].capacity), 0.0
+    while trial(pages, share, refining)[0] < recall:
+        # Double the spending, on whichever of scanning and refining then gains more.
+        step = pages + refining
+        options = [(min(pages + step, most_pages), refining)] if pages < most_pages else []
+        if index.coded and refining < index.vectors.page_count:
+            options.append((pages, refining + step))
+        if not options:
+            break
+        pages, refining = max(options, key=lambda option: trial(option[0], share, option[1])[0])
+
+    def shrink(pages: float, refining: float) -> tuple[float, float]:
+        """Bisect, first for the least scanning that still reaches the recall, then the least refining."""
+        spend = [pages, refining]
+        for which in (0, 1):
+            low = 0.0
+            while spend[which] - low > max(0.5, 0.02 * sum(spend)):
+                middle = list(spend)
+                middle[which] = (low + spend[which]) / 2
+                if trial(middle[0], share, middle[1])[0] >= recall:
+                    spend = middle
+                else:
+                    low = middle[which]
+        return spend[0], spend[1]
+
+    pages, refining = shrink(pages, refining)
+    for larger in _VA_SHARES if va_share is None else ():
+        if trial(pages, larger, refining)[0] < trial(pages, share, refining)[0]:
+            break
+        share = larger
+    pages, refining = shrink(pages, refining)
+    return trial(pages, share, refining)[1]
+
+
+def within_budget(index: MultiIndex, fitted: Plan, budget: int) -> Plan:
+    """The fitted split, applied to a budget that is given in pages."""
+    all_kmeans = index.kmeans.page_count
+    # Far past the fitted budget, the codes' error is what limits recall: refine with half the excess.
+    surplus = max(0, budget - 2 * fitted.budget) // 2 * index.coded
+    refine_pages = (budget - surplus) * fitted.refine_pages // fitted.budget + surplus
+    plan = Plan.split(budget - refine_pages, fitted.va_pages / (fitted.kmeans_pages + fitted.va_pages))
+    if plan.kmeans_pages + plan.va_pages >= all_kmeans:  # The k-means member alone then sees every point.
+        return Plan(all_kmeans, 0, (budget - all_kmeans) * index.coded)
+    return replace(plan, refine_pages=refine_pages)

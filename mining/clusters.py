@@ -1,0 +1,41 @@
+"""Merge the salient phrases into the named clusters of search-result clustering."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mining.arrays import Flags, Ints
+from mining.miner import Mined
+
+MERGING_OVERLAP = 0.75
+
+
+@dataclass(frozen=True)
+class Cluster:
+    #: The phrases that merged into it, most salient first. None is lost by the merge.
+    phrases: list[int]
+    texts: Ints
+
+
+def cluster_count(neighbours: int) -> int:
+    """Li et al.'s max(|Φ| / 200, 5)."""
+    return max(neighbours // 200, 5)
+
+
+def mostly_within(mined: Mined, phrase: int) -> Flags:
+    """The phrases that hold over 75% of this one's texts."""
+    within: Flags = mined.shared[phrase] > MERGING_OVERLAP * mined.shared[phrase, phrase]
+    return within
+
+
+def merge_clusters(mined: Mined, count: int) -> list[Cluster]:
+    """The `count` most salient clusters. Two merge if each holds over 75% of the other."""
+    order = np.argsort(-mined.salience, kind="stable")
+    free, clusters = np.ones(len(order), bool), list[Cluster]()
+    for leader in order:
+        if free[leader] and len(clusters) < count:
+            mutual = mined.shared[leader] > MERGING_OVERLAP * mined.phrases.text_counts
+            merged = order[(free & mutual & mostly_within(mined, leader))[order]].tolist()
+            free[merged] = False
+            clusters.append(Cluster(merged, np.unique(np.concatenate([mined.phrases.texts_of(p) for p in merged]))))
+    return clusters

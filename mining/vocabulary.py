@@ -1,0 +1,123 @@
+"""Token ids for words as they are written, and term ids for the stems that they share."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import Stemmer
+from numpy.typing import NDArray
+
+from mining.arrays import Flags, Floats, Ints, kernel
+from mining.stop_words import JOINING_WORDS, STOP_WORDS
+from mining.tokens import FIELDS, KEYWORDS, MARKERS, Text, prose_runs
+
+
+class Texts(NamedTuple):
+    """Text i is tokens[starts[i] : starts[i + 1]], and begins with a marker."""
+
+    tokens: NDArray[np.int32]
+    starts: Ints
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Ids only ever grow, so that stored tokens keep their meaning."""
+
+    #: By token: its UTF-8 spelling, whether it is from a keyword list, and its term (-1 for a marker).
+    spellings: NDArray[np.uint8]
+    spelling_starts: Ints
+    listed: Flags
+    terms: NDArray[np.int32]
+    #: By term. A stop word of prose has a term of its own, apart from the same word in a list.
+    stop: Flags
+    #: By term: the stop words that cannot even stand inside a phrase.
+    breaks: Flags
+
+    def spelling(self, token: int) -> str:
+        return self.spellings[self.spelling_starts[token] : self.spelling_starts[token + 1]].tobytes().decode()
+
+
+@dataclass(frozen=True)
+class Usage:
+    """How a collection uses each term."""
+
+    #: The texts that hold it.
+    frequencies: Ints
+    #: log(texts / frequency), smoothed.
+    idf: Floats
+    #: Its commonest token.
+    usual_tokens: Ints
+
+    @classmethod
+    def count(cls, batches: Iterable[Texts], vocabulary: Vocabulary) -> "Usage":
+        frequencies, uses = np.zeros(len(vocabulary.stop), np.int64), np.zeros(len(vocabulary.terms), np.int64)
+        total = 0
+        for texts in batches:
+            _count(texts, vocabulary.terms, frequencies, uses)
+            total += int(np.count_nonzero(np.diff(texts.starts)))
+        by_use = MARKERS + np.argsort(-uses[MARKERS:], kind="stable")
+        _, firsts = np.unique(vocabulary.terms[by_use], return_index=True)
+        return cls(frequencies, np.log((total + 1) / (frequencies + 0.5)).astype(np.float32), by_use[firsts])
+
+
+@kernel
+def _count(texts: Texts, terms: Ints, frequencies: Ints, uses: Ints) -> None:
+    last_text = np.full(len(frequencies), -1)
+    for text in range(len(texts.starts) - 1):
+        for token in texts.tokens[texts.starts[text] : texts.starts[text + 1]]:
+            uses[token] += 1
+            if terms[token] >= 0 and last_text[terms[token]] != text:
+                last_text[terms[token]] = text
+                frequencies[terms[token]] += 1
+
+
+class Tokeniser:
+    """Turns texts into token ids, adding the words that it has not met."""
+
+    def __init__(self, language: str, known: Vocabulary | None = None) -> None:
+        self._stemmer = Stemmer.Stemmer(language)
+        self._tokens: dict[tuple[str, bool], int] = {}
+        self._term_ids: dict[tuple[str, bool], int] = {}
+        self._terms = [-1] * MARKERS
+        if known:
+            for token in range(MARKERS, len(known.terms)):
+                self._token(known.spelling(token), listed=bool(known.listed[token]))
+
+    def __call__(self, texts: Iterable[Text], most: int) -> list[int]:
+        """At most `most` tokens for one picture's texts. A repeated text counts once."""
+        tokens: list[int] = []
+        for marker, words, listed in _runs(dict.fromkeys(texts)):
+            if len(tokens) + 2 > most:
+                break
+            tokens.append(marker)
+            tokens += [self._token(word, listed=listed) for word in words[: most - len(tokens)]]
+        return tokens
+
+    def vocabulary(self) -> Vocabulary:
+        words = [("", False)] * MARKERS + list(self._tokens)
+        spellings = [word.encode() for word, _ in words]
+        return Vocabulary(
+            spellings=np.frombuffer(b"".join(spellings), np.uint8),
+            spelling_starts=np.cumsum([0, *map(len, spellings)]),
+            listed=np.array([listed for _, listed in words]),
+            terms=np.array(self._terms, np.int32),
+            stop=np.array([stop for _, stop in self._term_ids], bool),
+            breaks=np.array([stop and stem not in JOINING_WORDS for stem, stop in self._term_ids], bool),
+        )
+
+    def _token(self, word: str, *, listed: bool) -> int:
+        if (token := self._tokens.get((word, listed))) is None:
+            token = self._tokens[word, listed] = len(self._terms)
+            stop = not listed and (word in STOP_WORDS or (len(word) == 1 and word.isascii()))
+            stem = word if stop else " ".join(self._stemmer.stemWords(word.lower().split()))
+            self._terms.append(self._term_ids.setdefault((stem, stop), len(self._term_ids)))
+        return token
+
+
+def _runs(texts: Iterable[Text]) -> Iterator[tuple[int, list[str], bool]]:
+    for field, content in texts:
+        if field == KEYWORDS:
+            yield FIELDS.index(field), [content], True
+        else:
+            yield from ((FIELDS.index(field), run, False) for run in prose_runs(content))

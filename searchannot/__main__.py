@@ -1,0 +1,5 @@
+"""`python -m searchannot`."""
+
+from searchannot.cli import main
+
+main()

@@ -1,0 +1,54 @@
+"""Open one consistent state of a collection for reading."""
+
+import os
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from indexing.errors import IndexingError
+from searchannot.collection.manifest import Manifest
+from searchannot.collection.model import Model
+from searchannot.collection.records import Entry
+from searchannot.collection.segments import Segments
+from searchannot.encoders import Encoder
+from searchannot.errors import CollectionError, EncoderError
+from searchannot.sources.item import Location
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+    manifest: Manifest
+    model: Model
+    segments: Segments
+
+    @classmethod
+    def open(cls, root: Path) -> Self:
+        manifest = Manifest.read(root)
+        try:
+            model = Model.load(root / manifest.model.folder)
+            segments = Segments([root / part.folder for part in manifest.segments], model.rows.removed)
+        except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile, IndexingError) as error:
+            if Manifest.read(root) != manifest:  # A build finished meanwhile, and cleared the old parts away.
+                return cls.open(root)
+            raise CollectionError(
+                f"The collection in {root} is damaged ({error}). Restore it, or build again."
+            ) from error
+        return cls(root.resolve(), manifest, model, segments)
+
+    def check_encoder(self, encoder: Encoder) -> None:
+        if encoder.identity != self.manifest.encoder:
+            raise EncoderError(
+                f"The collection in {self.root} holds vectors of another encoder, so they cannot be compared.\n"
+                f"  it was built with: {self.manifest.settings.encoder.model} ({self.manifest.encoder})\n"
+                f"  this encoder is:   {encoder.identity}\n"
+                "Use the same model, or build a new collection in another folder."
+            )
+
+    def source_root(self, name: str) -> Path:
+        return Path(os.path.normpath(self.root / self.manifest.sources[name]))
+
+    def locate(self, entry: Entry) -> Location:
+        root = self.source_root(entry.id.partition("/")[0])
+        return Location(Path(os.path.normpath(root / entry.file)), entry.member, entry.offset)

@@ -1,0 +1,1 @@
+"""Measure the product: keywords against known text, and search error against pages read."""

@@ -1,0 +1,62 @@
+"""What annotating and searching return."""
+
+from dataclasses import dataclass
+
+from searchannot.sources.item import Location
+
+
+@dataclass(frozen=True)
+class Keyword:
+    text: str
+    score: float
+    #: The ids of the neighbours that support it most. Empty if its concept alone brought it in.
+    evidence: tuple[str, ...]
+    p1: float
+    p2: float
+
+
+@dataclass(frozen=True)
+class Pages:
+    """The 8 KB pages that one query read."""
+
+    vectors: int = 0
+    text: int = 0
+
+
+@dataclass(frozen=True)
+class Annotation:
+    id: str
+    #: Best first.
+    keywords: tuple[Keyword, ...] = ()
+    location: Location | None = None
+    pages: Pages = Pages()
+    #: Why the input could not be annotated.
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    id: str
+    similarity: float
+    #: Its captions and keywords, those of its exact copies included.
+    texts: tuple[str, ...]
+    location: Location
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Neighbours that share a salient phrase."""
+
+    #: The phrases that merged into it, most salient first.
+    names: tuple[str, ...]
+    size: int
+    #: Those of the neighbours returned that belong to it.
+    ids: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    #: Nearest first.
+    neighbours: tuple[Neighbour, ...]
+    clusters: tuple[Cluster, ...]
+    pages: Pages

@@ -1,0 +1,117 @@
+"""Typed settings, read from a preset or from a user's file that extends one."""
+
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import Stemmer
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from searchannot.errors import SettingsError
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1, le=100_000)]
+Auto = Literal["auto"]
+_PRESETS = resources.files("searchannot.configs")
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class EncoderSettings(_Section):
+    model: str
+    precision: Literal["int8", "float32"]
+
+
+class IndexSettings(_Section):
+    coded: bool
+    code_bytes: Count | Auto
+    recall: Annotated[float, Field(gt=0, le=1)]
+    va_share: Annotated[float, Field(ge=0, le=0.9)] | Auto
+
+
+class NeighbourSettings(_Section):
+    similarity_cutoff: Annotated[float, Field(gt=0, le=1)]
+    similarity_scale: Annotated[float, Field(gt=0)]
+    fewest: Count
+    most: Count
+    weights: Literal["ridge", "similarity"]
+
+
+class MiningSettings(_Section):
+    language: str
+    ranking: Literal["concepts", "salience"]
+    omega: Share
+    keywords: Count | Literal["clusters"]
+    field_weights: dict[str, Share]
+
+    @field_validator("language")
+    @classmethod
+    def _has_a_stemmer(cls, language: str) -> str:
+        if language not in Stemmer.algorithms():
+            raise ValueError(f"expected one of {', '.join(Stemmer.algorithms())}")
+        return language
+
+
+class Settings(_Section):
+    """configs/default.toml explains each key."""
+
+    encoder: EncoderSettings
+    index: IndexSettings
+    neighbours: NeighbourSettings
+    mining: MiningSettings
+
+
+def preset_names() -> list[str]:
+    return sorted(file.name.removesuffix(".toml") for file in _PRESETS.iterdir() if file.name.endswith(".toml"))
+
+
+def load_settings(config: str | Path) -> Settings:
+    """Read a preset by name, or a TOML file. A file without `extends` extends `default`."""
+    try:
+        return Settings.model_validate(_values(config))
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, e['loc'][:2]))} = {e['input']!r}: {e['msg']}" for e in error.errors())
+        raise SettingsError(f"{config}: {'; '.join(problems)}.") from None
+
+
+def _values(config: str | Path) -> dict[str, Any]:
+    presets = preset_names()
+    if config in presets:
+        values = tomllib.loads((_PRESETS / f"{config}.toml").read_text("utf-8"))
+    elif Path(config).is_file():
+        values = _read_file(Path(config))
+    else:
+        raise SettingsError(f"{config} is neither a file nor a preset. The presets are {', '.join(presets)}.")
+    if config == "default":
+        return values
+    if (base := values.pop("extends", "default")) not in presets:
+        raise SettingsError(f"{config} extends {base!r}, but the presets are {', '.join(presets)}.")
+    return _merged(_values(base), values, f"{config}: unknown key ")
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise SettingsError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    match values:
+        case {"encoder": {"model": str(model)}} if (folder := path.parent / Path(model).expanduser()).is_dir():
+            values["encoder"]["model"] = str(folder.resolve())
+    return values
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any], complaint: str) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        if key not in base:
+            near = get_close_matches(key.lower(), base, n=1)
+            hint = f"Did you mean {near[0]}?" if near else f"The keys here are {', '.join(base)}."
+            raise SettingsError(f"{complaint}{key}. {hint}")
+        nested = isinstance(base[key], dict) and isinstance(value, dict)
+        merged[key] = _merged(base[key], value, f"{complaint}{key}.") if nested else value
+    return merged

@@ -1,0 +1,135 @@
+"""The compiled miner against a plain statement of each formula."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mining.clusters import cluster_count, merge_clusters
+from mining.salience import phrase_properties
+from mining.selection import select_keywords
+from mining.tokens import Text, prose_runs
+from mining.vocabulary import Tokeniser
+
+WORDS = ["dog", "cat", "red", "ball", "of", "the", "."]
+STOP = {"of", "the"}
+documents = st.lists(st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join), min_size=1, max_size=70)
+
+
+def occurrences(document):
+    """Each n-gram, with the word before and the word after it."""
+    for run in (sentence.split() for sentence in document.split(".")):
+        padded = [None, *run, None]
+        for start in range(len(run)):
+            for stop in range(start + 1, min(start + 3, len(run)) + 1):
+                yield " ".join(run[start:stop]), padded[start], padded[stop + 1]
+
+
+def entropy(sides):
+    counts = Counter(side or object() for side in sides)
+    return -sum(n / len(sides) * math.log(n / len(sides)) for n in counts.values())
+
+
+@given(documents, st.integers(0, 100))
+def test_candidates_votes_and_the_five_properties(prepare, documents, seed):
+    documents = [*documents, "dog"]
+    miner, texts = prepare(documents)
+    weights = np.random.default_rng(seed).uniform(-0.2, 1, len(documents))
+    mined = miner.mine(texts, weights)
+    found = [(number, *place) for number, document in enumerate(documents) for place in occurrences(document)]
+    holders = {}
+    for number, phrase, _, _ in found:
+        words = phrase.split()
+        if not {words[0], words[-1]} & STOP and "the" not in words:
+            holders.setdefault(phrase, set()).add(number)
+    holders = {phrase: held for phrase, held in holders.items() if " " not in phrase or len(held) > 1}
+    spelled = [miner.spell(mined, phrase) for phrase in range(len(mined.salience))]
+    assert sorted(spelled) == sorted(holders)
+
+    idf = {
+        w: math.log((sum(bool(d.strip(". ")) for d in documents) + 1) / (len(holders.get(w, ())) + 0.5))
+        for w in WORDS[:4]
+    }
+    vectors = np.array([[document.split().count(word) * idf[word] for word in idf] for document in documents])
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-30
+    properties = phrase_properties(texts, mined.phrases, mined.shared, miner.vocabulary, miner.usage)
+    for index, phrase in enumerate(spelled):
+        held, places = holders[phrase], [place for place in found if place[1] == phrase]
+        centroid = vectors[list(held)].mean(axis=0)
+        shares = [len(held & other) / len(held) for other in holders.values() if held & other]
+        expected = [
+            len(places) * math.log(len(documents) / len(held)),
+            len(phrase.split()),
+            (vectors[list(held)] @ centroid / np.linalg.norm(centroid)).mean(),
+            -sum(p * math.log(p) for p in shares),
+            (entropy([place[2] for place in places]) + entropy([place[3] for place in places])) / 2,
+        ]
+        assert properties[index, :5] == pytest.approx(expected, abs=1e-4)
+        assert set(mined.phrases.texts_of(index)) == held
+        assert mined.phrases.votes[index] == pytest.approx(max(0, weights[list(held)].sum()))
+
+
+def keywords(prepare, documents, count=5):
+    miner, texts = prepare(documents)
+    mined = miner.mine(texts, np.ones(len(documents)))
+    chosen = select_keywords(mined, mined.probabilities.p1, count, miner.vocabulary.stop)
+    return [miner.spell(mined, choice.shown) for choice in chosen]
+
+
+def test_names_come_out_whole_and_as_written(prepare):
+    captions = [
+        "The Golden Gate Bridge in fog",
+        "Golden Gate Bridge",
+        "a bridge",
+        "bridges",
+        "Statue of Liberty, in fog",
+        "The Statue of Liberty",
+    ]
+    assert sorted(keywords(prepare, captions)) == ["fog", "golden gate bridge", "statue of liberty"]
+
+
+def test_forms_of_a_word_are_one_keyword_in_its_commonest_spelling(prepare):
+    assert keywords(prepare, ["puppies", "Puppies!", "a puppy"]) == ["puppies"]
+
+
+def test_a_persons_keywords_are_units_and_are_not_cleaned(prepare):
+    found = keywords(prepare, [["F-16", "close-up", "outside", "air show"]] * 3)
+    assert sorted(found) == ["F-16", "air show", "close-up", "outside"]
+
+
+def test_a_merge_loses_no_word(prepare):
+    captions = ["a dog on the grass"] * 6 + ["a cat"] * 3
+    assert sorted(keywords(prepare, captions)) == ["cat", "dog", "grass"]
+    miner, texts = prepare(captions)
+    mined = miner.mine(texts, np.ones(9))
+    clusters = {frozenset(miner.spell(mined, p) for p in c.phrases): c.texts.tolist() for c in merge_clusters(mined, 5)}
+    assert clusters == {frozenset({"dog", "grass"}): [0, 1, 2, 3, 4, 5], frozenset({"cat"}): [6, 7, 8]}
+
+
+def test_one_neighbour_gives_keywords_and_stop_words_give_none(prepare):
+    assert sorted(keywords(prepare, ["A heron in the reeds"])) == ["heron", "reeds"]
+    miner, texts = prepare(["this is it"])
+    assert miner.mine(texts, np.ones(1)) is None
+
+
+def test_cluster_count():
+    assert [cluster_count(size) for size in (1, 1199, 1200, 2000)] == [5, 5, 6, 10]
+
+
+def test_runs_end_at_punctuation_numbers_and_addresses():
+    runs = list(prose_runs("Zoë’s T-shirt, 2 dogs see http://a.example/b.jpg नमस्ते"))
+    assert runs == [["zoë", "t-shirt"], ["dogs", "see"], ["नमस्ते"]]
+
+
+@given(st.lists(st.text(max_size=30), max_size=5), st.lists(st.text(max_size=30), max_size=5))
+def test_ids_only_grow(first, second):
+    texts = [Text("caption", content) for content in first]
+    before = Tokeniser("english")
+    tokens, known = before(texts, 1000), before.vocabulary()
+    after = Tokeniser("english", known)
+    after([Text("caption", content) for content in second], 1000)
+    assert after(texts, 1000) == tokens
+    assert after.vocabulary().terms[: len(known.terms)].tolist() == known.terms.tolist()

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from searchannot import Collection, PictureError, build
+from searchannot.encoders.global_feature import GlobalFeature
+from searchannot.neighbourhood import ridge_weights
+from searchannot.pictures import load_picture
+
+
+@pytest.mark.parametrize(
+    ("name", "keyword"), [("chelsea", "tabby cat"), ("coins", "greek coins"), ("coffee", "coffee")]
+)
+def test_paths_bytes_images_and_arrays_all_get_the_keyword(built, sample, name, keyword):
+    path, collection = sample / f"views/{name}.jpg", Collection(built)
+    with Image.open(path) as image:
+        forms = [path, str(path), path.read_bytes(), image, np.asarray(image), np.asarray(image) / 255]
+        for annotation in [*map(collection.annotate, forms), *collection.annotate_all(forms)]:
+            assert annotation.keywords[0].text == keyword
+            assert all(evidence.startswith(f"reference/{name}-") for evidence in annotation.keywords[0].evidence)
+
+
+def test_an_unreadable_picture_raises_alone_and_is_a_row_in_a_batch(built, sample):
+    with pytest.raises(PictureError, match="not an image"):
+        Collection(built).annotate(b"text")
+    rows = list(Collection(built).annotate_all([b"", sample / "views/coins.jpg", np.zeros((3, 9, 9))], top=2))
+    assert [(row.id, len(row.keywords), bool(row.error)) for row in rows] == [
+        ("0", 0, True),
+        ("views/coins.jpg", 2, False),
+        ("2", 0, True),
+    ]
+
+
+def test_with_every_page_li2006_is_brute_force(built, sample):
+    def vector(path):
+        return GlobalFeature().encode(load_picture(path.read_bytes(), 64))
+
+    collection, paths = Collection(built), sorted((sample / "reference").glob("*.jpg"))
+    stored = np.array([vector(path) for path in paths], np.float16).astype(float)
+    pages = collection.info()["pages"]
+    for query in (sample / "views").iterdir():
+        nearest = np.argsort(((stored - vector(query)) ** 2).sum(axis=1))[:100]
+        found = collection.search(query, top=100, io_budget=pages["kmeans"] + pages["va"])
+        assert [n.location.file for n in found.neighbours] == [paths[row] for row in nearest]
+
+
+def test_the_budget_holds(built, sample):
+    for budget in (1, 2, 3):
+        assert Collection(built).annotate(sample / "views/coins.jpg", io_budget=budget).pages.vectors == budget
+
+
+def test_neither_a_copy_nor_pictures_without_text_empty_the_neighbourhood(sample, tmp_path):
+    build([sample / "reference", sample / "views"], tmp_path / "c", "li2006")
+    keywords = Collection(tmp_path / "c").annotate(sample / "views/chelsea.jpg").keywords
+    assert keywords[0].text == "tabby cat"
+    keywords = Collection(tmp_path / "c").annotate(sample / "reference/chelsea-0.jpg").keywords
+    assert "whiskers" in [keyword.text for keyword in keywords]  # Its own caption lacks this.
+
+
+def test_near_copies_share_one_vote():
+    points = np.array([[0.7, 0]] * 50 + [[-0.7, 0]])
+    weights = ridge_weights((points**2).sum(axis=1), ((points[:, None] - points) ** 2).sum(axis=2))
+    assert 1 < weights[:50].sum() / weights[50] < 1.5

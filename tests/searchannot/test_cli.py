@@ -1,0 +1,62 @@
+import json
+import os
+import shutil
+
+import pytest
+
+from searchannot.cli.terminal import print_table
+
+
+def test_build_annotate_search_and_info(run, sample, tmp_path):
+    queries = shutil.copytree(sample / "views", tmp_path / "views")
+    (queries / "bad.jpg").write_text("no picture")
+    collection = ("-c", tmp_path / "c")
+    result = run("build", sample / "reference", queries / "bad.jpg", *collection, "--config", "li2006")
+    assert (result.returncode, result.stdout) == (0, "")
+    assert "Skipped views/bad.jpg: not an image" in result.stderr
+    assert "Added 288, updated 0, unchanged 0, duplicates 0, skipped 1" in result.stderr
+
+    result = run("annotate", queries, *collection, "--top", 3)
+    rows = {row["id"]: row for row in map(json.loads, result.stdout.splitlines())}
+    assert (result.returncode, len(rows)) == (0, 13)
+    assert rows["views/chelsea.jpg"]["keywords"][0]["text"] == "tabby cat"
+    assert len(rows["views/chelsea.jpg"]["keywords"]) == 3
+    assert "not an image" in rows["views/bad.jpg"]["error"]
+
+    result = run("search", queries / "coins.jpg", *collection, "--top", 2)
+    assert [json.loads(line)["id"][:15] for line in result.stdout.splitlines()] == ["reference/coins"] * 2
+    assert json.loads(run("info", *collection, "--json").stdout)["images"] == 288
+    assert "288" in run("info", *collection).stdout
+
+
+def test_demo(run, tmp_path):
+    result = run("demo", cwd=tmp_path)
+    assert "tabby cat" in result.stdout
+    assert "scikit-image" in result.stderr
+    assert (tmp_path / "searchannot-demo.html").read_text("utf-8").count("<article>") == 12
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("info -c nowhere", "no collection in nowhere"),
+        ("build missing -c new", "no file or folder at missing"),
+        ("build {sample}/views -c new --config li2007", "The presets are"),
+        ("build {sample}/views -c new --config fast", "--config li2006"),
+        ("annotate {sample}/views -c {built} -o out.xlsx", "ends in .jsonl, .csv, .parquet"),
+        ("search missing.jpg -c {built}", "missing.jpg: no such file"),
+    ],
+)
+def test_failures_are_one_clear_message(run, sample, built, tmp_path, arguments, message):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    result = run(*(part.format(sample=sample, built=built) for part in arguments.split()), cwd=tmp_path, env=offline)
+    assert result.returncode == 1
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_crawled_text_is_inert_in_a_terminal(capsys):
+    print_table(["text"], [["\x1b[2J[red]x[/red]"]])
+    printed = capsys.readouterr().out
+    assert "[red]x[/red]" in printed
+    assert "\x1b[2J" not in printed

@@ -1,0 +1,141 @@
+"""Building, adding to, moving and resuming a collection."""
+
+import shutil
+
+import pytest
+from filelock import FileLock
+
+import searchannot
+from searchannot import BuildReport, Collection, build
+from searchannot.encoders.global_feature import GlobalFeature
+
+NAMES = ("chelsea", "coffee", "rocket")
+
+
+@pytest.fixture
+def photos(sample, tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    for name in NAMES:
+        shutil.copy(sample / f"views/{name}.jpg", folder)
+        (folder / f"{name}.txt").write_text(name)
+    return folder
+
+
+@pytest.fixture
+def folder(photos, tmp_path):
+    build(photos, tmp_path / "collection", "li2006")
+    return tmp_path / "collection"
+
+
+class Counting(GlobalFeature):
+    def __init__(self, fail_at=None):
+        self.calls, self._fail_at = [], fail_at
+
+    def encode(self, picture):
+        self.calls.append(picture.size)
+        if self._fail_at and len(self.calls) >= self._fail_at:
+            raise KeyboardInterrupt
+        return super().encode(picture)
+
+
+def contents(folder, sample):
+    return {n.id: n.texts for n in Collection(folder).search(sample / "views/brick.jpg", top=100).neighbours}
+
+
+def test_one_image_is_a_collection(photos, tmp_path):
+    assert build(photos / "coffee.jpg", tmp_path / "one", "li2006").images == 1
+    assert [k.text for k in Collection(tmp_path / "one").annotate(photos / "rocket.jpg").keywords] == ["coffee"]
+
+
+def test_a_second_build_encodes_and_adds_nothing(photos, folder):
+    assert build(photos, folder, encoder=(encoder := Counting())) == BuildReport(unchanged=3, images=3)
+    assert (encoder.calls, Collection(folder).info()["segments"]) == ([], 1)
+
+
+def test_changes_copies_and_bad_files(photos, folder, sample, caplog):
+    shutil.copy(sample / "views/coins.jpg", photos / "rocket.jpg")
+    (photos / "coffee.txt").write_text("espresso")
+    shutil.copy(photos / "chelsea.jpg", photos / "copy.jpg")
+    (photos / "copy.txt").write_text("cat")
+    shutil.copy(sample / "views/grass.jpg", photos)
+    (photos / "cut.jpg").write_bytes((photos / "coffee.jpg").read_bytes()[:2000])
+    report = build(photos, folder)
+    assert report == BuildReport(
+        added=1, updated=2, unchanged=1, duplicates=1, skipped=1, images=4, images_without_text=1
+    )
+    assert "Skipped photos/cut.jpg: damaged image" in caplog.text
+    assert contents(folder, sample) == {
+        "photos/chelsea.jpg": ("chelsea", "cat"),
+        "photos/coffee.jpg": ("espresso",),
+        "photos/rocket.jpg": ("rocket",),
+        "photos/grass.jpg": (),
+    }
+    nearest = Collection(folder).search(sample / "views/coins.jpg").neighbours[0]
+    assert (nearest.id, nearest.similarity) == ("photos/rocket.jpg", pytest.approx(1, abs=1e-3))
+    assert "coffee" not in [k.text for k in Collection(folder).annotate(photos / "coffee.jpg", top=50).keywords]
+
+
+def test_a_collection_and_its_source_can_move(photos, folder, tmp_path, sample):
+    before = Collection(folder).annotate(sample / "views/coins.jpg")
+    (tmp_path / "deep").mkdir()
+    moved, renamed = folder.rename(tmp_path / "deep/moved"), photos.rename(tmp_path / "renamed")
+    assert Collection(moved).annotate(sample / "views/coins.jpg") == before
+    assert build(renamed, moved) == BuildReport(unchanged=3, images=3)
+    assert Collection(moved).search(renamed / "coffee.jpg").neighbours[0].location.file == renamed / "coffee.jpg"
+
+
+def test_another_source_with_the_same_name_and_keys_replaces_nothing(photos, folder, sample, tmp_path):
+    (other := tmp_path / "other/photos").mkdir(parents=True)
+    shutil.copy(sample / "views/coins.jpg", other / "coffee.jpg")
+    shutil.rmtree(photos)
+    build(other, folder)
+    assert set(contents(folder, sample)) == {"photos-2/coffee.jpg", *(f"photos/{name}.jpg" for name in NAMES)}
+
+
+def test_an_interrupted_build_resumes(sample, built, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        build(sample / "reference", tmp_path / "c", "li2006", encoder=Counting(fail_at=200))
+    report = build(sample / "reference", tmp_path / "c", "li2006", encoder=(encoder := Counting()))
+    assert report.added == report.images == 288
+    assert len(encoder.calls) < 120
+    assert contents(tmp_path / "c", sample) == contents(built, sample)
+
+
+def test_another_encoder_is_refused(photos, folder):
+    other = Counting()
+    other.identity = "another"
+    with pytest.raises(searchannot.EncoderError, match="another encoder"):
+        build(photos, folder, encoder=other)
+    with pytest.raises(searchannot.EncoderError, match="another encoder"):
+        Collection(folder, encoder=other).annotate(photos / "coffee.jpg")
+
+
+def test_a_folder_of_other_files_is_not_built_into(photos):
+    before = sorted(photos.iterdir())
+    with pytest.raises(searchannot.CollectionError, match="not a collection"):
+        build(photos, photos, "li2006")
+    assert sorted(photos.iterdir()) == before
+
+
+def test_one_writer_at_a_time_and_readers_go_on(photos, folder):
+    with FileLock(folder / "writer.lock"):
+        with pytest.raises(searchannot.CollectionError, match="Another process"):
+            build(photos, folder)
+        assert len(Collection(folder)) == 3
+
+
+def test_every_cut_off_file_is_a_clear_error(folder, tmp_path):
+    files = [path for path in folder.rglob("*") if path.is_file() and path.name not in ("labels.npy", "writer.lock")]
+    assert len(files) > 10
+    for number, path in enumerate(files):
+        copy = shutil.copytree(folder, tmp_path / str(number))
+        (copy / path.relative_to(folder)).write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+        with pytest.raises(searchannot.CollectionError, match="Restore"):
+            Collection(copy)
+
+
+def test_a_collection_without_text_searches_but_says_why_it_cannot_annotate(sample, tmp_path):
+    build(sample / "views", tmp_path / "c", "li2006")
+    assert Collection(tmp_path / "c").search(sample / "views/coins.jpg").neighbours[0].id == "views/coins.jpg"
+    with pytest.raises(searchannot.CollectionError, match="has text"):
+        Collection(tmp_path / "c").annotate(sample / "views/coins.jpg")

@@ -1,0 +1,43 @@
+import csv
+import json
+
+import pyarrow.parquet as pq
+import pytest
+
+from searchannot import Annotation, Keyword, Location, OutputError, write_annotations
+
+
+@pytest.fixture
+def annotations(tmp_path):
+    keywords = (Keyword("=1+1", 0.5, ("r/é",), 0.25, 0.125), Keyword("café", 0.25, (), 0, 0.5))
+    return [Annotation("-a/1", keywords, Location(tmp_path / "0.tar", "1.jpg", 512)), Annotation("a/2", error="why")]
+
+
+def test_json_lines_and_parquet_hold_the_same_rows(annotations, tmp_path):
+    write_annotations(annotations, tmp_path / "a.jsonl")
+    write_annotations(annotations, tmp_path / "a.parquet")
+    rows = [json.loads(line) for line in (tmp_path / "a.jsonl").read_bytes().splitlines()]
+    assert rows[0]["keywords"][0].items() >= {"text": "=1+1", "score": 0.5, "evidence": ["r/é"]}.items()
+    assert (rows[0]["member"], rows[0]["offset"]) == ("1.jpg", 512)
+    assert rows[1] == {"id": "a/2", "keywords": [], "error": "why"}
+    table = pq.read_table(tmp_path / "a.parquet").to_pylist()
+    assert [{name: value for name, value in row.items() if value is not None} for row in table] == rows
+
+
+def test_csv_cells_are_never_formulas(annotations, tmp_path):
+    write_annotations(annotations, tmp_path / "a.csv")
+    first, second = csv.DictReader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
+    assert (first["id"], first["keywords"], second["error"]) == ("'-a/1", "'=1+1; café", "why")
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".parquet"])
+def test_only_our_own_files_are_replaced_and_only_when_complete(annotations, tmp_path, suffix):
+    (path := tmp_path / f"a{suffix}").write_text('{"id": 1, "keywords": ["mine"]}')
+    with pytest.raises(OutputError, match="--overwrite"):
+        write_annotations(annotations, path)
+    write_annotations(annotations[:1], path, overwrite=True)
+    write_annotations(annotations, path)
+    whole = path.read_bytes()
+    with pytest.raises(AttributeError):
+        write_annotations([annotations[0], None], path)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (whole, [path])
