@@ -1,4 +1,4 @@
-"""Remember each picture's vector between benchmark runs, since encoding takes most of their time."""
+"""Remember each picture's and each phrase's vector between runs, since encoding takes most of their time."""
 
 import hashlib
 import sqlite3
@@ -13,27 +13,28 @@ class RememberingEncoder:
     def __init__(self, settings, folder):
         self._encoder, self._lock = load_encoder(settings), threading.Lock()
         self._recipe = f"{self._encoder.identity} {settings.precision}".encode()
+        self.identity, self.input_side = self._encoder.identity, self._encoder.input_side
         folder.mkdir(parents=True, exist_ok=True)
-        self._vectors = sqlite3.connect(
-            folder / "vectors.sqlite", timeout=60, isolation_level=None, check_same_thread=False
-        )
+        self._vectors = sqlite3.connect(folder / "vectors.sqlite", 60, isolation_level=None, check_same_thread=False)
         self._vectors.executescript(
             "PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS vectors (key PRIMARY KEY, vector)"
         )
 
-    def __getattr__(self, name):
-        return getattr(self._encoder, name)
-
-    def key(self, picture):
-        return hashlib.sha256(self._recipe + str(picture.size).encode() + picture.tobytes()).digest()
-
     def encode(self, picture):
-        key = self.key(picture)
+        return self._remembered(str(picture.size).encode() + picture.tobytes(), lambda: self._encoder.encode(picture))
+
+    @property
+    def text_tower(self):
+        tower = getattr(self._encoder, "text_tower", None)
+        return tower and (lambda sentence: self._remembered(sentence.encode(), lambda: tower(sentence)))
+
+    def _remembered(self, content, compute):
+        key = hashlib.sha256(self._recipe + content).digest()
         with self._lock:
             known = self._vectors.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone()
         if known:
             return np.frombuffer(known[0], np.float32)
-        vector = self._encoder.encode(picture)
+        vector = compute()
         with self._lock:
             self._vectors.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", (key, vector.tobytes()))
         return vector

@@ -50,6 +50,11 @@ def key_of(distance: np.floating[Any], position: int) -> int:
 
 
 @kernel
+def position_of(key: int) -> int:
+    return key & _POSITION
+
+
+@kernel
 def offer(best: Best, query: int, distances: Floats, slots: Ints, count: int, first_position: int) -> None:
     """Add `distances[slot]`, at `first_position + slot`, for each of the first `count` slots."""
     keys, held = best.keys[query], best.counts[query]

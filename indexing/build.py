@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from indexing.arrays import Bytes, Floats, Ints, Vectors, chunks
 from indexing.checks import check_shape, check_values
+from indexing.code_size import choose_code_bytes
 from indexing.directory import Directory
 from indexing.frame import REGION_PAGES, Partition, arrange, encode_frame
 from indexing.kd_split import KdSplit
@@ -27,12 +28,8 @@ _SAMPLE_VALUES, _BLOCK_VALUES = 1 << 24, 1 << 25
 _MOST_BLOCKS_AT_ONCE = 4
 # A frame's rotation takes dimensions² numbers, so it must serve many rows for each dimension.
 _FRAME_ROWS_PER_DIMENSION = 256
-# The directory may spend this much on the cells of one page: about a tenth of the page itself.
-_CELL_BYTES = {KMEANS: 768, VA: 192}
-
-
-def default_code_bytes(dimensions: int) -> int:
-    return min(dimensions, round(1.75 * dimensions**0.7))
+# The directory may spend this much on the cells of one page: a fraction of the page itself.
+_CELL_BYTES = {KMEANS: 1600, VA: 320}
 
 
 def build_segment(
@@ -51,10 +48,10 @@ def build_segment(
     check_shape(vectors)
     count, dimensions = vectors.shape
     dtype = np.dtype(np.float16 if vectors.dtype in (np.float16, np.uint8, np.int8) else np.float32)
-    code_bytes = min(code_bytes or default_code_bytes(dimensions), dimensions)
+    sample = _checked_sample(vectors)
+    code_bytes = min(code_bytes or choose_code_bytes(sample), dimensions)
     kmeans = Layout.coded(code_bytes, with_rows=False) if coded else Layout.whole(dimensions * dtype.itemsize)
     va = Layout.coded(code_bytes, with_rows=True)
-    sample = _checked_sample(vectors)
 
     labels, done = np.empty(count, np.uint32), 0
     with write_vectors(folder / VECTORS) as writer:
@@ -89,7 +86,7 @@ def _write_member(
 ) -> Iterator[tuple[Ints, NDArray[Any]]]:
     """Write a member's pages and directory. Yields the rows and vectors in the order written."""
     count, dimensions = vectors.shape
-    cells_per_page = max(1, _CELL_BYTES[stem.name] // (dimensions + 16))
+    cells_per_page = max(1, _CELL_BYTES[stem.name] // (dimensions + 12))
 
     def encode(block: Block) -> tuple[Ints, NDArray[Any], Directory, Bytes, Bytes]:
         places = arrange(block, partition, layout.capacity, cells_per_page)

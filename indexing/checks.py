@@ -10,6 +10,7 @@ from indexing.errors import IndexingError
 
 MOST_DIMENSIONS = 2048  # One point of 4-byte numbers fills a page.
 MOST_ROWS = (1 << 31) - 1  # Both members' positions share 32 bits.
+MOST_NEIGHBOURS = 100_000
 LARGEST_VALUE = 1e12  # Sums of squares must stay within float32.
 
 

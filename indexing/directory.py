@@ -13,7 +13,7 @@ from indexing.arrays import Bytes, Floats, Ints, kernel, offsets
 class Directory(NamedTuple):
     """Frames hold regions, regions hold pages, pages hold cells, and cells hold points.
 
-    A frame is a run of regions with one rotation and one quantiser. A cell is a few dozen points
+    A frame is a run of regions with one rotation and one quantiser. A cell is a dozen or two points
     round a centroid, which both ranks its page and predicts its points: codes hold only the rest.
     Each `*_starts` array gives every parent's first child, and ends with the number of children.
     """
@@ -21,6 +21,7 @@ class Directory(NamedTuple):
     frame_centres: Floats  # (frames, dimensions)
     frame_axes: Floats  # (frames, dimensions, dimensions): an axis of the KLT in each row
     frame_bits: Bytes  # (frames, dimensions)
+    frame_places: NDArray[np.uint16]  # the same shape: where each dimension's bits begin
     frame_distortions: Floats  # (frames,)
     levels: Floats
     level_starts: Ints  # by frame and dimension
@@ -28,8 +29,10 @@ class Directory(NamedTuple):
     region_centres: Floats  # (regions, dimensions)
     region_origins: Floats  # the same points, in their frames
     page_starts: Ints  # by region
+    page_codes: NDArray[np.int8]  # (pages, dimensions): times the scale, its mean's offset from the origin
+    page_scales: Floats
     cell_starts: Ints  # by page
-    cell_codes: NDArray[np.int8]  # (cells, dimensions): times the scale, the offset from the origin
+    cell_codes: NDArray[np.int8]  # the same for cells
     cell_scales: Floats
     cell_spreads: Floats  # the mean squared distance of a cell's points from its centroid
     point_starts: Ints  # by cell
@@ -49,12 +52,10 @@ class Directory(NamedTuple):
     @classmethod
     def join(cls, parts: Sequence["Directory"]) -> "Directory":
         """One directory that numbers everything in `parts` end to end."""
-        if len(parts) == 1:
-            return parts[0]
         joined: list[np.ndarray] = []
         for name, arrays in zip(cls._fields, zip(*parts, strict=True), strict=True):
             if name.endswith("_starts"):
-                joined.append(offsets(np.concatenate([np.diff(array) for array in arrays])))
+                joined.append(offsets(np.concatenate([np.diff(array) for array in arrays])).astype(np.int32))
             else:
                 joined.append(np.concatenate(arrays))
         return cls(*joined)
@@ -76,3 +77,14 @@ def rotate(point: Floats, centre: Floats, axes: Floats, rotated: Floats) -> None
         for dimension in range(len(point)):
             total += offset[dimension] * axes[axis, dimension]
         rotated[axis] = total
+
+
+@kernel
+def distances_to_centroids(offset: Floats, codes: NDArray[np.int8], scales: Floats, distances: Floats) -> None:
+    """Squared distances to pages or cells of one region, from a point at `offset` from its origin."""
+    for index in range(len(codes)):
+        total, scale = np.float32(0), scales[index]
+        for dimension in range(len(offset)):
+            gap = offset[dimension] - scale * np.float32(codes[index, dimension])
+            total += gap * gap
+        distances[index] = total

@@ -6,16 +6,18 @@ from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from indexing.arrays import Bytes, Floats, Ints, offsets
 from indexing.directory import Directory
 from indexing.kd_split import split_evenly
+from indexing.kmeans import means_by_label
 from indexing.layout import GAINS, quantise_gains
 from indexing.quantiser import Quantiser, klt, level_offsets
 from indexing.regions import Block
 
-REGION_PAGES = 64
-_FEWEST_CELL_POINTS = 16
+REGION_PAGES = 128
+_FEWEST_CELL_POINTS = 12
 _KLT_SAMPLE = 32768
 
 
@@ -68,12 +70,12 @@ def encode_frame(points: Floats, places: Arrangement, code_bytes: int) -> tuple[
     sample = slice(None, None, -(-len(points) // _KLT_SAMPLE))
     rotation = klt(points[sample] - centroids[cell_of[sample]])
 
-    middles = _means(centroids, region_cells)
+    page_means = _means(points, places.point_starts[places.cell_starts])
+    middles = _means(page_means, places.page_starts)
     origins = middles @ rotation
+    page_codes, page_scales = _to_bytes(page_means @ rotation - np.repeat(origins, np.diff(places.page_starts), axis=0))
     cell_origins = np.repeat(origins, np.diff(region_cells), axis=0)
-    from_origin = centroids @ rotation - cell_origins
-    scales = np.maximum(np.abs(from_origin).max(axis=1) / 127, np.float32(1e-30))
-    cell_codes = np.rint(from_origin / scales[:, None]).astype(np.int8)
+    cell_codes, scales = _to_bytes(centroids @ rotation - cell_origins)
     centroids = cell_origins + scales[:, None] * cell_codes
 
     residuals = points
@@ -87,6 +89,7 @@ def encode_frame(points: Floats, places: Arrangement, code_bytes: int) -> tuple[
         frame_centres=centre[None],
         frame_axes=np.ascontiguousarray(rotation.T)[None],
         frame_bits=quantiser.bits[None],
+        frame_places=quantiser.places[None],
         frame_distortions=np.array([quantiser.distortion], np.float32),
         levels=quantiser.levels,
         level_starts=level_offsets(quantiser.bits),
@@ -94,6 +97,8 @@ def encode_frame(points: Floats, places: Arrangement, code_bytes: int) -> tuple[
         region_centres=middles + centre,
         region_origins=origins,
         page_starts=places.page_starts,
+        page_codes=page_codes,
+        page_scales=page_scales,
         cell_starts=places.cell_starts,
         cell_codes=cell_codes,
         cell_scales=scales,
@@ -103,5 +108,10 @@ def encode_frame(points: Floats, places: Arrangement, code_bytes: int) -> tuple[
     return directory, gains, quantiser.encode(residuals, code_bytes)
 
 
+def _to_bytes(vectors: Floats) -> tuple[NDArray[np.int8], Floats]:
+    scales = np.maximum(np.abs(vectors).max(axis=1) / 127, np.float32(1e-30))
+    return np.rint(vectors / scales[:, None]).astype(np.int8), scales
+
+
 def _means(values: Floats, starts: Ints) -> Floats:
-    return np.array([values[start:stop].mean(axis=0) for start, stop in pairwise(starts)], np.float32)
+    return means_by_label(values, np.repeat(np.arange(len(starts) - 1), np.diff(starts)), len(starts) - 1)

@@ -9,7 +9,7 @@ from indexing.arrays import Floats, Ints, groups, kernel, squared_distances
 from indexing.kd_split import split_evenly
 
 _REGION_ROUNDS = 15
-_BALANCED_ROUNDS = 6
+_BALANCED_ROUNDS, _CELL_ROUNDS = 12, 4
 _ASSIGN_ROWS = 2048
 
 
@@ -38,15 +38,16 @@ class KMeans:
         labels: Ints = np.empty(len(points), np.int64)
         for label, rows in enumerate(split_evenly(points, parts)):
             labels[rows] = label
-        for _ in range(_BALANCED_ROUNDS):
-            distances = squared_distances(points, _means(points, labels, parts))
+        tight = parts * capacity < 1.5 * len(points)
+        for _ in range(_BALANCED_ROUNDS if tight else _CELL_ROUNDS):
+            distances = squared_distances(points, means_by_label(points, labels, parts))
             step = 0.02 * float(distances[np.arange(len(points)), labels].mean())
             labels = assign_within_capacity(distances, capacity, step if step > 0 else 1.0)
         return groups(labels)
 
 
 @kernel
-def _means(points: Floats, labels: Ints, parts: int) -> Floats:
+def means_by_label(points: Floats, labels: Ints, parts: int) -> Floats:
     sums, sizes = np.zeros((parts, points.shape[1]), np.float32), np.zeros(parts, np.float32)
     for point in range(len(points)):
         total = sums[labels[point]]

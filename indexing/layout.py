@@ -1,6 +1,6 @@
 """How points lie in a page, and how a page of codes turns back into points.
 
-A page of codes is a stack of planes, each one byte per point, so that decoding runs along rows.
+A page of codes is a stack of planes, each one byte per point, so that a scan runs along rows.
 The first plane holds the gains: a point is its cell's centroid plus gain x levels. The codes'
 bytes come next. Last, in the VA+ member only, come four planes with each point's row.
 A page without codes holds whole points, one after another.
@@ -58,40 +58,29 @@ def stored_row(page: Bytes, layout: Layout, slot: int) -> int:
 
 
 @kernel
-def decode_page(
-    page: Bytes, number: int, layout: Layout, directory: Directory, levels: Floats, points: Floats, errors: Floats
-) -> None:
-    """Fill `points`, of shape (dimensions, capacity), with a page's points in their frame.
+def decode(
+    page: Bytes, layout: Layout, directory: Directory, number: int, levels: Floats, slots: Ints, points: Floats
+) -> tuple[int, Floats]:
+    """Fill `points`, of shape (2, slots, dimensions), with centroids and residuals, in their frame.
 
-    `errors` gets each one's expected squared error. `levels` is the directory's, or any table
-    shaped like it.
+    Returns that frame and the gains. `slots` rise. `levels` is the directory's, or a table like it.
     """
-    capacity, dimensions = layout.capacity, len(points)
     region = parent(directory.page_starts, number)
-    frame = parent(directory.region_starts, region)
-    first_cell, cell_count = directory.cell_starts[number], directory.cell_starts[number + 1]
-    cell_count -= first_cell
-    starts = directory.point_starts[first_cell : first_cell + cell_count + 1]
-    cell_codes, scales = directory.cell_codes[first_cell:], directory.cell_scales[first_cell:]
-    origin, bits, level_starts = directory.region_origins[region], directory.frame_bits[frame], directory.level_starts
-    distortion = directory.frame_distortions[frame]
-
-    gains, codes = np.empty(capacity, np.float32), np.empty(capacity, np.uint8)
-    for slot in range(capacity):
-        gains[slot] = GAINS[page[slot]]
-        errors[slot] = gains[slot] * gains[slot] * distortion
-    bit = 0
+    frame, dimensions = parent(directory.region_starts, region), points.shape[2]
+    bits, places = directory.frame_bits[frame], directory.frame_places[frame]
+    tables, origin = directory.level_starts[frame * dimensions :], directory.region_origins[region]
+    cell, point_starts, cell_codes = directory.cell_starts[number], directory.point_starts, directory.cell_codes
+    first, gains = point_starts[cell], np.empty(len(slots), np.float32)
+    for index in range(len(slots)):
+        while point_starts[cell + 1] <= first + slots[index]:
+            cell += 1
+        gains[index], scale = GAINS[page[slots[index]]], directory.cell_scales[cell]
+        for dimension in range(dimensions):
+            points[0, index, dimension] = origin[dimension] + scale * np.float32(cell_codes[cell, dimension])
     for dimension in range(dimensions):
-        # A code can straddle two planes. At the last plane, the second is masked away.
-        low = np.uint64(min(1 + (bit >> 3), layout.code_bytes) * capacity)
-        high = np.uint64(min(2 + (bit >> 3), layout.code_bytes) * capacity)
-        shift, mask = np.uint16(bit & 7), np.uint16((1 << bits[dimension]) - 1)
-        for at in range(np.uint64(capacity)):
-            pair = np.uint16(page[low + np.uint64(at)]) | np.uint16(np.uint16(page[high + np.uint64(at)]) << 8)
-            codes[at] = np.uint16(np.uint16(pair) >> shift) & mask
-        table = np.uint64(level_starts[frame * dimensions + dimension])
-        for cell in range(cell_count):
-            centroid = origin[dimension] + scales[cell] * np.float32(cell_codes[cell, dimension])
-            for at in range(np.uint64(starts[cell] - starts[0]), np.uint64(starts[cell + 1] - starts[0])):
-                points[dimension, at] = centroid + gains[at] * levels[table + codes[at]]
-        bit += bits[dimension]
+        plane = page[(1 + (places[dimension] >> 3)) * layout.capacity :]
+        shift, mask, table = places[dimension] & 7, (1 << bits[dimension]) - 1, levels[tables[dimension] :]
+        for index in range(len(slots)):
+            code = np.uint64(np.int64(plane[np.uint64(slots[index])]) >> shift & mask)
+            points[1, index, dimension] = gains[index] * table[code]
+    return frame, gains

@@ -16,7 +16,7 @@ from indexing.ranking import rank_pages
 from indexing.refinement import candidates_to_refine, refine
 from indexing.scan import Filter
 from indexing.segment import KMEANS, VA, VECTORS, Segment
-from indexing.threads import core_count, ordered_map
+from indexing.threads import share_out
 from indexing.vector_pages import VectorPages
 
 _FEWEST_QUERIES_PER_THREAD = 16
@@ -66,11 +66,9 @@ class MultiIndex:
     def search(self, queries: Floats, k: int, plan: Plan, excluded: Flags | None = None) -> Found:
         """Search within `plan`, for a float32 batch. `excluded` flags the rows to pass over."""
         excluded = _NOTHING_EXCLUDED if excluded is None else excluded
-        threads = max(1, len(queries) // _FEWEST_QUERIES_PER_THREAD)
-        parts = np.array_split(np.arange(len(queries)), min(threads, core_count()) if threads > 1 else 1)
 
         def each(work: Callable[[Ints], tuple[NDArray[Any], ...]]) -> list[NDArray[Any]]:
-            results = list(ordered_map(work, parts, ahead=len(parts))) if threads > 1 else [work(parts[0])]
+            results = share_out(work, np.arange(len(queries)), _FEWEST_QUERIES_PER_THREAD)
             return [np.concatenate(arrays) for arrays in zip(*results, strict=True)]
 
         kmeans_pages, va_pages = each(lambda part: self._choose_pages(queries[part], k, plan))
@@ -98,7 +96,7 @@ class MultiIndex:
         kmeans_pages, yields = rank_pages(self.kmeans.directory, queries, k, plan.kmeans_pages)
         va_pages, _ = rank_pages(self.va.directory, queries, k, plan.va_pages)
         if plan.least_yield:
-            sizes = np.diff(self.kmeans.page_bounds)[kmeans_pages]
+            sizes = self.kmeans.page_bounds[kmeans_pages + 1] - self.kmeans.page_bounds[kmeans_pages]
             # However poor its pages look, a query reads enough of them to hold k points.
             worthwhile = (yields >= plan.least_yield) | (np.cumsum(sizes, axis=1) - sizes < k)
             kmeans_pages[~worthwhile] = -1

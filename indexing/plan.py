@@ -20,6 +20,10 @@ class Plan:
     def budget(self) -> int:
         return self.kmeans_pages + self.va_pages + self.refine_pages
 
+    @property
+    def va_share(self) -> float:
+        return self.va_pages / (self.kmeans_pages + self.va_pages)
+
     @classmethod
     def split(cls, budget: int, va_share: float) -> Self:
         va_pages = round(budget * va_share)

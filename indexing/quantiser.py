@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from indexing.arrays import Bytes, Floats, Ints, kernel, offsets
+from indexing.arrays import Bytes, Floats, Ints, groups, kernel, offsets
 
 MOST_BITS = 8
+_IMPORTANCE_POWER = 1.7
 _LLOYD_ROUNDS = 12
 _LLOYD_SAMPLE = 8192
 
@@ -25,12 +27,39 @@ def allocate_bits(variances: Floats, total: int) -> Bytes:
     return np.bincount(granted // MOST_BITS, minlength=len(variances)).astype(np.uint8)
 
 
+def pack_into_bytes(importance: Floats, code_bytes: int) -> tuple[Bytes, NDArray[np.uint16]]:
+    """Each dimension's bits, and its first bit in a code, such that none straddles two bytes.
+
+    A search can then look a whole byte up in one table. Packing is first-fit, widest first; a
+    dimension that does not fit loses bits, and room left over goes to the best claim in its byte.
+    """
+    bits, room = allocate_bits(importance, 8 * code_bytes), np.full(code_bytes, 8)
+    homes = np.zeros(len(bits), np.intp)
+    for dimension in np.argsort(-importance, kind="stable"):
+        bits[dimension] = min(bits[dimension], room.max())
+        homes[dimension] = np.argmax(room >= max(bits[dimension], 1))
+        room[homes[dimension]] -= bits[dimension]
+    places = np.zeros(len(bits), np.uint16)
+    for members in groups(homes):
+        for _ in range(room[homes[members[0]]]):
+            bits[members[np.argmax(importance[members] * 0.25 ** bits[members].astype(float))]] += 1
+        places[members] = 8 * homes[members] + offsets(bits[members])[:-1] % 8
+    return bits, places
+
+
+def importance_of(variances: Floats) -> Floats:
+    """An error in one dimension shifts a distance in proportion to the query's offset there, and
+    wide dimensions have wide offsets too. So they claim more than their variance alone."""
+    return np.asarray((variances / max(variances.max(), 1e-300)) ** _IMPORTANCE_POWER)
+
+
 @dataclass(frozen=True)
 class Quantiser:
     """Quantises points that are already rotated."""
 
-    #: Shape (dimensions,). A dimension with no bits has one level.
+    #: By dimension: its bits, and where they begin in a code. With no bits, its one level is 0.
     bits: Bytes
+    places: NDArray[np.uint16]
     #: Each dimension's 2**bits rising levels, end to end. A value goes to the nearest.
     levels: Floats
     #: The mean squared error of a point.
@@ -39,16 +68,15 @@ class Quantiser:
     @classmethod
     def fit(cls, points: Floats, code_bytes: int) -> Self:
         columns = np.sort(points[:: -(-len(points) // _LLOYD_SAMPLE)].T.astype(np.float64, order="C"))
-        bits = allocate_bits(columns.var(axis=1), 8 * code_bytes)
+        bits, places = pack_into_bytes(importance_of(columns.var(axis=1)), code_bytes)
         fits = [_lloyd(column, 1 << int(width)) for column, width in zip(columns, bits, strict=True)]
         levels = np.concatenate([levels for levels, _ in fits]).astype(np.float32)
-        return cls(bits, levels, sum(error for _, error in fits))
+        return cls(bits, places, levels, sum(error for _, error in fits))
 
     def encode(self, points: Floats, code_bytes: int) -> Bytes:
-        """Codes of shape (points, code_bytes): each dimension's bits in turn, lowest bit first."""
-        codes = np.zeros((len(points), code_bytes + 1), np.uint8)
-        _encode(points, self.bits, self.levels, level_offsets(self.bits), codes)
-        return codes[:, :code_bytes]
+        codes = np.zeros((len(points), code_bytes), np.uint8)
+        _encode(points, self.bits, self.places, self.levels, level_offsets(self.bits), codes)
+        return codes
 
 
 def level_offsets(bits: Bytes) -> Ints:
@@ -57,6 +85,8 @@ def level_offsets(bits: Bytes) -> Ints:
 
 def _lloyd(values: np.ndarray, count: int) -> tuple[np.ndarray, float]:
     """The best `count` levels for sorted values, and their mean squared error."""
+    if count == 1:  # A dimension that has no bits must add nothing to a table.
+        return np.zeros(1), float(np.mean(values**2))
     sums = np.concatenate([[0], np.cumsum(values)])
     # The best levels lie at a density of the cube root of the data's, so start there.
     knots = values[np.linspace(0, len(values) - 1, 65).astype(int)]
@@ -83,16 +113,11 @@ def _refine_levels(values: np.ndarray, sums: np.ndarray, levels: np.ndarray) -> 
 
 
 @kernel
-def _encode(points: Floats, bits: Bytes, levels: Floats, starts: Ints, codes: Bytes) -> None:
+def _encode(points: Floats, bits: Bytes, places: Ints, levels: Floats, starts: Ints, codes: Bytes) -> None:
     for point in range(len(points)):
-        bit = 0
         for dimension in range(len(bits)):
             first, twice, code = starts[dimension], 2 * points[point, dimension], 0
             for place in range(np.int64(bits[dimension]) - 1, -1, -1):
-                above = first + code + (1 << place)
-                code += (twice > levels[above - 1] + levels[above]) << place
-            code <<= bit & 7
-            if code:
-                codes[point, bit >> 3] |= code & 255
-                codes[point, (bit >> 3) + 1] |= code >> 8
-            bit += bits[dimension]
+                above = np.uint64(first + code + (1 << place))
+                code += (twice > levels[above - np.uint64(1)] + levels[above]) << place
+            codes[point, places[dimension] >> 3] |= code << (places[dimension] & 7)

@@ -8,102 +8,101 @@ radius which should hold k points, and each page's expected share of them: its y
 import numpy as np
 
 from indexing.arrays import Floats, Ints, kernel, squared_distances
-from indexing.best import EMPTY, Keys, key_of, select_smallest, unpack
-from indexing.directory import Directory, parent, rotate
+from indexing.best import EMPTY, Keys, key_of, position_of, select_smallest, unpack
+from indexing.directory import Directory, distances_to_centroids, parent, rotate
 
-# Regions are visited nearest first, until they hold this many times the pages wanted.
-_PAGES_LOOKED_AT, _FEWEST_REGIONS = 8, 24
-_PARAMETERS = np.array([0.12, 0.25, 1.0], np.float32)
+# A funnel: the nearest regions, then their nearest pages, and only then those pages' cells.
+_FEWEST_REGIONS, _PAGES_SEEN_PER_WANTED = 16, 12
+_SHORTLIST_PER_WANTED, _SHORTLIST_EXTRA = 1.5, 32
+# The logistic's scale, as a share of sqrt(spread x squared distance).
+_WIDTH = 0.1
 
 
 def rank_pages(directory: Directory, queries: Floats, k: int, count: int) -> tuple[Ints, Floats]:
     """The `count` best pages for each query, best first, and their yields. Gaps are -1 and 0."""
-    regions, pages = len(directory.region_centres), int(directory.page_starts[-1])
-    if not (count := min(count, pages)):
-        return np.empty((len(queries), 0), np.int64), np.empty((len(queries), 0), np.float32)
-    visits = min(regions, max(_FEWEST_REGIONS, -(-_PAGES_LOOKED_AT * count * regions // pages)))
-    middle = directory.frame_centres[0]
-    distances = squared_distances(queries - middle, directory.region_centres - middle)
-    nearest = np.sort(np.argpartition(distances, visits - 1)[:, :visits])
+    count = min(count, len(directory.page_scales))
     keys = np.full((len(queries), count), EMPTY)
-    _rank(directory, queries, nearest, k, keys, _PARAMETERS)
+    if count:
+        middle = directory.frame_centres[0]
+        regions = np.argsort(squared_distances(queries - middle, directory.region_centres - middle))
+        _rank(directory, queries, regions, k, keys)
     costs, numbers = unpack(np.sort(keys))
     return numbers, 1 / costs
 
 
 @kernel
-def _rank(directory: Directory, queries: Floats, regions: Ints, k: int, ranked: Keys, parameters: Floats) -> None:
-    cell_starts, page_starts, point_starts = directory.cell_starts, directory.page_starts, directory.point_starts
-    rotated, offset = np.empty(queries.shape[1], np.float32), np.empty(queries.shape[1], np.float32)
+def _rank(directory: Directory, queries: Floats, regions: Ints, k: int, ranked: Keys) -> None:
+    cell_starts, wanted = directory.cell_starts, ranked.shape[1]
     for query in range(len(queries)):
-        pages = cells = 0
-        for region in regions[query]:
-            pages += page_starts[region + 1] - page_starts[region]
-            cells += cell_starts[page_starts[region + 1]] - cell_starts[page_starts[region]]
-        means, sharpness, sizes = np.empty((3, cells), np.float32)
-        at, frame = 0, -1
-        for region in regions[query]:
-            if frame < 0 or region >= directory.region_starts[frame + 1]:
-                frame = parent(directory.region_starts, region)
-                rotate(queries[query], directory.frame_centres[frame], directory.frame_axes[frame], rotated)
-            for dimension in range(len(offset)):
-                offset[dimension] = rotated[dimension] - directory.region_origins[region, dimension]
-            first, stop = cell_starts[page_starts[region]], cell_starts[page_starts[region + 1]]
-            _distances_to_cells(offset, directory.cell_codes[first:stop], directory.cell_scales[first:], means[at:])
-            _describe(
-                directory.cell_spreads[first:stop],
-                point_starts[first:],
-                means[at:],
-                sharpness[at:],
-                sizes[at:],
-                parameters,
-            )
-            at += stop - first
+        keys, offsets = _nearest_pages(directory, queries[query], regions[query], wanted)
+        listed = min(len(keys), int(_SHORTLIST_PER_WANTED * wanted + _SHORTLIST_EXTRA))
+        select_smallest(keys, listed)
+        cells = 0
+        for key in keys[:listed]:
+            cells += cell_starts[position_of(key) + 1] - cell_starts[position_of(key)]
+        means, spreads, sizes = np.empty((3, cells), np.float32)
+        at = 0
+        for key in keys[:listed]:
+            first, stop = cell_starts[position_of(key)], cell_starts[position_of(key) + 1]
+            offset = offsets[parent(directory.page_starts, position_of(key))]
+            distances_to_centroids(offset, directory.cell_codes[first:stop], directory.cell_scales[first:], means[at:])
+            for cell in range(first, stop):
+                spreads[at] = directory.cell_spreads[cell]
+                sizes[at] = directory.point_starts[cell + 1] - directory.point_starts[cell]
+                at += 1
 
-        yields = _yields(means, sharpness, sizes, k)
-        keys, at, listed = np.empty(pages, np.int64), 0, 0
-        for region in regions[query]:
-            for page in range(page_starts[region], page_starts[region + 1]):
-                total = np.float32(1e-35)
-                for _ in range(cell_starts[page], cell_starts[page + 1]):
-                    total += yields[np.uint64(at)]
-                    at += 1
-                keys[listed] = key_of(1 / total, page)
-                listed += 1
-        wanted = min(pages, ranked.shape[1])
-        select_smallest(keys, wanted)
+        yields, at = _yields(means, spreads, sizes, k), 0
+        for place in range(listed):
+            page, total = position_of(keys[place]), np.float32(1e-35)
+            for _ in range(cell_starts[page], cell_starts[page + 1]):
+                total += yields[at]
+                at += 1
+            keys[place] = key_of(1 / total, page)
+        select_smallest(keys[:listed], wanted)
         for place in range(wanted):
             ranked[query, place] = keys[place]
 
 
 @kernel
-def _distances_to_cells(offset: Floats, codes: np.ndarray, scales: Floats, distances: Floats) -> None:
-    for cell in range(len(codes)):
-        total, scale = np.float32(0), scales[cell]
-        for dimension in range(len(offset)):
-            gap = offset[dimension] - scale * np.float32(codes[cell, dimension])
-            total += gap * gap
-        distances[cell] = total
+def _nearest_pages(directory: Directory, query: Floats, regions: Ints, wanted: int) -> tuple[Keys, Floats]:
+    """A key for each page of the first few `regions`; and by region, the query's offset from its origin."""
+    page_starts, visits, pages = directory.page_starts, 0, 0
+    while visits < len(regions) and (visits < _FEWEST_REGIONS or pages < _PAGES_SEEN_PER_WANTED * wanted):
+        pages += page_starts[regions[visits] + 1] - page_starts[regions[visits]]
+        visits += 1
+    offsets, rotated = (
+        np.empty((len(regions), len(query)), np.float32),
+        np.empty(directory.frame_centres.shape, np.float32),
+    )
+    is_rotated, distances = np.zeros(len(rotated), np.bool_), np.empty(pages, np.float32)
+    keys, at = np.empty(pages, np.int64), 0
+    for region in regions[:visits]:
+        frame, first, stop = parent(directory.region_starts, region), page_starts[region], page_starts[region + 1]
+        if not is_rotated[frame]:
+            rotate(query, directory.frame_centres[frame], directory.frame_axes[frame], rotated[frame])
+            is_rotated[frame] = True
+        for dimension in range(len(query)):
+            offsets[region, dimension] = rotated[frame, dimension] - directory.region_origins[region, dimension]
+        distances_to_centroids(
+            offsets[region], directory.page_codes[first:stop], directory.page_scales[first:], distances
+        )
+        for page in range(first, stop):
+            keys[at] = key_of(distances[page - first], page)
+            at += 1
+    return keys, offsets
 
 
 @kernel
-def _describe(
-    spreads: Floats, starts: Ints, means: Floats, sharpness: Floats, sizes: Floats, parameters: Floats
-) -> None:
-    """Turn distances to centroids, given in `means`, into the logistics of their cells."""
-    for cell in range(len(spreads)):
-        distance, spread = means[cell], spreads[cell]
-        means[cell] = distance + parameters[2] * spread
-        # The last term keeps a cell of identical points from having no width.
-        width = np.sqrt(spread) * np.sqrt(distance + parameters[1] * spread) + np.float32(0.01) * distance
-        sharpness[cell] = np.float32(1) / (parameters[0] * width + np.float32(1e-30))
-        sizes[cell] = np.int32(starts[cell + 1] - starts[cell])
-
-
-@kernel
-def _yields(means: Floats, sharpness: Floats, sizes: Floats, k: int) -> Floats:
+def _yields(distances: Floats, spreads: Floats, sizes: Floats, k: int) -> Floats:
     """Each cell's expected points within the radius at which these add up to about k."""
-    yields, radius, step = np.empty_like(means), np.float32(np.inf), np.float32(2)
+    means, sharpness, yields = np.empty((3, len(sizes)), np.float32)
+    for cell in range(len(sizes)):
+        distance, spread = distances[cell], spreads[cell]
+        means[cell] = distance + spread
+        # The second term keeps a cell of identical points from having no width.
+        width = np.sqrt(spread) * np.sqrt(means[cell]) + np.float32(0.01) * distance
+        sharpness[cell] = np.float32(1) / (np.float32(_WIDTH) * width + np.float32(1e-30))
+    radius, step = np.float32(np.inf), np.float32(1.5)
     for mean in means:
         radius = min(radius, mean)
     radius = max(radius, np.float32(1e-30))

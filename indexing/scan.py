@@ -1,4 +1,10 @@
-"""Measure queries against the points of pages, decoding each page once for all who want it."""
+"""Measure queries against the points of their pages.
+
+For a point x = c + r, a centroid plus a residual, the expected squared distance from q is
+|q - c|² - 2 q·r + (2 c·r + |r|² + the code's expected error). The first term is shared by a cell.
+The second is one table look-up for each byte of the code. The third does not depend on the query, so
+it is worked out once, when a page is first read: the point's bias.
+"""
 
 from typing import NamedTuple
 
@@ -6,15 +12,8 @@ import numpy as np
 
 from indexing.arrays import Bytes, Flags, Floats, Ints, kernel
 from indexing.best import Best, offer, within
-from indexing.directory import Directory, parent, rotate
-from indexing.layout import Layout, decode_page, stored_row
-
-
-class Visits(NamedTuple):
-    """Which query reads which page, in order of page."""
-
-    pages: Ints
-    queries: Ints
+from indexing.directory import Directory, distances_to_centroids, parent, rotate
+from indexing.layout import GAINS, Layout, decode, stored_row
 
 
 class Filter(NamedTuple):
@@ -35,52 +34,137 @@ class Placement(NamedTuple):
 
 
 @kernel
+def compute_biases(
+    pages: Bytes, layout: Layout, directory: Directory, start: Placement, numbers: Ints, biases: Floats
+) -> None:
+    points = np.empty((2, layout.capacity, directory.frame_centres.shape[1]), np.float32)
+    for number in numbers:
+        first = directory.point_starts[directory.cell_starts[number]]
+        slots = np.arange(directory.point_starts[directory.cell_starts[number + 1]] - first)
+        frame, gains = decode(pages[number - start.page], layout, directory, number, directory.levels, slots, points)
+        for slot in range(len(slots)):
+            bias = gains[slot] * gains[slot] * directory.frame_distortions[frame]
+            for dimension in range(points.shape[2]):
+                residual = points[1, slot, dimension]
+                bias += residual * (np.float32(2) * points[0, slot, dimension] + residual)
+            biases[first + slot] = bias
+
+
+@kernel
 def scan_codes(
     pages: Bytes,
     layout: Layout,
     directory: Directory,
     start: Placement,
-    visits: Visits,
+    biases: Floats,
+    numbers: Ints,
     queries: Floats,
     skip: Filter,
     best: Best,
 ) -> None:
-    points = np.zeros((queries.shape[1], layout.capacity), np.float32)
-    errors, distances = np.empty((2, layout.capacity), np.float32)
-    rotated, rotated_for = np.empty_like(queries), np.full(len(queries), -1)
-    slots, number, frame, first, size = np.empty(layout.capacity, np.int64), -1, 0, 0, 0
-    for visit in range(len(visits.pages)):
-        query, page = visits.queries[visit], pages[visits.pages[visit] - start.page]
-        if visits.pages[visit] != number:
-            number = visits.pages[visit]
-            decode_page(page, number, layout, directory, directory.levels, points, errors)
-            frame = parent(directory.region_starts, parent(directory.page_starts, number))
-            first = directory.point_starts[directory.cell_starts[number]]
-            size = directory.point_starts[directory.cell_starts[number + 1]] - first
-        if rotated_for[query] != frame:
-            rotate(queries[query], directory.frame_centres[frame], directory.frame_axes[frame], rotated[query])
-            rotated_for[query] = frame
-        _measure(rotated[query], points, errors, distances)
-        count = within(distances, size, best.limits[query], slots)
-        if layout.row_bytes or len(skip.excluded):
-            near, count = count, 0
-            for slot in slots[:near]:
-                row = start.row + stored_row(page, layout, slot) if layout.row_bytes else first + slot
-                slots[count] = slot
-                count += not _passed_over(skip, query, row)
-        offer(best, query, distances, slots, count, start.position + first)
+    """Offer each query the points of those of its `numbers`, best first, that lie in this segment."""
+    cell_starts, point_starts, dimensions = directory.cell_starts, directory.point_starts, queries.shape[1]
+    rotated, offset = np.empty((2, dimensions), np.float32)
+    products, distances, to_cells = np.empty((3, layout.capacity), np.float32)
+    tables, slots = np.empty((layout.code_bytes, 256), np.float32), np.empty(layout.capacity, np.int64)
+    regions, frames = np.empty((2, numbers.shape[1]), np.int64)
+    for query in range(len(queries)):
+        for visit, number in enumerate(numbers[query]):
+            regions[visit] = parent(directory.page_starts, number)
+            frames[visit] = (
+                parent(directory.region_starts, regions[visit]) if 0 <= number - start.page < len(pages) else -1
+            )
+        # A frame at a time, for its tables; and the best first, so that the limit soon tightens.
+        for leader in range(len(frames)):
+            frame = frames[leader]
+            if frame < 0:
+                continue
+            rotate(queries[query], directory.frame_centres[frame], directory.frame_axes[frame], rotated)
+            _fill_tables(
+                rotated,
+                directory.frame_bits[frame],
+                directory.frame_places[frame],
+                directory.levels,
+                directory.level_starts[frame * dimensions :],
+                tables,
+            )
+            for visit in range(leader, len(frames)):
+                if frames[visit] != frame:
+                    continue
+                frames[visit], number = -1, numbers[query, visit]
+                page, cell, last_cell = pages[number - start.page], cell_starts[number], cell_starts[number + 1]
+                for dimension in range(dimensions):
+                    offset[dimension] = rotated[dimension] - directory.region_origins[regions[visit], dimension]
+                distances_to_centroids(
+                    offset, directory.cell_codes[cell:last_cell], directory.cell_scales[cell:], to_cells
+                )
+                _look_up(page, tables, products)
+                first = point_starts[cell]
+                _combine(page, point_starts[cell : last_cell + 1], to_cells, products, biases[first:], distances)
+                count = within(distances, point_starts[last_cell] - first, best.limits[query], slots)
+                if layout.row_bytes or len(skip.excluded):
+                    near, count = count, 0
+                    for slot in slots[:near]:
+                        row = start.row + stored_row(page, layout, slot) if layout.row_bytes else first + slot
+                        slots[count] = slot
+                        count += not _passed_over(skip, query, row)
+                offer(best, query, distances, slots, count, start.position + first)
 
 
 @kernel
-def scan_points(points: Floats, rows: Ints, visits: Visits, queries: Floats, excluded: Flags, best: Best) -> None:
-    """Scan whole points of shape (pages, capacity, dimensions). `rows` bounds each page's rows."""
+def _fill_tables(query: Floats, bits: Bytes, places: Ints, levels: Floats, starts: Ints, tables: Floats) -> None:
+    """For each byte of a code and each of its values: -2 q·levels over the dimensions in that byte.
+
+    A byte's dimensions come lowest bits first, so each extends the part of the table filled so far.
+    """
+    tables[:, 0] = 0
+    for dimension in range(len(query)):
+        weight, first = np.float32(-2) * query[dimension], starts[dimension]
+        table = tables[places[dimension] >> 3]
+        if not bits[dimension]:
+            continue
+        filled = 1 << (places[dimension] & 7)
+        for code in range((1 << bits[dimension]) - 1, -1, -1):
+            term, at = weight * levels[first + code], np.uint64(code * filled)
+            for low in range(np.uint64(filled)):
+                table[at + np.uint64(low)] = table[low] + term
+
+
+@kernel
+def _look_up(page: Bytes, tables: Floats, products: Floats) -> None:
+    size, fours = len(products), len(tables) // 4 * 4
+    planes = page[size : size * (len(tables) + 1)].reshape(len(tables), size)
+    products[:] = 0
+    for b in range(0, fours, 4):  # Four planes a pass quarters the traffic to `products`.
+        for slot in range(size):
+            products[slot] += (tables[b, planes[b, slot]] + tables[b + 1, planes[b + 1, slot]]) + (
+                tables[b + 2, planes[b + 2, slot]] + tables[b + 3, planes[b + 3, slot]]
+            )
+    for b in range(fours, len(tables)):
+        for slot in range(size):
+            products[slot] += tables[b, planes[b, slot]]
+
+
+@kernel
+def _combine(page: Bytes, starts: Ints, to_cells: Floats, products: Floats, biases: Floats, distances: Floats) -> None:
+    cell = np.uint64(0)
+    for slot in range(starts[-1] - starts[0]):
+        cell += np.uint64(starts[0] + slot >= starts[cell + np.uint64(1)])
+        distances[slot] = max(to_cells[cell] + GAINS[page[slot]] * products[slot] + biases[slot], np.float32(0))
+
+
+@kernel
+def scan_points(
+    points: Floats, rows: Ints, pages: Ints, askers: Ints, queries: Floats, excluded: Flags, best: Best
+) -> None:
+    """Offer `points[pages[i]]`, which are whole and whose rows lie within `rows[pages[i]]`, to `askers[i]`."""
     distances, slots = np.empty(points.shape[1], np.float32), np.empty(points.shape[1], np.int64)
-    for visit in range(len(visits.pages)):
-        page, query, count = visits.pages[visit], visits.queries[visit], 0
+    for page, query in zip(pages, askers):  # noqa: B905 (numba has no `strict`)
+        count = 0
         for slot in range(rows[page, 1] - rows[page, 0]):
             distances[slot] = squared_distance(queries[query], points[page, slot])
             slots[count] = slot
-            count += not (len(excluded) and excluded[rows[page, 0] + slot])
+            count += distances[slot] <= best.limits[query] and not (len(excluded) and excluded[rows[page, 0] + slot])
         offer(best, query, distances, slots, count, rows[page, 0])
 
 
@@ -98,21 +182,3 @@ def _passed_over(skip: Filter, query: int, row: int) -> bool:
     if len(skip.excluded) and skip.excluded[row]:
         return True
     return bool(np.searchsorted(skip.seen[query], row, side="right") % 2)
-
-
-@kernel
-def _measure(query: Floats, points: Floats, errors: Floats, distances: Floats) -> None:
-    """Expected squared distances: to each decoded point, plus that point's own error."""
-    for slot in range(len(distances)):
-        distances[slot] = errors[slot]
-    fours = len(query) // 4 * 4
-    for d in range(0, fours, 4):  # Four dimensions a pass quarters the traffic to `distances`.
-        q0, q1, q2, q3 = query[d], query[d + 1], query[d + 2], query[d + 3]
-        for slot in range(len(distances)):
-            a, b = points[d, slot] - q0, points[d + 1, slot] - q1
-            c, e = points[d + 2, slot] - q2, points[d + 3, slot] - q3
-            distances[slot] += a * a + b * b + c * c + e * e
-    for d in range(fours, len(query)):
-        for slot in range(len(distances)):
-            a = points[d, slot] - query[d]
-            distances[slot] += a * a

@@ -6,6 +6,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
+
+from indexing.arrays import Ints
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -30,3 +34,11 @@ def ordered_map(function: Callable[[_Item], _Result], items: Iterable[_Item], *,
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def share_out(function: Callable[[Ints], _Result], items: Ints, fewest: int) -> list[_Result]:
+    """Call `function` on a run of `items` for each core, with at least `fewest` in a run."""
+    if len(items) < 2 * fewest:
+        return [function(items)]
+    runs = np.array_split(items, min(len(items) // fewest, core_count()))
+    return list(ordered_map(function, runs, ahead=len(runs)))

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from indexing.arrays import Flags, Floats, Ints
 from indexing.brute_force import brute_force
@@ -15,7 +15,7 @@ from indexing.ranking import rank_pages
 from indexing.refinement import true_distances
 
 _QUERIES = 384
-_VA_SHARES = (0.03, 0.06, 0.1, 0.2, 0.35, 0.5)
+_VA_SHARES = (0.05, 0.1, 0.2, 0.35, 0.5)
 # A hard query may read this many times the mean. Easy ones, by stopping early, pay for it.
 _HEADROOM = 3
 
@@ -37,22 +37,13 @@ class HeldOut:
         queries = index.vectors.take(rows)
         # One more for the query itself, and another to see whether the k-th is tied.
         distances, found = brute_force(index.vectors, queries, min(k + 2, len(live)), excluded)
-        others = _others(found, rows)
-        return cls(rows, queries, np.take_along_axis(found, others, 1), np.take_along_axis(distances, others, 1))
-
-    def save(self, path: Path) -> None:
-        np.savez(path, **vars(self))
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path) as arrays:
-            return cls(**arrays)
+        return cls(rows, queries, without_own(found, found, rows), without_own(distances, found, rows))
 
     def measure(self, index: MultiIndex, k: int, plan: Plan, excluded: Flags | None) -> tuple[Floats, float]:
         """Each query's recall, counting a tie with the k-th as found, and the mean pages read."""
         k = min(k, self.neighbours.shape[1])
         found = index.search(self.queries, k + 1, plan, excluded)
-        rows = np.take_along_axis(found.rows, _others(found.rows, self.rows), 1)
+        rows = without_own(found.rows, found.rows, self.rows)
         merged = np.sort(np.hstack([rows, self.neighbours[:, :k]]))
         hits = ((np.diff(merged) == 0) & (merged[:, 1:] >= 0)).sum(axis=1)
         limits = self.distances[:, k - 1 : k]
@@ -61,9 +52,9 @@ class HeldOut:
         return (hits / k).astype(np.float32), float(found.pages.mean())
 
 
-def _others(found: Ints, own_rows: Ints) -> Ints:
-    """The columns left when each query's own row goes, or else its last."""
-    return np.argsort(found == own_rows[:, None], axis=1, kind="stable")[:, :-1]
+def without_own(values: NDArray[Any], found: Ints, own_rows: Ints) -> NDArray[Any]:
+    """`values` less one column a query: that in which it `found` its own row, or else the last."""
+    return np.take_along_axis(values, np.argsort(found == own_rows[:, None], axis=1, kind="stable")[:, :-1], 1)
 
 
 @dataclass(frozen=True)
@@ -75,15 +66,26 @@ class Fitted:
     mean_pages: float
 
 
-def fit_plan(
-    index: MultiIndex,
-    held_out: HeldOut,
-    k: int,
-    recall: float,
-    va_share: float | None = None,
-    excluded: Flags | None = None,
+class Tuner:
+    """Fits plans for one index, drawing the held-out sample again only for a larger k."""
+
+    def __init__(self, index: MultiIndex, excluded: Flags | None = None) -> None:
+        self._index, self._excluded = index, excluded
+        self._drawn: tuple[int, HeldOut] | None = None
+
+    def held_out(self, k: int) -> HeldOut:
+        if self._drawn is None or self._drawn[0] < k:
+            self._drawn = k, HeldOut.draw(self._index, k, self._excluded)
+        return self._drawn[1]
+
+    def fit(self, k: int, recall: float, va_share: float | None = None) -> Fitted:
+        """The plan that reaches `recall` at `k` with fewest pages. `va_share` fixes the split."""
+        return _fit_plan(self._index, self.held_out(k), k, recall, va_share, self._excluded)
+
+
+def _fit_plan(
+    index: MultiIndex, held_out: HeldOut, k: int, recall: float, va_share: float | None, excluded: Flags | None
 ) -> Fitted:
-    """The plan that reaches `recall` at `k` with fewest pages. `va_share` fixes the split."""
     if not held_out.neighbours.size:  # One vector has no neighbours to miss.
         return Fitted(Plan(index.kmeans.page_count), 1.0, index.kmeans.page_count)
 
@@ -137,7 +139,7 @@ def fit_plan(
         if trial(pages, larger, refining)[0] < trial(pages, share, refining)[0]:
             break
         share = larger
-    pages, refining = shrink(pages, refining)
+    pages, refining = shrink(pages, refining) if share != (va_share or 0.0) else (pages, refining)
     return trial(pages, share, refining)[1]
 
 
@@ -147,7 +149,7 @@ def within_budget(index: MultiIndex, fitted: Plan, budget: int) -> Plan:
     # Far past the fitted budget, the codes' error is what limits recall: refine with half the excess.
     surplus = max(0, budget - 2 * fitted.budget) // 2 * index.coded
     refine_pages = (budget - surplus) * fitted.refine_pages // fitted.budget + surplus
-    plan = Plan.split(budget - refine_pages, fitted.va_pages / (fitted.kmeans_pages + fitted.va_pages))
+    plan = Plan.split(budget - refine_pages, fitted.va_share)
     if plan.kmeans_pages + plan.va_pages >= all_kmeans:  # The k-means member alone then sees every point.
         return Plan(all_kmeans, 0, (budget - all_kmeans) * index.coded)
     return replace(plan, refine_pages=refine_pages)

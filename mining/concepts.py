@@ -1,6 +1,7 @@
 """Group a collection's keywords into concepts, by Cheng and Chien's ConceptGeneration."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -8,9 +9,11 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from mining.arrays import Floats, Ints
+from mining.keys import find_keys
 from mining.reranking import Concepts
 from mining.vocabulary import Texts, Usage, Vocabulary
 
+Linkage = Literal["complete", "single", "average", "centroid"]
 MOST_KEYWORDS = 2000
 _FEWEST_USES = 3
 _TEXTS_PER_KEYWORD = 200
@@ -34,40 +37,55 @@ class Hierarchy:
         return np.unique(parents[:size], return_inverse=True)[1]
 
 
-def generate_concepts(texts: Texts, vocabulary: Vocabulary, usage: Usage) -> Concepts:
-    """Concepts over the commonest terms. `texts`, a sample of the collection, stands in for the web."""
+def concept_keywords(vocabulary: Vocabulary, usage: Usage) -> Ints:
+    """The commonest terms, in rising order. Their number bounds the memory that clustering takes."""
     frequencies = np.where(vocabulary.stop, 0, usage.frequencies)
     common = np.argsort(-frequencies, kind="stable")[:MOST_KEYWORDS]
-    terms = np.sort(common[frequencies[common] >= _FEWEST_USES])
+    return np.sort(common[frequencies[common] >= _FEWEST_USES])
+
+
+def generate_concepts(
+    terms: Ints, vectors: Floats, frequencies: Ints, linkage: Linkage = "average", threshold: float | None = None
+) -> Concepts:
+    """Cluster keywords by their unit `vectors`, until the inter-level distance reaches `threshold` (δ)."""
     if len(terms) < 4:
-        return Concepts(terms[:0], np.empty((0, 1), np.int64), np.empty((0, 1), np.float32))
-    vectors = context_vectors(texts, vocabulary, terms)
-    tree = agglomerate(vectors)
-    return link_to_concepts(terms, vectors, tree.labels(choose_level(tree)))
+        none = np.empty(0, np.int64)
+        return Concepts(none, none[:, None], np.empty((0, 1)), none, none, np.empty(0))
+    tree = agglomerate(vectors, linkage)
+    labels = tree.labels(choose_level(tree, threshold))
+    centroids = np.zeros((labels.max() + 1, vectors.shape[1]), np.float32)
+    np.add.at(centroids, labels, vectors)
+    # γ is the clipped cosine between a keyword and each of its nearest few centroids.
+    cosines = vectors @ unit_vectors(centroids).T
+    links = np.argsort(-cosines, axis=1)[:, :_LINKS].copy()
+    by_use = np.argsort(-frequencies, kind="stable")
+    names = terms[by_use[np.unique(labels[by_use], return_index=True)[1]]]
+    strengths = np.maximum(np.take_along_axis(cosines, links, 1), 0)
+    return Concepts(terms, links, strengths, labels, names, tree.inter_level_distances)
 
 
-def context_vectors(texts: Texts, vocabulary: Vocabulary, terms: Ints) -> Floats:
-    """Equation 7, as unit vectors. A keyword's document is the first 200 texts that hold it."""
-    token_terms = vocabulary.terms[texts.tokens]
-    owners = np.repeat(np.arange(len(texts.starts) - 1), np.diff(texts.starts))
-    kept = np.isin(token_terms, terms)
-    counts = sparse.csr_array(
-        (np.ones(kept.sum(), np.float32), (owners[kept], np.searchsorted(terms, token_terms[kept]))),
-        shape=(len(texts.starts) - 1, len(terms)),
-    )
-    holders = counts.T.tocsr()
+def context_vectors(texts: Texts, vocabulary: Vocabulary, terms: Ints, features: Ints) -> Floats:
+    """Equation 7 over the terms `features`. A keyword's document is the first 200 texts that hold it."""
+
+    def counts_of(wanted: Ints) -> sparse.csr_array:
+        places, known = find_keys(wanted, vocabulary.terms[texts.tokens])
+        entries = np.ones(known.sum(), np.float32), (texts.owners[known], places[known])
+        return sparse.csr_array(entries, shape=(len(texts.starts) - 1, len(wanted)))
+
+    holders, counts = counts_of(terms).T.tocsr(), counts_of(features)
     ranks = np.arange(holders.nnz) - np.repeat(holders.indptr[:-1], np.diff(holders.indptr))
     holders.data = (ranks < _TEXTS_PER_KEYWORD).astype(np.float32)
     tf = (holders @ counts).toarray()
     idf = np.log(len(terms) / np.maximum((tf > 0).sum(axis=0), 1))
-    return _unit((tf > 0) * (0.5 + 0.5 * tf / np.maximum(tf.max(axis=1, keepdims=True), 1)) * idf)
+    return unit_vectors((tf > 0) * (0.5 + 0.5 * tf / np.maximum(tf.max(axis=1, keepdims=True, initial=0), 1)) * idf)
 
 
-def agglomerate(vectors: Floats) -> Hierarchy:
-    """Complete linkage (equation 8) on the cosine distance between unit vectors."""
+def agglomerate(vectors: Floats, linkage: Linkage) -> Hierarchy:
+    """Merge unit vectors by their cosine distance. The paper's equation 8 is the complete linkage."""
     nearest = np.clip(1 - vectors @ vectors.T, 0, 2).astype(np.float64)
     np.fill_diagonal(nearest, 0)
-    merges = hierarchy.linkage(squareform(nearest, checks=False), "complete")
+    pairs = squareform(nearest, checks=False)
+    merges = hierarchy.linkage(np.sqrt(2 * pairs) if linkage == "centroid" else pairs, linkage)
     size = len(vectors)
     # A merged cluster takes over the row of its first part; a dead row and column hold zeros.
     farthest, slots = nearest.copy(), list(range(size))
@@ -89,22 +107,16 @@ def agglomerate(vectors: Floats) -> Hierarchy:
     return Hierarchy(merges, np.abs(np.diff(within)) / np.maximum(np.abs(np.diff(between)), 1e-12))
 
 
-def choose_level(tree: Hierarchy) -> int:
-    """The merges to make: stop before the highest peak that leaves 3 to 10 keywords a concept."""
+def choose_level(tree: Hierarchy, threshold: float | None = None) -> int:
+    """The merges to make: all those before the first whose inter-level distance reaches δ."""
+    distances = tree.inter_level_distances
+    if threshold is not None:
+        return int(np.argmax(np.append(distances, np.inf) >= threshold))
     size = len(tree.merges) + 1
-    first = min(size - size // 3, len(tree.inter_level_distances) - 1)
-    return first + int(tree.inter_level_distances[first : size - size // 10].argmax())
+    first = min(size - size // 3, len(distances) - 1)
+    return first + int(distances[first : size - size // 10].argmax())
 
 
-def link_to_concepts(terms: Ints, vectors: Floats, labels: Ints) -> Concepts:
-    """γ: the clipped cosine between each keyword and its nearest few concept centroids."""
-    centroids = np.zeros((labels.max() + 1, vectors.shape[1]), np.float32)
-    np.add.at(centroids, labels, vectors)
-    cosines = vectors @ _unit(centroids).T
-    links = np.argsort(-cosines, axis=1)[:, :_LINKS]
-    return Concepts(terms, links, np.maximum(np.take_along_axis(cosines, links, 1), 0))
-
-
-def _unit(vectors: Floats) -> Floats:
+def unit_vectors(vectors: Floats) -> Floats:
     units: Floats = (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)).astype(np.float32)
     return units

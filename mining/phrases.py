@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mining.arrays import Flags, Floats, Ints, kernel
+from mining.keys import LONGEST_PHRASE, find_keys, phrase_keys
 from mining.vocabulary import Texts, Vocabulary
 
-LONGEST_PHRASE = 3
-MOST_CANDIDATES = 160
+MOST_CANDIDATES = 128
 
 
 class Phrases(NamedTuple):
@@ -37,25 +37,36 @@ class Phrases(NamedTuple):
         return np.flatnonzero(np.unpackbits(self.members[phrase].view(np.uint8), bitorder="little"))
 
 
-def find_phrases(texts: Texts, weights: Floats, field_weights: Floats, vocabulary: Vocabulary) -> Phrases:
+def find_phrases(
+    texts: Texts, weights: Floats, field_weights: Floats, vocabulary: Vocabulary, wanted: Ints | None = None
+) -> Phrases:
     """Every word, and every longer phrase that two texts share, up to MOST_CANDIDATES of them.
 
     `weights` is α, by text. `field_weights` is β, by marker. No phrase begins or ends with a stop word.
+    Phrases whose keys are in the sorted array `wanted` have as many places again to themselves.
     """
     terms = vocabulary.terms[texts.tokens]
     node_at, firsts, lengths, counts, votes = _count_nodes(texts, terms, vocabulary.breaks, weights, field_weights)
     usable = ~vocabulary.stop[terms[firsts]] & ~vocabulary.stop[terms[firsts + lengths - 1]]
-    nodes = np.flatnonzero(usable & ((lengths == 1) | (counts > 1)))
-    votes = np.maximum(votes, 0)
+    votes, steps = np.maximum(votes, 0), np.arange(LONGEST_PHRASE)
     # Texts without weight still count, so what many of them share is a candidate too.
-    priority = votes[nodes] / max(np.abs(weights).sum(), 1e-30) + 0.1 * counts[nodes] / max(len(weights), 1)
-    nodes = nodes[np.argsort(-priority, kind="stable")[:MOST_CANDIDATES]]
+    priority = votes / max(votes.max(initial=0), 1e-30) + 0.1 * counts / max(len(weights), 1)
+
+    def terms_of(nodes: Ints) -> Ints:
+        return np.where(steps < lengths[nodes, None], terms.take(firsts[nodes, None] + steps, mode="clip"), -1)
+
+    def best(nodes: Ints) -> Ints:
+        return nodes[np.argsort(-priority[nodes], kind="stable")[:MOST_CANDIDATES]]
+
+    nodes = best(np.flatnonzero(usable & ((lengths == 1) | (counts > 1))))
+    if wanted is not None:
+        usable[nodes] = False
+        others = np.flatnonzero(usable)
+        nodes = np.concatenate([nodes, best(others[find_keys(wanted, phrase_keys(terms_of(others)))[1]])])
     phrase_of = np.full(len(firsts) + 1, -1, np.int32)  # The spare last entry answers for node -1.
     phrase_of[nodes] = np.arange(len(nodes))
-    steps = np.arange(LONGEST_PHRASE)
-    phrase_terms = np.where(steps < lengths[nodes, None], terms.take(firsts[nodes, None] + steps, mode="clip"), -1)
     members, occurrences, starts = _list_occurrences(phrase_of[node_at], texts.starts, len(nodes))
-    return Phrases(phrase_terms, votes[nodes], counts[nodes], members, occurrences, starts, node_at[0])
+    return Phrases(terms_of(nodes), votes[nodes], counts[nodes], members, occurrences, starts, node_at[0])
 
 
 @kernel

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mining.arrays import Floats, Ints
-from mining.phrases import LONGEST_PHRASE
+from mining.keys import LONGEST_PHRASE, find_keys
 
 _MOST_ADDED = 10
 
@@ -19,6 +19,15 @@ class Concepts:
     #: Shape (keywords, links): each keyword's nearest concepts, nearest first, and γ for them.
     links: Ints
     strengths: Floats
+    #: Each keyword's own concept, and for each concept the term that names it: its commonest.
+    labels: Ints
+    names: Ints
+    #: Equation 9 for each merge of the agglomeration.
+    inter_level_distances: Floats
+
+    def name_of(self, term: int) -> int | None:
+        [place], [known] = find_keys(self.terms, np.array([term]))
+        return int(self.names[self.labels[place]]) if known else None
 
 
 @dataclass(frozen=True)
@@ -36,8 +45,9 @@ class Probabilities:
 
 def rerank(terms: Ints, votes: Floats, concepts: Concepts) -> Probabilities:
     """Equations 1 to 4. A phrase outside the concepts is a concept of its own, with γ = 1."""
-    linked = np.flatnonzero((terms[:, 1] < 0) & np.isin(terms[:, 0], concepts.terms))
-    keywords = np.searchsorted(concepts.terms, terms[linked, 0])
+    places, known = find_keys(concepts.terms, terms[:, 0])
+    linked = np.flatnonzero(known & (terms[:, 1] < 0))
+    keywords = places[linked]
     reaching = (votes[linked, None] * concepts.strengths[keywords]).ravel()
     concept_weights = np.bincount(concepts.links[keywords].ravel(), reaching, len(concepts.terms))
     spread = (concepts.strengths * concept_weights[concepts.links]).sum(axis=1)
@@ -52,6 +62,6 @@ def rerank(terms: Ints, votes: Floats, concepts: Concepts) -> Probabilities:
     added_terms[:, 0] = concepts.terms[added]
     return Probabilities(
         terms=np.vstack([terms, added_terms]),
-        p1=np.pad(votes, (0, len(added))) / max(votes.sum(), 1e-30),
+        p1=np.concatenate([votes, np.zeros(len(added))]) / max(votes.sum(), 1e-30),
         p2=np.concatenate([w2, spread[added]]) / max(total, 1e-30),
     )

@@ -7,6 +7,7 @@ from mining.phrases import Phrases
 from mining.vocabulary import Texts, Usage, Vocabulary
 
 #: SRC's five, and a sixth: a word that every neighbour has gets TFIDF 0, yet is often the best.
+#: So its votes are also weighed by the whole collection's IDF.
 PROPERTIES = ("tfidf", "length", "intra_cluster_similarity", "cluster_entropy", "independence", "collection_tfidf")
 #: Coefficients for the standardised properties, for a collection that has not fitted its own.
 GENERAL_WEIGHTS = np.array([0.1, -0.1, 0.05, 0.0, 0.1, 0.5])
@@ -24,7 +25,7 @@ def phrase_properties(texts: Texts, phrases: Phrases, shared: Ints, vocabulary: 
             _intra_cluster_similarity(phrases, texts.starts, token_weights),
             _cluster_entropy(shared, text_count),
             _independence(phrases, lengths),
-            phrases.text_counts * phrase_idf(phrases.terms, usage),
+            phrases.votes * phrase_idf(phrases.terms, usage),
         ]
     )
 

@@ -1,6 +1,6 @@
-"""Pick keywords from scored candidates, with names whole and no word said twice."""
+"""Pick keywords from ranked candidates, with names whole and no word said twice."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,46 +9,47 @@ from mining.clusters import mostly_within
 from mining.miner import Mined
 
 
-@dataclass(frozen=True)
-class Choice:
-    #: The candidate that earned the place, and the one that is shown: itself, or a phrase round it.
-    ranked: int
-    shown: int
-    words: frozenset[int]
+def select_keywords(
+    mined: Mined, merit: Floats, allowed: Flags, count: int, spell: Callable[[int], str], stop: Flags | None
+) -> dict[int, str]:
+    """Up to `count` of the `allowed` candidates with their spellings, in order of `merit`.
 
+    `stop` is the vocabulary's flag by term. Without it, as for a house list in which "bear" and "polar
+    bear" are both meant, candidates stand as they are.
+    """
+    terms = mined.probabilities.terms
 
-def select_keywords(mined: Mined, scores: Floats, count: int, stop: Flags) -> list[Choice]:
-    """Up to `count` choices, best first. `stop` is the vocabulary's flag by term."""
+    def words_of(candidate: int) -> set[int]:
+        return set() if stop is None else {term for term in terms[candidate].tolist() if term >= 0 and not stop[term]}
 
-    def words_of(candidate: int) -> frozenset[int]:
-        return frozenset(t for t in mined.probabilities.terms[candidate].tolist() if t >= 0 and not stop[t])
-
-    chosen: list[Choice] = []
-    for candidate in np.argsort(-scores, kind="stable").tolist():
+    chosen: list[tuple[int, str, set[int]]] = []
+    order = np.argsort(-merit, kind="stable")
+    for candidate in order[allowed[order]].tolist():
         if len(chosen) == count:
             break
-        if any(words_of(candidate) & choice.words for choice in chosen):
+        own = words_of(candidate)
+        if any(own & words for _, _, words in chosen):
             continue
-        shown = whole_name(mined, candidate)
-        words = words_of(shown)
-        clashes = [place for place, choice in enumerate(chosen) if choice.words & words]
-        if not clashes:
-            chosen.append(Choice(candidate, shown, words))
-        elif len(clashes) == 1 and chosen[clashes[0]].words < words:  # "bridge", and now "golden gate"
-            chosen[clashes[0]] = Choice(chosen[clashes[0]].ranked, shown, words)
-        else:
-            chosen.append(Choice(candidate, candidate, words_of(candidate)))
-    return chosen
+        name = candidate if stop is None else whole_name(mined, candidate, allowed)
+        clashes = [place for place, (_, _, words) in enumerate(chosen) if words & words_of(name)]
+        if len(clashes) == 1 and chosen[clashes[0]][2] < words_of(name):  # "bridge", and now "golden gate"
+            chosen[clashes[0]] = name, spell(name), words_of(name)
+            continue
+        shown = candidate if clashes else name
+        # A list's keyword and a phrase of prose are different candidates, and can read the same.
+        if (spelling := spell(shown)).lower() not in (earlier.lower() for _, earlier, _ in chosen):
+            chosen.append((shown, spelling, words_of(shown)))
+    return {candidate: spelling for candidate, spelling, _ in chosen}
 
 
-def whole_name(mined: Mined, candidate: int) -> int:
+def whole_name(mined: Mined, candidate: int, allowed: Flags) -> int:
     """The longest phrase that this one is nearly always part of: "golden gate bridge" for "gate"."""
     terms = mined.phrases.terms
     if candidate >= len(terms):
         return candidate
     own = {term for term in terms[candidate].tolist() if term >= 0}
     best, best_length = candidate, int((terms[candidate] >= 0).sum())
-    for other in np.flatnonzero(mostly_within(mined, candidate)).tolist():
+    for other in np.flatnonzero(mostly_within(mined, candidate) & allowed[: len(terms)]).tolist():
         words = [term for term in terms[other].tolist() if term >= 0]
         if len(words) > best_length and own.issubset(words):
             best, best_length = other, len(words)

@@ -1,4 +1,4 @@
-"""English words that say nothing about a picture alone, and never begin or end a phrase."""
+"""Words, mostly English, that say nothing about a picture alone, and never begin or end a phrase."""
 
 #: Those that may stand inside a phrase: "statue of liberty" is one, "dog on grass" is not.
 JOINING_WORDS = frozenset({"of"})
@@ -20,5 +20,7 @@ STOP_WORDS = frozenset(
     of off on onto out outside over past per since through throughout till to toward towards under
     underneath until up upon via with within without
     again almost already also always away even ever just never now only quite rather really still too very
+    let yes oh ok etc vs
+    的 了 在 和 是 与 有 也 着 の に は を が と で も へ た て な です ます และ ของ ใน บน ที่
     """.split()  # noqa: SIM905
 )

@@ -1,10 +1,12 @@
 """Cut text into runs of words. A phrase never crosses from one run to the next."""
 
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
+
+from mining.cleaning import clean_prose
 
 #: A field's place here is its marker in stored tokens, so new fields go at the end.
 FIELDS = (
@@ -26,10 +28,11 @@ KEYWORDS = FIELDS[0]
 MARKERS = 32
 
 _LONGEST_WORD = 40
-_ADDRESS = regex.compile(r"\S*(?:@|://)\S*|\bwww\.\S+")
 # A word, or else one character that ends a run. Hyphens and apostrophes stay inside words.
-_PIECE = regex.compile(r"([\p{L}\p{N}][\p{L}\p{M}\p{N}]*(?:[-'][\p{L}\p{M}\p{N}]+)*)|[^\s_]|\n")
-_LETTER = regex.compile(r"\p{L}")
+_PIECE = regex.compile(r"([\p{L}\p{N}][\p{L}\p{M}\p{N}\u200c]*+(?:[-'][\p{L}\p{M}\p{N}]++)*+)|[^\s_]|\n")
+# Digits make a size, a code or a date of a word, except in the likes of f-16, 3d, 1950s and 19th.
+_WORD = regex.compile(r"\P{N}+|\p{L}{1,5}-\d{1,3}[a-z]?s?|[23]d|(?:1\d|20)\d0s|\d\dth-century")
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]+")
 
 
 class Text(NamedTuple):
@@ -40,14 +43,26 @@ class Text(NamedTuple):
 
 
 def prose_runs(prose: str) -> Iterator[list[str]]:
-    """Lower-case words, cut at punctuation, numbers and addresses."""
-    prose = unicodedata.normalize("NFKC", prose).lower().replace("’", "'")
-    if "@" in prose or "://" in prose or "www." in prose:
-        prose = " ".join("." if _ADDRESS.match(piece) else piece for piece in prose.split(" "))
+    """Lower-case words, cut at punctuation, numbers and whatever cleaning took out."""
+    prose = clean_prose(prose)
+    if not prose.isascii():
+        prose = _UNSPACED.sub(_segmented, prose)
     run: list[str] = []
     for word in [*_PIECE.findall(prose), ""]:
-        if len(word) <= _LONGEST_WORD and (word.isalpha() or _LETTER.search(word)):
+        if len(word) <= _LONGEST_WORD and (word.isalpha() or _WORD.fullmatch(word)):
             run.append(word.removesuffix("'s"))
         elif run:
             yield run
             run = []
+
+
+def join_words(words: Sequence[str]) -> str:
+    """A phrase as it is written: with spaces, except in the scripts that have none."""
+    gaps = ("" if _UNSPACED.match(a[-1]) and _UNSPACED.match(b) else " " for a, b in pairwise(words))
+    return words[0] + "".join(gap + word for gap, word in zip(gaps, words[1:], strict=True))
+
+
+def _segmented(match: regex.Match[str]) -> str:
+    from icu4py.breakers import WordBreaker  # Its dictionaries are large, and most collections need none.
+
+    return f" {' '.join(WordBreaker(match[0], 'und'))} "

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import Stemmer
 from numpy.typing import NDArray
 
 from mining.arrays import Flags, Floats, Ints, kernel
+from mining.cleaning import is_contact_detail
+from mining.slurs import SLURS
 from mining.stop_words import JOINING_WORDS, STOP_WORDS
 from mining.tokens import FIELDS, KEYWORDS, MARKERS, Text, prose_runs
 
@@ -18,6 +21,11 @@ class Texts(NamedTuple):
 
     tokens: NDArray[np.int32]
     starts: Ints
+
+    @property
+    def owners(self) -> Ints:
+        """The text that each token is in."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
 
 @dataclass(frozen=True)
@@ -94,6 +102,13 @@ class Tokeniser:
             tokens += [self._token(word, listed=listed) for word in words[: most - len(tokens)]]
         return tokens
 
+    def terms_of(self, keyword: str) -> list[tuple[int, ...]]:
+        """The terms by which a keyword would be mined: as a list's unit, and as a phrase of prose."""
+        readings, runs = [[(keyword, True)]], list(prose_runs(keyword))
+        if len(runs) == 1 and not any(map(str.isdigit, keyword)):
+            readings.append([(word, False) for word in runs[0]])
+        return [tuple(self._terms[self._token(word, listed=listed)] for word, listed in words) for words in readings]
+
     def vocabulary(self) -> Vocabulary:
         words = [("", False)] * MARKERS + list(self._tokens)
         spellings = [word.encode() for word, _ in words]
@@ -109,10 +124,18 @@ class Tokeniser:
     def _token(self, word: str, *, listed: bool) -> int:
         if (token := self._tokens.get((word, listed))) is None:
             token = self._tokens[word, listed] = len(self._terms)
-            stop = not listed and (word in STOP_WORDS or (len(word) == 1 and word.isascii()))
-            stem = word if stop else " ".join(self._stemmer.stemWords(word.lower().split()))
+            stop = _is_barred(word) if listed else word in STOP_WORDS or len(word.encode()) == 1 or _is_slur(word)
+            stem = word if stop else " ".join(self._stemmer.stemWords(normalize("NFKC", word).lower().split()))
             self._terms.append(self._term_ids.setdefault((stem, stop), len(self._term_ids)))
         return token
+
+
+def _is_slur(word: str) -> bool:
+    return not SLURS.isdisjoint(word.lower().lstrip("#").replace("-", " ").split())
+
+
+def _is_barred(keyword: str) -> bool:
+    return _is_slur(keyword) or is_contact_detail(keyword)
 
 
 def _runs(texts: Iterable[Text]) -> Iterator[tuple[int, list[str], bool]]:

@@ -2,28 +2,52 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic
 
 import numpy as np
 
-from mining.arrays import Floats, Ints
+from mining.arrays import Flags, Floats, Ints
 from mining.clusters import cluster_count
+from mining.lexicon import Lexicon, Looks
 from mining.miner import Mined, Miner
+from mining.ranker import LOG_FREQUENCY, Ranker, candidate_signals
+from mining.salience import PROPERTIES
 from mining.selection import select_keywords
-from searchannot.neighbourhood import cutoff_size, neighbour_weights
+from mining.word_lists import WordList
+from searchannot.neighbourhood import cutoff_size, neighbour_weights, similarities
+from searchannot.parameters import Parameters
 from searchannot.results import Keyword, Pages
 from searchannot.retrieval import Neighbours, Queries, Retriever
 from searchannot.settings import Settings
 
 _EVIDENCE = 3
+# Scores fall by a factor of e for each such share by which a query is beyond the familiar distance.
+_STRANGENESS = 0.15
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which keywords a caller wants."""
+
+    top: int | None = None
+    min_score: float = 0.0
+    only: WordList | None = None
+    never: WordList | None = None
+
+    def allows(self, mined: Mined, scores: Floats) -> Flags:
+        allowed = scores >= self.min_score
+        if self.only:
+            allowed &= self.only.has(mined)
+        return allowed & ~self.never.occurs_in(mined) if self.never else allowed
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """Everything known of one query, short of choosing its keywords."""
+    """One query's Φ, nearest first, and what was mined from it."""
 
-    #: Φ, nearest first, and α.
     rows: Ints
+    distances: Floats
     weights: Floats
     mined: Mined | None
     pages: Pages
@@ -33,48 +57,82 @@ class Analysis:
 class Annotator(Generic[Queries]):
     retriever: Retriever[Queries]
     miner: Miner
+    lexicon: Lexicon
+    ranker: Ranker
+    parameters: Parameters
     settings: Settings
     id_of: Callable[[int], str]
 
-    def annotate(self, queries: Queries, top: int | None) -> Iterator[tuple[tuple[Keyword, ...], Pages]]:
+    def annotate(self, queries: Queries, request: Request) -> Iterator[tuple[tuple[Keyword, ...], Pages]]:
         for neighbours in self.retriever.retrieve(queries, self.settings.neighbours.most):
-            analysis = self.analyse(neighbours)
-            yield self.keywords(analysis, top), analysis.pages
+            looks = None if neighbours.vector is None else self.lexicon.looks(neighbours.vector[None])[0]
+            yield self.annotate_from(neighbours, looks, request)
 
-    def analyse(self, neighbours: Neighbours) -> Analysis:
-        rows = neighbours.rows[: cutoff_size(neighbours.similarities, self.settings.neighbours)]
-        if not len(rows):
-            return Analysis(rows, np.empty(0), None, Pages(neighbours.pages))
-        weights = neighbour_weights(neighbours, len(rows), self.settings.neighbours)
-        texts, text_pages = self.retriever.texts(rows)
-        return Analysis(rows, weights, self.miner.mine(texts, weights), Pages(neighbours.pages, text_pages))
-
-    def keywords(self, analysis: Analysis, top: int | None) -> tuple[Keyword, ...]:
+    def annotate_from(
+        self, neighbours: Neighbours, looks: Looks | None, request: Request
+    ) -> tuple[tuple[Keyword, ...], Pages]:
+        analysis = self.analyse(neighbours, request.only)
         if not (mined := analysis.mined):
-            return ()
-        usual = self.settings.mining.keywords
-        count = top or (cluster_count(len(analysis.rows)) if usual == "clusters" else usual)
-        scores = self._scores(mined)
-        return tuple(
-            Keyword(
-                text=self.miner.spell(mined, choice.shown),
-                score=float(scores[choice.ranked]),
-                evidence=self._evidence(analysis, mined, choice.shown),
-                p1=float(mined.probabilities.p1[choice.ranked]),
-                p2=float(mined.probabilities.p2[choice.ranked]),
-            )
-            for choice in select_keywords(mined, scores, count, self.miner.vocabulary.stop)
+            return (), analysis.pages
+        signals = self.signals(analysis, mined, looks, self.miner.usage.frequencies)
+        scores = self.ranker.probabilities(signals) * self._familiarity(analysis)
+        chosen = self._choose(
+            analysis, mined, self.merit(mined, signals, scores), request.allows(mined, scores), request
+        )
+        return tuple(self._keyword(analysis, mined, *choice, scores) for choice in chosen.items()), analysis.pages
+
+    def analyse(self, neighbours: Neighbours, wanted: WordList | None = None) -> Analysis:
+        size = cutoff_size(neighbours.distances, self.parameters.similarity_scale, self.settings.neighbours)
+        rows, distances = neighbours.rows[:size], neighbours.distances[:size]
+        if not size:
+            return Analysis(rows, distances, distances, None, Pages(neighbours.pages))
+        weights = neighbour_weights(neighbours, size, self.parameters, self.settings.neighbours)
+        texts, text_pages = self.retriever.texts(rows)
+        salience_weights = np.array([self.parameters.salience[name] for name in PROPERTIES])
+        mined = self.miner.mine(texts, weights, salience_weights, wanted.keys if wanted else None)
+        return Analysis(rows, distances, weights, mined, Pages(neighbours.pages, text_pages))
+
+    def signals(self, analysis: Analysis, mined: Mined, looks: Looks | None, frequencies: Ints) -> Floats:
+        closeness = similarities(analysis.distances, self.parameters.sharpness)
+        return candidate_signals(
+            mined, closeness, frequencies, self.parameters.omega, self.lexicon.signals(mined.keys, looks)
         )
 
-    def _scores(self, mined: Mined) -> Floats:
-        if self.settings.mining.ranking == "concepts":
-            return mined.probabilities.mixed(self.settings.mining.omega)
-        scores: Floats = 1 / (1 + np.exp(-mined.salience))
-        return scores
+    def merit(self, mined: Mined, signals: Floats, scores: Floats) -> Floats:
+        """What the candidates are ordered by."""
+        match self.settings.mining.ranking:
+            case "fitted":
+                return np.asarray(scores * np.exp(-self.parameters.specificity * signals[:, LOG_FREQUENCY]))
+            case "concepts":
+                return mined.probabilities.mixed(self.parameters.omega)
+            case "salience":
+                return np.concatenate([mined.salience, np.full(len(scores) - len(mined.salience), -np.inf)])
 
-    def _evidence(self, analysis: Analysis, mined: Mined, candidate: int) -> tuple[str, ...]:
-        if candidate >= len(mined.phrases.votes):
-            return ()
-        holders = mined.phrases.texts_of(candidate)
+    def _familiarity(self, analysis: Analysis) -> float:
+        excess = analysis.distances[0] / self.parameters.familiar_distance - 1
+        return float(np.exp(-np.clip(excess / _STRANGENESS, 0, 20)))
+
+    def _choose(
+        self, analysis: Analysis, mined: Mined, merit: Floats, allowed: Flags, request: Request
+    ) -> dict[int, str]:
+        usual = self.settings.mining.keywords
+        count = request.top or (cluster_count(len(analysis.rows)) if usual == "clusters" else usual)
+        if only := request.only:
+            return select_keywords(mined, merit, allowed, count, lambda c: only.spelling(mined.keys[c]), None)
+        return select_keywords(
+            mined, merit, allowed, count, partial(self.miner.spell, mined), self.miner.vocabulary.stop
+        )
+
+    def _keyword(self, analysis: Analysis, mined: Mined, candidate: int, text: str, scores: Floats) -> Keyword:
+        probabilities, terms = mined.probabilities, mined.probabilities.terms[candidate]
+        holders = mined.phrases.texts_of(candidate) if candidate < len(mined.salience) else np.empty(0, int)
         strongest = holders[np.argsort(-analysis.weights[holders], kind="stable")[:_EVIDENCE]]
-        return tuple(map(self.id_of, analysis.rows[strongest].tolist()))
+        concept = self.miner.concepts.name_of(terms[0]) if terms[1] < 0 else None
+        return Keyword(
+            text=text,
+            score=float(scores[candidate]),
+            evidence=tuple(map(self.id_of, analysis.rows[strongest].tolist())),
+            p1=float(probabilities.p1[candidate]),
+            p2=float(probabilities.p2[candidate]),
+            concept=None if concept is None else self.miner.spell_term(concept),
+        )

@@ -2,29 +2,30 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from indexing.arrays import Floats
-from indexing.tuning import within_budget
-from mining.clusters import cluster_count, merge_clusters
-from mining.miner import Miner
-from mining.salience import GENERAL_WEIGHTS
-from mining.tokens import FIELDS, MARKERS
-from searchannot.annotator import Annotator
-from searchannot.collection.manifest import FORMAT
+from indexing.tuning import Tuner, within_budget
+from mining.vocabulary import Tokeniser
+from mining.word_lists import WordList
+from searchannot.annotator import Annotator, Request
+from searchannot.assembly import assemble
+from searchannot.collection.description import describe, list_concepts
 from searchannot.collection.store import Store
 from searchannot.encoders import Encoder, load_encoder
 from searchannot.encoding import encode_items
-from searchannot.errors import CollectionError, PictureError, SettingsError
+from searchannot.errors import CollectionError, PictureError
 from searchannot.inputs import Picture, items_of, one_item
-from searchannot.results import Annotation, Cluster, Neighbour, Pages, SearchResult
+from searchannot.options import Options, Words, check_options, read_words
+from searchannot.results import Annotation, Concept, Pages, SearchResult
 from searchannot.retrieval import IndexRetriever
+from searchannot.searching import search_vector
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item, Location
 
@@ -41,137 +42,94 @@ class Collection:
     def __init__(
         self, folder: str | os.PathLike[str], *, model: str | None = None, encoder: Encoder | None = None
     ) -> None:
-        self._store = Store.open(Path(folder))
-        self.settings = self._store.manifest.settings
+        self.store = store = Store.open(Path(folder))
+        self.settings = store.manifest.settings
         self._model, self._given_encoder = model or self.settings.encoder.model, encoder
+        self._annotator, self._retriever = assemble(store.segments, store.model, self.settings)
+        self._fit = cache(Tuner(store.segments.index, self._retriever.excluded).fit)
 
     def __len__(self) -> int:
-        return len(self._store.segments.index) - len(self._store.model.rows.removed)
+        return len(self.store.segments.index) - len(self.store.model.rows.removed)
 
-    def annotate(self, picture: Picture, *, top: int | None = None, io_budget: int | None = None) -> Annotation:
+    def annotate(self, picture: Picture, **options: Unpack[Options]) -> Annotation:
         """Keywords for one picture: a path, a file's bytes, a PIL image or an RGB array.
 
-        `io_budget` is the most index pages to read. Raises PictureError if the picture is unreadable.
+        Raises PictureError if the picture is unreadable.
         """
-        [annotation] = self._annotate([one_item(picture)], self._annotator(top, io_budget), top)
+        [annotation] = self.annotate_items([one_item(picture)], **options)
         if annotation.error:
             raise _unreadable(annotation.location, annotation.error)
         return annotation
 
     def annotate_all(
-        self,
-        inputs: Picture | Iterable[Picture],
-        *,
-        top: int | None = None,
-        io_budget: int | None = None,
-        columns: Columns = Columns(),
+        self, inputs: Picture | Iterable[Picture], *, columns: Columns = Columns(), **options: Unpack[Options]
     ) -> Iterator[Annotation]:
         """Stream one annotation for each picture, in order. A path may be any source.
 
         An unreadable picture gives an annotation with an `error`. One in memory has its place as its id.
         """
-        return self._annotate(items_of(inputs, columns, self._store), self._annotator(top, io_budget), top)
+        return self.annotate_items(items_of(inputs, columns, self.store), **options)
 
-    def search(self, picture: Picture, *, top: int = 10, io_budget: int | None = None) -> SearchResult:
+    def annotate_items(self, items: Iterable[Item], **options: Unpack[Options]) -> Iterator[Annotation]:
+        check_options(options)
+        if len(self.store.model.rows.without_text) == len(self):
+            raise CollectionError(
+                f"No picture in {self.store.root} has text, so there is nothing to mine keywords from. "
+                "Add pictures with captions, in a .txt or .json beside each or in a manifest."
+            )
+        annotator = replace(
+            self._annotator, retriever=self._retriever_for(options.get("io_budget"), options.get("recall"))
+        )
+        only, never = (self._word_list(options.get(name)) for name in ("vocabulary", "exclude"))
+        return self._stream(items, annotator, Request(options.get("top"), options.get("min_score") or 0.0, only, never))
+
+    def search(
+        self, picture: Picture, *, top: int = 10, io_budget: int | None = None, recall: float | None = None
+    ) -> SearchResult:
         """The pictures most like this one, with or without text, and the clusters that their texts form."""
-        _check_positive(top=top)
-        [encoded] = encode_items([one_item(picture)], self._encoder)
+        check_options({"top": top, "io_budget": io_budget, "recall": recall})
+        [encoded] = encode_items([one_item(picture)], self.encoder)
         if encoded.vector is None:
             raise _unreadable(encoded.item.location, encoded.item.error)
-        retriever = replace(self._retriever(io_budget), excluded=self._store.segments.removed)
-        [found] = retriever.retrieve(encoded.vector[None], max(top, self.settings.neighbours.most))
-        neighbours = tuple(map(self._neighbour, found.rows[:top].tolist(), found.similarities.tolist()))
-        analysis = Annotator(retriever, self._miner, self.settings, self._id_of).analyse(found)
-        clusters = []
-        if mined := analysis.mined:
-            for cluster in merge_clusters(mined, cluster_count(len(analysis.rows))):
-                names = tuple(self._miner.spell(mined, phrase) for phrase in cluster.phrases)
-                shown = tuple(neighbours[text].id for text in cluster.texts if text < len(neighbours))
-                clusters.append(Cluster(names, len(cluster.texts), shown))
-        return SearchResult(neighbours, tuple(clusters), analysis.pages)
+        retriever = replace(self._retriever_for(io_budget, recall), excluded=self.store.segments.removed)
+        return search_vector(self.store, self._annotator, retriever, encoded.vector, top, settle=not io_budget)
+
+    def concepts(self) -> list[Concept]:
+        """The groups of keywords that P2 spreads votes through, the most used first."""
+        return list_concepts(self.store.model)
 
     def info(self) -> dict[str, Any]:
         """What the collection holds and what was fitted to it, as `searchannot info --json` prints it."""
-        store = self._store
-        index, model, parts = store.segments.index, store.model, (*store.manifest.segments, store.manifest.model)
-        return {
-            "images": len(self),
-            "images_without_text": len(model.rows.without_text),
-            "sources": {name: str(store.source_root(name)) for name in store.manifest.sources},
-            "encoder": {"model": self.settings.encoder.model, "identity": store.manifest.encoder},
-            "dimensions": index.vectors.shape[1],
-            "terms": int(np.count_nonzero(model.usage.frequencies[~model.vocabulary.stop])),
-            "concepts": len(np.unique(model.concepts.links)),
-            "segments": len(store.manifest.segments),
-            "pages": {
-                "kmeans": index.kmeans.page_count,
-                "va": index.va.page_count,
-                "vectors": index.vectors.page_count,
-                "text": sum(map(len, store.segments.text.files)),
-            },
-            "bytes": sum((store.root / part.folder / name).stat().st_size for part in parts for name in part.checksums),
-            "fitted": asdict(model.tuning),
-            "settings": self.settings.model_dump(),
-            "format": FORMAT,
-        }
+        return describe(self.store)
 
-    def _annotate(self, items: Iterable[Item], annotator: Annotator[Floats], top: int | None) -> Iterator[Annotation]:
-        stream = encode_items(items, self._encoder)
+    @cached_property
+    def encoder(self) -> Encoder:
+        encoder = self._given_encoder or load_encoder(self.settings.encoder.model_copy(update={"model": self._model}))
+        self.store.check_encoder(encoder)
+        return encoder
+
+    def _stream(self, items: Iterable[Item], annotator: Annotator[Floats], request: Request) -> Iterator[Annotation]:
+        stream = encode_items(items, self.encoder)
         while batch := list(islice(stream, _BATCH)):
             vectors = [encoded.vector for encoded in batch if encoded.vector is not None]
-            results = annotator.annotate(np.array(vectors), top)
+            results = annotator.annotate(np.array(vectors, np.float32), request)
             for item in (encoded.item for encoded in batch):
                 keywords, pages = ((), Pages()) if item.error else next(results)
                 yield Annotation(item.key, keywords, item.location, pages, item.error)
 
-    def _annotator(self, top: int | None, io_budget: int | None) -> Annotator[Floats]:
-        _check_positive(top=top)
-        if len(self._store.model.rows.without_text) == len(self):
-            raise CollectionError(
-                f"No picture in {self._store.root} has text, so there is nothing to mine keywords from. "
-                "Add pictures with captions, in a .txt or .json beside each or in a manifest."
-            )
-        return Annotator(self._retriever(io_budget), self._miner, self.settings, lru_cache(4096)(self._id_of))
+    def _retriever_for(self, io_budget: int | None, recall: float | None) -> IndexRetriever:
+        plan = self._retriever.plan
+        if io_budget:
+            plan = within_budget(self.store.segments.index, plan, io_budget)
+        elif recall and recall != self.settings.index.recall:
+            plan = self._fit(self.settings.neighbours.most, recall, self.settings.index.fixed_share).plan
+        return replace(self._retriever, plan=plan)
 
-    def _retriever(self, io_budget: int | None) -> IndexRetriever:
-        _check_positive(io_budget=io_budget)
-        segments, tuning = self._store.segments, self._store.model.tuning
-        plan = within_budget(segments.index, tuning.search.plan, io_budget) if io_budget else tuning.search.plan
-        scale = self.settings.neighbours.similarity_scale
-        return IndexRetriever(segments, plan, self._not_minable, tuning.typical_distance, scale)
-
-    @cached_property
-    def _not_minable(self) -> np.ndarray | None:
-        excluded = self._store.segments.removed.copy()
-        excluded[self._store.model.rows.without_text] = True
-        return excluded if excluded.any() else None
-
-    @cached_property
-    def _encoder(self) -> Encoder:
-        encoder = self._given_encoder or load_encoder(self.settings.encoder.model_copy(update={"model": self._model}))
-        self._store.check_encoder(encoder)
-        return encoder
-
-    @cached_property
-    def _miner(self) -> Miner:
-        model, field_weights = self._store.model, np.ones(MARKERS)
-        field_weights[: len(FIELDS)] = [self.settings.mining.field_weights[field] for field in FIELDS]
-        return Miner(model.vocabulary, model.usage, model.concepts, field_weights, GENERAL_WEIGHTS)
-
-    def _id_of(self, row: int) -> str:
-        return self._store.segments.record(row).entries[0].id
-
-    def _neighbour(self, row: int, similarity: float) -> Neighbour:
-        entries = self._store.segments.record(row).entries
-        texts = dict.fromkeys(text.content for entry in entries for text in entry.texts)
-        return Neighbour(entries[0].id, similarity, tuple(texts), self._store.locate(entries[0]))
+    def _word_list(self, words: Words | None) -> WordList | None:
+        if words is None:
+            return None
+        return WordList.of(read_words(words), Tokeniser(self.settings.mining.language, self.store.model.vocabulary))
 
 
 def _unreadable(location: Location | None, reason: str | None) -> PictureError:
     return PictureError(f"Cannot read {location.file if location else 'the picture'}: {reason}.")
-
-
-def _check_positive(**arguments: int | None) -> None:
-    for name, value in arguments.items():
-        if value is not None and value < 1:
-            raise SettingsError(f"{name} must be at least 1, not {value}.")

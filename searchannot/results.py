@@ -8,11 +8,14 @@ from searchannot.sources.item import Location
 @dataclass(frozen=True)
 class Keyword:
     text: str
+    #: The probability that this collection's text for such a picture would use it.
     score: float
     #: The ids of the neighbours that support it most. Empty if its concept alone brought it in.
     evidence: tuple[str, ...]
     p1: float
     p2: float
+    #: The commonest keyword of its concept, if it is in one.
+    concept: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,3 +63,12 @@ class SearchResult:
     neighbours: tuple[Neighbour, ...]
     clusters: tuple[Cluster, ...]
     pages: Pages
+
+
+@dataclass(frozen=True)
+class Concept:
+    name: str
+    #: The commonest first.
+    keywords: tuple[str, ...]
+    #: The number of pictures that have each keyword, added up.
+    uses: int

@@ -1,14 +1,17 @@
-"""Find each query's neighbours, with their similarities and texts."""
+"""Find each query's neighbours, with their distances and texts."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol, TypeVar
 
 import numpy as np
 
-from indexing.arrays import Flags, Floats, Ints, squared_distances
+from indexing.arrays import Flags, Floats, Ints
 from indexing.plan import Plan
-from mining.vocabulary import Texts
+from mining.boilerplate import Boilerplate
+from mining.vocabulary import Texts, Vocabulary
+from searchannot.collection.reposts import Reposts
 from searchannot.collection.segments import Segments
 
 Queries = TypeVar("Queries", contravariant=True)
@@ -19,18 +22,24 @@ class Neighbours:
     """One query's neighbours, nearest first."""
 
     rows: Ints
-    #: Above 0, and 1 for an identical picture.
-    similarities: Floats
-    #: Given n, the first n neighbours' squared distances from the query and from each other, in
-    #: units of the collection's typical one. None where the retriever has no such geometry.
-    geometry: Callable[[int], tuple[Floats, Floats]] | None = None
+    #: Squared, in units of the collection's typical one. Any measure that is 0 for a copy will do.
+    distances: Floats
+    #: The query's vector, and a function from places in `rows` to those neighbours' offsets from
+    #: it, in the same units. None where the retriever has no vectors.
+    vector: Floats | None = None
+    offsets: Callable[[Ints], Floats] | None = None
     #: The index pages read to find them.
     pages: int = 0
+
+    def only(self, places: Ints) -> "Neighbours":
+        offsets = self.offsets
+        kept = offsets and (lambda within: offsets(places[within]))
+        return replace(self, rows=self.rows[places], distances=self.distances[places], offsets=kept)
 
 
 class Retriever(Protocol[Queries]):
     def retrieve(self, queries: Queries, most: int) -> Iterator[Neighbours]:
-        """Up to `most` neighbours that have text, for each query of a batch."""
+        """Up to `most` neighbours for each query of a batch."""
 
     def texts(self, rows: Ints) -> tuple[Texts, int]:
         """These rows' tokens, and the pages read for them."""
@@ -44,25 +53,27 @@ class IndexRetriever:
     plan: Plan
     excluded: Flags | None
     typical_distance: float
-    similarity_scale: float
+    vocabulary: Vocabulary
+    boilerplate: Boilerplate
 
     def retrieve(self, queries: Floats, most: int) -> Iterator[Neighbours]:
         index = self.segments.index
         found = index.search(queries, min(most, len(index)), self.plan, self.excluded)
-        for query, rows, distances, positions, pages in zip(
-            queries, found.rows, found.distances, found.positions, found.pages, strict=True
-        ):
-            count = np.count_nonzero(rows >= 0)
-            exponents = np.minimum(self.similarity_scale * distances[:count] / self.typical_distance, 700, dtype=float)
-            yield Neighbours(rows[:count], np.exp(-exponents), self._geometry(query, positions), int(pages))
+        for number, query in enumerate(queries):
+            count = np.count_nonzero(found.rows[number] >= 0)
+            distances = found.distances[number, :count].astype(float) / self.typical_distance
+            offsets = partial(self._offsets, query, found.positions[number])
+            yield Neighbours(found.rows[number, :count], distances, query, offsets, int(found.pages[number]))
+
+    def retrieve_others(self, rows: Ints, most: int, reposts: Reposts) -> Iterator[Neighbours]:
+        """The neighbours of the collection's own pictures, less each picture itself and its copies."""
+        found = self.retrieve(self.segments.index.vectors.take(rows), most + 1)
+        for original, neighbours in zip(reposts.original_of(rows), found, strict=True):
+            yield neighbours.only(np.flatnonzero(reposts.original_of(neighbours.rows) != original)[:most])
 
     def texts(self, rows: Ints) -> tuple[Texts, int]:
-        tokens = self.segments.text.take(rows)
-        return Texts(tokens.numbers, tokens.starts), len(np.unique(self.segments.text.pages_of(rows)))
+        texts = self.boilerplate.blanked(*self.segments.texts(rows), self.vocabulary)
+        return texts, len(np.unique(self.segments.text.pages_of(rows)))
 
-    def _geometry(self, query: Floats, positions: Ints) -> Callable[[int], tuple[Floats, Floats]]:
-        def geometry(count: int) -> tuple[Floats, Floats]:
-            offsets = (self.segments.index.points(positions[:count]) - query) / np.float32(self.typical_distance**0.5)
-            return np.einsum("ij,ij->i", offsets, offsets), squared_distances(offsets, offsets)
-
-        return geometry
+    def _offsets(self, query: Floats, positions: Ints, places: Ints) -> Floats:
+        return (self.segments.index.points(positions[places]) - query) / np.float32(self.typical_distance**0.5)

@@ -33,10 +33,18 @@ class IndexSettings(_Section):
     recall: Annotated[float, Field(gt=0, le=1)]
     va_share: Annotated[float, Field(ge=0, le=0.9)] | Auto
 
+    @property
+    def fixed_bytes(self) -> int | None:
+        return None if self.code_bytes == "auto" else self.code_bytes
+
+    @property
+    def fixed_share(self) -> float | None:
+        return None if self.va_share == "auto" else self.va_share
+
 
 class NeighbourSettings(_Section):
     similarity_cutoff: Annotated[float, Field(gt=0, le=1)]
-    similarity_scale: Annotated[float, Field(gt=0)]
+    similarity_scale: Annotated[float, Field(gt=0)] | Auto
     fewest: Count
     most: Count
     weights: Literal["ridge", "similarity"]
@@ -44,8 +52,11 @@ class NeighbourSettings(_Section):
 
 class MiningSettings(_Section):
     language: str
-    ranking: Literal["concepts", "salience"]
-    omega: Share
+    ranking: Literal["fitted", "concepts", "salience"]
+    omega: Share | Auto
+    text_tower: bool
+    drop_reposts: bool
+    drop_boilerplate: bool
     keywords: Count | Literal["clusters"]
     field_weights: dict[str, Share]
 
@@ -57,6 +68,12 @@ class MiningSettings(_Section):
         return language
 
 
+class ConceptSettings(_Section):
+    vectors: Literal["auto", "contexts", "text"]
+    linkage: Literal["complete", "single", "average", "centroid"]
+    threshold: Annotated[float, Field(gt=0)] | Auto
+
+
 class Settings(_Section):
     """configs/default.toml explains each key."""
 
@@ -64,6 +81,7 @@ class Settings(_Section):
     index: IndexSettings
     neighbours: NeighbourSettings
     mining: MiningSettings
+    concepts: ConceptSettings
 
 
 def preset_names() -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from searchannot.cli import annotate, build, demo, export, info, search
+from searchannot.cli import annotate, build, concepts, demo, evaluate, export, info, io_curve, search
 from searchannot.errors import SearchannotError
 
 app = typer.Typer(
@@ -18,7 +18,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo.demo, build.build, annotate.annotate, search.search, export.export, info.info):
+for command in (
+    demo.demo,
+    build.build,
+    annotate.annotate,
+    search.search,
+    export.export,
+    evaluate.evaluate,
+    io_curve.io_curve,
+    concepts.concepts,
+    info.info,
+):
     app.command()(command)
 
 

@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Option
 
 import searchannot
-from searchannot.cli.options import CollectionFolder, ImageColumn, IoBudget, Model, Sources
+from searchannot.cli.options import CollectionFolder, Exclude, ImageColumn, IoBudget, Model, Recall, Sources, Vocabulary
 from searchannot.progress import Advance
 
 _ROWS_PER_TABLE = 500
@@ -31,7 +31,13 @@ def annotate(
     top: Annotated[
         int | None, Option(min=1, metavar="N", help="Keywords for each picture. Default: 10, or 5 to 10 for li2006.")
     ] = None,
+    min_score: Annotated[
+        float, Option(metavar="P", help="Leave out the keywords whose probability is below this.")
+    ] = 0.0,
+    vocabulary: Vocabulary = None,
+    exclude: Exclude = None,
     io_budget: IoBudget = None,
+    recall: Recall = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace OUT even if it is not a file of annotations.")
     ] = False,
@@ -51,7 +57,14 @@ def annotate(
     opened = searchannot.Collection(collection, model=model)
     with reporting() as progress:
         annotations = opened.annotate_all(
-            sources, top=top, io_budget=io_budget, columns=searchannot.Columns(image_column)
+            sources,
+            top=top,
+            min_score=min_score,
+            vocabulary=vocabulary,
+            exclude=exclude,
+            io_budget=io_budget,
+            recall=recall,
+            columns=searchannot.Columns(image_column),
         )
         tally = _Tally(annotations, progress("Annotating", None))
         if output:
@@ -68,7 +81,10 @@ def annotate(
 def print_keywords(annotations: "Iterable[searchannot.Annotation]") -> None:
     from searchannot.cli.terminal import print_table
 
-    rows = ((a.id, f"error: {a.error}" if a.error else ", ".join(k.text for k in a.keywords)) for a in annotations)
+    rows = (
+        (a.id, f"error: {a.error}" if a.error else ", ".join(f"{k.text} {k.score:.2f}" for k in a.keywords))
+        for a in annotations
+    )
     while table := list(islice(rows, _ROWS_PER_TABLE)):
         print_table(("picture", "keywords"), table)
 

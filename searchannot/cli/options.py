@@ -18,7 +18,7 @@ IoBudget = Annotated[
     Option(
         min=1,
         metavar="PAGES",
-        help="The most 8 KB index pages a query may read. Default: enough for the collection's recall.",
+        help="The most 8 KB index pages that a query may read.",
     ),
 ]
 Model = Annotated[
@@ -44,3 +44,11 @@ KeywordColumns = Annotated[
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Recall = Annotated[
+    float | None,
+    Option(metavar="R", help="Or else, the share of the true neighbours to find. Default: the collection's own, 0.9."),
+]
+Vocabulary = Annotated[
+    Path | None, Option(metavar="FILE", help="Give only the keywords in this file, one a line, in its spelling.")
+]
+Exclude = Annotated[Path | None, Option(metavar="FILE", help="Never give the keywords in this file, one a line.")]

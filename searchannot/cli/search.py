@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import searchannot
-from searchannot.cli.options import AsJson, CollectionFolder, IoBudget, Model
+from searchannot.cli.options import AsJson, CollectionFolder, IoBudget, Model, Recall
 
 
 def search(
@@ -15,6 +15,7 @@ def search(
     collection: CollectionFolder,
     top: Annotated[int, Option(min=1, metavar="N", help="Neighbours to list.")] = 10,
     io_budget: IoBudget = None,
+    recall: Recall = None,
     as_json: AsJson = False,
     model: Model = None,
 ) -> None:
@@ -28,7 +29,9 @@ def search(
     from searchannot.outputs.rows import location_fields
 
     with reporting():
-        result = searchannot.Collection(collection, model=model).search(image, top=top, io_budget=io_budget)
+        result = searchannot.Collection(collection, model=model).search(
+            image, top=top, io_budget=io_budget, recall=recall
+        )
     if as_json or not sys.stdout.isatty():
         for neighbour in result.neighbours:
             clusters = [cluster.names[0] for cluster in result.clusters if neighbour.id in cluster.ids]

@@ -1,37 +1,159 @@
-"""Fit a collection's model to its segments."""
+"""Fit a collection's model to its segments, from samples of bounded size."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from indexing.tuning import HeldOut, fit_plan
-from mining.concepts import generate_concepts
+from indexing.arrays import Floats, Ints
+from indexing.threads import core_count, ordered_map
+from indexing.tuning import Tuner
+from mining.boilerplate import Boilerplate, find_boilerplate
+from mining.concepts import concept_keywords, context_vectors, generate_concepts, unit_vectors
+from mining.keys import all_phrases, find_keys, phrase_keys
+from mining.lexicon import FittedLexicon, choose_phrases, fit_lexicon
+from mining.ranker import Ranker
+from mining.reranking import Concepts
+from mining.tokens import join_words
 from mining.vocabulary import Texts, Usage, Vocabulary
-from searchannot.collection.model import Model, Rows, Tuning
+from searchannot.assembly import assemble
+from searchannot.collection.model import Model, Rows, Tuning, not_minable
+from searchannot.collection.reposts import Reposts, find_reposts, hash_texts
 from searchannot.collection.segments import Segments
+from searchannot.collection.self_tuning import MOST_EXAMPLES, Example, tune
+from searchannot.errors import SettingsError
+from searchannot.parameters import Parameters
+from searchannot.progress import Progress, silent
+from searchannot.retrieval import IndexRetriever
 from searchannot.settings import Settings
 
-_CONCEPT_SAMPLE = 50_000
+TextTower = Callable[[str], Floats]
+# The sample's bounds: in pictures, in numbers for their vectors, and in tokens for their texts.
+_SAMPLE, _SAMPLE_VALUES, _SAMPLE_TOKENS = 100_000, 1 << 25, 2_000_000
+# A phrase costs the text tower a third of what a picture costs, so this adds at most a fifth to a build.
+_PHRASES_PER_PICTURE, _FEWEST_PHRASES, _MOST_PHRASES = 0.6, 200, 8000
+_BATCH = 256
 
 
-def fit_model(segments: Segments, vocabulary: Vocabulary, settings: Settings) -> Model:
-    with_text = np.zeros(len(segments.index), bool)
+def fit_model(
+    segments: Segments,
+    vocabulary: Vocabulary,
+    settings: Settings,
+    tower: TextTower | None = None,
+    earlier: Model | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """`earlier` is the collection's last model, whose phrases need not go through the tower again."""
+    progress("Finding reposts and boilerplate", None)
+    rows, reposts, distinct, typical_distance = _survey(segments, vocabulary, settings)
+    sample = _sample(segments, distinct)
+    vectors, (texts, sites) = segments.index.vectors.take(sample), segments.texts(sample)
+    boilerplate = Boilerplate(np.empty((0, 3), np.int64))
+    if settings.mining.drop_boilerplate:
+        boilerplate = find_boilerplate(texts, sites, vectors, vocabulary)
+    texts = boilerplate.blanked(texts, sites, vocabulary)
+    usage = Usage.count(
+        (boilerplate.blanked(*run[1:], vocabulary) for run in segments.scan_texts(distinct)), vocabulary
+    )
 
-    def marking_rows() -> Iterator[Texts]:
-        for rows, texts in segments.live_texts():
-            with_text[rows] = True
-            yield texts
+    most_phrases = int(np.clip(_PHRASES_PER_PICTURE * distinct.sum(), _FEWEST_PHRASES, _MOST_PHRASES))
+    phrases = choose_phrases(texts, vocabulary, usage, most_phrases)
+    descriptions = _describe(phrases, vocabulary, usage, tower, earlier, progress)
+    fitted = fit_lexicon(phrase_keys(phrases), descriptions, vectors, *all_phrases(texts, vocabulary))
 
-    usage = Usage.count(marking_rows(), vocabulary)
-    sample = np.random.default_rng(0).permutation(np.flatnonzero(with_text))[:_CONCEPT_SAMPLE]
-    tokens = segments.text.take(sample)
-    concepts = generate_concepts(Texts(tokens.numbers, tokens.starts), vocabulary, usage)
-    rows = Rows(np.flatnonzero(segments.removed), np.flatnonzero(~with_text & ~segments.removed))
+    progress("Making concepts and fitting the page budget", None)
+    examples = min(MOST_EXAMPLES, (len(sample) + 1) // 2)
+    concepts = _concepts(texts, examples, vocabulary, usage, fitted, settings)
+    tuner = Tuner(segments.index, not_minable(len(segments.index), rows, reposts))
+    search = tuner.fit(settings.neighbours.most, settings.index.recall, settings.index.fixed_share)
+    tuning = Tuning(typical_distance, search, Parameters.general(settings), None)
+    model = Model(rows, reposts, vocabulary, boilerplate, usage, concepts, fitted.lexicon, Ranker.general(), tuning)
 
-    # A collection with no text at all can still be searched.
-    excluded = ~with_text if with_text.any() else segments.removed
-    k, va_share = settings.neighbours.most, None if settings.index.va_share == "auto" else settings.index.va_share
-    held_out = HeldOut.draw(segments.index, k, excluded)
-    search = fit_plan(segments.index, held_out, k, settings.index.recall, va_share, excluded)
-    typical_distance = 2 * float(held_out.queries.var(axis=0).sum()) or 1.0
-    return Model(rows, vocabulary, usage, concepts, Tuning(typical_distance, search))
+    annotator, retriever = assemble(segments, model, settings)
+    found = _examples(retriever, model, sample[:examples], settings, fitted)
+    annotator, quality = tune(annotator, list(found), progress("Tuning on the collection's own text", 4))
+    return replace(
+        model, ranker=annotator.ranker, tuning=replace(tuning, parameters=annotator.parameters, quality=quality)
+    )
+
+
+def _survey(segments: Segments, vocabulary: Vocabulary, settings: Settings) -> tuple[Rows, Reposts, np.ndarray, float]:
+    """The rows without text, the reposts, a flag for each distinct picture with text, and T."""
+    hashes, live = np.zeros(len(segments.index), np.int64), ~segments.removed
+    for rows, texts, _ in segments.scan_texts(live):
+        hashes[rows] = hash_texts(texts.tokens, texts.starts, vocabulary.terms)
+    some = np.random.default_rng(0).choice(np.flatnonzero(live), min(live.sum(), 2000), replace=False)
+    typical_distance = 2 * float(segments.index.vectors.take(some).var(axis=0).sum()) or 1.0
+    reposts = find_reposts(segments.index.vectors, hashes * settings.mining.drop_reposts, typical_distance)
+    distinct = hashes != 0
+    distinct[reposts.rows] = False
+    return Rows(np.flatnonzero(~live), np.flatnonzero(live & (hashes == 0))), reposts, distinct, typical_distance
+
+
+def _sample(segments: Segments, distinct: np.ndarray) -> Ints:
+    """Rows in random order."""
+    size = min(int(distinct.sum()), _SAMPLE, _SAMPLE_VALUES // segments.index.vectors.shape[1])
+    rows = np.random.default_rng(0).choice(np.flatnonzero(distinct), size, replace=False)
+    tokens_each = len(segments.texts(rows[:_BATCH])[0].tokens) / _BATCH
+    return rows[: int(_SAMPLE_TOKENS / max(tokens_each, 1))]
+
+
+def _describe(
+    phrases: Ints,
+    vocabulary: Vocabulary,
+    usage: Usage,
+    tower: TextTower | None,
+    earlier: Model | None,
+    progress: Progress,
+) -> Floats:
+    """The text tower's vector for each phrase, or a matrix with no columns."""
+    if tower is None or not len(phrases):
+        return np.empty((len(phrases), 0), np.float32)
+    known: dict[int, Floats] = {}
+    if earlier and earlier.lexicon.descriptions.size:
+        known = dict(zip(earlier.lexicon.keys.tolist(), earlier.lexicon.descriptions, strict=True))
+
+    def describe(entry: tuple[int, Ints]) -> Floats:
+        key, terms = entry
+        words = [vocabulary.spelling(usage.usual_tokens[term]) for term in terms[terms >= 0]]
+        return known[key] if key in known else tower(f"a photo of {join_words(words)}")
+
+    advance, vectors = progress("Reading phrases with the text tower", len(phrases)), []
+    for vector in ordered_map(
+        describe, zip(phrase_keys(phrases).tolist(), phrases, strict=True), ahead=4 * core_count()
+    ):
+        vectors.append(vector)
+        advance(1)
+    return np.array(vectors, np.float16).astype(np.float32)
+
+
+def _concepts(
+    texts: Texts, examples: int, vocabulary: Vocabulary, usage: Usage, fitted: FittedLexicon, settings: Settings
+) -> Concepts:
+    wanted, lexicon, terms = settings.concepts, fitted.lexicon, concept_keywords(vocabulary, usage)
+    if wanted.vectors == "text" and len(terms) and not lexicon.descriptions.size:
+        raise SettingsError('concepts.vectors = "text" needs an encoder with a text tower, such as SigLIP.')
+    if wanted.vectors != "contexts" and lexicon.descriptions.size:
+        places, known = find_keys(lexicon.keys, terms)
+        terms, described = terms[known], lexicon.descriptions[places[known]].astype(np.float32)
+        vectors = unit_vectors(described - described.sum(axis=0) / max(len(described), 1))
+    else:
+        # The tuning examples' own texts stay out, or P2 would seem to know their rare words.
+        others = Texts(texts.tokens[texts.starts[examples] :], texts.starts[examples:] - texts.starts[examples])
+        vectors = context_vectors(others, vocabulary, terms, terms)
+    threshold = None if wanted.threshold == "auto" else wanted.threshold
+    return generate_concepts(terms, vectors, usage.frequencies[terms], wanted.linkage, threshold)
+
+
+def _examples(
+    retriever: IndexRetriever, model: Model, rows: Ints, settings: Settings, fitted: FittedLexicon
+) -> Iterator[Example]:
+    """`rows` are the first of the pictures that the lexicon was fitted on."""
+    for start in range(0, len(rows), _BATCH):
+        batch = rows[start : start + _BATCH]
+        for place, neighbours in enumerate(
+            retriever.retrieve_others(batch, settings.neighbours.most, model.reposts), start
+        ):
+            own, _ = retriever.texts(rows[place : place + 1])
+            yield Example.of(neighbours, own, model.vocabulary, partial(fitted.left_out, place))

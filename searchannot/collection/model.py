@@ -7,15 +7,20 @@ from typing import Any, Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from indexing.arrays import Ints
+from indexing.arrays import Flags, Ints
 from indexing.tuning import Fitted
+from mining.boilerplate import Boilerplate
+from mining.lexicon import Lexicon
+from mining.ranker import Ranker
 from mining.reranking import Concepts
 from mining.vocabulary import Usage, Vocabulary
+from searchannot.collection.reposts import Reposts
+from searchannot.parameters import Parameters
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows, counted over all segments, that a search passes over."""
+    """Rows, counted over all segments."""
 
     removed: Ints
     without_text: Ints
@@ -25,23 +30,30 @@ class Rows:
 class Tuning:
     #: T: the mean squared distance between two of the collection's vectors.
     typical_distance: float
-    #: How to find the neighbours that have text, within the recall of the settings.
+    #: How to find the neighbours that can be mined, within the recall of the settings.
     search: Fitted
+    parameters: Parameters
+    #: How well a sample was annotated from the other pictures. None if there were too few to fit.
+    quality: dict[str, float] | None
 
 
 @dataclass(frozen=True)
 class Model:
     rows: Rows
+    reposts: Reposts
     vocabulary: Vocabulary
+    boilerplate: Boilerplate
     usage: Usage
     concepts: Concepts
+    lexicon: Lexicon
+    ranker: Ranker
     tuning: Tuning
 
     def save(self, folder: Path) -> None:
         (folder / "tuning.json").write_bytes(TypeAdapter(Tuning).dump_json(self.tuning, indent=1))
         for name, part in vars(self).items():
             if name != "tuning":
-                np.savez(folder / f"{name}.npz", **vars(part))
+                np.savez(folder / f"{name}.npz", **{field.name: getattr(part, field.name) for field in fields(part)})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -51,3 +63,12 @@ class Model:
                 with np.load(folder / f"{field.name}.npz") as arrays:
                     parts[field.name] = field.type(**arrays)  # type: ignore[operator]
         return cls(**parts)
+
+
+def not_minable(count: int, rows: Rows, reposts: Reposts) -> Flags | None:
+    """The rows that a search for keywords passes over, if any. With no text at all, only the removed ones."""
+    excluded = np.zeros(count, bool)
+    excluded[rows.removed] = True
+    if len(rows.removed) + len(rows.without_text) < count:
+        excluded[rows.without_text] = excluded[reposts.rows[reposts.silent]] = True
+    return excluded if excluded.any() else None

@@ -1,20 +1,24 @@
 """Write a segment, and read several as one run of rows."""
 
+import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
-from indexing.arrays import Flags, Ints, Vectors
+from indexing.arrays import Flags, Ints, Vectors, offsets
 from indexing.build import build_segment
 from indexing.multi_index import MultiIndex
-from indexing.sequences import LONGEST, SequencePages, write_sequences
+from indexing.sequences import LONGEST, Ragged, SequencePages, write_sequences
 from mining.vocabulary import Texts, Tokeniser
 from searchannot.collection.records import Record, Records, write_records
 from searchannot.settings import IndexSettings
 
 _TEXT = "text"
+_HOST = re.compile(r"\w+://(?:www\.)?([^/?#]+)")
+_SITES = (1 << 21) - 1  # The most that three bytes of a page hold.
 
 
 class Pictures(Vectors, Protocol):
@@ -27,17 +31,33 @@ def write_segment(
     pictures: Pictures, folder: Path, settings: IndexSettings, tokenise: Tokeniser, advance: Callable[[int], None]
 ) -> None:
     """`advance` hears of each picture four times: for each member, its tokens and its record."""
-    code_bytes = None if settings.code_bytes == "auto" else settings.code_bytes
-    order = build_segment(pictures, folder, coded=settings.coded, code_bytes=code_bytes, advance=advance)
+    order = build_segment(pictures, folder, coded=settings.coded, code_bytes=settings.fixed_bytes, advance=advance)
 
     def records() -> Iterator[Record]:
         for number in order:
             yield pictures.record(int(number))
             advance(1)
 
-    texts = ((text for entry in record.entries for text in entry.texts) for record in records())
-    write_sequences((tokenise(own, LONGEST) for own in texts), folder / _TEXT)
+    def sequence(record: Record) -> list[int]:
+        tokens = tokenise((text for entry in record.entries for text in entry.texts), LONGEST - 1)
+        return tokens and [_site(record.entries[0].url), *tokens]
+
+    write_sequences(map(sequence, records()), folder / _TEXT)
     write_records(records(), folder)
+
+
+def _site(url: str | None) -> int:
+    """A number for the URL's host, or 0. It comes before a picture's tokens."""
+    host = _HOST.match(url or "")
+    return 1 + zlib.crc32(host[1].lower().encode()) % _SITES if host else 0
+
+
+def _without_sites(stored: Ragged) -> tuple[Texts, Ints]:
+    """Take out each text's site, leaving a harmless marker in its place."""
+    sites, filled = np.zeros(len(stored.starts) - 1, np.int64), np.diff(stored.starts) > 0
+    firsts = stored.starts[:-1][filled]
+    sites[filled], stored.numbers[firsts] = stored.numbers[firsts], 0
+    return Texts(stored.numbers, stored.starts), sites
 
 
 class Segments:
@@ -61,13 +81,19 @@ class Segments:
     def row_of_digest(self, digest: bytes) -> int | None:
         return self._live_row(lambda records: records.row_of_digest(digest))
 
-    def live_texts(self) -> Iterator[tuple[Ints, Texts]]:
-        """The rows and tokens of the pictures that have text and are not removed, in bounded runs."""
+    def texts(self, rows: Ints) -> tuple[Texts, Ints]:
+        """These rows' tokens, and their sites."""
+        return _without_sites(self.text.take(rows))
+
+    def scan_texts(self, wanted: Flags) -> Iterator[tuple[Ints, Texts, Ints]]:
+        """The rows, tokens and sites of the `wanted` pictures that have text, in bounded runs."""
         for first, run in self.text.scan():
             lengths = np.diff(run.starts)
-            live = (lengths > 0) & ~self.removed[first : first + len(lengths)]
-            starts = np.concatenate([[0], np.cumsum(lengths[live])])
-            yield first + np.flatnonzero(live), Texts(run.numbers[np.repeat(live, lengths)], starts)
+            kept = (lengths > 0) & wanted[first : first + len(lengths)]
+            yield (
+                first + np.flatnonzero(kept),
+                *_without_sites(Ragged(run.numbers[np.repeat(kept, lengths)], offsets(lengths[kept]))),
+            )
 
     def _live_row(self, find: Callable[[Records], int | None]) -> int | None:
         for records, start in zip(self._records, self._row_starts, strict=False):

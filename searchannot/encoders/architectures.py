@@ -1,4 +1,4 @@
-"""Turn the published SigLIP and DINOv2 weights into graphs from pixels to one vector."""
+"""Turn the published SigLIP and DINOv2 weights into graphs from pixels, or words, to one vector."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -52,11 +52,9 @@ class Weights:
 def siglip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing) -> str:
     config, weights = config["vision_config"], weights.under("vision_model")
     positions = weights["embeddings.position_embedding.weight"]
-    heads, eps = config.get("num_attention_heads", 12), config.get("layer_norm_eps", 1e-6)
-    stream = Stream(graph, positions.shape[1], heads, "FastGelu", eps)
+    stream, blocks = _siglip_stream(graph, weights, config)
     x = _embed_patches(stream, weights.under("embeddings.patch_embedding"), positions, pixels)
-    layers = range(config.get("num_hidden_layers", 12))
-    x = stream.run(x, [_siglip_block(weights.under(f"encoder.layers.{n}")) for n in layers])
+    x = stream.run(x, blocks)
 
     # The head: a learned probe attends to every token, and an MLP refines what it gathered.
     head, final_norm = weights.under("head"), weights.norm("post_layernorm")
@@ -68,13 +66,25 @@ def siglip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pix
         head["probe"] @ query.weight + query.bias,
         graph.linear(tokens, stream.reading(final_norm, key)),
         graph.linear(tokens, stream.reading(final_norm, value)),
-        num_heads=heads,
+        num_heads=stream.heads,
     )
     x = graph.exact_linear(x, head.linear("attention.out_proj"))
     norm = head.norm("layernorm")
-    hidden = graph.op("LayerNormalization", x, norm.gain, norm.shift, epsilon=eps)
+    hidden = graph.op("LayerNormalization", x, norm.gain, norm.shift, epsilon=stream.eps)
     hidden = graph.op("FastGelu", graph.exact_linear(hidden, head.linear("mlp.fc1")))
     return graph.op("Add", x, graph.exact_linear(hidden, head.linear("mlp.fc2")))
+
+
+def siglip_text(graph: Graph, weights: Weights, config: Mapping[str, Any]) -> str:
+    """From one padded sentence of token ids to its vector, which the last token carries."""
+    weights = weights.under("text_model")
+    stream, blocks = _siglip_stream(graph, weights, config["text_config"])
+    positions = weights["embeddings.position_embedding.weight"]
+    x = graph.input(np.int64, [1, len(positions)])
+    x = graph.op("Gather", weights["embeddings.token_embedding.weight"] @ stream.entry, x)
+    x = graph.op("Add", x, positions @ stream.entry)
+    x = stream.normalised(stream.run(x, blocks, keep=slice(len(positions) - 1, len(positions))))
+    return graph.exact_linear(x, stream.reading(weights.norm("final_layer_norm"), weights.linear("head")))
 
 
 def dinov2(
@@ -91,6 +101,13 @@ def dinov2(
     x = stream.normalised(stream.run(x, blocks, keep=tokens))
     unchanged = Linear(np.eye(width, dtype=np.float32), np.zeros(width, np.float32))
     return graph.exact_linear(x, stream.reading(weights.norm("layernorm"), unchanged))
+
+
+def _siglip_stream(graph: Graph, tower: Weights, config: Mapping[str, Any]) -> tuple[Stream, list[Block]]:
+    """A published config leaves out the values that are the base model's."""
+    heads, eps = config.get("num_attention_heads", 12), config.get("layer_norm_eps", 1e-6)
+    blocks = [_siglip_block(tower.under(f"encoder.layers.{n}")) for n in range(config.get("num_hidden_layers", 12))]
+    return Stream(graph, config.get("hidden_size", 768), heads, "FastGelu", eps), blocks
 
 
 def _siglip_block(weights: Weights) -> Block:
@@ -139,6 +156,3 @@ def _resample_grid(positions: Floats, side: int) -> Floats:
     planes = np.ascontiguousarray(positions.T).reshape(-1, trained, trained)
     resized = [cv2.resize(plane, (side, side), interpolation=cv2.INTER_CUBIC) for plane in planes]
     return np.array(resized, np.float32).reshape(-1, side * side).T
-
-
-ARCHITECTURES = {"siglip": siglip_vision, "dinov2": dinov2}

@@ -2,10 +2,14 @@
 
 import json
 import logging
-from pathlib import Path
+import string
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from indexing.arrays import Floats
@@ -18,35 +22,75 @@ from searchannot.settings import EncoderSettings
 _log = logging.getLogger(__name__)
 #: Raise this whenever the graph that is built from the same weights changes.
 _GRAPH_VERSION = 1
+_SENTENCE_TOKENS = 64
+_WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 class NeuralEncoder:
     def __init__(self, settings: EncoderSettings) -> None:
+        self._settings = settings
         names = "config.json", "preprocessor_config.json", "model.safetensors"
-        config_path, preprocessing_path, weights = model_files(settings.model, names)
-        try:
-            config = json.loads(config_path.read_bytes())
-            if (kind := config["model_type"]) not in ("siglip", "dinov2"):
+        config, preprocessing, self._weights = model_files(settings.model, names)
+        with self._reading_model():
+            self._config = json.loads(config.read_bytes())
+            if (kind := self._config["model_type"]) not in ("siglip", "dinov2"):
                 raise EncoderError(f"{settings.model} is a {kind} model. Use a SigLIP or DINOv2 model.")
-            self._pixels = pixels = Preprocessing.from_config(json.loads(preprocessing_path.read_bytes()))
-            self.identity = f"{kind} sha256:{weights_digest(weights)} {pixels}"
-            self.input_side = pixels.shortest_edge or pixels.side
-            recipe = self.identity, settings.precision, _GRAPH_VERSION
-            graph = cached(recipe, ".onnx", lambda: _build(settings, config, pixels, weights))
-        except (ValueError, KeyError) as error:
-            raise EncoderError(f"Cannot read the model {settings.model}: {error}. Download it again.") from error
-        self._session = Session(graph)
+            self._pixels = Preprocessing.from_config(json.loads(preprocessing.read_bytes()))
+        self.identity = f"{kind} sha256:{weights_digest(self._weights)} {self._pixels}"
+        self.input_side = self._pixels.shortest_edge or self._pixels.side
+        self._vision = self._session("vision")
 
     def encode(self, picture: Image.Image) -> Floats:
-        vector = self._session(self._pixels(picture)).ravel()
-        return vector / np.float32(np.linalg.norm(vector))
+        return _unit(self._vision(self._pixels(picture)))
+
+    @cached_property
+    def text_tower(self) -> "TextTower | None":
+        """Only a build needs it, so it loads on first use."""
+        if self._config["model_type"] != "siglip":
+            return None
+        [pieces] = model_files(self._settings.model, ["spiece.model"])
+        return TextTower(self._session("text"), pieces.read_bytes())
+
+    def _session(self, tower: str) -> Session:
+        recipe = self.identity, tower, self._settings.precision, _GRAPH_VERSION
+        with self._reading_model():
+            return Session(cached(recipe, ".onnx", lambda: self._build(tower)))
+
+    def _build(self, tower: str) -> bytes:
+        # Only a first run needs these, and they are slow to import.
+        from searchannot.encoders.architectures import Weights, dinov2, siglip_text, siglip_vision
+        from searchannot.encoders.graph import Graph
+
+        _log.info("Preparing the %s model of %s, which is done once", tower, self._settings.model)
+        graph, weights = Graph(quantised=self._settings.precision == "int8"), Weights.open(self._weights)
+        if tower == "text":
+            return graph.finish(siglip_text(graph, weights, self._config))
+        if self._config["model_type"] == "siglip":
+            return graph.finish(siglip_vision(graph, weights, self._config, self._pixels))
+        return graph.finish(dinov2(graph, weights, self._config, self._pixels))
+
+    @contextmanager
+    def _reading_model(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, KeyError) as error:
+            raise EncoderError(f"Cannot read the model {self._settings.model}: {error}. Download it again.") from error
 
 
-def _build(settings: EncoderSettings, config: dict[str, Any], pixels: Preprocessing, weights: Path) -> bytes:
-    # Only a first run needs these, and they are slow to import.
-    from searchannot.encoders.architectures import ARCHITECTURES, Weights
-    from searchannot.encoders.graph import Graph
+class TextTower:
+    """Gives a sentence a vector in the pictures' space. Several threads may call it at once."""
 
-    _log.info("Preparing %s for this machine, which is done once", settings.model)
-    graph = Graph(quantised=settings.precision == "int8")
-    return graph.finish(ARCHITECTURES[config["model_type"]](graph, Weights.open(weights), config, pixels))
+    def __init__(self, session: Session, pieces: bytes) -> None:
+        from sentencepiece import SentencePieceProcessor
+
+        self._session, self._pieces = session, SentencePieceProcessor(model_proto=pieces)
+
+    def __call__(self, sentence: str) -> Floats:
+        """SigLIP was trained on lower case without punctuation, padded with its end token."""
+        tokens = self._pieces.encode(sentence.lower().translate(_WITHOUT_PUNCTUATION))[: _SENTENCE_TOKENS - 1]
+        padding = [self._pieces.eos_id()] * (_SENTENCE_TOKENS - len(tokens))
+        return _unit(self._session(np.array([tokens + padding], np.int64)))
+
+
+def _unit(output: NDArray[Any]) -> Floats:
+    return output.ravel() / np.float32(np.linalg.norm(output))

@@ -39,7 +39,7 @@ class Stream:
     """Reads from and writes to the rotated, centred residual stream of one model."""
 
     def __init__(self, graph: Graph, width: int, heads: int, activation: str, eps: float) -> None:
-        self.graph, self._heads, self._activation, self._eps = graph, heads, activation, eps
+        self.graph, self.heads, self._activation, self.eps = graph, heads, activation, eps
         self._ones = np.ones(width, np.float32)
         self._rotation = _random_rotation(width)
         #: Takes a vector into the stream. Centring here leaves the norms only a length to fix.
@@ -47,7 +47,7 @@ class Stream:
         self._mixing = np.kron(np.eye(heads, dtype=np.float32), _random_rotation(width // heads))
 
     def normalised(self, x: str) -> str:
-        return self.graph.op("SimplifiedLayerNormalization", x, self._ones, epsilon=self._eps, axis=-1)
+        return self.graph.op("SimplifiedLayerNormalization", x, self._ones, epsilon=self.eps, axis=-1)
 
     def reading(self, norm: Norm, layer: Linear) -> Linear:
         """What `norm` and then `layer` become when they are given `normalised` tokens."""
@@ -72,7 +72,7 @@ class Stream:
             graph.linear(asking, self.reading(norm, block.query)),
             graph.linear(tokens, self.reading(norm, block.key)),
             graph.linear(tokens, self.reading(norm, block.value).then(self._mixing)),
-            num_heads=self._heads,
+            num_heads=self.heads,
         )
         unmixed = Linear(self._mixing.T @ block.attended.weight, block.attended.bias)
         return graph.op("Add", x, graph.linear(attended, unmixed.then(self.entry)))

@@ -1,0 +1,173 @@
+"""Sweep faiss's IVF indexes for the fewest pages at each recall. Nothing here is timed.
+
+Pages are counted by the rule that ours are: the distinct 8 KB pages that hold the codes which a query
+scans, with ids kept outside them. faiss gets the better of two layouts, lists that start on a page and
+lists packed end to end. Every codec is tried at the middle list count, and the winners at the others.
+"""
+
+import argparse
+import json
+from functools import cache, cached_property
+from pathlib import Path
+
+import faiss
+import numpy as np
+from faiss.contrib.ivf_tools import add_preassigned
+
+from indexing.brute_force import brute_force
+from indexing.pages import PAGE_BYTES
+
+KS, RECALLS, QUERIES = (100, 2000), (0.8, 0.9, 0.95), 500
+SCALAR = ["Flat", "SQ8", "SQ4", "RR,RaBitQ", "RR,RaBitQ2", "RR,RaBitQ3", "RR,RaBitQ4"]
+#: By dimensions: the list counts, the middle one first, and the codecs.
+SWEEPS = {
+    64: ([8192, 4096, 16384], ["OPQ16,PQ16", "OPQ20_80,PQ20", "OPQ24_72,PQ24", "OPQ32,PQ32", "SQ6", *SCALAR]),
+    384: ([4096, 2048, 8192], ["OPQ48,PQ48", "OPQ96,PQ96", "OPQ128_512,PQ128", "OPQ192,PQ192", *SCALAR]),
+}
+
+
+class Corpus:
+    def __init__(self, folder):
+        self.folder = folder
+        self.base = np.load(folder / "base.npy", mmap_mode="r")
+        self.queries = np.load(folder / "queries.npy")[:QUERIES]
+
+    def remembered(self, name, make):
+        if not (path := self.folder / f"{name}.npy").exists():
+            np.save(path, make())
+        return np.load(path)
+
+    def rows(self, start, stop):
+        return np.array(self.base[start:stop], np.float32)  # The corpus is in random order.
+
+    def recall(self, found):
+        k = found.shape[1]
+        return float(np.mean([np.isin(true[:k], row).mean() for true, row in zip(self.truth, found, strict=True)]))
+
+    @cached_property
+    def truth(self):
+        return self.remembered("truth", lambda: brute_force(self.base, self.queries, max(KS))[1])
+
+
+class Lists:
+    """One coarse quantiser, which all codecs share."""
+
+    def __init__(self, corpus, count):
+        def train():
+            clustering = faiss.Kmeans(corpus.base.shape[1], count, niter=10)  # faiss's own default for IVF
+            clustering.train(corpus.rows(0, 40 * count))
+            return clustering.centroids
+
+        def assign():
+            starts = range(0, len(corpus.base), 100_000)
+            return np.concatenate(
+                [faiss.knn(corpus.rows(at, at + 100_000), self.centroids, 1)[1][:, 0] for at in starts]
+            )
+
+        self.corpus, self.count = corpus, count
+        self.centroids = corpus.remembered(f"centroids-{count}", train)
+        self.labels = corpus.remembered(f"lists-{count}", assign)
+        self.sizes = np.bincount(self.labels, minlength=count)
+        self.order = faiss.knn(corpus.queries, self.centroids, count // 4)[1]
+
+    def coverage(self, k):
+        """By nprobe, the share of the true neighbours in the lists probed: a ceiling on recall."""
+        pairs = zip(self.corpus.truth, self.order, strict=True)
+        return (
+            np.mean([np.bincount(self.labels[true[:k]], minlength=self.count)[o] for true, o in pairs], 0).cumsum() / k
+        )
+
+    def pages(self, code_bytes, nprobe):
+        probed = self.order[:, :nprobe]
+        aligned = np.ceil(self.sizes * code_bytes / PAGE_BYTES)[probed].sum(axis=1).mean()
+        bounds = np.concatenate([[0], np.cumsum(self.sizes)]) * code_bytes
+        first, last = bounds[:-1] // PAGE_BYTES, (bounds[1:] - 1) // PAGE_BYTES
+        ends = np.sort(probed)
+        packed = (last - first + 1)[ends].sum(axis=1) - (last[ends[:, :-1]] == first[ends[:, 1:]]).sum(axis=1)
+        return float(min(aligned, packed.mean()))
+
+    def empty_index(self, codec):
+        *transform, codes = codec.split(",")
+        return faiss.index_factory(self.centroids.shape[1], ",".join([*transform, f"IVF{self.count}", codes]))
+
+    def index(self, codec):
+        index, sample = self.empty_index(codec), self.corpus.rows(0, 40_000)
+        ivf, rotate = faiss.downcast_index(faiss.extract_index_ivf(index)), lambda points: points
+        if "," in codec:
+            transform = faiss.downcast_VectorTransform(index.chain.at(0))
+            if codec.startswith("OPQ"):
+                transform.niter, transform.niter_pq_0, transform.max_train_points = 15, 10, 20_000
+                ivf.do_polysemous_training = False
+            transform.train(sample - self.centroids[self.labels[: len(sample)]])  # It is residuals that are coded.
+            rotate = transform.apply
+        ivf.quantizer.add(rotate(self.centroids))
+        ivf.train(rotate(sample))
+        for at in range(0, len(self.labels), 100_000):
+            add_preassigned(ivf, rotate(self.corpus.rows(at, at + 100_000)), self.labels[at : at + 100_000])
+        index.is_trained, index.ntotal = True, ivf.ntotal
+        return index
+
+
+def frontier(lists, codec):
+    """For each k and recall: the pages, interpolated between the nprobes on either side of it."""
+    empty, corpus = lists.empty_index(codec), lists.corpus
+    code_bytes = faiss.extract_index_ivf(empty).code_size
+    index = None if codec == "Flat" else lists.index(codec)
+    for k in KS:
+        coverage = lists.coverage(k)
+
+        @cache
+        def recall(nprobe, k=k, coverage=coverage):
+            if index is None:
+                return coverage[nprobe - 1]
+            faiss.extract_index_ivf(index).nprobe = nprobe
+            return corpus.recall(index.search(corpus.queries, k)[1])
+
+        for target in RECALLS:
+            low = max(1, int(np.searchsorted(coverage, target)))
+            high, most = low + 1 + low // 8, min(4 * low, len(coverage))
+            # Give up once the codes' error, not the lists left unread, is what stands in the way.
+            while high <= most and recall(high) < target < recall(high) + 1 - coverage[high - 1]:
+                low, high = high, high + 1 + high // 5
+            if high > most or recall(high) < target:
+                break
+            pages = np.interp(target, [recall(low), recall(high)], [lists.pages(code_bytes, n) for n in (low, high)])
+            nprobe = int(np.ceil(np.interp(target, [recall(low), recall(high)], [low, high])))
+            yield {"k": k, "recall": target, "pages": pages, "nprobe": nprobe, "code_bytes": code_bytes}
+
+
+def sweep(folder):
+    """Every result, each computed once and kept in the corpus's folder."""
+    corpus, path = Corpus(folder), folder / "peer.json"
+    done = json.loads(path.read_text()) if path.exists() else {}
+    counts, codecs = SWEEPS[corpus.base.shape[1]]
+
+    def results():
+        return [{"lists": int(name.split()[0]), "codec": name.split()[1], **row} for name in done for row in done[name]]
+
+    for count in counts:
+        if missing := [codec for codec in codecs if f"{count} {codec}" not in done]:
+            lists = Lists(corpus, count)
+        for codec in missing:
+            done[f"{count} {codec}"] = list(frontier(lists, codec))
+            path.write_text(json.dumps(done))
+            print(
+                count,
+                codec,
+                [(row["k"], row["recall"], round(float(row["pages"]), 1)) for row in done[f"{count} {codec}"]],
+                flush=True,
+            )
+        winners = (best(results(), k, recall) for k in KS for recall in RECALLS)
+        codecs = sorted({winner["codec"] for winner in winners if winner})
+    return results()
+
+
+def best(results, k, recall):
+    rows = [row for row in results if (row["k"], row["recall"]) == (k, recall)]
+    return min(rows, key=lambda row: row["pages"], default=None)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="a folder that bench.corpus made")
+    sweep(parser.parse_args().corpus)

@@ -1,0 +1,111 @@
+"""The Multi-Index by itself, on any vectors."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from indexing.arrays import Floats, Ints, Vectors
+from indexing.checks import MOST_NEIGHBOURS, checked_queries
+from indexing.errors import IndexingError
+from indexing.exact import exact_search
+from indexing.multi_index import MultiIndex
+from indexing.segment import LABELS
+from indexing.tuning import Tuner, within_budget
+from indexing.vector_files import open_vectors
+
+_CANDIDATES_AT_ONCE = 1 << 23
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Arrays of shape (queries, k), nearest first. Where fewer were found, they end in -1 and inf."""
+
+    #: Rows of the vectors that the index was built from.
+    ids: Ints
+    #: Squared Euclidean distances, estimated from codes unless the search was exact.
+    distances: Floats
+    #: Shape (queries,): the 8 KB pages that each query needed. A batch reads a shared page once.
+    pages: Ints
+
+
+class Index:
+    """Nearest neighbours by Euclidean distance, from a folder on disk. Threads may share one."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.members = MultiIndex([Path(folder)])
+        self._ids = np.load(Path(folder, LABELS), mmap_mode="r")
+        self.fit = cache(Tuner(self.members).fit)
+
+    @classmethod
+    def build(
+        cls,
+        vectors: Vectors | NDArray[Any] | str | os.PathLike[str],
+        folder: str | os.PathLike[str],
+        *,
+        coded: bool = True,
+        code_bytes: int | None = None,
+        advance: Callable[[int], None] = lambda rows: None,
+    ) -> Self:
+        """Index a matrix, or a file of vectors, in a new or empty folder, which appears only when whole.
+
+        Without `coded`, the k-means member's pages hold whole vectors. `code_bytes` is otherwise fitted.
+        """
+        from indexing.build import build_segment  # It brings in faiss, which a search does not need.
+
+        folder = Path(folder).resolve()
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise IndexingError(f"{folder} is not empty. Build the index in a new folder.")
+        if isinstance(vectors, str | os.PathLike):
+            vectors = open_vectors(Path(vectors))
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
+            (partial := Path(scratch, "index")).mkdir()
+            matrix = vectors if hasattr(vectors, "shape") else np.asarray(vectors)
+            build_segment(matrix, partial, coded=coded, code_bytes=code_bytes, advance=advance)
+            shutil.rmtree(folder, ignore_errors=True)
+            partial.rename(folder)
+        return cls(folder)
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def search(self, queries: ArrayLike, k: int, *, recall: float = 0.9, pages: int | None = None) -> Matches:
+        """The approximate k nearest, reading enough to reach `recall`, or else at most `pages` a query.
+
+        The first search for each k and recall fits its plan, on a sample of the index's own vectors.
+        """
+        matrix = self._checked(queries, k)
+        if not 0 < recall <= 1 or (pages is not None and pages < 1):
+            raise IndexingError(f"Expected 0 < recall <= 1 and pages >= 1, got {recall} and {pages}.")
+        if recall == 1 and pages is None:
+            return self.search_exact(matrix, k)
+        plan = self.fit(k, recall).plan
+        plan = within_budget(self.members, plan, pages) if pages else plan
+        batches = np.array_split(matrix, len(matrix) * k // _CANDIDATES_AT_ONCE + 1)
+        found = [self.members.search(batch, k, plan) for batch in batches]
+        return self._matches(
+            *(np.concatenate([getattr(f, name) for f in found]) for name in ("rows", "distances", "pages"))
+        )
+
+    def search_exact(self, queries: ArrayLike, k: int) -> Matches:
+        """The true k nearest, by the VA+-file's bounds and refinement."""
+        found = exact_search(self.members, self._checked(queries, k), k)
+        return self._matches(found.rows, found.distances, found.pages)
+
+    def _checked(self, queries: ArrayLike, k: int) -> Floats:
+        if not 1 <= k <= MOST_NEIGHBOURS:
+            raise IndexingError(f"k must be from 1 to {MOST_NEIGHBOURS:,}, not {k}.")
+        return checked_queries(np.asarray(queries), self.members.vectors.shape[1])
+
+    def _matches(self, rows: Ints, distances: Floats, pages: Ints) -> Matches:
+        ids = np.asarray(self._ids).take(rows).astype(np.int64)
+        ids[rows < 0] = -1
+        return Matches(ids, distances, pages)

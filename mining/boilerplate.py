@@ -1,0 +1,121 @@
+"""Find the words that come with pictures without being about them, and blank them out.
+
+The pictures whose texts share a real word resemble each other. Those that share "stock photo" are no
+more alike than any others. A site's footer may go with pictures of one kind, so it is known
+instead by being on most of that site's pictures.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mining.arrays import Flags, Floats, Ints, kernel
+from mining.keys import phrase_keys
+from mining.vocabulary import Texts, Vocabulary
+
+_FEWEST_TEXTS, _FEWEST_USES = 200, 20
+# A word must be within this many standard errors of no likeness at all,
+_DOUBT = 4
+# and so common that this share of a typical word's likeness would have shown.
+_DETECTABLE = 0.4
+_MOST_OF_A_SITE, _NEARLY_ALL = 0.6, 0.9
+
+
+@dataclass(frozen=True)
+class Boilerplate:
+    """Each row of `rules` is (term, next term, site), where -1 is any site or, as next term, none."""
+
+    rules: Ints
+
+    def blanked(self, texts: Texts, sites: Ints, vocabulary: Vocabulary) -> Texts:
+        """The texts with a marker in place of each boilerplate word. A list's keywords all stay."""
+        if not len(self.rules):
+            return texts
+        tokens = texts.tokens.copy()
+        _blank(tokens, texts.starts, sites, vocabulary.terms, vocabulary.listed, self.rules)
+        return Texts(tokens, texts.starts)
+
+
+def find_boilerplate(texts: Texts, sites: Ints, vectors: Floats, vocabulary: Vocabulary) -> Boilerplate:
+    """From a sample of distinct pictures: their texts, sites (0 if unknown) and vectors."""
+    if len(sites) < _FEWEST_TEXTS:
+        return Boilerplate(np.empty((0, 3), np.int64))
+    terms = np.where(vocabulary.listed[texts.tokens], -1, vocabulary.terms[texts.tokens]).astype(np.int64)
+    following, owners = np.append(terms[1:], -1), texts.owners
+    content, content_next = ((t >= 0) & ~vocabulary.stop[t] for t in (terms, following))
+    anywhere = np.full(len(terms), -1)
+    words = _Holders(np.column_stack([terms, anywhere, anywhere]), owners, content, len(sites))
+    both = content & content_next
+    pairs = _Holders(np.column_stack([terms, following, anywhere]), owners, both, len(sites))
+    # A footer is known by its pairs of words, so that the word alone survives elsewhere on the site.
+    in_pair = (content | content_next) & (terms >= 0) & (following >= 0) & (sites[owners] > 0)
+    on_site = _Holders(np.column_stack([terms, following, sites[owners]]), owners, in_pair, len(sites))
+
+    centred = vectors - vectors.mean(axis=0)
+    directions = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-30)
+    typical = float(np.quantile(words.likeness(directions)[0], 0.75)) if len(words.rules) else 0.0
+    site_ids, site_sizes = np.unique(sites, return_counts=True)
+    footers = on_site.counts > _MOST_OF_A_SITE * site_sizes[np.searchsorted(site_ids, on_site.rules[:, 2])]
+    # A phrase on nearly every picture has nothing to be compared with. Among varied ones, it is a footer.
+    everywhere = (pairs.counts > _NEARLY_ALL * len(sites)) & (typical > _DOUBT * _chance(directions) / _FEWEST_USES)
+    found = np.vstack(
+        [
+            words.rules[words.is_unrelated(directions, typical)],
+            pairs.rules[pairs.is_unrelated(directions, typical) | everywhere],
+            on_site.rules[footers],
+        ]
+    )
+    return Boilerplate(found[np.lexsort(found.T[::-1])])
+
+
+def _chance(directions: Floats) -> float:
+    """n times the standard error of the mean cosine among n pictures drawn at random."""
+    half = len(directions) // 2
+    return float(np.sqrt(2 * np.mean(np.einsum("ij,ij->i", directions[:half], directions[half : 2 * half]) ** 2)))
+
+
+class _Holders:
+    """The candidate rules that enough texts match, and which texts those are."""
+
+    def __init__(self, rules: Ints, owners: Ints, usable: Flags, text_count: int) -> None:
+        from scipy import sparse
+
+        rules = rules[usable]
+        _, firsts, which = np.unique(phrase_keys(rules), return_index=True, return_inverse=True)
+        matches = sparse.csr_array((np.ones(len(which)), (which, owners[usable])), shape=(len(firsts), text_count))
+        common = np.flatnonzero(np.diff(matches.indptr) >= _FEWEST_USES)
+        self._matches = (matches[common] > 0).astype(np.float32)
+        self.rules, self.counts = rules[firsts[common]], np.diff(self._matches.indptr).astype(float)
+
+    def likeness(self, directions: Floats) -> tuple[Floats, Floats]:
+        """The mean cosine between a rule's pictures, and its standard error if they were random.
+
+        Both are divided by what centring leaves of them, which is little when a rule matches most texts.
+        """
+        rest = np.maximum(1 - self.counts / len(directions), 1e-6)
+        squares = ((self._matches @ (directions - directions.mean(axis=0))) ** 2).sum(axis=1)
+        return (squares / (self.counts * rest) - 1) / (self.counts * rest), _chance(directions) / (self.counts * rest)
+
+    def is_unrelated(self, directions: Floats, typical: float) -> Flags:
+        likeness, error = self.likeness(directions)
+        return (likeness < _DOUBT * error) & (_DOUBT * error < _DETECTABLE * typical)
+
+
+@kernel
+def _blank(tokens: Ints, starts: Ints, sites: Ints, terms: Ints, listed: Flags, rules: Ints) -> None:
+    firsts = rules[:, 0].copy()
+    for text in range(len(sites)):
+        marker, doomed = 0, False
+        for at in range(starts[text], starts[text + 1]):
+            term, following = terms[tokens[at]], terms[tokens[at + 1]] if at + 1 < len(tokens) else -1
+            blank, doomed = doomed, False
+            if term < 0:
+                marker = tokens[at]
+            elif not listed[tokens[at]]:
+                rule = np.searchsorted(firsts, term)
+                while rule < len(rules) and firsts[rule] == term:
+                    if rules[rule, 1] < 0 or (rules[rule, 1] == following and rules[rule, 2] in (-1, sites[text])):
+                        blank, doomed = True, doomed or rules[rule, 1] >= 0
+                    rule += 1
+            if blank:
+                tokens[at] = marker

@@ -1,0 +1,46 @@
+"""Fit the salience regression and the ranker to candidates that are known to be right or wrong."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+
+from mining.arrays import Flags, Floats, Ints
+from mining.ranker import SIGNALS, Ranker
+
+_FOLDS, _UNITS, _PENALTY, _ITERATIONS = 4, 16, 3.0, 150
+# Most candidates are wrong and have hardly a vote. One in so many of those stands for the rest.
+_THINNING, _FEW_VOTES = 8, 0.03
+
+
+def fit_salience(properties: Floats, right: Flags) -> Floats:
+    """The coefficient of each standardised property."""
+    return np.asarray(LogisticRegression(C=0.1).fit(properties, right).coef_[0], float)
+
+
+def fit_ranker(signals: Floats, right: Flags, queries: Ints) -> tuple[Ranker, Floats]:
+    """The mean of one ranker for each fold; and each candidate's probability from the fold that left its query out."""
+    mean, deviation = signals.mean(axis=0), signals.std(axis=0) + 1e-6
+    weights = np.where(right | (signals[:, SIGNALS.index("votes")] > _FEW_VOTES), 1, _THINNING)
+    kept = np.random.default_rng(0).random(len(right)) * weights < 1
+    bounds = signals.min(axis=0), signals.max(axis=0)
+    rankers, held_out = [], np.empty(len(right))
+    for fold in range(_FOLDS):
+        training = kept & (queries % _FOLDS != fold)
+        network = MLPClassifier((_UNITS,), solver="lbfgs", alpha=_PENALTY, max_iter=_ITERATIONS, random_state=fold)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Stopping early is meant.
+            network.fit((signals[training] - mean) / deviation, right[training], sample_weight=weights[training])
+        hidden = network.coefs_[0] / deviation[:, None]
+        bias = network.intercepts_[0] - mean @ hidden
+        rankers.append(Ranker(*bounds, hidden, bias, network.coefs_[1][:, 0], network.intercepts_[1][0]))
+        held_out[queries % _FOLDS == fold] = rankers[-1].probabilities(signals[queries % _FOLDS == fold])
+    together = Ranker(
+        *bounds,
+        hidden=np.hstack([ranker.hidden for ranker in rankers]),
+        hidden_bias=np.hstack([ranker.hidden_bias for ranker in rankers]),
+        output=np.hstack([ranker.output for ranker in rankers]) / _FOLDS,
+        output_bias=np.mean([ranker.output_bias for ranker in rankers], axis=0),
+    )
+    return together, held_out

@@ -1,0 +1,46 @@
+"""A user's lists of keywords to keep to, and to keep out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mining.arrays import Flags, Ints
+from mining.keys import LONGEST_PHRASE, find_keys, phrase_key, phrase_keys
+from mining.miner import Mined
+from mining.vocabulary import Tokeniser
+
+
+@dataclass(frozen=True)
+class WordList:
+    """An entry matches every form that has its stems: "Dogs" matches "dog"."""
+
+    keys: Ints
+    #: The entry for each key. Of two entries with the same stems, the first is kept.
+    spellings: list[str]
+
+    @classmethod
+    def of(cls, entries: Iterable[str], tokeniser: Tokeniser) -> "WordList":
+        spellings: dict[int, str] = {}
+        for entry in entries:
+            for terms in tokeniser.terms_of(entry):
+                if len(terms) <= LONGEST_PHRASE:
+                    spellings.setdefault(phrase_key(*(*terms, -1, -1)[:LONGEST_PHRASE]), entry)
+        keys = sorted(spellings)
+        return cls(np.array(keys, np.int64), [spellings[key] for key in keys])
+
+    def has(self, mined: Mined) -> Flags:
+        return find_keys(self.keys, mined.keys)[1]
+
+    def occurs_in(self, mined: Mined) -> Flags:
+        """The candidates that are an entry or contain one."""
+        terms, found = mined.probabilities.terms, np.zeros(len(mined.keys), bool)
+        for start in range(LONGEST_PHRASE):
+            for stop in range(start + 1, LONGEST_PHRASE + 1):
+                part = np.full_like(terms, -1)
+                part[:, : stop - start] = terms[:, start:stop]
+                found |= find_keys(self.keys, phrase_keys(part))[1]
+        return found
+
+    def spelling(self, key: int) -> str:
+        return self.spellings[int(np.searchsorted(self.keys, key))]

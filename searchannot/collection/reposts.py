@@ -1,0 +1,95 @@
+"""Find the near-copies in a collection, so that a picture posted 500 times counts about once.
+
+Near vectors lie near each other in the index's order, so it is enough to compare rows within short
+runs. A second pass, over the first copy of each group, joins the groups that a run's end cut apart.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from indexing.arrays import Flags, Floats, Ints, chunks, kernel, squared_distances
+from indexing.vector_pages import VectorPages
+
+_RUN = 1024
+# Pictures are copies within these shares of the run's mean squared distance, or of the collection's
+# if that is more. Having the same sentence as text makes up for a larger difference.
+_COPY = {"run": 0.08, "collection": 0.004}
+_SAME_TEXT = {"run": 0.35, "collection": 0.15}
+#: Copies with texts of their own still have something to add, and ridge weights share their vote.
+_TEXTS_KEPT = 3
+
+
+@dataclass(frozen=True)
+class Reposts:
+    #: The rows that are copies, in rising order, and the first row of each one's group.
+    rows: Ints
+    originals: Ints
+    #: Those that add nothing, and which mining passes over.
+    silent: Flags
+
+    def original_of(self, rows: Ints) -> Ints:
+        if not len(self.rows):
+            return rows
+        places = np.minimum(np.searchsorted(self.rows, rows), len(self.rows) - 1)
+        return np.where(self.rows[places] == rows, self.originals[places], rows)
+
+
+def find_reposts(vectors: VectorPages, text_hashes: Ints, typical_distance: float) -> Reposts:
+    """`text_hashes` is by row: 0 for a row to leave out, odd for a text too short or plain to tell by."""
+    originals = np.arange(len(text_hashes))
+
+    def group(rows: Ints, points: Floats) -> None:
+        for start in range(0, len(rows), _RUN):
+            run, centred = rows[start : start + _RUN], points[start : start + _RUN]
+            centred = centred - centred.mean(axis=0)
+            scales = {"run": 2 * float(centred.var(axis=0).sum()), "collection": typical_distance}
+            limits = [max(shares[of] * scales[of] for of in scales) for shares in (_COPY, _SAME_TEXT)]
+            originals[run] = run[_first_copies(squared_distances(centred, centred), text_hashes[run], *limits)]
+
+    for start, chunk in chunks(vectors):
+        live = np.flatnonzero(text_hashes[start : start + len(chunk)])
+        group(start + live, chunk[live].astype(np.float32))
+    reposted = np.unique(originals[originals != np.arange(len(originals))])
+    for start in range(0, len(reposted), 16 * _RUN):
+        group(rows := reposted[start : start + 16 * _RUN], vectors.take(rows))
+    originals = originals[originals]
+
+    rows = np.flatnonzero(originals != np.arange(len(originals)))
+    silent, texts = np.ones(len(rows), bool), dict[int, set[int]]()
+    for place, (row, original) in enumerate(zip(rows.tolist(), originals[rows].tolist(), strict=True)):
+        heard = texts.setdefault(original, {int(text_hashes[original])})
+        if len(heard) < _TEXTS_KEPT and int(text_hashes[row]) not in heard:
+            heard.add(int(text_hashes[row]))
+            silent[place] = False
+    return Reposts(rows, originals[rows], silent)
+
+
+@kernel
+def _first_copies(distances: Floats, hashes: Ints, copy_limit: float, same_text_limit: float) -> Ints:
+    """For each point, the first that it is a copy of and that is no copy itself; or else itself."""
+    firsts = np.arange(len(hashes))
+    for point in range(len(hashes)):
+        for other in range(point):
+            distance = distances[point, other]
+            same_text = distance <= same_text_limit and hashes[point] == hashes[other] and hashes[point] % 2 == 0
+            if (same_text or distance <= copy_limit) and firsts[other] == other:
+                firsts[point] = other
+                break
+    return firsts
+
+
+@kernel
+def hash_texts(tokens: Ints, starts: Ints, terms: Ints) -> Ints:
+    """A hash of each text, never 0, and even only if it has a run of at least three words."""
+    hashes = np.empty(len(starts) - 1, np.int64)
+    for text in range(len(hashes)):
+        value, run, longest = 0, 0, 0
+        for token in tokens[starts[text] : starts[text + 1]]:
+            run = run + 1 if terms[token] >= 0 else 0
+            value, longest = (
+                (value * 0x100000001B3 + terms[token] + 1) * (run > 0) + value * (run == 0),
+                max(longest, run),
+            )
+        hashes[text] = value << 2 | 2 | (longest < 3)
+    return hashes

@@ -1,0 +1,167 @@
+"""Tune an annotator on its own collection: annotate a sample from the others, and check by their texts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mining.arrays import Flags, Floats, Ints
+from mining.keys import all_phrases, find_keys, phrase_keys
+from mining.lexicon import Looks
+from mining.miner import Mined
+from mining.ranker import SIGNALS
+from mining.salience import PROPERTIES
+from mining.vocabulary import Texts, Vocabulary
+from searchannot.annotator import Analysis, Annotator
+from searchannot.evaluation.scores import Scores, calibration_error, score_keywords
+from searchannot.neighbourhood import RIDGE_NEIGHBOURS
+from searchannot.retrieval import Neighbours
+
+FEWEST_EXAMPLES, MOST_EXAMPLES = 100, 2400
+_SEARCH_EXAMPLES, _SALIENCE_EXAMPLES, _TOP = 300, 600, 5
+_FEWEST_RIGHT = 100
+_Queries = TypeVar("_Queries")
+
+
+@dataclass(frozen=True)
+class Example:
+    """One of the collection's pictures, seen as a query."""
+
+    neighbours: Neighbours
+    #: The keys of the phrases in its own text, in rising order, and the terms of its content words.
+    phrases: Ints
+    words: Ints
+    looks: Callable[[], Looks | None]
+
+    @classmethod
+    def of(
+        cls, neighbours: Neighbours, own: Texts, vocabulary: Vocabulary, looks: Callable[[], Looks | None]
+    ) -> "Example":
+        terms = np.unique(vocabulary.terms[own.tokens])
+        words = terms[(terms >= 0) & ~vocabulary.stop[terms]]
+        return cls(neighbours, np.unique(phrase_keys(all_phrases(own, vocabulary)[0])), words, looks)
+
+    def has(self, mined: Mined) -> Flags:
+        return find_keys(self.phrases, mined.keys)[1]
+
+
+def tune(
+    annotator: Annotator[_Queries], examples: Sequence[Example], advance: Callable[[int], None] = lambda steps: None
+) -> tuple[Annotator[_Queries], dict[str, float] | None]:
+    """The tuned annotator and its quality, or the same one and None if the examples are too few to go by."""
+    examples = [example for example in examples if len(example.words) and len(example.neighbours.rows)]
+    if len(examples) < FEWEST_EXAMPLES:
+        return annotator, None
+    tuned = _tune_neighbourhood(annotator, examples[:_SEARCH_EXAMPLES], advance)
+    cases = [(example, mined) for example, _, mined in _analysed(tuned, examples[:_SALIENCE_EXAMPLES])]
+    right = np.concatenate(
+        [np.empty(0, bool), *(example.has(mined)[: len(mined.salience)] for example, mined in cases)]
+    )
+    if min(right.sum(), (~right).sum()) < _FEWEST_RIGHT:
+        return annotator, None
+
+    from mining.regression import fit_salience  # scikit-learn takes seconds to import.
+
+    coefficients = fit_salience(np.vstack([mined.properties for _, mined in cases]), right)
+    tuned = _with(tuned, salience=dict(zip(PROPERTIES, coefficients.tolist(), strict=True)))
+    if tuned.settings.mining.omega == "auto":
+        omegas = (1.0, 0.95, 0.9, 0.8, 0.7, 0.5, 0.3)
+        tuned = _with(
+            tuned, omega=max(omegas, key=lambda w: sum(_gain(e, m, m.probabilities.mixed(w)) for e, m in cases))
+        )
+    advance(1)
+    return _tune_ranker(tuned, examples, advance)
+
+
+def _tune_neighbourhood(
+    annotator: Annotator[_Queries], examples: Sequence[Example], advance: Callable[[int], None]
+) -> Annotator[_Queries]:
+    """Climb along the similarity scale, then the kernel's sharpness, then ρ, by how well P1 ranks."""
+    settings = annotator.settings.neighbours
+
+    def gain(candidate: Annotator[_Queries]) -> float:
+        return sum(
+            _gain(example, mined, mined.probabilities.p1) for example, _, mined in _analysed(candidate, examples)
+        )
+
+    def depth(rank: int) -> float:
+        """How much farther than the nearest neighbour this one usually is."""
+        return max(float(np.median([np.ptp(e.neighbours.distances[:rank]) for e in examples])), 1e-6)
+
+    # The starting points come from the collection's geometry, so they suit sparse and dense ones alike.
+    farthest = float(np.median([e.neighbours.distances[:RIDGE_NEIGHBOURS][-1] for e in examples]))
+    nearest = np.quantile([example.neighbours.distances[0] for example in examples], 0.99)
+    annotator = _with(annotator, sharpness=1 / max(farthest, 1e-6), familiar_distance=max(float(nearest), 0.1))
+    steps = {"sharpness": 1.7, "ridge": 2.0} if settings.weights == "ridge" else {}
+    if settings.similarity_scale == "auto" and settings.similarity_cutoff < 1:
+        annotator = _with(
+            annotator, similarity_scale=-float(np.log(settings.similarity_cutoff)) / depth(RIDGE_NEIGHBOURS)
+        )
+        steps = {"similarity_scale": 1.4} | steps
+    best = gain(annotator)
+    for name, step in steps.items():
+        start = best
+        for factor in (step, 1 / step):
+            for _ in range(6 if best == start else 0):
+                trial = _with(annotator, **{name: getattr(annotator.parameters, name) * factor})
+                if (result := gain(trial)) <= 1.003 * best:  # A smaller gain is noise.
+                    break
+                annotator, best = trial, result
+    advance(1)
+    return annotator
+
+
+def _tune_ranker(
+    annotator: Annotator[_Queries], examples: Sequence[Example], advance: Callable[[int], None]
+) -> tuple[Annotator[_Queries], dict[str, float]]:
+    from mining.regression import fit_ranker
+
+    frequencies, cases = annotator.miner.usage.frequencies.copy(), []
+    for example, analysis, mined in _analysed(annotator, examples):
+        frequencies[example.words] -= 1  # Its own text must not give the answer away.
+        signals = annotator.signals(analysis, mined, example.looks(), frequencies)
+        frequencies[example.words] += 1
+        # Merit needs nothing else, and the texts of thousands of neighbourhoods would fill memory.
+        cases.append((example, replace(mined, texts=None, phrases=None, shared=None), signals))  # type: ignore[arg-type]
+    advance(1)
+    sizes = [len(signals) for _, _, signals in cases]
+    right = np.concatenate([example.has(mined) for example, mined, _ in cases])
+    ranker, held_out = fit_ranker(
+        np.vstack([case[2] for case in cases]), right, np.repeat(np.arange(len(cases)), sizes)
+    )
+    scores = np.split(held_out, np.cumsum(sizes)[:-1])
+
+    def assess(candidate: Annotator[_Queries]) -> tuple[Scores, float]:
+        pairs, given, hits = [], [], []
+        for (example, mined, signals), own in zip(cases, scores, strict=True):
+            words = np.flatnonzero(signals[:, SIGNALS.index("words")] == 1)
+            best = words[np.argsort(-candidate.merit(mined, signals, own)[words])[:_TOP]]
+            pairs.append((mined.keys[best].tolist(), set(example.words.tolist())))
+            given.append(own[best])
+            hits.append(example.has(mined)[best])
+        return score_keywords(pairs, _TOP), calibration_error(np.concatenate(given), np.concatenate(hits))
+
+    options = (_with(replace(annotator, ranker=ranker), specificity=value) for value in (0.0, 0.1, 0.2, 0.3))
+    assessed = [(option, *assess(option)) for option in options]
+    best, quality, error = max(assessed, key=lambda entry: entry[1].image_f1 + entry[1].word_f1)
+    advance(1)
+    return best, asdict(quality) | {"calibration_error": error}
+
+
+def _analysed(annotator: Annotator[_Queries], examples: Sequence[Example]) -> Iterator[tuple[Example, Analysis, Mined]]:
+    for example in examples:
+        analysis = annotator.analyse(example.neighbours)
+        if analysis.mined:
+            yield example, analysis, analysis.mined
+
+
+def _gain(example: Example, mined: Mined, merit: Floats) -> float:
+    """The discounted gain of the picture's own words in this order. It is much steadier than F1."""
+    words = np.flatnonzero(mined.probabilities.terms[:, 1] < 0)
+    ranks = np.flatnonzero(example.has(mined)[words[np.argsort(-merit[words], kind="stable")]])
+    return float(np.sum(1 / (ranks + 3)) / np.sqrt(len(example.words)))
+
+
+def _with(annotator: Annotator[_Queries], **changes: Any) -> Annotator[_Queries]:
+    return replace(annotator, parameters=replace(annotator.parameters, **changes))

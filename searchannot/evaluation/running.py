@@ -1,0 +1,55 @@
+"""Annotate pictures whose text is known, and score the result."""
+
+import logging
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Unpack
+
+from searchannot.api import Collection
+from searchannot.encoding import digest_of
+from searchannot.evaluation.keywords import DEEPEST, Evaluation, Truth, evaluate_annotations, key_of, read_truth
+from searchannot.inputs import Picture, items_of
+from searchannot.options import Options
+from searchannot.progress import Progress, silent
+from searchannot.results import Annotation
+from searchannot.sources.fields import Columns
+from searchannot.sources.item import Item
+
+_log = logging.getLogger(__name__)
+_UNKNOWN = Truth(frozenset(), False)
+
+
+def evaluate(
+    collection: Collection,
+    sources: Picture | Iterable[Picture],
+    truth: str | os.PathLike[str] | None = None,
+    *,
+    columns: Columns = Columns(),
+    progress: Progress = silent,
+    **options: Unpack[Options],
+) -> Evaluation:
+    """Score the top 1 to 10 keywords against the sources' own text, or against the file `truth`."""
+    given, waiting = None if truth is None else read_truth(Path(truth)), deque[Truth]()
+    advance, known = progress("Annotating", None), 0
+
+    def items() -> Iterator[Item]:
+        nonlocal known
+        for item in items_of(sources, columns, collection.store):
+            waiting.append(Truth.of(item.texts) if given is None else given.get(key_of(item.key), _UNKNOWN))
+            known += collection.store.segments.row_of_digest(digest_of(item)) is not None
+            yield item
+
+    def pairs() -> Iterator[tuple[Annotation, Truth]]:
+        options["top"] = DEEPEST
+        for annotation in collection.annotate_items(items(), **options):
+            if annotation.error:
+                _log.warning("Skipped %s: %s", annotation.id, annotation.error)
+            advance(1)
+            yield annotation, waiting.popleft()
+
+    evaluation = evaluate_annotations(pairs())
+    if known:
+        _log.warning("%d of the pictures are in the collection, text and all, so the scores flatter it.", known)
+    return evaluation
