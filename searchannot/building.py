@@ -13,21 +13,21 @@ import numpy as np
 from mining.vocabulary import Tokeniser
 from searchannot.collection import manifest, staging
 from searchannot.collection.fitting import fit_model
+from searchannot.collection.intake import take_in
 from searchannot.collection.manifest import Manifest, Part
 from searchannot.collection.naming import Namer
-from searchannot.collection.records import Entry
 from searchannot.collection.segments import Segments, write_segment
+from searchannot.collection.skipped import sources_to_retry
 from searchannot.collection.staging import Staging
 from searchannot.collection.store import Store
 from searchannot.collection.writer import MODELS, SEGMENTS, exclusive
-from searchannot.encoders import Encoder, load_encoder
-from searchannot.encoding import encode_items
+from searchannot.encoders import Encoder, external, load_encoder
 from searchannot.errors import SettingsError, SourceError
+from searchannot.files import relative
 from searchannot.progress import Progress, silent
 from searchannot.settings import Settings, load_settings
-from searchannot.sources import Source
+from searchannot.sources import Source, pooled
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import Item
 
 _log = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
@@ -44,11 +44,19 @@ class BuildReport:
     unchanged: int = 0
     #: Exact copies of another input or of a known picture. Their texts join it.
     duplicates: int = 0
-    #: Inputs that could not be read. Each is logged as a warning, with its reason.
+    #: Inputs that could not be read. The collection's skipped.jsonl lists them, with the reasons.
     skipped: int = 0
     #: The size of the collection afterwards.
     images: int = 0
     images_without_text: int = 0
+
+
+class PartialBuildError(SourceError):
+    """Some sources had no usable picture. The others are in the collection, as `report` counts."""
+
+    def __init__(self, failures: Sequence[SourceError], report: BuildReport) -> None:
+        super().__init__("\n".join([*map(str, failures), "The other sources were built."]))
+        self.report = report
 
 
 def build(
@@ -64,23 +72,44 @@ def build(
 
     `config` is a preset's name or a TOML file. It defaults to the collection's own settings, or
     to `default` for a new one. `encoder` replaces the one that the settings name.
+    A source with no usable picture raises SourceError, after the others have been built.
     """
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources
-    opened, root = [Source.at(path, columns) for path in paths], Path(collection)
+    opened = pooled([Source.at(path, columns) for path in paths])
+    if not opened:
+        raise SourceError("No source was given.")
+    return _build(opened, Path(collection), config, encoder, progress)
+
+
+def retry_skipped(
+    collection: PathLike,
+    config: PathLike | None = None,
+    *,
+    encoder: Encoder | None = None,
+    progress: Progress = silent,
+) -> BuildReport | None:
+    """Build again from the sources that had inputs skipped, with the same columns. None if there are none."""
+    opened = sources_to_retry(Path(collection))
+    return _build(opened, Path(collection), config, encoder, progress) if opened else None
+
+
+def _build(
+    opened: Sequence[Source], root: Path, config: PathLike | None, encoder: Encoder | None, progress: Progress
+) -> BuildReport:
     asked = None if config is None else load_settings(os.fspath(config))
     with exclusive(root):
         old = Store.open(root) if (root / manifest.FILE).exists() else None
         settings = asked or (old.manifest.settings if old else load_settings("default"))
-        encoder = encoder or load_encoder(settings.encoder)
+        settings, encoder = _choose_encoder(opened, settings, encoder, old)
         if old:
             old.check_encoder(encoder)
             _check_settings(old, settings)
         named = list(map(Namer(old), opened))
         with closing(Staging(root, encoder.identity)) as staged:
-            counts = _stage(named, staged, encoder, old, progress)
-            replaced = _reconcile(staged, old, counts)
+            intake = take_in(named, root, staged, encoder, old, progress)
+            replaced = _reconcile(staged, old, intake.counts)
             new = _write_parts(root, staged, old, replaced, settings, progress)
-        roots = {source.name: _relative(source.root, root.resolve()) for source in named}
+        roots = {source.name: relative(source.root, root.resolve()) for source in intake.usable}
         known = old.manifest.sources if old else {}
         Manifest(
             settings=settings, encoder=encoder.identity, sources=known | roots, segments=new[:-1], model=new[-1]
@@ -89,7 +118,26 @@ def build(
         store = Store.open(root)
     rows = store.model.rows
     images = len(store.segments.index) - len(rows.removed)
-    return BuildReport(**counts, images=images, images_without_text=len(rows.without_text))
+    report = BuildReport(**intake.counts, images=images, images_without_text=len(rows.without_text))
+    if intake.failures:
+        raise PartialBuildError(intake.failures, report)
+    return report
+
+
+def _choose_encoder(
+    sources: Sequence[Source], settings: Settings, encoder: Encoder | None, old: Store | None
+) -> tuple[Settings, Encoder]:
+    """The first source decides between pictures and vectors. One of the other kind is refused before any work."""
+    dimensions = [source.dimensions for source in sources]
+    if dimensions[0]:
+        own = settings.encoder.model_copy(update={"model": external.MODEL})
+        settings, encoder = settings.model_copy(update={"encoder": own}), encoder or external.External(dimensions[0])
+    identity = old.manifest.encoder if old else encoder.identity if encoder else settings.encoder.model
+    for source, size in zip(sources, dimensions, strict=True):
+        external.check_input(identity, str(source.path), size)
+    if dimensions[0] and (old or len(sources) > 1):
+        _log.warning("Vectors do not say which model made them. All those in one collection must come from the same.")
+    return settings, encoder or load_encoder(settings.encoder)
 
 
 def _check_settings(old: Store, settings: Settings) -> None:
@@ -102,48 +150,6 @@ def _check_settings(old: Store, settings: Settings) -> None:
             raise SettingsError(
                 f"{old.root} was built with {name} = {was}, which cannot change. Build a new collection."
             )
-
-
-def _stage(
-    sources: Sequence[Source], staged: Staging, encoder: Encoder, old: Store | None, progress: Progress
-) -> Counter[str]:
-    """Read every input, and encode the pictures that neither the collection nor the staging knows."""
-
-    def is_known(digest: bytes) -> bool:
-        return staged.has_vector(digest) or (old is not None and old.segments.row_of_digest(digest) is not None)
-
-    counts, advance = Counter[str](), progress("Reading pictures", None)
-    roots = {source.name: source.root for source in sources}
-    usable = Counter[str]()
-    for encoded in encode_items((item for source in sources for item in source), encoder, is_known):
-        item, name = encoded.item, encoded.item.key.partition("/")[0]
-        advance(1)
-        if item.error:
-            _log.warning("Skipped %s: %s", item.key, item.error)
-            counts["skipped"] += 1
-            continue
-        if encoded.vector is not None:
-            staged.add_vector(encoded.digest, encoded.vector)
-        usable[name] += 1
-        counts["duplicates"] += not staged.add_entry(encoded.digest, _entry(item, roots[name]))
-    if not usable:
-        raise SourceError(
-            f"None of the {counts['skipped']:,} inputs could be read as a picture. The log gives each reason."
-        )
-    return counts
-
-
-def _entry(item: Item, root: Path) -> Entry:
-    assert item.location
-    return Entry(
-        item.key, _relative(item.location.file, root), item.location.member, item.location.offset, item.texts, item.url
-    )
-
-
-def _relative(path: Path, start: Path) -> str:
-    if path.anchor != start.anchor:  # Another drive
-        return path.as_posix()
-    return os.path.relpath(path, start).replace(os.sep, "/")
 
 
 def _reconcile(staged: Staging, old: Store | None, counts: Counter[str]) -> list[int]:

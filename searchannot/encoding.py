@@ -1,15 +1,21 @@
 """Decode and encode a stream of items on all cores, keeping their order."""
 
 import hashlib
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 from indexing.arrays import Floats
 from indexing.threads import core_count, ordered_map
 from searchannot.encoders import Encoder
+from searchannot.encoders.external import check_input
 from searchannot.errors import PictureError
 from searchannot.pictures import load_picture
 from searchannot.sources.item import Item
+
+# Handing a task to a thread costs a good part of what a classic feature does, so quick items share a task.
+_TASK_SECONDS, _TASK_ITEMS, _TASK_BYTES = 0.02, 8, 32 << 20
 
 
 @dataclass(frozen=True)
@@ -22,24 +28,54 @@ class Encoded:
     vector: Floats | None = None
 
 
+_Job = tuple[Item, bytes, bool]
+
+
 def digest_of(item: Item) -> bytes:
-    return hashlib.sha256(item.content).digest()[:16] if isinstance(item.content, bytes) else b""
+    content = item.content if item.vector is None else item.vector.tobytes()
+    return hashlib.sha256(content).digest()[:16] if isinstance(content, bytes) else b""
 
 
 def encode_items(
     items: Iterable[Item], encoder: Encoder, is_known: Callable[[bytes], bool] = lambda digest: False
 ) -> Iterator[Encoded]:
-    """Encode each item, except those whose digest `is_known`, which is asked on the caller's thread."""
+    """Encode each item, except those whose digest `is_known`, which is asked on the caller's thread.
 
-    def encode(job: tuple[Item, bytes, bool]) -> Encoded:
-        item, digest, known = job
-        vector, error = None, item.error
-        if not (known or error):
-            try:
-                vector = encoder.encode(load_picture(item.content, encoder.input_side))
-            except PictureError as problem:
-                error = str(problem)
-        return Encoded(replace(item, content=b"", error=error), digest, vector)
+    An item that carries a vector keeps it. Raises EncoderError if such a vector is not the encoder's kind.
+    """
+    seconds_each = _TASK_SECONDS
 
-    jobs = ((item, digest := digest_of(item), is_known(digest)) for item in items)
-    return ordered_map(encode, jobs, ahead=4 * core_count())
+    def encode(task: list[_Job]) -> list[Encoded]:
+        nonlocal seconds_each
+        start = time.thread_time()
+        results = [_encode(encoder, *job) for job in task]
+        if encoded := sum(result.vector is not None for result in results):
+            seconds_each = (time.thread_time() - start) / encoded
+        return results
+
+    def tasks() -> Iterator[list[_Job]]:
+        task: list[_Job] = []
+        size = 0
+        for item in items:
+            task.append((item, digest := digest_of(item), is_known(digest)))
+            size += len(item.content) if isinstance(item.content, bytes) else _TASK_BYTES
+            if len(task) == _TASK_ITEMS or len(task) * seconds_each >= _TASK_SECONDS or size >= _TASK_BYTES:
+                yield task
+                # A large file takes several places in the queue, which bounds the bytes that wait there.
+                yield from repeat([], size // _TASK_BYTES - 1)
+                task, size = [], 0
+        yield task
+
+    return (encoded for task in ordered_map(encode, tasks(), ahead=4 * core_count()) for encoded in task)
+
+
+def _encode(encoder: Encoder, item: Item, digest: bytes, known: bool) -> Encoded:
+    vector, error = item.vector, item.error
+    if not error:
+        check_input(encoder.identity, item.key, None if vector is None else len(vector))
+    if vector is None and not (known or error):
+        try:
+            vector = encoder.encode(load_picture(item.content, encoder.input_side, item.original_size))
+        except PictureError as problem:
+            error = str(problem)
+    return Encoded(replace(item, content=b"", error=error), digest, vector)

@@ -1,4 +1,4 @@
-"""Write a file so that it is whole or absent, whenever the process dies."""
+"""Write a file so that it is whole or absent whenever the process dies, and name one so that it can move."""
 
 import os
 import secrets
@@ -22,3 +22,11 @@ def replacing(path: Path) -> Iterator[Path]:
 def flush_to_disk(path: Path) -> None:
     with path.open("r+b") as file:
         os.fsync(file.fileno())
+
+
+def relative(path: Path, start: Path) -> str:
+    if (inside := str(path).removeprefix(f"{start}{os.sep}")) != str(path):  # `relpath` is slow.
+        return inside.replace(os.sep, "/")
+    if path.anchor != start.anchor:  # Another drive
+        return path.as_posix()
+    return os.path.relpath(path, start).replace(os.sep, "/")

@@ -10,9 +10,10 @@ from PIL import Image
 
 from searchannot.collection.naming import Namer
 from searchannot.collection.store import Store
+from searchannot.encoders.external import check_input
 from searchannot.errors import PictureError
 from searchannot.pictures import Content
-from searchannot.sources import Source
+from searchannot.sources import Source, pooled
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item, file_item
 
@@ -30,13 +31,25 @@ def one_item(picture: Picture, place: int = 0) -> Item:
 
 
 def items_of(inputs: Picture | Iterable[Picture], columns: Columns, store: Store) -> Iterator[Item]:
-    """A path may be any source. In a list, a missing one is reported before any work is done."""
+    """A path may be any source. In a list, one that is missing or unusable is reported before any work is done."""
     is_stack = isinstance(inputs, np.ndarray) and inputs.ndim == 4
     given_one = isinstance(inputs, _PATH + _CONTENT) and not is_stack
     pictures = cast(Iterable[Picture], [inputs] if given_one else inputs)
-    name = Namer(store)
-    opened = (
-        name(Source.at(given, columns)) if isinstance(given, _PATH) else [one_item(given, place)]
+    opened: Iterable[Source | Item] = (
+        Source.at(given, columns) if isinstance(given, _PATH) else one_item(given, place)
         for place, given in enumerate(pictures)
     )
-    return (item for items in (list(opened) if isinstance(pictures, list | tuple) else opened) for item in items)
+    if isinstance(pictures, list | tuple):
+        opened = pooled(opened)
+        for source in opened[1:]:
+            if isinstance(source, Source) and not source.is_one_picture:
+                _check_usable(source, store)
+    name = Namer(store)
+    return (item for given in opened for item in (name(given) if isinstance(given, Source) else [given]))
+
+
+def _check_usable(source: Source, store: Store) -> None:
+    check_input(store.manifest.encoder, str(source.path), source.dimensions)
+    for item in source:
+        if not item.error:
+            return

@@ -1,21 +1,39 @@
 """Turn whatever holds a picture into upright 8-bit RGB."""
 
 import io
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.Image import Transpose
 
+from searchannot.colours import to_rgb
 from searchannot.errors import PictureError
+from searchannot.padding import Size, without_padding
 
-_EXTENSIONS = "jpg jpeg jpe jfif mpo png webp avif gif bmp tif tiff jp2 ppm pgm heic heif"
+_EXTENSIONS = "jpg jpeg jpe jfif mpo png apng webp avif gif bmp tif tiff jp2 ppm pgm heic heif hif"
 SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
 MOST_PIXELS = 300_000_000
 MOST_BYTES = 1 << 30
 # Pillow knows other formats, some of which run outside programs. Crawled bytes get only these.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "JPEG2000", "PPM")
+_UPRIGHT = {
+    2: Transpose.FLIP_LEFT_RIGHT,
+    3: Transpose.ROTATE_180,
+    4: Transpose.FLIP_TOP_BOTTOM,
+    5: Transpose.TRANSPOSE,
+    6: Transpose.ROTATE_270,
+    7: Transpose.TRANSVERSE,
+    8: Transpose.ROTATE_90,
+}
+# A huge picture takes up to a gigabyte, which must not be multiplied by the number of cores.
+_HUGE_PIXELS, _one_huge_picture = 64_000_000, threading.Lock()
 
 # Pillow's own limit, which is global, refuses the 200-megapixel photos of today's phones.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
@@ -24,25 +42,62 @@ warnings.filterwarnings("ignore", module=r"PIL\.")  # They are about odd metadat
 Content = bytes | Image.Image | NDArray[Any]
 
 
-def load_picture(content: Content, side: int) -> Image.Image:
-    """Decode a picture. A JPEG is decoded no larger than it need be to shrink well to `side`."""
-    try:
+def has_picture_suffix(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in SUFFIXES
+
+
+def load_picture(content: Content, side: int, original_size: Size | None = None) -> Image.Image:
+    """Decode a picture, no larger than it need be to shrink well to `side`, and cut off its padding.
+
+    `original_size` is its size before a crawler resized it, if that is known.
+    """
+    with _as_picture_errors():
         if isinstance(content, np.ndarray):
-            return _to_rgb(_from_array(content))
-        if isinstance(content, Image.Image):
-            return _to_rgb(ImageOps.exif_transpose(content))
-        picture = Image.open(io.BytesIO(content), formats=_FORMATS)
+            content = _from_array(content)
+        if not isinstance(content, bytes):
+            return without_padding(_upright_rgb(content, side), original_size)
+    with (
+        open_picture(content) as picture,
+        _one_huge_picture if picture.width * picture.height > _HUGE_PIXELS else nullcontext(),
+    ):
+        picture.draft("RGB", (2 * side, 2 * side))
+        return without_padding(_upright_rgb(picture, side), original_size)
+
+
+@contextmanager
+def open_picture(content: bytes) -> Iterator[Image.Image]:
+    """A picture's header, told from its bytes alone. Whatever fails in the block becomes a PictureError."""
+    if not content:
+        raise PictureError("the file is empty")
+    with _as_picture_errors():
+        picture = Image.open(io.BytesIO(content), formats=_with_heif() if content[4:8] == b"ftyp" else _FORMATS)
         if picture.width * picture.height > MOST_PIXELS:
             raise PictureError(f"{picture.width}×{picture.height} is over the limit of {MOST_PIXELS:,} pixels")
-        picture.draft("RGB", (2 * side, 2 * side))
-        ImageOps.exif_transpose(picture, in_place=True)
-        return _to_rgb(picture)
+        yield picture
+
+
+@contextmanager
+def _as_picture_errors() -> Iterator[None]:
+    try:
+        yield
     except PictureError:
         raise
     except UnidentifiedImageError:
-        raise PictureError("not an image in a supported format" if content else "the file is empty") from None
+        raise PictureError("not an image in a supported format") from None
+    except Image.DecompressionBombError:
+        raise PictureError(f"over the limit of {MOST_PIXELS:,} pixels") from None
+    except MemoryError:
+        raise PictureError("not enough memory to decode it") from None
     except Exception as error:  # Decoders raise all kinds of errors on damaged bytes.
         raise PictureError(f"damaged image: {error}") from error
+
+
+@cache
+def _with_heif() -> tuple[str, ...]:
+    from pi_heif import register_heif_opener
+
+    register_heif_opener()
+    return "AVIF", "HEIF"
 
 
 def _from_array(array: NDArray[Any]) -> Image.Image:
@@ -56,9 +111,9 @@ def _from_array(array: NDArray[Any]) -> Image.Image:
     return Image.fromarray(array)
 
 
-def _to_rgb(picture: Image.Image) -> Image.Image:
-    if picture.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
-        picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
-    if picture.has_transparency_data:
-        return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")).convert("RGB")
-    return picture if picture.mode == "RGB" else picture.convert("RGB")
+def _upright_rgb(picture: Image.Image, side: int) -> Image.Image:
+    picture.load()  # Loading turns a TIFF, so its orientation must be read afterwards.
+    rgb, turn = to_rgb(picture, shrink=max(1, min(picture.size) // (4 * side))), None
+    with suppress(Exception):  # Damaged EXIF is no reason to lose the picture.
+        turn = _UPRIGHT.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    return rgb if turn is None else rgb.transpose(turn)

@@ -1,10 +1,12 @@
 """Give sources the names that a collection knows them by, even after they or it have moved."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
 from searchannot.collection.store import Store
 from searchannot.encoding import digest_of
+from searchannot.errors import SourceError
 from searchannot.sources import Source
 
 _ITEMS_COMPARED = 32
@@ -41,7 +43,8 @@ def _is_source(source: Source, store: Store) -> bool:
     A name alone proves nothing: a second crawl has the first one's folder name and keys.
     """
     agreement = 0
-    for item in islice(source, _ITEMS_COMPARED):
-        if (row := store.segments.row_of_id(item.key)) is not None:
-            agreement += 1 if store.segments.record(row).digest == digest_of(item) else -1
+    with suppress(SourceError):  # It is reported when the source is read in earnest.
+        for item in islice((item for item in source if not item.error), _ITEMS_COMPARED):
+            if (row := store.segments.row_of_id(item.key)) is not None:
+                agreement += 1 if store.segments.record(row).digest == digest_of(item) else -1
     return agreement > 0

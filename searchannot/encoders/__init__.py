@@ -5,6 +5,7 @@ from typing import Protocol
 from PIL import Image
 
 from indexing.arrays import Floats
+from searchannot.encoders import external
 from searchannot.settings import EncoderSettings
 
 
@@ -18,8 +19,13 @@ class Encoder(Protocol):
         """One RGB picture's vector. Several threads call this at once."""
 
 
-def load_encoder(settings: EncoderSettings) -> Encoder:
-    """Import and load only the encoder that is asked for."""
+def load_encoder(settings: EncoderSettings, identity: str | None = None) -> Encoder:
+    """Import and load only the encoder that is asked for.
+
+    `identity` is the one that a collection recorded. It is all there is to know of vectors made elsewhere.
+    """
+    if settings.model == external.MODEL:
+        return external.External.of_identity(identity)
     if settings.model == "global64":
         from searchannot.encoders.global_feature import GlobalFeature
 

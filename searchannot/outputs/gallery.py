@@ -3,28 +3,80 @@
 import base64
 import io
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
+from indexing.threads import core_count, ordered_map
+from searchannot.collection.store import Store
+from searchannot.errors import OutputError, PictureError
 from searchannot.files import replacing
 from searchannot.pictures import load_picture
 from searchannot.results import Annotation
+from searchannot.sources.fetch import pictures_at
+from searchannot.sources.item import Location
+
+_PICTURE_SIDE, _EVIDENCE_SIDE = 400, 96
+_GENERATOR = b'<meta name="generator" content="searchannot">'
+
+
+def export_gallery(
+    annotations: Iterable[Annotation], store: Store, path: Path, *, title: str, notes: Iterable[str] = ()
+) -> None:
+    """`store` is the collection that the annotations came from. Only an earlier gallery is replaced."""
+    if path.exists() and not _is_gallery(path):
+        raise OutputError(f"{path} exists and is not a gallery. Name another file with -o.")
+    shown, files, captions = list(annotations), {}, {}
+    for name in _cited(shown):
+        if (row := store.segments.row_of_id(name)) is not None:
+            entries = store.segments.record(row).entries
+            files[name] = store.locate(entries[0])
+            captions[name] = "; ".join(dict.fromkeys(text.content for entry in entries for text in entry.texts))
+    files |= {annotation.id: annotation.location for annotation in shown if annotation.location}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_gallery(shown, files, path, title=title, notes=notes, captions=captions)
 
 
 def write_gallery(
-    annotations: Iterable[Annotation], files: Mapping[str, Path], path: Path, *, title: str, notes: Iterable[str]
+    annotations: Iterable[Annotation],
+    files: Mapping[str, Path | Location],
+    path: Path,
+    *,
+    title: str,
+    notes: Iterable[str],
+    captions: Mapping[str, str] | None = None,
 ) -> None:
-    """`files` gives the picture for each id that is annotated or cited as evidence."""
-
-    def thumbnail(name: str, side: int) -> str:
-        picture, buffer = load_picture(files[name].read_bytes(), side), io.BytesIO()
-        picture.thumbnail((side, side))
-        picture.save(buffer, "JPEG", quality=82)
-        return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
-
-    template = Environment(loader=PackageLoader(__package__, "."), autoescape=True).get_template("gallery.html")
+    """By id, `files` gives the pictures and `captions` the evidence's text. A missing picture is left blank."""
+    shown = list(annotations)
+    pictures = _thumbnails((annotation.id for annotation in shown if not annotation.error), files, _PICTURE_SIDE)
+    evidence = _thumbnails(_cited(shown), files, _EVIDENCE_SIDE)
+    page = Environment(loader=PackageLoader(__package__, "."), autoescape=True).get_template("gallery.html")
+    stream = page.stream(
+        annotations=shown, pictures=pictures, evidence=evidence, captions=captions or {}, title=title, notes=notes
+    )
     with replacing(path) as partial:
-        template.stream(annotations=annotations, thumbnail=thumbnail, title=title, notes=notes).dump(
-            str(partial), "utf-8"
-        )
+        stream.dump(str(partial), "utf-8", "replace")
+
+
+def _cited(annotations: list[Annotation]) -> set[str]:
+    return {name for annotation in annotations for keyword in annotation.keywords for name in keyword.evidence}
+
+
+def _thumbnails(names: Iterable[str], files: Mapping[str, Path | Location], side: int) -> dict[str, str]:
+    def shrink(found: tuple[Location, bytes]) -> tuple[Location, str]:
+        with suppress(PictureError):
+            picture, buffer = load_picture(found[1], side), io.BytesIO()
+            picture.thumbnail((side, side))
+            picture.save(buffer, "JPEG", quality=80, optimize=True, comment=b"")
+            return found[0], "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+        return found[0], ""
+
+    places = {name: Location(f) if isinstance(f := files[name], Path) else f for name in names if name in files}
+    shrunk = dict(ordered_map(shrink, pictures_at(places.values()), ahead=2 * core_count()))
+    return {name: shrunk[place] for name, place in places.items() if shrunk.get(place)}
+
+
+def _is_gallery(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _GENERATOR in file.read(1024)

@@ -1,10 +1,12 @@
 """One JSON object a line."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from searchannot.outputs.rows import Row
+from searchannot.outputs.rows import Row, whole_rows
+from searchannot.sources.fields import Columns
+from searchannot.sources.tables import jsonl_rows
 
 
 def line_of(row: Row) -> bytes:
@@ -14,6 +16,10 @@ def line_of(row: Row) -> bytes:
 def write(rows: Iterable[Row], path: Path) -> None:
     with path.open("wb") as file:
         file.writelines(map(line_of, rows))
+
+
+def read(path: Path) -> Iterator[Row]:
+    return whole_rows(path, jsonl_rows(path, Columns()))
 
 
 def is_ours(path: Path) -> bool:

@@ -1,6 +1,6 @@
 """Parquet, with the same nested rows as JSON Lines."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from searchannot.outputs.rows import Row
+from searchannot.sources.arrow import open_parquet, records
 
 _ROWS_PER_GROUP = 8192
 _MARK = {b"writer": b"searchannot"}
@@ -39,6 +40,11 @@ def write(rows: Iterable[Row], path: Path) -> None:
     with pq.ParquetWriter(path, _SCHEMA, compression="zstd") as writer:
         while group := list(islice(remaining, _ROWS_PER_GROUP)):
             writer.write_table(pa.Table.from_pylist(group, _SCHEMA))
+
+
+def read(path: Path) -> Iterator[Row]:
+    with open_parquet(path) as file:
+        yield from records(file, file.schema_arrow.names)
 
 
 def is_ours(path: Path) -> bool:

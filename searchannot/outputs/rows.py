@@ -1,9 +1,16 @@
 """An annotation as plain data: the row that every format writes."""
 
+import math
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
+from searchannot.errors import SourceError
 from searchannot.results import Annotation
-from searchannot.sources import printable
+from searchannot.sources import printable, tables
 from searchannot.sources.item import Location
 
 Row = dict[str, Any]
@@ -23,6 +30,36 @@ def location_fields(location: Location | None) -> Row:
         return {}
     inside = {"member": printable(location.member), "offset": location.offset} if location.member else {}
     return {"file": printable(str(location.file)), **inside}
+
+
+def annotation_of(row: Row, folder: Path) -> Annotation:
+    """Raises ValueError. A relative file is in `folder`, and a number that the row lacks is NaN."""
+    fields = {name: value for name, value in row.items() if value is not None}
+    if not isinstance(keywords := fields.get("keywords"), list):
+        raise ValueError("it has no list of keywords")
+    unknown = {"score": math.nan, "evidence": (), "p1": math.nan, "p2": math.nan}
+    fields["keywords"] = [
+        unknown | (keyword if isinstance(keyword, dict) else {"text": keyword}) for keyword in keywords
+    ]
+    if file := fields.get("file"):
+        fields["location"] = fields | {"file": folder / str(file)}
+    try:
+        return _annotations().validate_python(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].lower()}") from None
+
+
+def whole_rows(path: Path, rows: Iterable[tables.Row]) -> Iterator[Row]:
+    for row in rows:
+        if row.error:
+            raise SourceError(f"{path}, line {row.number}: {row.error}.")
+        yield dict(row.cells)
+
+
+@cache
+def _annotations() -> TypeAdapter[Annotation]:
+    return TypeAdapter(Annotation)
 
 
 def _short(number: float) -> float:

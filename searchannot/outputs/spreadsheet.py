@@ -1,10 +1,13 @@
 """CSV for spreadsheets: one row a picture, with its keywords in one cell."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from searchannot.outputs.rows import Row
+from searchannot.errors import SourceError
+from searchannot.outputs.rows import Row, whole_rows
+from searchannot.sources.fields import Columns, plain_name
+from searchannot.sources.tables import NoImageColumnError, csv_rows
 
 _HEADER = ("id", "keywords", "scores", "file", "member", "offset", "error")
 _FORMULA_STARTS = tuple("=+-@\t\r")
@@ -23,6 +26,19 @@ def write(rows: Iterable[Row], path: Path) -> None:
             writer.writerow(_as_text(str(cells.get(name, ""))) for name in _HEADER)
 
 
+def read(path: Path) -> Iterator[Row]:
+    try:
+        for row in whole_rows(path, csv_rows(path, Columns("id", keywords=("keywords",)))):
+            cells = {plain_name(name): _as_written(cell.strip()) for name, cell in row.items()}
+            texts, scores = (_entries(cells.get(name, "")) for name in ("keywords", "scores"))
+            keywords = [{"text": text} for text in texts]
+            if len(scores) == len(texts):  # Otherwise someone has edited one of them, and they no longer pair up.
+                keywords = [k | {"score": score.replace(",", ".")} for k, score in zip(keywords, scores, strict=True)]
+            yield {name: cell for name, cell in cells.items() if cell} | {"keywords": keywords}
+    except NoImageColumnError:
+        raise SourceError(f"{path} is not a file of annotations: it has no column id.") from None
+
+
 def is_ours(path: Path) -> bool:
     with path.open("rb") as file:
         return file.readline(200).rstrip() == ",".join(_HEADER).encode("utf-8-sig")
@@ -31,3 +47,11 @@ def is_ours(path: Path) -> bool:
 def _as_text(cell: str) -> str:
     """A leading apostrophe stops a spreadsheet from running a cell as a formula."""
     return f"'{cell}" if cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
+
+
+def _as_written(cell: str) -> str:
+    return cell[1:] if _as_text(cell[1:]) == cell else cell
+
+
+def _entries(cell: str) -> list[str]:
+    return [entry.strip() for entry in cell.split(";") if entry.strip()]

@@ -1,29 +1,62 @@
 """Paths in, a stream of pictures with their texts out."""
 
 import os
-from collections.abc import Callable, Container, Iterator
+import re
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from searchannot.errors import SourceError
 from searchannot.pictures import SUFFIXES
 from searchannot.sources.fields import Columns
 from searchannot.sources.folder import read_folder, read_picture_file
+from searchannot.sources.img2dataset import is_crawl_shard, read_crawl_shard
 from searchannot.sources.item import Item
 from searchannot.sources.manifest import read_manifest
+from searchannot.sources.pages import is_page, read_page
+from searchannot.sources.parquet import holds_pictures, read_parquet
 from searchannot.sources.shard import is_shard, read_shard
 from searchannot.sources.tables import TABLES
+from searchannot.sources.vectors import dimensions_of, matrices, read_vectors
+from searchannot.sources.warc import is_warc, read_warcs
 
 Reader = Callable[[Path, Columns], Iterator[Item]]
+_Other = TypeVar("_Other")
 
-#: The first kind that recognises a path reads it. A picture's format is told from its bytes.
-_KINDS: list[tuple[Callable[[Path], bool], Reader]] = [
-    (Path.is_dir, read_folder),
-    (lambda path: is_shard(path.name), read_shard),
-    (lambda path: path.suffix.lower() in TABLES, read_manifest),
-    (Path.is_file, read_picture_file),
-]
+
+class Kind(NamedTuple):
+    recognises: Callable[[Path, Columns], bool]
+    read: Reader
+    #: Completes "Looked for …".
+    sought: str
+
+
+_FILES = f"{' '.join(sorted(SUFFIXES))} files"
+_VECTORS = Kind(lambda path, _: bool(matrices(path)), read_vectors, "finite vectors, one for each row of their table")
+_WARC = Kind(
+    lambda path, _: is_warc(path.name),
+    lambda path, columns: read_warcs([path], columns),
+    "responses that are pictures, other than spacers (a crawl of pages alone has none)",
+)
+_PICTURE = Kind(lambda path, _: path.is_file(), read_picture_file, "a picture, whatever its extension")
+#: The first kind that recognises a path reads it.
+_KINDS = (
+    _VECTORS,
+    Kind(
+        lambda path, _: path.is_dir(),
+        read_folder,
+        f"{_FILES}, tar and Parquet shards, WARC files and saved pages (to read a manifest, give its own path)",
+    ),
+    Kind(lambda path, _: is_crawl_shard(path), read_crawl_shard, _FILES),
+    Kind(lambda path, _: is_shard(path.name), read_shard, _FILES),
+    _WARC,
+    Kind(lambda path, _: is_page(path.name), read_page, "the pictures that it shows, in its folder and below"),
+    Kind(holds_pictures, read_parquet, "rows with a picture's bytes"),
+    Kind(lambda path, _: path.suffix.lower() in TABLES, read_manifest, "the files that its rows name, relative to it"),
+    _PICTURE,
+)
 
 
 @dataclass(frozen=True)
@@ -31,38 +64,68 @@ class Source:
     path: Path
     #: The first part of its items' ids.
     name: str
-    reader: Reader
+    kind: Kind
     columns: Columns
+    #: The paths that it was opened from.
+    given: tuple[Path, ...]
 
     @classmethod
     def at(cls, path: str | os.PathLike[str], columns: Columns) -> "Source":
         """A single picture is named after its folder, so that it has the id that the folder gives it."""
-        whole = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
-        reader = next((reader for knows, reader in _KINDS if whole.exists() and knows(whole)), None)
-        if reader is None:
+        whole = Path(os.path.abspath(path))  # A link keeps its own name.
+        kind = next((k for k in _KINDS if (whole.is_file() or whole.is_dir()) and k.recognises(whole, columns)), None)
+        if kind is None:
             raise SourceError(f"There is no file or folder at {path}.")
-        name = whole.parent.name if reader is read_picture_file else whole.name if whole.is_dir() else whole.stem
-        return cls(whole, printable(name.removesuffix(".tar")) or "root", reader, columns)
+        name = whole.parent.name if kind is _PICTURE else whole.name if whole.is_dir() else whole.stem
+        return cls(whole, printable(re.sub(r"\.(tar|warc)$", "", name)) or "root", kind, columns, (whole,))
+
+    @property
+    def is_one_picture(self) -> bool:
+        return self.kind is _PICTURE
 
     @property
     def root(self) -> Path:
         """What the name stands for."""
-        return self.path.parent if self.reader is read_picture_file else self.path
+        return self.path.parent if self.is_one_picture else self.path
+
+    @property
+    def dimensions(self) -> int | None:
+        """Those of its vectors, if it has vectors in place of pictures."""
+        return dimensions_of(self.path) if self.kind is _VECTORS else None
 
     def named_apart_from(self, taken: Container[str]) -> "Source":
         names = (self.name if number == 1 else f"{self.name}-{number}" for number in count(1))
         return replace(self, name=next(name for name in names if name not in taken))
 
     def __iter__(self) -> Iterator[Item]:
-        """The items, with their whole ids as keys."""
-        item = None
-        for item in self.reader(self.path, self.columns):
-            yield replace(item, key=f"{self.name}/{printable(item.key)}")
-        if item is None:
-            raise SourceError(
-                f"Found no pictures in {self.path}. Looked for {' '.join(sorted(SUFFIXES))} files, in folders "
-                "and tar shards. To read a manifest, give the manifest's own path."
-            )
+        """The items, with their whole ids as keys. Ends in a SourceError if they have all failed."""
+        usable, failure = self.is_one_picture, None
+        try:
+            for item in self.kind.read(self.path, self.columns):
+                item = replace(item, key=f"{self.name}/{printable(item.key)}")
+                usable, failure = usable or not item.error, failure or (item if item.error else None)
+                yield item
+        except OSError as error:
+            raise SourceError(f"Cannot read {self.path}: {error.strerror}.") from error
+        if not usable:
+            raise self.unusable(failure)
+
+    def unusable(self, failure: Item | None) -> SourceError:
+        example = f" The first failure was {failure.key}: {str(failure.error).rstrip('.')}." if failure else ""
+        return SourceError(f"Found no usable picture in {self.path}. Looked for {self.kind.sought}.{example}")
+
+
+def pooled(inputs: Iterable[Source | _Other]) -> list[Source | _Other]:
+    """WARC files that are given together are one crawl, named after their folder, so that they pair up."""
+    result = list(inputs)
+    warcs = [source for source in result if isinstance(source, Source) and source.kind is _WARC]
+    if len(paths := tuple(dict.fromkeys(source.path for source in warcs))) < 2:
+        return result
+    folder = Path(os.path.commonpath(paths))
+    kind = _WARC._replace(read=lambda _, columns: read_warcs(paths, columns))
+    crawl = Source(folder, printable(folder.name) or "root", kind, warcs[0].columns, paths)
+    absorbed = set(map(id, warcs[1:]))
+    return [crawl if given is warcs[0] else given for given in result if id(given) not in absorbed]
 
 
 def printable(name: str) -> str:

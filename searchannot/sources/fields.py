@@ -3,29 +3,42 @@
 import ast
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import islice
 
 from mining.tokens import KEYWORDS, Text
+from searchannot.sources.item import MOST_TEXTS, Description
 
-IMAGE_COLUMNS = ("file_name", "path", "image_path")
-SIDECAR_SUFFIXES = (".txt", ".json")
-MOST_SIDECAR_BYTES = 1 << 24
+IMAGE_COLUMNS = ("file_name", "path", "image_path", "file_path", "image")
 _MOST_CHARACTERS, _LONGEST_KEYWORD = 20_000, 100
 _FIELD_OF = {name: name for name in ("title", "caption", "alt", "text", "description")} | {
     "captions": "caption",
+    "txt": "caption",
     "alt_text": "alt",
     "keywords": KEYWORDS,
     "tags": KEYWORDS,
 }
+#: The page's address comes first, since many sites keep their pictures on one host.
+_URLS = ("page_url", "url", "image_url", "flickr_url")
+_SIZE = ("original_width", "original_height")
+
+#: (column, value) pairs. A name may repeat.
+Cells = Sequence[tuple[str, object]]
 
 
 @lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
     """A column's name without the differences that typing makes: case, spaces and hyphens."""
     return re.sub(r"[\s_-]+", "", name.lower())
+
+
+@lru_cache(maxsize=256)
+def first_present(wanted: tuple[str, ...], names: tuple[str, ...]) -> str | None:
+    present = {plain_name(name): name for name in names}
+    return next((present[name] for name in map(plain_name, wanted) if name in present), None)
 
 
 @dataclass(frozen=True)
@@ -41,48 +54,63 @@ class Columns:
         return (self.image,) if self.image else IMAGE_COLUMNS
 
     @cached_property
-    def _fields(self) -> dict[str, str]:
-        named = _FIELD_OF | dict.fromkeys(self.text, "text") | dict.fromkeys(self.keywords, KEYWORDS)
-        return {plain_name(name): field for name, field in named.items()}
+    def _roles(self) -> dict[str, str]:
+        facts = {name: name for name in _URLS + _SIZE}
+        named = facts | _FIELD_OF | dict.fromkeys(self.text, "text") | dict.fromkeys(self.keywords, KEYWORDS)
+        return {plain_name(name): role for name, role in named.items()}
 
-    def holds_text(self, name: str) -> bool:
-        return plain_name(name) in self._fields
+    def describes(self, name: str) -> bool:
+        return plain_name(name) in self._roles
 
     def image_column(self, names: Iterable[str]) -> str | None:
-        present = {plain_name(name): name for name in names}
-        return next((present[plain_name(n)] for n in self.image_names if plain_name(n) in present), None)
+        return first_present(self.image_names, tuple(names))
 
-    def texts(self, cells: Iterable[tuple[str, object]]) -> tuple[Text, ...]:
-        """The texts among a row's (name, value) pairs."""
-        fields = ((self._fields.get(plain_name(name)), value) for name, value in cells)
-        return tuple(text for field, value in fields if field for text in _texts(field, value))
+    def is_header(self, names: Sequence[str]) -> bool:
+        return self.image_column(names) is not None
 
-    def sidecar_texts(self, suffix: str, content: bytes) -> tuple[Text, ...]:
-        """The texts of a `.txt` or `.json` file. Raises ValueError if it is neither UTF-8 nor valid."""
-        text = content.decode("utf-8-sig")
-        if suffix == ".txt" or not text.strip():
-            return tuple(_texts("caption", text))
-        record = json.loads(text)
-        return self.texts(record.items()) if isinstance(record, Mapping) else tuple(_texts(KEYWORDS, record))
+    def image_of(self, cells: Cells) -> str:
+        """A row's name for its picture, or nothing."""
+        row = dict(cells)
+        name = row.get(self.image_column(row) or "")
+        return str(name).strip() if isinstance(name, str | int) else ""
+
+    def describe(self, cells: Iterable[tuple[str, object]]) -> Description:
+        texts: list[Text] = []
+        facts = {}
+        for name, value in cells:
+            if (role := self._roles.get(plain_name(name))) in _URLS + _SIZE:
+                facts[role] = value
+            elif role:
+                texts += islice(texts_of(role, value), MOST_TEXTS)
+        url = next((clipped(url) for name in _URLS if isinstance(url := facts.get(name), str) and "://" in url), None)
+        match facts:
+            case {"original_width": int(width), "original_height": int(height)} if width > 0 < height:
+                return Description(tuple(texts), url, (width, height))
+        return Description(tuple(texts), url)
 
 
-def _texts(field: str, value: object) -> Iterator[Text]:
+def texts_of(field: str, value: object) -> Iterator[Text]:
+    """The texts in a cell, which may hold a list."""
     if field == KEYWORDS and isinstance(value, str):
-        value = _split_list(value[:_MOST_CHARACTERS])
+        value = split_list(value[:_MOST_CHARACTERS])
     for part in value if isinstance(value, list) else [value]:
         if isinstance(part, str | int) and not isinstance(part, bool):
-            # JSON can hold half of a surrogate pair, which no file or database will take.
-            content = str(part)[:_MOST_CHARACTERS].encode(errors="replace").decode().replace("\r\n", "\n").strip()
+            content = clipped(str(part))
             if field == KEYWORDS:
                 content = " ".join(content.split())[:_LONGEST_KEYWORD]
             if content:
                 yield Text(field, content)
 
 
-def _split_list(cell: str) -> object:
+def clipped(text: str) -> str:
+    # JSON can hold half of a surrogate pair, which no file or database will take.
+    return text[:_MOST_CHARACTERS].encode(errors="replace").decode().replace("\r\n", "\n").strip()
+
+
+def split_list(cell: str) -> object:
     """A list in one cell: separated by commas, semicolons, bars or lines, or as JSON or Python print it."""
     if cell.lstrip().startswith("["):
         for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return parse(cell.strip())
     return re.split(r"[,;|\n]", cell)

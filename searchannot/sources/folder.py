@@ -1,76 +1,63 @@
-"""Read a folder tree of pictures with their sidecars, and of tar shards."""
+"""Read a folder tree and all that it holds: pictures, shards, crawls, saved pages and their manifests."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
-from mining.tokens import Text
-from searchannot.pictures import SUFFIXES
-from searchannot.sources.fields import MOST_SIDECAR_BYTES, SIDECAR_SUFFIXES, Columns
-from searchannot.sources.item import Item, Location, file_item, size_error
+from searchannot.pictures import has_picture_suffix
+from searchannot.sources.fields import Columns
+from searchannot.sources.img2dataset import take_shards
+from searchannot.sources.item import Item, Location, merged
+from searchannot.sources.manifest import folder_mentions
+from searchannot.sources.mentions import Mentions
+from searchannot.sources.pages import is_page, page_mentions
+from searchannot.sources.parquet import holds_pictures, read_parquet
 from searchannot.sources.shard import is_shard, read_shard
+from searchannot.sources.sidecars import Sidecars
+from searchannot.sources.walk import Listing, walk
+from searchannot.sources.warc import is_warc, read_warcs
+from searchannot.sources.web import web_item
+
+#: Hugging Face's and COCO's. Any other table in a folder may be anything, so it must be asked for by name.
+_MANIFEST = re.compile(r"metadata\.(csv|jsonl|parquet)|captions_\w+\.json", re.IGNORECASE)
 
 
 def read_folder(root: Path, columns: Columns) -> Iterator[Item]:
-    """In order of name. Hidden files are passed over, and a linked folder is read once."""
-    seen: set[Path] = set()
-
-    def read(folder: Path, prefix: str) -> Iterator[Item]:
-        if (real := folder.resolve()) in seen:
-            return
-        seen.add(real)
-        try:
-            entries = sorted((e.name, e.is_dir()) for e in os.scandir(folder) if not is_hidden(e.name))
-        except OSError as error:
-            yield Item(prefix, Location(folder), error=f"cannot list the folder: {error.strerror}")
-            return
-        sidecars = _Sidecars(folder, (name for name, _ in entries), columns)
-        for name, is_folder in entries:
-            if is_folder:
-                yield from read(folder / name, f"{prefix}{name}/")
-            elif is_shard(name):
-                yield from read_shard(folder / name, columns, prefix)
-            elif os.path.splitext(name)[1].lower() in SUFFIXES:  # noqa: PTH122 (a Path for each file is slow)
-                yield sidecars.item(prefix + name, name)
-
-    return read(root, "")
+    """Two walks, since a page or a manifest may describe a picture anywhere in the tree."""
+    with Mentions() as mentions:
+        warcs = []
+        for listing in walk(root):
+            for name in listing.files:
+                if is_warc(name):
+                    warcs.append(listing.folder / name)
+                elif is_page(name):
+                    mentions.extend(page_mentions(listing.folder / name, root))
+                elif _MANIFEST.fullmatch(name) and not holds_pictures(listing.folder / name, columns):
+                    mentions.extend(folder_mentions(listing.folder / name, columns, root))
+        for listing in walk(root):
+            yield from take_shards(listing, columns)
+            yield from _read_listing(listing, columns, mentions)
+        yield from mentions.items()
+    if warcs:
+        yield from read_warcs(warcs, columns)
 
 
 def read_picture_file(path: Path, columns: Columns) -> Iterator[Item]:
-    names = (
-        base + case(suffix)
-        for base in (path.stem, path.name)
-        for suffix in SIDECAR_SUFFIXES
-        for case in (str.lower, str.upper)
-    )
-    present = (name for name in names if path.with_name(name).is_file())
-    yield _Sidecars(path.parent, present, columns).item(path.name, path.name)
+    yield Sidecars.beside(path, columns).item(path.name, path.name)
 
 
-def is_hidden(name: str) -> bool:
-    """Also the thumbnail and resource folders that Synology and macOS leave among photos."""
-    return name.startswith(".") or name in ("@eaDir", "__MACOSX")
-
-
-class _Sidecars:
-    """One folder's text files. Those of `a.jpg` are `a.txt`, `a.json`, `a.jpg.txt` and `a.jpg.json`."""
-
-    def __init__(self, folder: Path, names: Iterable[str], columns: Columns) -> None:
-        self._folder, self._columns = folder, columns
-        self._by_stem: defaultdict[str, list[str]] = defaultdict(list)
-        for name in names:
-            if name.lower().endswith(SIDECAR_SUFFIXES):
-                self._by_stem[name.rpartition(".")[0]].append(name)
-
-    def item(self, key: str, name: str) -> Item:
-        texts: tuple[Text, ...] = ()
-        for sidecar in self._by_stem.get(name.rpartition(".")[0], []) + self._by_stem.get(name, []):
-            path = self._folder / sidecar
-            try:
-                if problem := size_error(path.stat().st_size, MOST_SIDECAR_BYTES):
-                    raise ValueError(problem)
-                texts += self._columns.sidecar_texts(path.suffix.lower(), path.read_bytes())
-            except (OSError, ValueError) as error:
-                return Item(key, Location(self._folder / name), error=f"cannot read {sidecar}: {error}")
-        return file_item(key, self._folder / name, texts)
+def _read_listing(listing: Listing, columns: Columns, mentions: Mentions) -> Iterator[Item]:
+    folder, prefix = listing.folder, listing.prefix
+    if listing.error:
+        yield Item(prefix, Location(folder), error=listing.error)
+    sidecars = Sidecars(folder, listing.files, columns)
+    for name in listing.files:
+        if has_picture_suffix(name):
+            known = merged(mention.description for mention in mentions.take(os.path.join(folder, name)))
+            item = sidecars.item(prefix + name, name, known)
+            yield web_item(item) if known.from_page else item
+        elif is_shard(name):
+            yield from read_shard(folder / name, columns, prefix)
+        elif name.lower().endswith(".parquet") and holds_pictures(folder / name, columns):
+            yield from read_parquet(folder / name, columns, prefix)

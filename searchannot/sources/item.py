@@ -1,16 +1,27 @@
 """What every source yields: a picture, its texts and where it is."""
 
+import os
+import stat
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from indexing.arrays import Floats
 from mining.tokens import Text
+from searchannot.padding import Size
 from searchannot.pictures import MOST_BYTES, Content
+
+#: For a sidecar, a manifest's row or a web page.
+MOST_RECORD_BYTES = 1 << 24
+MOST_TEXTS = 1000
 
 
 @dataclass(frozen=True)
 class Location:
     file: Path
-    #: For a picture inside an archive: its name there, and the offset of its bytes.
+    #: For a picture inside another file: its name there, and where it starts. That is the offset of its
+    #: bytes in a tar or of its record in a WARC, and its row in a Parquet or .npy file.
     member: str | None = None
     offset: int | None = None
 
@@ -20,22 +31,63 @@ class Item:
     #: Names the picture within its source.
     key: str
     location: Location | None
-    #: The picture, unless `error` says why there is none.
+    #: The picture, unless `error` says why there is none or `vector` stands for it.
     content: Content = b""
     texts: tuple[Text, ...] = ()
     error: str | None = None
     #: The page that showed it or, failing that, its own address. Its host is the picture's site.
     url: str | None = None
+    #: Its size before a crawler resized and padded it.
+    original_size: Size | None = None
+    #: A vector that was made elsewhere.
+    vector: Floats | None = None
+
+
+class Description(NamedTuple):
+    """What a row, a sidecar or a page says of a picture."""
+
+    texts: tuple[Text, ...] = ()
+    url: str | None = None
+    original_size: Size | None = None
+    from_page: bool = False
+
+    def item(
+        self, key: str, location: Location, content: bytes = b"", error: str | None = None, vector: Floats | None = None
+    ) -> Item:
+        return Item(key, location, content, self.texts, error, self.url, self.original_size, vector)
+
+
+def merged(descriptions: Iterable[Description]) -> Description:
+    """A text counts once, however often it is repeated."""
+    texts: dict[Text, None] = {}
+    url, size, from_page = None, None, False
+    for description in descriptions:
+        if len(texts) < MOST_TEXTS:
+            texts |= dict.fromkeys(description.texts)
+        url, size = url or description.url, size or description.original_size
+        from_page |= description.from_page
+    return Description(tuple(texts)[:MOST_TEXTS], url, size, from_page)
 
 
 def size_error(size: int, limit: int = MOST_BYTES) -> str | None:
     return f"{size:,} bytes is over the limit of {limit:,}" if size > limit else None
 
 
-def file_item(key: str, path: Path, texts: tuple[Text, ...] = ()) -> Item:
+def read_file(path: str | Path, limit: int = MOST_BYTES) -> bytes:
+    """Raises ValueError, with a reason that fits after a colon, for every failure."""
     try:
+        status = os.stat(path)
         # A pipe or a device would never end, so only regular files are read.
-        error = size_error(path.stat().st_size) or (None if path.is_file() else "not a regular file")
-        return Item(key, Location(path), b"" if error else path.read_bytes(), texts, error)
-    except (OSError, ValueError) as error:
-        return Item(key, Location(path), error=str(getattr(error, "strerror", error)).lower())
+        if problem := size_error(status.st_size, limit) if stat.S_ISREG(status.st_mode) else "not a regular file":
+            raise ValueError(problem)
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except OSError as error:
+        raise ValueError(str(error.strerror).lower()) from error
+
+
+def file_item(key: str, path: Path, description: Description = Description()) -> Item:
+    try:
+        return description.item(key, Location(path), read_file(path))
+    except ValueError as error:
+        return Item(key, Location(path), error=str(error))

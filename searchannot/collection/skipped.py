@@ -1,0 +1,94 @@
+"""The inputs that builds have skipped, and what it takes to try them again."""
+
+import json
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, Any
+
+from searchannot.collection import staging
+from searchannot.collection.manifest import Manifest
+from searchannot.files import relative, replacing
+from searchannot.sources import Source, pooled, printable
+from searchannot.sources.fields import Columns
+from searchannot.sources.item import Item
+
+FILE, _RETRIES = "skipped.jsonl", "retry.jsonl"
+_MOST_WARNINGS = 20
+_log = logging.getLogger(__name__)
+
+
+class SkipLog:
+    def __init__(self, root: Path, inputs: IO[str], retries: IO[str]) -> None:
+        self._root, self._inputs, self._retries = root, inputs, retries
+        self._count, self._marked = 0, set[tuple[Path, ...]]()
+
+    def add(self, source: Source, item: Item) -> None:
+        self._count += 1
+        if self._count <= _MOST_WARNINGS:
+            _log.warning("Skipped %s: %s", item.key, item.error)
+        elif self._count == _MOST_WARNINGS + 1:
+            _log.warning("More are skipped, and will be listed in %s.", self._root / FILE)
+        where = {"file": str(item.location.file), "member": item.location.member} if item.location else {}
+        row = {"id": item.key, "error": item.error, **where, "source": _label(source)}
+        _write(self._inputs, {name: printable(value) for name, value in row.items() if value})
+        self.mark_for_retry(source)
+
+    def mark_for_retry(self, source: Source) -> None:
+        if source.given[:1] not in self._marked:
+            self._marked.add(source.given[:1])
+            paths = [relative(path, self._root.resolve()) for path in source.given]
+            _write(self._retries, {"source": _label(source), "paths": paths, "columns": asdict(source.columns)})
+
+
+@contextmanager
+def recording(root: Path, sources: Sequence[Source]) -> Iterator[SkipLog]:
+    """What is added replaces the earlier rows of these sources. Other sources keep theirs."""
+    labels = set(map(_label, sources))
+    with _rewriting(root / FILE, labels) as inputs, _rewriting(root / _RETRIES, labels) as retries:
+        yield SkipLog(root, inputs, retries)
+
+
+def sources_to_retry(root: Path) -> list[Source]:
+    if not (root / staging.FILE).exists():
+        Manifest.read(root)  # It explains a wrong folder.
+    sources: list[Source] = []
+    for row in _rows(root / _RETRIES):
+        columns = Columns(row["columns"]["image"], tuple(row["columns"]["text"]), tuple(row["columns"]["keywords"]))
+        paths = [Path(os.path.normpath(root.resolve() / path)) for path in row["paths"]]
+        if gone := [path for path in paths if not path.exists()]:
+            _log.warning("Cannot retry %s, which is gone. If it has moved, build from its new path.", gone[0])
+        else:
+            sources += pooled([Source.at(path, columns) for path in paths])
+    return sources
+
+
+def _label(source: Source) -> str:
+    return f"{source.name}/{printable(source.path.name)}" if source.is_one_picture else source.name
+
+
+@contextmanager
+def _rewriting(path: Path, labels: set[str]) -> Iterator[IO[str]]:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+        for row in _rows(path):
+            if labels.isdisjoint((row["source"], row["source"].partition("/")[0])):
+                _write(file, row)
+        yield file
+    if not path.stat().st_size:
+        path.unlink()
+
+
+def _rows(path: Path) -> Iterator[dict[str, Any]]:
+    """People open these files, and a line that they have broken must not stop a build."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            with suppress(ValueError):
+                if isinstance(row := json.loads(line), dict) and isinstance(row.get("source"), str):
+                    yield row
+
+
+def _write(file: IO[str], row: dict[str, Any]) -> None:
+    print(json.dumps(row), file=file)

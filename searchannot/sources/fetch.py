@@ -1,0 +1,31 @@
+"""Read pictures again from where a source found them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from searchannot.errors import SourceError
+from searchannot.sources.item import Location, read_file
+from searchannot.sources.parquet import parquet_pictures
+from searchannot.sources.shard import is_shard, shard_pictures
+from searchannot.sources.tar import DAMAGE
+from searchannot.sources.warc import is_warc, warc_pictures
+
+
+def pictures_at(locations: Iterable[Location]) -> Iterator[tuple[Location, bytes]]:
+    """In one pass over each file. Those that are no longer there are left out."""
+    by_file: defaultdict[Path, set[Location]] = defaultdict(set)
+    for location in locations:
+        by_file[location.file].add(location)
+    for path, unordered in by_file.items():
+        wanted = sorted(unordered, key=lambda location: location.offset or 0)
+        with suppress(SourceError, *DAMAGE):
+            if wanted[0].member is None:
+                yield wanted[0], read_file(path)
+            elif is_shard(path.name):
+                yield from shard_pictures(path, wanted)
+            elif is_warc(path.name):
+                yield from warc_pictures(path, wanted)
+            elif path.suffix.lower() == ".parquet":
+                yield from parquet_pictures(path, wanted)

@@ -1,0 +1,41 @@
+"""Gather what manifests and pages say of picture files, so that each file is one item with all of it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from searchannot.sources.item import Description, Item, Location, file_item, merged
+from searchannot.sources.spool import Spool
+from searchannot.sources.web import web_item
+
+
+class Mention(NamedTuple):
+    key: str
+    #: The picture's normalised path or, if there is an error, that of the file that mentions it.
+    file: str
+    description: Description = Description()
+    error: str | None = None
+
+
+class Mentions(Spool[Mention]):
+    def extend(self, mentions: Iterable[Mention]) -> None:
+        for mention in mentions:
+            self.add(f"!{mention.key}" if mention.error else mention.file, mention)
+
+    def items(self) -> Iterator[Item]:
+        """One for each file that has not been taken."""
+        for group in self.groups():
+            first = next(group)
+            if first.error:
+                yield Item(first.key, Location(Path(first.file)), error=first.error)
+            else:
+                known = merged(mention.description for mention in chain([first], group))
+                item = file_item(first.key, Path(first.file), known)
+                yield web_item(item) if known.from_page else item
+
+
+def mentioned_items(mentions: Iterable[Mention]) -> Iterator[Item]:
+    with Mentions() as gathered:
+        gathered.extend(mentions)
+        yield from gathered.items()

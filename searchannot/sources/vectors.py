@@ -1,0 +1,99 @@
+"""Read vectors made elsewhere: a `.npy` matrix, row for row with a table of names and texts."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from indexing.checks import check_shape
+from indexing.errors import IndexingError
+from searchannot.errors import SourceError
+from searchannot.pictures import has_picture_suffix
+from searchannot.sources.fields import IMAGE_COLUMNS, Columns
+from searchannot.sources.item import Item, Location
+from searchannot.sources.tables import TABLES, Row
+from searchannot.sources.walk import list_folder
+
+_LARGEST = float(np.finfo(np.float16).max)
+
+
+class _VectorColumns(Columns):
+    """No file is opened, so any id will do for a name, and the row's number if there is none."""
+
+    @property
+    def image_names(self) -> tuple[str, ...]:
+        return (self.image,) if self.image else ("id", "key", *IMAGE_COLUMNS)
+
+    def is_header(self, names: Sequence[str]) -> bool:
+        return super().is_header(names) or (not self.image and any(map(self.describes, names)))
+
+
+def matrices(path: Path) -> list[Path]:
+    """Those of a `.npy` file, of clip-retrieval's folder, or of a folder that has no pictures to read instead."""
+    if not path.is_dir():
+        return [path] if path.suffix.lower() == ".npy" else []
+    folder = path / "img_emb" if (path / "img_emb").is_dir() else path
+    found = sorted(folder.glob("[!.]*.npy"), key=lambda file: (len(file.name), file.name))
+    if found and folder == path:
+        listing = list_folder(path)
+        if listing.folders or any(has_picture_suffix(name) or ".tar" in name for name in listing.files):
+            return []
+    return found
+
+
+def dimensions_of(path: Path) -> int:
+    return int(_load(matrices(path)[0]).shape[1])
+
+
+def read_vectors(path: Path, columns: Columns) -> Iterator[Item]:
+    columns, dimensions = _VectorColumns(columns.image, columns.text, columns.keywords), dimensions_of(path)
+    for file in matrices(path):
+        try:
+            yield from _read_matrix(file, columns, dimensions, f"{file.stem}/" if path.is_dir() else "")
+        except SourceError as error:
+            yield Item(file.name, Location(file), error=str(error))
+
+
+def _read_matrix(path: Path, columns: Columns, dimensions: int, unnamed: str) -> Iterator[Item]:
+    matrix, table = _load(path), _table_of(path)
+    if matrix.shape[1] != dimensions:
+        raise SourceError(f"{path} has {matrix.shape[1]}-d vectors, but the first file's have {dimensions}.")
+    rows: Iterator[Row] = (Row(number, []) for number in count())
+    if table:
+        read = TABLES[table.suffix.lower()]
+        if (length := sum(1 for _ in read(table, columns))) != len(matrix):
+            raise SourceError(f"{path} has {len(matrix):,} vectors but {table} has {length:,} rows. They must match.")
+        rows = read(table, columns)
+    for number, (values, row) in enumerate(zip(matrix, rows, strict=False)):
+        name = columns.image_of(row.cells).replace("\\", "/").lstrip("/") or f"{unnamed}{number}"
+        error = row.error or _value_error(values)
+        vector = None if error else values.astype(np.float32)
+        yield columns.describe(row.cells).item(name, Location(path, name, number), error=error, vector=vector)
+
+
+def _value_error(values: NDArray[Any]) -> str | None:
+    if -_LARGEST <= values.min() <= values.max() <= _LARGEST:
+        return None
+    return f"the vector has NaN, or a value beyond ±{_LARGEST:,.0f}, which is the most that float16 holds"
+
+
+def _load(path: Path) -> NDArray[Any]:
+    try:
+        matrix = np.atleast_2d(np.asarray(np.lib.format.open_memmap(path, "r")))
+        check_shape(matrix)
+    except (ValueError, OSError, IndexingError) as error:
+        raise SourceError(f"{path} is cut off, or is not a .npy matrix with one vector a row: {error}") from None
+    return matrix
+
+
+def _table_of(path: Path) -> Path | None:
+    if path.parent.name == "img_emb" and (number := re.fullmatch(r"img_emb_(\d+)", path.stem)):
+        return path.parent.with_name("metadata") / f"metadata_{number[1]}.parquet"
+    # A table of a general name cannot be told to belong to one of several matrices.
+    stems = (path.stem, "metadata", "manifest") if len(list(path.parent.glob("*.npy"))) == 1 else (path.stem,)
+    tables = (path.with_name(stem + case(end)) for stem in stems for end in TABLES for case in (str.lower, str.upper))
+    return next(filter(Path.is_file, tables), None)
