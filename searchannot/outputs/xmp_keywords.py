@@ -31,7 +31,7 @@ def merge(packet: Packet, keywords: Sequence[str], elsewhere: PhotoMetadata) -> 
     owners = list(dict.fromkeys(tuple(map(storable, tag)) for tag in own.owners_tags() + elsewhere.owners_tags()))
     taken = {keyword.casefold() for tag in (*owners, *own.tags, deleted) for keyword in tag}
     ours: list[str] = []
-    for keyword in map(storable, keywords):
+    for keyword in (storable(keyword.replace("|", " ")) for keyword in keywords):  # A bar would make two levels.
         if keyword and keyword.casefold() not in taken:
             taken.add(keyword.casefold())
             ours.append(keyword)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,6 +18,7 @@ _JPEG_BLOCKS = (b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0")
 _LATE_XMP = re.compile(rb"<x:xmpmeta[\s>].*?</x:xmpmeta>", re.DOTALL)
 _CHARACTER_SET, _UTF_8, _KEYWORDS = (1, 90), b"\x1b%G", (2, 25)
 _PROSE = {(2, 5): "title", (2, 105): "title", (2, 120): "description"}
+_Records = Mapping[tuple[int, int], bytes | list[bytes]]
 
 
 def embedded_metadata(content: bytes, path: Path) -> PhotoMetadata:
@@ -34,7 +36,7 @@ def embedded_metadata(content: bytes, path: Path) -> PhotoMetadata:
                     metadata += PhotoMetadata.of_xmp(Packet(xmp))
             except ValueError as error:
                 _log.warning("Ignored the XMP in %s: %s", path, error)
-            metadata += _of_iptc(getiptcinfo(picture) or {})  # type: ignore[arg-type]
+            metadata += _of_iptc(getiptcinfo(picture) or _png_iptc(picture))
     except PictureError:
         pass  # If the picture itself is damaged, decoding it will say so.
     return metadata
@@ -43,13 +45,31 @@ def embedded_metadata(content: bytes, path: Path) -> PhotoMetadata:
 def _xmp_of(picture: Image.Image, content: bytes) -> bytes:
     if xmp := picture.info.get("xmp"):
         return (xmp.encode() if isinstance(xmp, str) else bytes(xmp)).rstrip(b"\0 \r\n\t")
+    if xmp := _raw_profile(picture, "xmp"):
+        return xmp
     # These may keep it after the pixels, where Pillow does not look.
     start = content.rfind(b"<x:xmpmeta") if picture.format in ("PNG", "GIF", "JPEG2000") else -1
     return found[0] if start >= 0 and (found := _LATE_XMP.match(content, start)) else b""
 
 
-def _of_iptc(records: Mapping[tuple[int, int], bytes | list[bytes]]) -> PhotoMetadata:
-    encoding = "utf-8" if records.get(_CHARACTER_SET) == _UTF_8 else "cp1252"
+def _raw_profile(picture: Image.Image, kind: str) -> bytes:
+    """ImageMagick and ExifTool keep a block in a PNG as its name, its length and lines of hexadecimal."""
+    return bytes.fromhex("".join(picture.info.get(f"Raw profile type {kind}", "").split("\n")[3:]))
+
+
+def _png_iptc(picture: Image.Image) -> _Records:
+    """Pillow reads IPTC only from JPEG and TIFF. A record is 0x1C, two numbers, a 16-bit length and its value."""
+    block, records = _raw_profile(picture, "iptc"), defaultdict(list)
+    start = 12 if block.startswith(b"8BIM") else 0
+    while block[start : start + 1] == b"\x1c":
+        end = start + 5 + int.from_bytes(block[start + 3 : start + 5])
+        records[block[start + 1], block[start + 2]].append(block[start + 5 : end])
+        start = end
+    return records
+
+
+def _of_iptc(records: _Records) -> PhotoMetadata:
+    encoding = "utf-8" if records.get(_CHARACTER_SET) in (_UTF_8, [_UTF_8]) else "cp1252"
 
     def values(number: tuple[int, int]) -> list[str]:
         found = records.get(number) or []

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 from urllib.parse import urljoin
 
+from bs4.dammit import UnicodeDammit
 from lxml import etree
-from w3lib.encoding import html_to_unicode
 
 from mining.tokens import Text
 from searchannot.pictures import has_picture_suffix
@@ -20,6 +20,7 @@ _LAZY = ("data-src", "data-lazy-src", "data-original", "data-lazy", "data-srcset
 _PLACEHOLDER = re.compile(r"placeholder|lazy|loading|loader|spinner|blank|spacer|pixel|transparent|gr[ae]y\.", re.I)
 # An address may hold commas, so only a comma at its end or after its descriptor separates two.
 _SRCSET_ENTRY = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|[^,]*+)")
+_CHARSET = re.compile(r"""charset=["']?([\w-]+)""")
 _MOST_SOURCES = 32
 _TINY = re.compile(r"\s*[0-2](px)?\s*")
 
@@ -31,8 +32,9 @@ class Shown(NamedTuple):
 
 
 class Page:
-    def __init__(self, content: bytes, url: str, content_type: str | None = None) -> None:
-        markup = html_to_unicode(content_type, content)[1].encode(errors="replace")
+    def __init__(self, content: bytes, url: str, content_type: str = "") -> None:
+        decoded = UnicodeDammit(content, _CHARSET.findall(content_type), is_html=True)
+        markup = (decoded.unicode_markup or "").encode(errors="replace")
         parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
         root = etree.fromstring(markup, parser) if markup.strip() else None
         self._root = etree.Element("html") if root is None else root

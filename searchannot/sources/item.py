@@ -54,7 +54,9 @@ class Description(NamedTuple):
     def item(
         self, key: str, location: Location, content: bytes = b"", error: str | None = None, vector: Floats | None = None
     ) -> Item:
-        return Item(key, location, content, self.texts, error, self.url, self.original_size, vector)
+        if error:
+            return Item(key, location, error=error)
+        return Item(key, location, content, self.texts, None, self.url, self.original_size, vector)
 
 
 def merged(descriptions: Iterable[Description]) -> Description:

@@ -46,7 +46,7 @@ def read_parquet(path: Path, columns: Columns, prefix: str = "") -> Iterator[Ite
                     yield file_item(prefix + key, path.parent / name, description)
                     continue
                 error = size_error(len(content)) if content else failure(record) or f"no picture in {column}"
-                yield description.item(prefix + key, Location(path, column, row), b"" if error else content, error)
+                yield description.item(prefix + key, Location(path, column, row), content, error)
     except SourceError as error:
         yield Item(prefix + path.name, Location(path), error=str(error))
 

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 
 #: A keyword, after those above it in the owner's hierarchy.
 Tag = tuple[str, ...]
-FLAT = "dc:subject"
+FLAT, _DIGIKAM, _LIGHTROOM = "dc:subject", "digiKam:TagsList", "lr:hierarchicalSubject"
 #: With the separator of each one's levels.
-HIERARCHIES = {"digiKam:TagsList": "/", "lr:hierarchicalSubject": "|"}
+HIERARCHIES = {_DIGIKAM: "/", _LIGHTROOM: "|"}
 #: Our keywords are listed in a standard property, which ExifTool can embed along with them.
 MARKS, MARK = "dc:relation", "searchannot:keyword:"
 _PROSE = {"dc:title": "title", "photoshop:Headline": "title", "dc:description": "description"}
@@ -28,15 +28,12 @@ class PhotoMetadata:
 
     @classmethod
     def of_xmp(cls, packet: "Packet") -> Self:
-        flat = dict.fromkeys(packet[FLAT])
-        nested = [
-            # "AC/DC" is one keyword, as its being in the flat list shows.
-            (entry,) if entry in flat and separator == "/" else tuple(filter(None, entry.split(separator)))
-            for name, separator in HIERARCHIES.items()
-            for entry in packet[name]
-        ]
+        tags = [_levels(entry) for name in (_LIGHTROOM, FLAT) for entry in packet[name]]
+        # digiKam's separator also occurs within keywords. The other lists show that "AC/DC" is one.
+        known = {"/".join(tag) for tag in tags}
+        tags += [_levels(entry.replace("/", "|")) for entry in packet[_DIGIKAM] if entry not in known]
         return cls(
-            tuple(filter(None, (*nested, *((keyword,) for keyword in flat)))),
+            tuple(filter(None, tags)),
             tuple(text for name, field in _PROSE.items() for text in texts_of(field, packet[name][:1])),
             tuple(mark.removeprefix(MARK) for mark in packet[MARKS] if mark.startswith(MARK)),
         )
@@ -58,4 +55,8 @@ class PhotoMetadata:
         ]
 
     def texts(self) -> tuple[Text, ...]:
-        return *self.prose, *texts_of(KEYWORDS, [tag[-1] for tag in self.owners_tags()])
+        return *self.prose, *texts_of(KEYWORDS, list(dict.fromkeys(tag[-1] for tag in self.owners_tags())))
+
+
+def _levels(entry: str) -> Tag:
+    return tuple(filter(None, map(str.strip, entry.split("|"))))

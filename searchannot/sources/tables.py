@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, AnyStr, NamedTuple
 
 from searchannot.errors import SourceError
@@ -108,7 +109,10 @@ def json_rows(path: Path, columns: Columns, member: str | None = None) -> Iterat
 
     try:
         with codecs.EncodedFile(path.open("rb"), "utf-8", "utf-8-sig") as file:
-            records = ijson.items(file, f"{member}.item" if member else "item", use_float=True)
+            # Given the file itself, ijson would use `readinto`, which bypasses the codec.
+            records = ijson.items(
+                SimpleNamespace(read=file.read), f"{member}.item" if member else "item", use_float=True
+            )
             yield from (_object_row(number, record) for number, record in enumerate(records, 1))
     except (ijson.JSONError, ValueError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")

@@ -29,7 +29,7 @@ class Response:
 
 def responses(file: IO[bytes]) -> Iterator[Response]:
     """Each can be read only until the next is asked for."""
-    records = WARCIterator(file)
+    records, end = WARCIterator(file), 0
     while record := _next(records):
         if record.rec_type in ("response", "resource", "revisit"):
             response = Response(record, records.offset)
@@ -39,8 +39,9 @@ def responses(file: IO[bytes]) -> Iterator[Response]:
         # warcio takes a cut-off record for a whole one.
         if record.length is None or record.raw_stream.limit:
             raise ValueError(f"the record at byte {records.get_record_offset():,} is incomplete")
-    if records.offset < file.seek(0, 2):
-        raise ValueError(f"no record can be read at byte {records.offset:,}")
+        end = records.offset
+    if end < file.seek(0, 2):
+        raise ValueError(f"no record can be read at byte {end:,}")
 
 
 def response_at(file: IO[bytes], offset: int) -> Response:

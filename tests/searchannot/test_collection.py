@@ -1,12 +1,14 @@
 """Building, adding to, moving and resuming a collection."""
 
+import json
 import shutil
 
 import pytest
 from filelock import FileLock
 
 import searchannot
-from searchannot import BuildReport, Collection, build
+from searchannot import BuildReport, Collection, Columns, build
+from searchannot.building import retry_skipped
 from searchannot.encoders.global_feature import GlobalFeature
 
 NAMES = ("chelsea", "coffee", "rocket")
@@ -139,3 +141,28 @@ def test_a_collection_without_text_searches_but_says_why_it_cannot_annotate(samp
     assert Collection(tmp_path / "c").search(sample / "views/coins.jpg").neighbours[0].id == "views/coins.jpg"
     with pytest.raises(searchannot.CollectionError, match="has text"):
         Collection(tmp_path / "c").annotate(sample / "views/coins.jpg")
+
+
+def test_skipped_inputs_are_listed_until_a_retry_reads_them(photos, sample, tmp_path):
+    (photos / "m.csv").write_text("photo,story\ncoffee.jpg,cup\nlate.jpg,money\n")
+    build(photos / "m.csv", folder := tmp_path / "c", "li2006", columns=Columns("photo", ("story",)))
+    build(photos / "rocket.jpg", folder)
+    [row] = map(json.loads, (folder / "skipped.jsonl").read_text().splitlines())
+    assert (row["id"], row["file"], row["error"][:12]) == ("m/late.jpg", str(photos / "late.jpg"), "no such file")
+    shutil.copy(sample / "views/coins.jpg", photos / "late.jpg")
+    assert retry_skipped(folder) == BuildReport(added=1, unchanged=1, images=3)
+    assert contents(folder, sample)["m/late.jpg"] == ("money",)
+    assert (retry_skipped(folder), (folder / "skipped.jsonl").exists()) == (None, False)
+
+
+def test_an_unusable_source_is_an_error_that_costs_the_others_nothing(photos, tmp_path):
+    for name in ("empty", "broken"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "broken/a.jpg").write_text("no picture")
+    sources = [tmp_path / "empty", photos, tmp_path / "broken"]
+    with pytest.raises(searchannot.SourceError, match=r"(?s)empty\. Looked for.*broken/a\.jpg: not an image") as caught:
+        build(sources, tmp_path / "c", "li2006")
+    assert caught.value.report == BuildReport(added=3, skipped=1, images=3)
+    assert list(Collection(tmp_path / "c").info()["sources"]) == ["photos"]
+    with pytest.raises(searchannot.SourceError, match="empty"):
+        Collection(tmp_path / "c").annotate_all([photos, tmp_path / "empty"])

@@ -4,7 +4,9 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from searchannot import Annotation, Keyword, Location, OutputError, write_annotations
+from searchannot import Annotation, Keyword, Location, OutputError, SourceError, write_annotations
+from searchannot.outputs import read_annotations
+from searchannot.outputs.exporting import selected
 
 
 @pytest.fixture
@@ -41,3 +43,27 @@ def test_only_our_own_files_are_replaced_and_only_when_complete(annotations, tmp
     with pytest.raises(AttributeError):
         write_annotations([annotations[0], None], path)
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (whole, [path])
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".parquet"])
+def test_annotations_are_read_back(annotations, tmp_path, suffix):
+    def essence(rows):
+        return [(a.id, [(k.text, k.score) for k in a.keywords], a.location, a.error) for a in rows]
+
+    write_annotations(annotations, path := tmp_path / f"a{suffix}")
+    assert essence(read_annotations(path)) == essence(annotations)
+    assert suffix == ".csv" or list(read_annotations(path)) == annotations
+
+
+def test_an_edited_csv_is_read_but_its_scores_are_not_guessed(tmp_path):
+    (path := tmp_path / "a.csv").write_text('Checked\nID;Keywords;Scores;File\n007;"cat; dog";"0,5; 0,4; 0,1";a.jpg\n')
+    [row] = read_annotations(path)
+    assert (row.id, [k.text for k in row.keywords], row.location.file) == ("007", ["cat", "dog"], tmp_path / "a.jpg")
+    with pytest.raises(OutputError, match="--min-score"):
+        list(selected([row], None, 0.3))
+
+
+def test_another_file_is_not_read_as_annotations(tmp_path):
+    (path := tmp_path / "a.jsonl").write_text('{"file_name": "a.jpg", "keywords": ["cat"]}')
+    with pytest.raises(SourceError, match=r"Row 1 .* not an annotation: id"):
+        list(read_annotations(path))

@@ -1,3 +1,4 @@
+import contextlib
 import io
 import json
 import shutil
@@ -6,9 +7,12 @@ import tarfile
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from searchannot import Columns, SourceError
-from searchannot.sources import Source
+from searchannot.sources import Source, tar
+from searchannot.sources.fetch import pictures_at
 
 FILES = {"a.jpg": b"A", "a.txt": "Café; by night".encode(), "b.JPG": b"B", "b.json": b'{"Tags": ["sun", "air show"]}'}
 ROWS = [
@@ -23,6 +27,9 @@ TABLES = {
     "titled.csv": "My photos, 2026\n\n" + CSV,
     "pandas.csv": ",path,caption,tags\n0,a.jpg,Café; by night,\n1,b.JPG,,\"['sun', 'air show']\"\n",
     "tabs.tsv": "caption\timage_path\tkeywords\nCafé; by night\ta.jpg\n\tb.JPG\tsun|air show\n",
+    "windows.txt": "path\tcaption\ttags\nC:\\Users\\me\\a.jpg\tCafé; by night\nC:\\Users\\me\\b.JPG\t\tsun,air show\n",
+    "rows.csv": "image,caption,tags\na,Café; by night,\nb.JPG,,sun\na.jpg,Café; by night,\nb.JPG,,air show\n",
+    "list.json": "\ufeff" + json.dumps(ROWS, indent=2),
     "lines.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)),
 }
 
@@ -117,5 +124,110 @@ def test_an_unreadable_manifest_names_the_cause(folder, content, message):
 def test_a_missing_or_empty_source_is_an_error(tmp_path):
     with pytest.raises(SourceError, match="no file or folder"):
         read(tmp_path / "gone")
-    with pytest.raises(SourceError, match=r"Looked for .*\.jpg"):
+    with pytest.raises(SourceError, match=r"no usable picture.*Looked for .*\.jpg"):
         read(tmp_path)
+
+
+def test_a_source_of_failures_alone_gives_the_first_reason(folder):
+    (folder / "m.csv").write_text("path,caption\ngone.jpg,x\n")
+    with pytest.raises(SourceError, match=r"files that its rows name.*m/gone\.jpg: no such file"):
+        read(folder / "m.csv")
+    (folder / "m.jsonl").write_text('{"photo": "a.jpg"}\n')
+    with pytest.raises(SourceError, match=r"found: photo.*--image-column"):
+        read(folder / "m.jsonl")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_a_row_over_the_limit_fails_alone(folder, suffix):
+    rows = [("path", "caption"), ("a.jpg", "x" * (1 << 24)), ("b.JPG", "y" * 30_000)]
+    lines = (
+        map(",".join, rows) if suffix == ".csv" else (json.dumps(dict(zip(rows[0], r, strict=True))) for r in rows[1:])
+    )
+    (folder / f"m{suffix}").write_text("\n".join(lines))
+    long, clipped = read(folder / f"m{suffix}")
+    assert "over the limit" in long.error
+    assert clipped.texts == (("caption", "y" * 20_000),)
+
+
+def test_windows_paths_never_make_two_pictures_one(folder):
+    (folder / "m.csv").write_text("path,caption\nD:\\2019\\a.jpg,old\nD:\\2020\\a.jpg,new\n")
+    found, other = read(folder / "m.csv")
+    assert (found.key, found.texts) == ("m/a.jpg", (("caption", "old"),))
+    assert "no such file" in other.error
+
+
+def test_a_bad_sidecar_costs_only_its_text(folder, caplog):
+    (folder / "a.json").write_text("{broken")
+    (folder / "a.jpg.xmp").write_text("<broken")
+    assert [(item.content, item.texts) for item in read(folder)] == EXPECTED
+    assert [record.message.count("Ignored") for record in caplog.records] == [1, 1]
+
+
+def test_a_hugging_face_folder_has_its_unlisted_and_missing_pictures_too(tmp_path):
+    (split := tmp_path / "set/train").mkdir(parents=True)
+    for name in ("007.jpg", "7.jpg"):
+        (split / name).write_bytes(name.encode())
+    (split / "metadata.csv").write_text("file_name,text\n007.jpg,spy\ngone.jpg,x\n007.jpg,agent\n")
+    assert [(item.key, item.texts, item.error) for item in read(tmp_path / "set")] == [
+        ("set/train/007.jpg", (("text", "spy"), ("text", "agent")), None),
+        ("set/train/7.jpg", (), None),
+        ("set/train/gone.jpg", (), "no such file or directory"),
+    ]
+
+
+def test_parquet_image_columns_with_class_labels(tmp_path):
+    rows = [{"image": {"bytes": bytes([n + 1]), "path": None}, "text": f"t{n}", "label": n % 2} for n in range(5)]
+    features = {"info": {"features": {"label": {"names": ["air_show", "sun"], "_type": "ClassLabel"}}}}
+    table = pa.Table.from_pylist(rows, metadata={"huggingface": json.dumps(features)})
+    pq.write_table(table, tmp_path / "train.parquet", row_group_size=2)
+    items = read(tmp_path)
+    assert [item.key.partition("/")[2] for item in items] == [f"train/{n}" for n in range(5)]
+    assert items[2].texts == (("text", "t2"), ("keywords", "air show"))
+    assert dict(pictures_at(item.location for item in items[1::2])) == {i.location: i.content for i in items[1::2]}
+
+
+@pytest.mark.parametrize("path", ["", "annotations/captions_val2017.json"])
+def test_coco(tmp_path, path):
+    for name in ("val2017", "annotations"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "val2017/01.jpg").write_bytes(b"A")
+    coco = {
+        "annotations": [{"image_id": n, "caption": text} for n, text in [(1, "one"), (9, "stray"), (1, "two")]],
+        "images": [{"id": 1, "file_name": "01.jpg"}, {"id": 2, "file_name": "02.jpg"}],
+    }
+    (tmp_path / "annotations/captions_val2017.json").write_text(json.dumps(coco))
+    found, missing, stray = read(tmp_path / path)
+    assert (found.content, found.texts) == (b"A", (("caption", "one"), ("caption", "two")))
+    assert "no such file" in missing.error
+    assert "not among the images" in stray.error
+
+
+_PART = st.text("abé 字-", min_size=1, max_size=30)
+
+
+@given(
+    st.dictionaries(st.lists(_PART, min_size=1, max_size=2).map("/".join), st.binary(max_size=1100), min_size=1),
+    st.sampled_from([tarfile.GNU_FORMAT, tarfile.PAX_FORMAT, tarfile.USTAR_FORMAT]),
+)
+def test_tar_members_are_those_that_tarfile_finds(files, form):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w", format=form) as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mtime = len(content), 1.5 if form == tarfile.PAX_FORMAT else 1
+            archive.addfile(member, io.BytesIO(content))
+        link = tarfile.TarInfo("link")
+        link.type, link.linkname = tarfile.LNKTYPE, "" if form == tarfile.USTAR_FORMAT else name
+        archive.addfile(link)
+    with tarfile.open(fileobj=io.BytesIO(buffer.getvalue())) as archive:
+        expected = [(member.name, member.offset_data, member.size) for member in archive if member.isfile()]
+    assert list(tar.members(buffer)) == expected + [("link", *expected[-1][1:])] * bool(link.linkname)
+
+
+@given(st.integers(0, 5000), st.binary(min_size=1, max_size=4))
+def test_a_damaged_shard_is_at_worst_a_source_error(tmp_path_factory, place, noise):
+    write_shard(path := tmp_path_factory.mktemp("damaged") / "0.tar", FILES)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:place] + noise + whole[place + len(noise) :])
+    with contextlib.suppress(SourceError):
+        items = read(path)
+        assert len(items) == 2 or "damaged" in items[-1].error

@@ -1,0 +1,82 @@
+"""Vectors made elsewhere."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from searchannot import BuildReport, Collection, Columns, EncoderError, SourceError, build
+from searchannot.encoders import load_encoder
+from searchannot.sources import Source
+
+WORDS = ("harbour", "meadow", "desert")
+CENTRES = 4 * np.eye(3, 24, dtype=np.float32)
+VECTORS = (np.repeat(CENTRES, 20, axis=0) + np.random.default_rng(0).normal(0, 0.1, (60, 24))).astype(np.float16)
+
+
+@pytest.fixture
+def reference(tmp_path):
+    np.save(tmp_path / "reference.npy", VECTORS)
+    rows = "".join(f"{row:03};{WORDS[row // 20]}\n" for row in range(60))
+    (tmp_path / "reference.csv").write_text(f"My vectors\n\nID;Caption\n{rows}")
+    return tmp_path / "reference.npy"
+
+
+def opened(folder):
+    facts = Collection(folder).info()["encoder"]
+    assert facts == {"model": "external", "identity": "external/24"}
+    return Collection(folder, encoder=load_encoder(Collection(folder).settings.encoder, facts["identity"]))
+
+
+def test_vectors_are_reference_and_queries(reference, tmp_path):
+    assert build(reference, tmp_path / "c") == BuildReport(added=60, images=60)
+    assert build(reference, tmp_path / "c") == BuildReport(unchanged=60, images=60)
+    np.save(tmp_path / "queries.npy", CENTRES)
+    rows = list(opened(tmp_path / "c").annotate_all(tmp_path / "queries.npy"))
+    assert [(row.id, row.keywords[0].text) for row in rows] == [(f"queries/{n}", w) for n, w in enumerate(WORDS)]
+    assert rows[0].keywords[0].evidence[0].startswith("reference/0")
+
+
+def test_kinds_are_never_mixed(reference, sample, built, tmp_path):
+    build(reference, tmp_path / "c")
+    np.save(tmp_path / "other.npy", np.ones((2, 64)))
+    for source, message in [(sample / "views", "has pictures"), (tmp_path / "other.npy", "has 64-d vectors")]:
+        with pytest.raises(EncoderError, match=f"takes 24-d vectors.*{message}"):
+            build(source, tmp_path / "c")
+        with pytest.raises(EncoderError, match=f"takes 24-d vectors.*{message}"):
+            list(opened(tmp_path / "c").annotate_all(source))
+    with pytest.raises(EncoderError, match="encodes pictures itself"):
+        list(Collection(built).annotate_all(tmp_path / "other.npy"))
+    with pytest.raises(EncoderError, match="encodes pictures itself"):
+        build([sample / "views", tmp_path / "other.npy"], tmp_path / "d", "li2006")
+
+
+def test_clip_retrieval_parts_are_read_in_numeric_order(tmp_path):
+    for name in ("img_emb", "metadata", "text_emb"):
+        (tmp_path / name).mkdir()
+    for part in (2, 10):
+        np.save(tmp_path / f"img_emb/img_emb_{part}.npy", VECTORS[part : part + 1])
+        table = pa.table({"image_path": [f"/data/{part}.png"], "caption": [str(part)]})
+        pq.write_table(table, tmp_path / f"metadata/metadata_{part}.parquet")
+    items = list(Source.at(tmp_path, Columns()))
+    assert [item.texts[0].content for item in items] == ["2", "10"]
+    assert np.array_equal([item.vector for item in items], VECTORS[[2, 10]])
+
+
+def test_a_real_clip_retrieval_folder(data, tmp_path):
+    assert build(data / "formats/clip-retrieval", tmp_path / "c") == BuildReport(added=9, images=9)
+
+
+def test_a_bad_vector_fails_alone(tmp_path):
+    np.save(tmp_path / "v.npy", [[1, 2], [np.nan, 0], [0, -1e5], [np.inf, 0]])
+    assert [bool(item.error) for item in Source.at(tmp_path / "v.npy", Columns())] == [False, True, True, True]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [(VECTORS[:59], "59 vectors but .* 60 rows"), (np.ones((60, 3000)), "2,048 dim"), (np.array([{}]), r"not a \.npy")],
+)
+def test_an_unfit_matrix_names_the_cause(reference, matrix, message):
+    np.save(reference, matrix)
+    with pytest.raises(SourceError, match=message):
+        list(Source.at(reference, Columns()))
