@@ -74,7 +74,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--pictures", type=int, default=300, help="the 1x size, from 51 to 600")
+    parser.add_argument("--pictures", type=int, default=250, help="the 1x size, from 51 to 600")
     parser.add_argument("--only", nargs="+", choices=FORMATS, default=FORMATS, metavar="FORMAT")
     arguments = parser.parse_args()
     small, large = arguments.pictures, 10 * arguments.pictures

@@ -1,6 +1,7 @@
 """Read and edit the text properties of an XMP packet, and leave all else in it alone."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
@@ -31,7 +32,7 @@ def _tag(name: str) -> str:
 
 
 def storable(text: str) -> str:
-    return " ".join(_NOT_IN_XML.sub(" ", text).split())
+    return " ".join(unicodedata.normalize("NFC", _NOT_IN_XML.sub(" ", text)).split())
 
 
 class Packet:

@@ -69,14 +69,15 @@ def export(
 
     total = sum(1 for _ in rows())  # A bad row is found before anything is written.
     with reporting() as progress:
-        if to == Target.html:
-            return _gallery(rows(), total, limit, collection, output or annotations.with_suffix(".html"))
-        changes = (
-            export_xmp(rows(), lightroom=lightroom, preview=preview, undo=undo)
-            if to == Target.xmp
-            else export_captions(rows(), output or annotations.with_name(f"{annotations.stem}-txt"), preview=preview)
-        )
-        return _report(changes, preview, progress("Exporting", total))
+        if to == Target.xmp:
+            changes = export_xmp(rows(), lightroom=lightroom, preview=preview, undo=undo)
+            _report(changes, "Sidecars", preview, progress("Exporting", total))
+        elif to == Target.txt:
+            folder = output or annotations.with_name(f"{annotations.stem}-txt")
+            changes = export_captions(rows(), folder, preview=preview)
+            _report(changes, f"Captions in {folder}", preview, progress("Exporting", total))
+        else:
+            _gallery(rows(), total, limit, collection, output or annotations.with_suffix(".html"))
 
 
 def _gallery(annotations: "Iterable[Annotation]", total: int, limit: int, collection: Path | None, page: Path) -> None:
@@ -87,17 +88,18 @@ def _gallery(annotations: "Iterable[Annotation]", total: int, limit: int, collec
     if collection is None:
         raise BadParameter("--to html needs -c, the collection that holds the evidence.")
     notes = [f"These are the first {limit:,} of {total:,} pictures; --limit sets how many."] if total > limit else []
-    export_gallery(islice(annotations, limit), Store.open(collection), page, title=page.stem, notes=notes)
+    export_gallery(
+        islice(annotations, limit), Store.open(collection), page, title=f"Keywords: {page.stem}", notes=notes
+    )
     messages.print(harmless(" ".join([f"Wrote {page}.", *notes])))
 
 
-def _report(changes: "Iterable[Change]", preview: bool, advance: Advance) -> None:
+def _report(changes: "Iterable[Change]", heading: str, preview: bool, advance: Advance) -> None:
     from searchannot.cli.terminal import harmless, messages
 
-    counts, last = Counter[str](), None
+    counts = Counter[str]()
     for change in changes:
         counts[change.action] += 1
-        last = change.file or last
         if change.action == "skipped":
             messages.print(harmless(f"Skipped {change.id}: {change.detail}"), style="yellow")
         elif preview and change.action != "unchanged":
@@ -106,6 +108,4 @@ def _report(changes: "Iterable[Change]", preview: bool, advance: Advance) -> Non
     summary = ", ".join(
         f"{name} {counts[name]:,}" for name in ("created", "updated", "removed", "unchanged", "skipped")
     )
-    messages.print(f"Nothing was written. It would have {summary}." if preview else f"{summary.capitalize()}.")
-    if last and not preview:
-        messages.print(harmless(f"The last file is {last}."))
+    messages.print(harmless(f"{heading}: {summary}.") + (" This is a preview: nothing was written." if preview else ""))

@@ -10,8 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from searchannot.errors import SourceError
 from searchannot.results import Annotation
-from searchannot.sources import printable, tables
+from searchannot.sources import printable
 from searchannot.sources.item import Location
+from searchannot.sources.rows import Row as TableRow
 
 Row = dict[str, Any]
 
@@ -50,7 +51,7 @@ def annotation_of(row: Row, folder: Path) -> Annotation:
         raise ValueError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].lower()}") from None
 
 
-def whole_rows(path: Path, rows: Iterable[tables.Row]) -> Iterator[Row]:
+def whole_rows(path: Path, rows: Iterable[TableRow]) -> Iterator[Row]:
     for row in rows:
         if row.error:
             raise SourceError(f"{path}, line {row.number}: {row.error}.")

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from searchannot.errors import SourceError
 from searchannot.outputs.rows import Row, whole_rows
+from searchannot.sources.delimited import csv_rows
 from searchannot.sources.fields import Columns, plain_name
-from searchannot.sources.tables import NoImageColumnError, csv_rows
+from searchannot.sources.rows import NoImageColumnError
 
 _HEADER = ("id", "keywords", "scores", "file", "member", "offset", "error")
 _FORMULA_STARTS = tuple("=+-@\t\r")

@@ -26,7 +26,7 @@ def merge(packet: Packet, keywords: Sequence[str], elsewhere: PhotoMetadata) -> 
     present = {keyword.casefold() for keyword in packet[FLAT]}
     # Their marks stay, so that what the owner has deleted does not come back.
     deleted = [keyword for keyword in PhotoMetadata.of_xmp(packet).ours if keyword.casefold() not in present]
-    undo(packet)
+    elsewhere += PhotoMetadata(ours=tuple(undo(packet)))  # They may have been embedded without their marks.
     own = PhotoMetadata.of_xmp(packet)
     owners = list(dict.fromkeys(tuple(map(storable, tag)) for tag in own.owners_tags() + elsewhere.owners_tags()))
     taken = {keyword.casefold() for tag in (*owners, *own.tags, deleted) for keyword in tag}

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -82,6 +83,7 @@ class Columns:
                 facts[role] = value
             elif role:
                 texts += islice(texts_of(role, value), MOST_TEXTS)
+        texts.sort(key=lambda text: (text.field == KEYWORDS, text.field))  # The order of columns is no change.
         url = next((clipped(url) for name in _URLS if isinstance(url := facts.get(name), str) and "://" in url), None)
         match facts:
             case {"original_width": int(width), "original_height": int(height)} if width > 0 < height:
@@ -103,8 +105,10 @@ def texts_of(field: str, value: object) -> Iterator[Text]:
 
 
 def clipped(text: str) -> str:
+    """Within the limit, and without the differences in spaces, line ends and accents that saving makes."""
     # JSON can hold half of a surrogate pair, which no file or database will take.
-    return text[:_MOST_CHARACTERS].encode(errors="replace").decode().replace("\r\n", "\n").strip()
+    text = unicodedata.normalize("NFC", text[:_MOST_CHARACTERS].encode(errors="replace").decode())
+    return "\n".join(" ".join(line.split()) for line in text.splitlines()).strip()
 
 
 def split_list(cell: str) -> object:

@@ -21,7 +21,7 @@ _PLACEHOLDER = re.compile(r"placeholder|lazy|loading|loader|spinner|blank|spacer
 # An address may hold commas, so only a comma at its end or after its descriptor separates two.
 _SRCSET_ENTRY = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|[^,]*+)")
 _CHARSET = re.compile(r"""charset=["']?([\w-]+)""")
-_MOST_SOURCES = 32
+_MOST_SOURCES, _MOST_ELEMENTS = 32, 50_000
 _TINY = re.compile(r"\s*[0-2](px)?\s*")
 
 
@@ -33,7 +33,7 @@ class Shown(NamedTuple):
 
 class Page:
     def __init__(self, content: bytes, url: str, content_type: str = "") -> None:
-        decoded = UnicodeDammit(content, _CHARSET.findall(content_type), is_html=True)
+        decoded = UnicodeDammit(content or b" ", _CHARSET.findall(content_type), is_html=True)
         markup = (decoded.unicode_markup or "").encode(errors="replace")
         parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
         root = etree.fromstring(markup, parser) if markup.strip() else None
@@ -49,10 +49,12 @@ class Page:
     def pictures(self) -> Iterator[Shown]:
         text, root = cache(text_of), self._root
         caption_of = cache(lambda figure: text(figure.find(".//figcaption")))
-        elements = list(root.iter("img", "a", "p", *HEADINGS))
+        elements = list(islice(root.iter("img", "a", "p", *HEADINGS), _MOST_ELEMENTS))
         surroundings, page_title = Surroundings(elements, text), text(root.find(".//title"))
         for place, element in enumerate(elements):
-            link = element if element.tag == "a" else next(element.iterancestors("a"), None)
+            if (tag := element.tag) != "img" and not (tag == "a" and _links_to_picture(element)):
+                continue
+            link = element if tag == "a" else next(element.iterancestors("a"), None)
             if urls := self._urls(element, link):
                 figure = next(element.iterancestors("figure"), None)
                 fields = {
@@ -68,8 +70,7 @@ class Page:
 
     def _urls(self, element: Element, link: Element | None) -> tuple[str, ...]:
         """A link to a picture shows it too: as a larger version of the thumbnail in it, or under the link's text."""
-        target = "" if link is None else link.get("href", "")
-        urls = [target] if has_picture_suffix(target.partition("?")[0]) else []
+        urls = [link.get("href", "")] if link is not None and _links_to_picture(link) else []
         if element.tag == "img":
             if all(_TINY.fullmatch(element.get(side, "")) for side in ("width", "height")) and not _lazy(element):
                 return ()
@@ -78,7 +79,7 @@ class Page:
             lazy = [url for tag in tags for url in _lazy(tag)]
             eager = [url for tag in tags for name in ("src", "srcset") for url in _addresses(tag, name)]
             urls = [*lazy, *(url for url in eager if not (lazy and _PLACEHOLDER.search(url))), *urls]
-        elif element.tag != "a" or element.find(".//img") is not None:
+        elif element.find(".//img") is not None:
             return ()
         return tuple(dict.fromkeys(filter(None, map(self._absolute, urls))))
 
@@ -87,6 +88,10 @@ class Page:
             if (url := url.strip()) and not url.lower().startswith(("data:", "blob:", "javascript:", "about:", "#")):
                 return urljoin(self._base, url)
         return None
+
+
+def _links_to_picture(link: Element) -> bool:
+    return has_picture_suffix(link.get("href", "").partition("?")[0])
 
 
 def _lazy(tag: Element) -> list[str]:

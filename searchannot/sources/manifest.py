@@ -5,13 +5,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from unicodedata import normalize
 
 from searchannot.errors import SourceError
 from searchannot.sources.coco import coco_mentions, is_coco
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 from searchannot.sources.mentions import Mention, mentioned_items
-from searchannot.sources.tables import TABLES, NoImageColumnError
+from searchannot.sources.rows import NoImageColumnError
+from searchannot.sources.tables import TABLES
 
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:/|//")
 _USUAL_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".JPG")
@@ -27,7 +29,8 @@ def manifest_mentions(path: Path, columns: Columns) -> Iterator[Mention]:
         return
     paths, named, names = _Paths(path.parent), False, None
     for row in TABLES[path.suffix.lower()](path, columns):
-        named = named or columns.is_header(names := [name for name, _ in row.cells] or names or [])
+        if row.cells and not named:
+            named = columns.is_header(names := [name for name, _ in row.cells])
         if not (name := columns.image_of(row.cells)):
             problem = row.error or f"no path in {' or '.join(columns.image_names)}"
             yield Mention(f"{path.name} row {row.number}", str(path), error=problem)
@@ -65,6 +68,8 @@ class _Paths:
             name = name.removeprefix(self._former_prefix or "")
         if "." not in name.rpartition("/")[2] and not self._exists(name):
             name += next((suffix for suffix in _USUAL_SUFFIXES if self._exists(name + suffix)), "")
+        if not (name.isascii() or self._exists(name)):  # macOS spells accents in two parts, and others in one.
+            name = next(filter(self._exists, (normalize("NFC", name), normalize("NFD", name))), name)
         return name.lstrip("/"), os.path.normpath(os.path.join(self._folder, name))
 
     def _prefix_of(self, name: str) -> str | None:

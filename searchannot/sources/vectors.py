@@ -15,7 +15,8 @@ from searchannot.errors import SourceError
 from searchannot.pictures import has_picture_suffix
 from searchannot.sources.fields import IMAGE_COLUMNS, Columns
 from searchannot.sources.item import Item, Location
-from searchannot.sources.tables import TABLES, Row
+from searchannot.sources.rows import Row
+from searchannot.sources.tables import TABLES
 from searchannot.sources.walk import list_folder
 
 _LARGEST = float(np.finfo(np.float16).max)

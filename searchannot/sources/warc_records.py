@@ -12,6 +12,7 @@ class Response:
         warc, http = record.rec_headers, record.http_headers
         self.url: str = (warc.get_header("WARC-Target-URI") or "").strip("<>")
         self.kind: str = ((http.get_header("Content-Type") if http else record.content_type) or "").lower()
+        self._encoding = http.get_header("Content-Encoding", "").lower() if http else ""
         status = http.get_statuscode() if http else "200"
         #: Where its content is instead: a redirect's target, or the address that a revisit repeats.
         self.moved_to: str | None = (
@@ -21,6 +22,8 @@ class Response:
 
     def read(self, limit: int) -> bytes:
         """The body, unchunked and decompressed."""
+        if self._encoding in ("br", "zstd"):  # warcio would pass these on as they are.
+            raise ValueError(f"its Content-Encoding is {self._encoding}, and only gzip and deflate are read")
         content: bytes = b"" if (self._record.length or 0) > limit else self._record.content_stream().read(limit + 1)
         if max(len(content), self._record.length or 0) > limit:
             raise ValueError(f"the record is over the limit of {limit:,} bytes")

@@ -22,7 +22,7 @@ FIELDS = ("Subject", "TagsList", "HierarchicalSubject")
 #: As in docs/photo-archives.md
 EMBED = [
     *("-tagsFromFile", "%d%f.%e.xmp", "-XMP-dc:Subject", "-XMP-digiKam:TagsList", "-XMP-lr:HierarchicalSubject"),
-    "-XMP-dc:Relation",
+    "-XMP-dc:Relation+<XMP-dc:Relation",
 ]
 SIDECAR = """<?xpacket begin="" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="adobe:ns:meta/"><!-- mine -->
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description rdf:about=""
@@ -69,7 +69,7 @@ def test_merge_repeat_embed_and_undo(exiftool, photo):
     def tags(path):
         return json.loads(exiftool("-json", "-XMP:all", path))[0]
 
-    exiftool("-overwrite_original", "-IPTC:Keywords=Ann", photo)
+    exiftool("-overwrite_original", "-IPTC:Keywords=Ann", "-XMP-dc:Relation=album 7", photo)
     (sidecar := photo.with_name("a.jpg.xmp")).write_text(SIDECAR)
     picture, before, rows = photo.read_bytes(), tags(sidecar), annotated(photo, "<b>&é", "paris", "AC/DC")
 
@@ -88,6 +88,7 @@ def test_merge_repeat_embed_and_undo(exiftool, photo):
 
     exiftool("-overwrite_original", *EMBED, photo)
     assert "AC/DC" in tags(photo)["Subject"]
+    assert "album 7" in tags(photo)["Relation"]
     assert (actions(export_xmp(rows, undo=True)), tags(sidecar)) == (["updated"], before)
     assert texts(photo) == {"Paris", "Ann"}
 
@@ -98,6 +99,11 @@ def test_a_new_export_replaces_ours_and_undo_removes_our_file(photo):
     assert Packet.read(photo.with_name("a.jpg.xmp"))["dc:subject"] == ["dog", "sun"]
     assert actions(export_xmp(annotated(photo), undo=True)) == ["removed"]
     assert list(photo.parent.iterdir()) == [photo]
+
+
+def test_keywords_embedded_without_their_marks_stay_ours():
+    xmp_keywords.merge(packet := Packet(), ["cat"], PhotoMetadata())
+    assert xmp_keywords.merge(packet, ["cat"], PhotoMetadata(tags=(("cat",),))) == ["cat"]
 
 
 def test_what_the_owner_deletes_stays_deleted_and_what_they_file_is_theirs():

@@ -29,6 +29,8 @@ TABLES = {
     "tabs.tsv": "caption\timage_path\tkeywords\nCafé; by night\ta.jpg\n\tb.JPG\tsun|air show\n",
     "windows.txt": "path\tcaption\ttags\nC:\\Users\\me\\a.jpg\tCafé; by night\nC:\\Users\\me\\b.JPG\t\tsun,air show\n",
     "rows.csv": "image,caption,tags\na,Café; by night,\nb.JPG,,sun\na.jpg,Café; by night,\nb.JPG,,air show\n",
+    "mac.csv": 'tags,path,caption\r,a.jpg,Cafe\u0301;\xa0by night \r"sun,air show",b.JPG,\r',
+    "mac.jsonl": "\r".join(map(json.dumps, ROWS)),
     "list.json": "\ufeff" + json.dumps(ROWS, indent=2),
     "lines.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)),
 }

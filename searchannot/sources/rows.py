@@ -1,0 +1,45 @@
+"""What the readers of tables share: rows, lines of bounded length, and the check of a header."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from searchannot.errors import SourceError
+from searchannot.sources.fields import Cells, Columns, plain_name
+from searchannot.sources.item import MOST_RECORD_BYTES
+
+TOO_LONG = f"the row is over the limit of {MOST_RECORD_BYTES:,} characters"
+
+
+class Row(NamedTuple):
+    number: int
+    cells: Cells
+    error: str | None = None
+
+
+class NoImageColumnError(SourceError):
+    """A table that names no pictures, and so may not be meant as a manifest at all."""
+
+    def __init__(self, path: Path, names: Sequence[str], columns: Columns) -> None:
+        found = ", ".join(name[:40].strip() for name in names[:20]) or "none"
+        super().__init__(
+            f"{path} has no column {' or '.join(columns.image_names)} (found: {found}). "
+            "Name the one that holds the pictures' paths with --image-column."
+        )
+
+
+def bounded_lines(file: IO[str]) -> Iterator[str | None]:
+    """None stands for a line over the limit, which is passed over without being held."""
+    while line := file.readline(MOST_RECORD_BYTES):
+        whole = True
+        while len(line) == MOST_RECORD_BYTES and not line.endswith("\n"):
+            line, whole = file.readline(MOST_RECORD_BYTES), False
+        yield line if whole else None
+
+
+def check_columns(path: Path, names: Sequence[str], columns: Columns) -> None:
+    if not columns.is_header(names):
+        raise NoImageColumnError(path, names, columns)
+    for wanted in columns.text + columns.keywords:
+        if plain_name(wanted) not in map(plain_name, names):
+            raise SourceError(f"{path} has no column {wanted}. Its columns are {', '.join(names)}.")
