@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from PIL.Image import Transpose
 
 from searchannot.colours import to_rgb
@@ -65,7 +65,7 @@ def load_picture(content: Content, side: int, original_size: Size | None = None)
 
 
 @contextmanager
-def open_picture(content: bytes) -> Iterator[Image.Image]:
+def open_picture(content: bytes) -> Iterator[ImageFile.ImageFile]:
     """A picture's header, told from its bytes alone. Whatever fails in the block becomes a PictureError."""
     if not content:
         raise PictureError("the file is empty")

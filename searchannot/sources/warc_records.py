@@ -40,7 +40,7 @@ def responses(file: IO[bytes]) -> Iterator[Response]:
                 yield response
         records.read_to_end()
         # warcio takes a cut-off record for a whole one.
-        if record.length is None or record.raw_stream.limit:
+        if not record.rec_headers.get_header("Content-Length") or record.raw_stream.limit:
             raise ValueError(f"the record at byte {records.get_record_offset():,} is incomplete")
         end = records.offset
     if end < file.seek(0, 2):

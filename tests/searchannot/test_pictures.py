@@ -77,6 +77,7 @@ def test_a_large_jpeg_is_decoded_small(photo):
     assert load_picture(saved(photo.resize((2048, 1024)), "JPEG"), 64).size == (256, 128)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [20_000, 100_000])
 def test_too_many_pixels_are_refused_from_the_header(side):
     content = bytearray(saved(Image.new("1", (1, 1)), "PNG"))

@@ -108,13 +108,13 @@ def test_a_redirect_leads_to_the_picture(tmp_path):
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
-@given(share=st.floats(0.02, 0.85))
-def test_a_cut_off_warc_gives_what_it_has_and_says_so(tmp_path_factory, pack, share):
+def test_a_warc_cut_off_anywhere_gives_what_it_has_and_says_so(tmp_path, pack):
     last = pack(RECORDS[2])
-    (path := tmp_path_factory.mktemp("cut") / "a.warc").write_bytes(pack(RECORDS[1]) + last[: int(share * len(last))])
-    items = by_name(Source.at(path, Columns()))
-    assert items["red_boat.png"].content == png(40)
-    assert "cut off" in items["a.warc"].error
+    for size in range(1, len(last) - 20):  # The last bytes are padding and a checksum.
+        (tmp_path / "a.warc").write_bytes(pack(RECORDS[1]) + last[:size])
+        items = by_name(Source.at(tmp_path / "a.warc", Columns()))
+        assert items["red_boat.png"].content == png(40)
+        assert "cut off" in items["a.warc"].error
 
 
 def test_each_card_gets_its_own_heading_and_paragraph():
