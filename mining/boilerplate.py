@@ -16,8 +16,9 @@ from mining.vocabulary import Texts, Vocabulary
 _FEWEST_TEXTS, _FEWEST_USES = 200, 20
 # A word must be within this many standard errors of no likeness at all,
 _DOUBT = 4
-# and so common that this share of a typical word's likeness would have shown.
-_DETECTABLE = 0.4
+# and so common that this share of a typical word's likeness would have shown. To lose a word
+# everywhere costs more than to lose it beside one other, so it takes more evidence.
+_DETECTABLE_IN_WORD, _DETECTABLE_IN_PAIR = 0.1, 0.4
 _MOST_OF_A_SITE, _NEARLY_ALL = 0.6, 0.9
 
 
@@ -60,8 +61,8 @@ def find_boilerplate(texts: Texts, sites: Ints, vectors: Floats, vocabulary: Voc
     everywhere = (pairs.counts > _NEARLY_ALL * len(sites)) & (typical > _DOUBT * _chance(directions) / _FEWEST_USES)
     found = np.vstack(
         [
-            words.rules[words.is_unrelated(directions, typical)],
-            pairs.rules[pairs.is_unrelated(directions, typical) | everywhere],
+            words.rules[words.is_unrelated(directions, _DETECTABLE_IN_WORD * typical)],
+            pairs.rules[pairs.is_unrelated(directions, _DETECTABLE_IN_PAIR * typical) | everywhere],
             on_site.rules[footers],
         ]
     )
@@ -96,9 +97,9 @@ class _Holders:
         squares = ((self._matches @ (directions - directions.mean(axis=0))) ** 2).sum(axis=1)
         return (squares / (self.counts * rest) - 1) / (self.counts * rest), _chance(directions) / (self.counts * rest)
 
-    def is_unrelated(self, directions: Floats, typical: float) -> Flags:
+    def is_unrelated(self, directions: Floats, detectable: float) -> Flags:
         likeness, error = self.likeness(directions)
-        return (likeness < _DOUBT * error) & (_DOUBT * error < _DETECTABLE * typical)
+        return (likeness < _DOUBT * error) & (_DOUBT * error < detectable)
 
 
 @kernel

@@ -1,6 +1,8 @@
 from .api import Collection as Collection
 from .building import BuildReport as BuildReport
+from .building import PartialBuildError as PartialBuildError
 from .building import build as build
+from .building import retry_skipped as retry_skipped
 from .encoders import Encoder as Encoder
 from .errors import CollectionError as CollectionError
 from .errors import EncoderError as EncoderError
@@ -12,6 +14,7 @@ from .errors import SourceError as SourceError
 from .evaluation.keywords import Evaluation as Evaluation
 from .evaluation.running import evaluate as evaluate
 from .evaluation.scores import Scores as Scores
+from .outputs import read_annotations as read_annotations
 from .outputs import write_annotations as write_annotations
 from .results import Annotation as Annotation
 from .results import Cluster as Cluster

@@ -104,7 +104,8 @@ class Collection:
 
     @cached_property
     def encoder(self) -> Encoder:
-        encoder = self._given_encoder or load_encoder(self.settings.encoder.model_copy(update={"model": self._model}))
+        settings = self.settings.encoder.model_copy(update={"model": self._model})
+        encoder = self._given_encoder or load_encoder(settings, self.store.manifest.encoder)
         self.store.check_encoder(encoder)
         return encoder
 

@@ -108,7 +108,7 @@ def _build(
         with closing(Staging(root, encoder.identity)) as staged:
             intake = take_in(named, root, staged, encoder, old, progress)
             replaced = _reconcile(staged, old, intake.counts)
-            new = _write_parts(root, staged, old, replaced, settings, progress)
+            new = _write_parts(root, staged, old, replaced, settings, encoder, progress)
         roots = {source.name: relative(source.root, root.resolve()) for source in intake.usable}
         known = old.manifest.sources if old else {}
         Manifest(
@@ -181,7 +181,13 @@ def _reconcile(staged: Staging, old: Store | None, counts: Counter[str]) -> list
 
 
 def _write_parts(
-    root: Path, staged: Staging, old: Store | None, replaced: list[int], settings: Settings, progress: Progress
+    root: Path,
+    staged: Staging,
+    old: Store | None,
+    replaced: list[int],
+    settings: Settings,
+    encoder: Encoder,
+    progress: Progress,
 ) -> tuple[Part, ...]:
     """The segments of the collection's next state, followed by its model."""
     staged.number_pictures()
@@ -193,8 +199,9 @@ def _write_parts(
         folder = Part.new_folder(root, SEGMENTS)
         write_segment(staged, folder, settings.index, tokeniser, progress("Indexing", 4 * staged.shape[0]))
         parts += (Part.seal(root, folder),)
-    progress("Fitting", None)
     removed = np.array([*(old.model.rows.removed if old else ()), *replaced], np.int64)
-    model = fit_model(Segments([root / part.folder for part in parts], removed), tokeniser.vocabulary(), settings)
+    segments = Segments([root / part.folder for part in parts], removed)
+    tower = getattr(encoder, "text_tower", None) if settings.mining.text_tower else None
+    model = fit_model(segments, tokeniser.vocabulary(), settings, tower, old.model if old else None, progress)
     model.save(folder := Part.new_folder(root, MODELS))
     return *parts, Part.seal(root, folder)

@@ -9,7 +9,7 @@ Sources = Annotated[
     list[Path],
     Argument(
         metavar="SOURCE...",
-        help="Pictures, folders of them, tar shards, folders of shards, or CSV, JSON Lines or Parquet manifests.",
+        help="Pictures, folders, crawls, shards, WARC files, saved pages, manifests or vectors made elsewhere.",
     ),
 ]
 CollectionFolder = Annotated[Path, Option("--collection", "-c", metavar="DIR", help="The collection's folder.")]
@@ -27,7 +27,7 @@ Model = Annotated[
 ]
 ImageColumn = Annotated[
     str | None,
-    Option(metavar="NAME", help="A manifest's column of picture paths. Default: file_name, path or image_path."),
+    Option(metavar="NAME", help="A manifest's column of picture paths. Default: file_name, path, image and the like."),
 ]
 TextColumns = Annotated[
     list[str] | None,

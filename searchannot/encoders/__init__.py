@@ -10,6 +10,8 @@ from searchannot.settings import EncoderSettings
 
 
 class Encoder(Protocol):
+    """One may also have a `text_tower`: a function from a sentence to a vector in the same space."""
+
     #: Names the weights and the preprocessing. Vectors compare only if their identities are equal.
     identity: str
     #: The side, in pixels, to which it shrinks a picture.

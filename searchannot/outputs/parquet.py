@@ -19,6 +19,7 @@ _KEYWORD = pa.struct(
         "evidence": pa.list_(pa.string()),
         "p1": pa.float64(),
         "p2": pa.float64(),
+        "concept": pa.string(),
     }
 )
 _SCHEMA = pa.schema(

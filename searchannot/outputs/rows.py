@@ -20,6 +20,7 @@ Row = dict[str, Any]
 def row_of(annotation: Annotation) -> Row:
     keywords = [
         {"text": k.text, "score": _short(k.score), "evidence": list(k.evidence), "p1": _short(k.p1), "p2": _short(k.p2)}
+        | ({"concept": k.concept} if k.concept else {})
         for k in annotation.keywords
     ]
     row = {"id": annotation.id, "keywords": keywords, **location_fields(annotation.location)}

@@ -6,7 +6,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from searchannot import BuildReport, Collection, Columns, EncoderError, SourceError, build
-from searchannot.encoders import load_encoder
 from searchannot.sources import Source
 
 WORDS = ("harbour", "meadow", "desert")
@@ -25,7 +24,7 @@ def reference(tmp_path):
 def opened(folder):
     facts = Collection(folder).info()["encoder"]
     assert facts == {"model": "external", "identity": "external/24"}
-    return Collection(folder, encoder=load_encoder(Collection(folder).settings.encoder, facts["identity"]))
+    return Collection(folder)
 
 
 def test_vectors_are_reference_and_queries(reference, tmp_path):
