@@ -2,7 +2,7 @@
 
 Pages are counted by the rule that ours are: the distinct 8 KB pages that hold the codes which a query
 scans, with ids kept outside them. faiss gets the better of two layouts, lists that start on a page and
-lists packed end to end. Every codec is tried at the middle list count, and the winners at the others.
+lists packed end to end. Every codec is tried at one list count, and the winners at the others.
 """
 
 import argparse
@@ -18,11 +18,12 @@ from indexing.brute_force import brute_force
 from indexing.pages import PAGE_BYTES
 
 KS, RECALLS, QUERIES = (100, 2000), (0.8, 0.9, 0.95), 500
+MOST_TRAINING_VALUES = 100_000_000
 SCALAR = ["Flat", "SQ8", "SQ4", "RR,RaBitQ", "RR,RaBitQ2", "RR,RaBitQ3", "RR,RaBitQ4"]
-#: By dimensions: the list counts, the middle one first, and the codecs.
+#: By dimensions: the list counts, the one to try every codec on first, and the codecs.
 SWEEPS = {
     64: ([8192, 4096, 16384], ["OPQ16,PQ16", "OPQ20_80,PQ20", "OPQ24_72,PQ24", "OPQ32,PQ32", "SQ6", *SCALAR]),
-    384: ([4096, 2048, 8192], ["OPQ48,PQ48", "OPQ96,PQ96", "OPQ128_512,PQ128", "OPQ192,PQ192", *SCALAR]),
+    384: ([4096, 16384], ["OPQ48,PQ48", "OPQ96,PQ96", "OPQ128_512,PQ128", "OPQ192,PQ192", "SQ6", *SCALAR]),
 }
 
 
@@ -55,7 +56,7 @@ class Lists:
     def __init__(self, corpus, count):
         def train():
             clustering = faiss.Kmeans(corpus.base.shape[1], count, niter=10)  # faiss's own default for IVF
-            clustering.train(corpus.rows(0, 40 * count))
+            clustering.train(corpus.rows(0, min(40 * count, MOST_TRAINING_VALUES // corpus.base.shape[1])))
             return clustering.centroids
 
         def assign():
@@ -90,7 +91,13 @@ class Lists:
         *transform, codes = codec.split(",")
         return faiss.index_factory(self.centroids.shape[1], ",".join([*transform, f"IVF{self.count}", codes]))
 
-    def index(self, codec):
+    def stored(self, codec):
+        """The file of this index, which is built once."""
+        if not (path := self.corpus.folder / f"{self.count}-{codec}.faiss").exists():
+            faiss.write_index(self._build(codec), str(path))
+        return path
+
+    def _build(self, codec):
         index, sample = self.empty_index(codec), self.corpus.rows(0, 40_000)
         ivf, rotate = faiss.downcast_index(faiss.extract_index_ivf(index)), lambda points: points
         if "," in codec:
@@ -112,7 +119,7 @@ def frontier(lists, codec):
     """For each k and recall: the pages, interpolated between the nprobes on either side of it."""
     empty, corpus = lists.empty_index(codec), lists.corpus
     code_bytes = faiss.extract_index_ivf(empty).code_size
-    index = None if codec == "Flat" else lists.index(codec)
+    index = None if codec == "Flat" else faiss.read_index(str(lists.stored(codec)))
     for k in KS:
         coverage = lists.coverage(k)
 

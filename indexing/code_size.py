@@ -11,7 +11,7 @@ import numpy as np
 
 from indexing.arrays import Floats
 from indexing.brute_force import brute_force
-from indexing.quantiser import allocate_bits, importance_of, klt
+from indexing.quantiser import importance_of, klt, pack_into_bytes
 
 _QUERIES, _NEIGHBOURS = 128, 32
 _WANTED_RECALL = 0.967
@@ -24,18 +24,19 @@ _FEWEST_POINTS = 512
 def choose_code_bytes(sample: Floats) -> int:
     count, dimensions = sample.shape
     if count < _FEWEST_POINTS:
-        return dimensions
+        return int(dimensions)
     random = np.random.default_rng(0)
     queries = sample[random.choice(count, _QUERIES, replace=False)]
-    distances, rows = (array[:, 1:] for array in brute_force(sample, queries, 3 * _NEIGHBOURS + 1))
+    distances, rows = brute_force(sample, queries, 3 * _NEIGHBOURS + 1)
+    distances, rows = distances[:, 1:], rows[:, 1:]  # The first is the query itself.
     gaps = (sample[rows] - queries[:, None]).reshape(-1, dimensions)
     squares = (gaps @ klt(gaps)) ** 2
     variances, noise = squares.mean(axis=0, dtype=np.float64), random.standard_normal(distances.shape)
     # A residual is half a gap, in square, and its gain scales it to its own query's neighbourhood.
-    scales = distances.mean(axis=1, keepdims=True) / max(2 * variances.sum(), 1e-300)
+    scales = distances.mean(axis=1, keepdims=True) / max(2 * variances.sum(), 1e-30)
 
     def recall(code_bytes: int) -> float:
-        errors = variances * _LLOYD_ERROR[allocate_bits(importance_of(variances), 8 * code_bytes)]
+        errors = variances * _LLOYD_ERROR[pack_into_bytes(importance_of(variances), code_bytes)[0]]
         estimates = distances + 2 * np.sqrt(scales * (squares @ errors).reshape(distances.shape)) * noise
         found = np.take_along_axis(distances, np.argsort(estimates)[:, :_NEIGHBOURS], 1)
         return float(np.mean(found <= distances[:, _NEIGHBOURS - 1 : _NEIGHBOURS]))

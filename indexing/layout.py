@@ -77,10 +77,8 @@ def decode(
         gains[index], scale = GAINS[page[slots[index]]], directory.cell_scales[cell]
         for dimension in range(dimensions):
             points[0, index, dimension] = origin[dimension] + scale * np.float32(cell_codes[cell, dimension])
-    for dimension in range(dimensions):
-        plane = page[(1 + (places[dimension] >> 3)) * layout.capacity :]
-        shift, mask, table = places[dimension] & 7, (1 << bits[dimension]) - 1, levels[tables[dimension] :]
-        for index in range(len(slots)):
-            code = np.uint64(np.int64(plane[np.uint64(slots[index])]) >> shift & mask)
-            points[1, index, dimension] = gains[index] * table[code]
+        for dimension in range(dimensions):
+            byte = page[np.uint64((1 + (places[dimension] >> 3)) * layout.capacity + slots[index])]
+            code = np.int64(byte) >> (places[dimension] & 7) & (1 << np.int64(bits[dimension])) - 1
+            points[1, index, dimension] = gains[index] * levels[np.uint64(tables[dimension] + code)]
     return frame, gains

@@ -67,20 +67,23 @@ class Member:
             rows[picked] = start.row + found
         return rows
 
-    def points(self, positions: Ints) -> Floats:
-        """The points at these positions, which were scanned, as their pages give them."""
-        directory = self.directory
-        points = np.empty((len(positions), directory.frame_centres.shape[1]), np.float32)
+    def offsets(self, origin: Floats, positions: Ints, *, any_axes: bool) -> Floats:
+        """From `origin` to the points at these positions, which were scanned, as their pages give them.
+
+        With `any_axes`, points that share one frame are left in it, which saves turning them back.
+        """
+        directory, gaps = self.directory, np.empty((len(positions), len(origin)), np.float32)
         for segment, picked, pages, slots in self._locate(positions):
             file, layout, start = self.files[segment], self.layouts[segment], self.placements[segment]
             if not layout.code_bytes:
-                points[picked] = points_in(file.pages, points.shape[1], self._dtype)[pages - start.page, slots]
+                gaps[picked] = points_in(file.pages, len(origin), self._dtype)[pages - start.page, slots] - origin
                 continue
             rotated, frames = _decode_points(file.pages, layout, directory, start, pages, slots)
             for same in groups(frames):
-                frame = frames[same[0]]
-                points[picked[same]] = rotated[same] @ directory.frame_axes[frame] + directory.frame_centres[frame]
-        return points
+                axes, centre = directory.frame_axes[frames[same[0]]], directory.frame_centres[frames[same[0]]]
+                in_frame = rotated[same] - axes @ (origin - centre)
+                gaps[picked[same]] = in_frame if any_axes and len(same) == len(positions) else in_frame @ axes
+        return gaps
 
     def _scan_whole(self, numbers: Ints, queries: Floats, skip: Filter, best: Best) -> None:
         """Page by page, since each must be widened to float32 first."""

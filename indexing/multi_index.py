@@ -33,7 +33,7 @@ class Found:
     rows: Ints
     #: Squared Euclidean. They are estimates where they come from codes.
     distances: Floats
-    #: Where each was met, for `MultiIndex.points`.
+    #: Where each was met, for `MultiIndex.offsets`.
     positions: Ints
     #: Shape (queries,): what each query would have read alone. A batch reads a shared page once.
     pages: Ints
@@ -85,12 +85,15 @@ class MultiIndex:
             rows, distances, positions = (np.take_along_axis(a, order, 1) for a in (rows, distances, positions))
         return Found(rows, distances, positions, pages)
 
-    def points(self, positions: Ints) -> Floats:
-        """The points at these `Found.positions`, decoded from pages that the search has read."""
-        points = np.empty((len(positions), self.vectors.shape[1]), np.float32)
-        in_va = positions >= len(self)
-        points[in_va], points[~in_va] = self.va.points(positions[in_va]), self.kmeans.points(positions[~in_va])
-        return points
+    def offsets(self, query: Floats, positions: Ints) -> Floats:
+        """From a query to the points at its `Found.positions`, decoded from pages that it has read.
+
+        Lengths and angles are true to the codes, but the axes may be any.
+        """
+        gaps, in_va = np.empty((len(positions), len(query)), np.float32), positions >= len(self)
+        for member, own in ((self.kmeans, ~in_va), (self.va, in_va)):
+            gaps[own] = member.offsets(query, positions[own], any_axes=bool(own.all()))
+        return gaps
 
     def _choose_pages(self, queries: Floats, k: int, plan: Plan) -> tuple[Ints, Ints]:
         kmeans_pages, yields = rank_pages(self.kmeans.directory, queries, k, plan.kmeans_pages)

@@ -30,19 +30,17 @@ def allocate_bits(variances: Floats, total: int) -> Bytes:
 def pack_into_bytes(importance: Floats, code_bytes: int) -> tuple[Bytes, NDArray[np.uint16]]:
     """Each dimension's bits, and its first bit in a code, such that none straddles two bytes.
 
-    A search can then look a whole byte up in one table. Packing is first-fit, widest first; a
-    dimension that does not fit loses bits, and room left over goes to the best claim in its byte.
+    A search can then look a whole byte up in one table. The widest dimensions go first, each to the
+    emptiest byte; then each byte's 8 bits are given out among its own.
     """
-    bits, room = allocate_bits(importance, 8 * code_bytes), np.full(code_bytes, 8)
-    homes = np.zeros(len(bits), np.intp)
+    wanted, loads = allocate_bits(importance, 8 * code_bytes), np.zeros(max(code_bytes, 1))
+    homes = np.zeros(len(wanted), np.intp)
     for dimension in np.argsort(-importance, kind="stable"):
-        bits[dimension] = min(bits[dimension], room.max())
-        homes[dimension] = np.argmax(room >= max(bits[dimension], 1))
-        room[homes[dimension]] -= bits[dimension]
-    places = np.zeros(len(bits), np.uint16)
+        homes[dimension] = loads.argmin()
+        loads[homes[dimension]] += wanted[dimension] + 0.01  # Even one that wants no bits takes a turn.
+    bits, places = np.zeros(len(wanted), np.uint8), np.zeros(len(wanted), np.uint16)
     for members in groups(homes):
-        for _ in range(room[homes[members[0]]]):
-            bits[members[np.argmax(importance[members] * 0.25 ** bits[members].astype(float))]] += 1
+        bits[members] = allocate_bits(importance[members], 8 if code_bytes else 0)
         places[members] = 8 * homes[members] + offsets(bits[members])[:-1] % 8
     return bits, places
 
@@ -75,7 +73,8 @@ class Quantiser:
 
     def encode(self, points: Floats, code_bytes: int) -> Bytes:
         codes = np.zeros((len(points), code_bytes), np.uint8)
-        _encode(points, self.bits, self.places, self.levels, level_offsets(self.bits), codes)
+        if code_bytes:
+            _encode(points, self.bits, self.places, self.levels, level_offsets(self.bits), codes)
         return codes
 
 

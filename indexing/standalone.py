@@ -16,7 +16,7 @@ from indexing.arrays import Floats, Ints, Vectors
 from indexing.checks import MOST_NEIGHBOURS, checked_queries
 from indexing.errors import IndexingError
 from indexing.exact import exact_search
-from indexing.multi_index import MultiIndex
+from indexing.multi_index import Found, MultiIndex
 from indexing.segment import LABELS
 from indexing.tuning import Tuner, within_budget
 from indexing.vector_files import open_vectors
@@ -90,22 +90,20 @@ class Index:
         plan = self.fit(k, recall).plan
         plan = within_budget(self.members, plan, pages) if pages else plan
         batches = np.array_split(matrix, len(matrix) * k // _CANDIDATES_AT_ONCE + 1)
-        found = [self.members.search(batch, k, plan) for batch in batches]
-        return self._matches(
-            *(np.concatenate([getattr(f, name) for f in found]) for name in ("rows", "distances", "pages"))
-        )
+        parts = [vars(self.matches(self.members.search(batch, k, plan))).values() for batch in batches]
+        return Matches(*map(np.concatenate, zip(*parts, strict=True)))
 
     def search_exact(self, queries: ArrayLike, k: int) -> Matches:
         """The true k nearest, by the VA+-file's bounds and refinement."""
-        found = exact_search(self.members, self._checked(queries, k), k)
-        return self._matches(found.rows, found.distances, found.pages)
+        return self.matches(exact_search(self.members, self._checked(queries, k), k))
 
     def _checked(self, queries: ArrayLike, k: int) -> Floats:
         if not 1 <= k <= MOST_NEIGHBOURS:
             raise IndexingError(f"k must be from 1 to {MOST_NEIGHBOURS:,}, not {k}.")
         return checked_queries(np.asarray(queries), self.members.vectors.shape[1])
 
-    def _matches(self, rows: Ints, distances: Floats, pages: Ints) -> Matches:
-        ids = np.asarray(self._ids).take(rows).astype(np.int64)
-        ids[rows < 0] = -1
-        return Matches(ids, distances, pages)
+    def matches(self, found: Found) -> Matches:
+        """A search of `members`, with the caller's ids in place of the index's rows."""
+        ids = np.asarray(self._ids).take(found.rows).astype(np.int64)
+        ids[found.rows < 0] = -1
+        return Matches(ids, found.distances, found.pages)

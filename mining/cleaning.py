@@ -15,7 +15,8 @@ _ADDRESS = regex.compile(
     r"""(?<![\p{Latin}\d._%+-])(?:
         (?:https?://|ftp://|www\.)[!-~]*+
       | [\p{Latin}\d._%+-]*+(?:@|\s?[\[(]at[\])]\s?)[\p{Latin}\d._-]++       # e-mail addresses and handles
-      | [\p{Latin}\d._%+-]{1,200}\.(?:com|org|net|edu|gov|info|io|co|uk|de|fr|ru|jpe?g|png|gif|webp|tiff?|heic|raw|cr2|nef|html?|php)\b(?:/[!-~]*+)?
+      | [\p{Latin}\d._%+-]{1,200}\.                                       # host names and file names
+        (?:com|org|net|edu|gov|info|io|co|uk|de|fr|ru|jpe?g|png|gif|webp|tiff?|heic|cr2|nef|html?|php)\b(?:/[!-~]*+)?
       | /?[ru]/\w++
     )""",
     regex.X,
@@ -24,8 +25,10 @@ _ADDRESS = regex.compile(
 _FORMULA = regex.compile(
     r"""\[\s*(?:o[cs]|oc\s*/\s*os|x-?post[^\]]{0,60})\s*\] | \(o[cs]\) | \bx-?post(?:ed)?\b
       | \b(?:img|imgp|dsc[fn]?|dcim|pxl|mg|gopr|dji|pict|cimg|sam)[_-]?\d\w*+ | \b(?:img|dsc[fn]?)\b
-      | \b(?:royalty[ -]free|all\ rights\ reserved|click\ (?:here|to\ \w++)|getty\ images|shutterstock|alamy|istock\w*+|dreamstime|copyright)\b
-      | \b(?:stock\ )?(?:photo|photograph|picture|pic|image)s?\b | \bstock\ (?:photography|footage|illustrations?|vectors?)\b
+      | \b(?:royalty[ -]free|all\ rights\ reserved|click\ (?:here|to\ \w++)|copyright)\b
+      | \b(?:getty\ images|shutterstock|alamy|istock\w*+|dreamstime)\b
+      | \b(?:stock\ )?(?:photo|photograph|picture|pic|image)s?\b
+      | \bstock\ (?:photography|footage|illustrations?|vectors?)\b
     """,
     regex.X,
 )

@@ -108,13 +108,17 @@ def agglomerate(vectors: Floats, linkage: Linkage) -> Hierarchy:
 
 
 def choose_level(tree: Hierarchy, threshold: float | None = None) -> int:
-    """The merges to make: all those before the first whose inter-level distance reaches δ."""
+    """The merges to make: all those before the first whose inter-level distance reaches δ.
+
+    The distance spikes wherever its denominator is near 0, which is most often among the first
+    merges. So without a δ, it is the highest peak among the levels with 6 to 20 keywords a concept.
+    """
     distances = tree.inter_level_distances
     if threshold is not None:
         return int(np.argmax(np.append(distances, np.inf) >= threshold))
     size = len(tree.merges) + 1
-    first = min(size - size // 3, len(distances) - 1)
-    return first + int(distances[first : size - size // 10].argmax())
+    first = min(size - size // 6, len(distances) - 1)
+    return first + int(distances[first : size - size // 20].argmax())
 
 
 def unit_vectors(vectors: Floats) -> Floats:

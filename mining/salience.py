@@ -10,7 +10,7 @@ from mining.vocabulary import Texts, Usage, Vocabulary
 #: So its votes are also weighed by the whole collection's IDF.
 PROPERTIES = ("tfidf", "length", "intra_cluster_similarity", "cluster_entropy", "independence", "collection_tfidf")
 #: Coefficients for the standardised properties, for a collection that has not fitted its own.
-GENERAL_WEIGHTS = np.array([0.1, -0.1, 0.05, 0.0, 0.1, 0.5])
+GENERAL_WEIGHTS = np.array([0.0, 0.0, -0.3, 0.1, 0.2, 0.8])
 
 
 def phrase_properties(texts: Texts, phrases: Phrases, shared: Ints, vocabulary: Vocabulary, usage: Usage) -> Floats:

@@ -1,6 +1,7 @@
 """Pick keywords from ranked candidates, with names whole and no word said twice."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -19,6 +20,7 @@ def select_keywords(
     """
     terms = mined.probabilities.terms
 
+    @cache
     def words_of(candidate: int) -> set[int]:
         return set() if stop is None else {term for term in terms[candidate].tolist() if term >= 0 and not stop[term]}
 

@@ -1,5 +1,6 @@
 """Token ids for words as they are written, and term ids for the stems that they share."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from mining.cleaning import is_contact_detail
 from mining.slurs import SLURS
 from mining.stop_words import JOINING_WORDS, STOP_WORDS
 from mining.tokens import FIELDS, KEYWORDS, MARKERS, Text, prose_runs
+
+_ARTICLE = re.compile(r"^(?:an?|the) (?=\S)")
 
 
 class Texts(NamedTuple):
@@ -125,7 +128,11 @@ class Tokeniser:
         if (token := self._tokens.get((word, listed))) is None:
             token = self._tokens[word, listed] = len(self._terms)
             stop = _is_barred(word) if listed else word in STOP_WORDS or len(word.encode()) == 1 or _is_slur(word)
-            stem = word if stop else " ".join(self._stemmer.stemWords(normalize("NFKC", word).lower().split()))
+            stem = (
+                word
+                if stop
+                else " ".join(self._stemmer.stemWords(_ARTICLE.sub("", normalize("NFKC", word).lower()).split()))
+            )
             self._terms.append(self._term_ids.setdefault((stem, stop), len(self._term_ids)))
         return token
 

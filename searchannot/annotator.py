@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 from typing import Generic
 
 import numpy as np
@@ -64,8 +65,9 @@ class Annotator(Generic[Queries]):
     id_of: Callable[[int], str]
 
     def annotate(self, queries: Queries, request: Request) -> Iterator[tuple[tuple[Keyword, ...], Pages]]:
-        for neighbours in self.retriever.retrieve(queries, self.settings.neighbours.most):
-            looks = None if neighbours.vector is None else self.lexicon.looks(neighbours.vector[None])[0]
+        found = list(self.retriever.retrieve(queries, self.settings.neighbours.most))
+        vectors = [neighbours.vector for neighbours in found if neighbours.vector is not None]
+        for neighbours, looks in zip_longest(found, self.lexicon.looks(np.array(vectors)) if vectors else ()):
             yield self.annotate_from(neighbours, looks, request)
 
     def annotate_from(

@@ -80,7 +80,7 @@ class Collection:
         annotator = replace(
             self._annotator, retriever=self._retriever_for(options.get("io_budget"), options.get("recall"))
         )
-        only, never = (self._word_list(options.get(name)) for name in ("vocabulary", "exclude"))
+        only, never = self._word_list(options.get("vocabulary")), self._word_list(options.get("exclude"))
         return self._stream(items, annotator, Request(options.get("top"), options.get("min_score") or 0.0, only, never))
 
     def search(

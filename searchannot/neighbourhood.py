@@ -15,7 +15,7 @@ _LARGEST_EXPONENT = 60
 
 
 def similarities(distances: Floats, scale: float) -> Floats:
-    return np.exp(-np.minimum(scale * distances, _LARGEST_EXPONENT))
+    return np.asarray(np.exp(-np.minimum(scale * distances, _LARGEST_EXPONENT)))
 
 
 def cutoff_size(distances: Floats, scale: float, settings: NeighbourSettings) -> int:

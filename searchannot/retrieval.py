@@ -76,4 +76,4 @@ class IndexRetriever:
         return texts, len(np.unique(self.segments.text.pages_of(rows)))
 
     def _offsets(self, query: Floats, positions: Ints, places: Ints) -> Floats:
-        return (self.segments.index.points(positions[places]) - query) / np.float32(self.typical_distance**0.5)
+        return self.segments.index.offsets(query, positions[places]) / np.float32(self.typical_distance**0.5)

@@ -26,7 +26,7 @@ def io_curve(
         Path | None,
         Option(
             metavar="FILE",
-            help="Query vectors or, for a collection, pictures. Default: an HDF5 file's own, or a sample of the collection.",
+            help="Vectors or, with -c, pictures. Default: an HDF5 file's own, or a sample of the collection.",
         ),
     ] = None,
     k: Annotated[int, Option("-k", min=1, metavar="N", help="Neighbours to find.")] = 100,

@@ -15,7 +15,7 @@ _RUN = 1024
 # Pictures are copies within these shares of the run's mean squared distance, or of the collection's
 # if that is more. Having the same sentence as text makes up for a larger difference.
 _COPY = {"run": 0.08, "collection": 0.004}
-_SAME_TEXT = {"run": 0.35, "collection": 0.15}
+_SAME_TEXT = {"run": 0.35, "collection": 0.05}
 #: Copies with texts of their own still have something to add, and ridge weights share their vote.
 _TEXTS_KEPT = 3
 
@@ -81,7 +81,7 @@ def _first_copies(distances: Floats, hashes: Ints, copy_limit: float, same_text_
 
 @kernel
 def hash_texts(tokens: Ints, starts: Ints, terms: Ints) -> Ints:
-    """A hash of each text, never 0, and even only if it has a run of at least three words."""
+    """A hash of each text, never 0, and even only if it has a run of at least four words."""
     hashes = np.empty(len(starts) - 1, np.int64)
     for text in range(len(hashes)):
         value, run, longest = 0, 0, 0
@@ -91,5 +91,5 @@ def hash_texts(tokens: Ints, starts: Ints, terms: Ints) -> Ints:
                 (value * 0x100000001B3 + terms[token] + 1) * (run > 0) + value * (run == 0),
                 max(longest, run),
             )
-        hashes[text] = value << 2 | 2 | (longest < 3)
+        hashes[text] = value << 2 | 2 | (longest < 4)
     return hashes

@@ -19,7 +19,7 @@ from searchannot.neighbourhood import RIDGE_NEIGHBOURS
 from searchannot.retrieval import Neighbours
 
 FEWEST_EXAMPLES, MOST_EXAMPLES = 100, 2400
-_SEARCH_EXAMPLES, _SALIENCE_EXAMPLES, _TOP = 300, 600, 5
+_SEARCH_EXAMPLES, _SALIENCE_EXAMPLES, _TOP = 250, 400, 5
 _FEWEST_RIGHT = 100
 _Queries = TypeVar("_Queries")
 

@@ -93,4 +93,4 @@ class TextTower:
 
 
 def _unit(output: NDArray[Any]) -> Floats:
-    return output.ravel() / np.float32(np.linalg.norm(output))
+    return np.asarray(output.ravel() / np.linalg.norm(output))

@@ -80,7 +80,7 @@ def read_truth(path: Path) -> Mapping[str, Truth]:
         try:
             if text := line.decode("utf-8-sig").strip():
                 row = json.loads(text)
-                truths[str(row["key"])] = Truth.of(Columns().texts(row.items()))
+                truths[str(row["key"])] = Truth.of(Columns().describe(row.items()).texts)
         except (ValueError, KeyError, TypeError):
             raise SourceError(
                 f'{path}, line {number}: expected a JSON object with "key", and "keywords" or "captions".'

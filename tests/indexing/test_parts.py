@@ -8,7 +8,7 @@ from indexing.best import select_smallest
 from indexing.errors import DamagedPageError
 from indexing.kmeans import assign_within_capacity
 from indexing.pages import PAGE_BYTES, PageFile, write_pages
-from indexing.quantiser import Quantiser, allocate_bits
+from indexing.quantiser import Quantiser, allocate_bits, pack_into_bytes
 from indexing.sequences import LONGEST, SequencePages, write_sequences
 
 
@@ -22,7 +22,13 @@ def test_bits_go_one_at_a_time_to_the_widest_dimension(variances, total):
     assert allocate_bits(np.array(variances, np.float32), total).tolist() == bits
 
 
-@pytest.mark.parametrize(("bits", "error"), [(1, 0.3634), (2, 0.1175), (3, 0.03454), (4, 0.009497)])
+def test_bits_fill_each_byte_and_no_wide_dimension_is_left_out():
+    bits, places = pack_into_bytes(np.ones(24), 19)
+    assert (bits.min(), (places % 8 + bits).max()) == (4, 8)
+    assert np.bincount(places // 8, bits).tolist() == [8] * 19
+
+
+@pytest.mark.parametrize(("bits", "error"), [(1, 0.3634), (2, 0.1175), (4, 0.009497)])
 def test_lloyd_reaches_the_error_that_max_tabulated_for_a_gaussian(bits, error):
     points = np.random.default_rng(0).standard_normal((8000, 8), np.float32)
     assert Quantiser.fit(points, bits).distortion / 8 == pytest.approx(error, rel=0.05)

@@ -1,9 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
-from mining.concepts import generate_concepts
+from mining.concepts import concept_keywords, context_vectors, generate_concepts
 from mining.miner import Miner
 from mining.salience import GENERAL_WEIGHTS
+from mining.selection import select_keywords
 from mining.tokens import MARKERS, Text
 from mining.vocabulary import Texts, Tokeniser, Usage
 
@@ -19,7 +22,21 @@ def prepare():
         texts = Texts(np.array([t for own in tokens for t in own], np.int32), np.cumsum([0, *map(len, tokens)]))
         vocabulary = tokenise.vocabulary()
         usage = Usage.count([texts], vocabulary)
-        concepts = generate_concepts(texts, vocabulary, usage)
-        return Miner(vocabulary, usage, concepts, np.ones(MARKERS), GENERAL_WEIGHTS), texts
+        terms = concept_keywords(vocabulary, usage)
+        concepts = generate_concepts(terms, context_vectors(texts, vocabulary, terms, terms), usage.frequencies[terms])
+        return Miner(vocabulary, usage, concepts, np.ones(MARKERS)), texts
 
     return prepare
+
+
+@pytest.fixture(scope="session")
+def keywords(prepare):
+    """The keywords of documents that all have the same weight, by P1."""
+
+    def keywords(documents, count=5):
+        miner, texts = prepare(documents)
+        mined = miner.mine(texts, np.ones(len(documents)), GENERAL_WEIGHTS)
+        p1, spell = mined.probabilities.p1, partial(miner.spell, mined)
+        return list(select_keywords(mined, p1, p1 > 0, count, spell, miner.vocabulary.stop).values())
+
+    return keywords

@@ -1,19 +1,20 @@
 from itertools import combinations
+from typing import get_args
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mining.concepts import agglomerate
+from mining.concepts import Linkage, agglomerate
 from mining.reranking import Concepts, rerank
 
 
-@given(st.integers(0, 1000), st.integers(4, 12))
-def test_inter_level_distances_follow_equations_9_to_12(seed, size):
+@given(st.integers(0, 1000), st.integers(4, 12), st.sampled_from(get_args(Linkage)))
+def test_inter_level_distances_follow_equations_9_to_12(seed, size, linkage):
     vectors = np.random.default_rng(seed).standard_normal((size, 5))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    distances, tree = 1 - vectors @ vectors.T, agglomerate(vectors)
+    distances, tree = 1 - vectors @ vectors.T, agglomerate(vectors, linkage)
     within, between = [], []
     for merges in range(size - 1):
         labels = tree.labels(merges)
@@ -28,7 +29,10 @@ def test_inter_level_distances_follow_equations_9_to_12(seed, size):
 def test_p1_and_p2_follow_equations_1_to_5(seed):
     random = np.random.default_rng(seed)
     links = np.array([random.choice(4, 2, replace=False) for _ in range(8)])
-    concepts, gamma = Concepts(np.arange(8), links, random.random((8, 2))), np.zeros((8, 4))
+    concepts, gamma = (
+        Concepts(np.arange(8), links, random.random((8, 2)), links[:, 0], np.arange(4), np.empty(0)),
+        np.zeros((8, 4)),
+    )
     np.put_along_axis(gamma, links, concepts.strengths, 1)
     mined, w1 = random.choice(8, 3, replace=False), np.zeros(8)
     w1[mined] = random.random(3)

@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mining.clusters import cluster_count, merge_clusters
-from mining.salience import phrase_properties
-from mining.selection import select_keywords
+from mining.salience import GENERAL_WEIGHTS, phrase_properties
 from mining.tokens import Text, prose_runs
 from mining.vocabulary import Tokeniser
 
@@ -38,7 +37,7 @@ def test_candidates_votes_and_the_five_properties(prepare, documents, seed):
     documents = [*documents, "dog"]
     miner, texts = prepare(documents)
     weights = np.random.default_rng(seed).uniform(-0.2, 1, len(documents))
-    mined = miner.mine(texts, weights)
+    mined = miner.mine(texts, weights, GENERAL_WEIGHTS)
     found = [(number, *place) for number, document in enumerate(documents) for place in occurrences(document)]
     holders = {}
     for number, phrase, _, _ in found:
@@ -72,14 +71,7 @@ def test_candidates_votes_and_the_five_properties(prepare, documents, seed):
         assert mined.phrases.votes[index] == pytest.approx(max(0, weights[list(held)].sum()))
 
 
-def keywords(prepare, documents, count=5):
-    miner, texts = prepare(documents)
-    mined = miner.mine(texts, np.ones(len(documents)))
-    chosen = select_keywords(mined, mined.probabilities.p1, count, miner.vocabulary.stop)
-    return [miner.spell(mined, choice.shown) for choice in chosen]
-
-
-def test_names_come_out_whole_and_as_written(prepare):
+def test_names_come_out_whole_and_as_written(keywords):
     captions = [
         "The Golden Gate Bridge in fog",
         "Golden Gate Bridge",
@@ -88,31 +80,31 @@ def test_names_come_out_whole_and_as_written(prepare):
         "Statue of Liberty, in fog",
         "The Statue of Liberty",
     ]
-    assert sorted(keywords(prepare, captions)) == ["fog", "golden gate bridge", "statue of liberty"]
+    assert sorted(keywords(captions)) == ["fog", "golden gate bridge", "statue of liberty"]
 
 
-def test_forms_of_a_word_are_one_keyword_in_its_commonest_spelling(prepare):
-    assert keywords(prepare, ["puppies", "Puppies!", "a puppy"]) == ["puppies"]
+def test_forms_of_a_word_are_one_keyword_in_its_commonest_spelling(keywords):
+    assert keywords(["puppies", "Puppies!", "a puppy"]) == ["puppies"]
 
 
-def test_a_persons_keywords_are_units_and_are_not_cleaned(prepare):
-    found = keywords(prepare, [["F-16", "close-up", "outside", "air show"]] * 3)
+def test_a_persons_keywords_are_units_and_are_not_cleaned(keywords):
+    found = keywords([["F-16", "close-up", "outside", "air show"]] * 3)
     assert sorted(found) == ["F-16", "air show", "close-up", "outside"]
 
 
-def test_a_merge_loses_no_word(prepare):
+def test_a_merge_loses_no_word(prepare, keywords):
     captions = ["a dog on the grass"] * 6 + ["a cat"] * 3
-    assert sorted(keywords(prepare, captions)) == ["cat", "dog", "grass"]
+    assert sorted(keywords(captions)) == ["cat", "dog", "grass"]
     miner, texts = prepare(captions)
-    mined = miner.mine(texts, np.ones(9))
+    mined = miner.mine(texts, np.ones(9), GENERAL_WEIGHTS)
     clusters = {frozenset(miner.spell(mined, p) for p in c.phrases): c.texts.tolist() for c in merge_clusters(mined, 5)}
     assert clusters == {frozenset({"dog", "grass"}): [0, 1, 2, 3, 4, 5], frozenset({"cat"}): [6, 7, 8]}
 
 
-def test_one_neighbour_gives_keywords_and_stop_words_give_none(prepare):
-    assert sorted(keywords(prepare, ["A heron in the reeds"])) == ["heron", "reeds"]
+def test_one_neighbour_gives_keywords_and_stop_words_give_none(prepare, keywords):
+    assert sorted(keywords(["A heron in the reeds"])) == ["heron", "reeds"]
     miner, texts = prepare(["this is it"])
-    assert miner.mine(texts, np.ones(1)) is None
+    assert miner.mine(texts, np.ones(1), GENERAL_WEIGHTS) is None
 
 
 def test_cluster_count():

@@ -54,10 +54,10 @@ def test_neither_a_copy_nor_pictures_without_text_empty_the_neighbourhood(sample
     keywords = Collection(tmp_path / "c").annotate(sample / "views/chelsea.jpg").keywords
     assert keywords[0].text == "tabby cat"
     keywords = Collection(tmp_path / "c").annotate(sample / "reference/chelsea-0.jpg").keywords
-    assert "whiskers" in [keyword.text for keyword in keywords]  # Its own caption lacks this.
+    assert {name for keyword in keywords[:2] for name in keyword.evidence} > {"reference/chelsea-0.jpg"}
 
 
 def test_near_copies_share_one_vote():
     points = np.array([[0.7, 0]] * 50 + [[-0.7, 0]])
-    weights = ridge_weights((points**2).sum(axis=1), ((points[:, None] - points) ** 2).sum(axis=2))
+    weights = ridge_weights(points, sharpness=1.5, ridge=0.35)
     assert 1 < weights[:50].sum() / weights[50] < 1.5

@@ -1,0 +1,173 @@
+"""The annotation experiments of Li et al. 2006 and of Cheng and Chien 2004, on Corel-5k."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from bench.sets import changed, run
+from bench.tables import table
+from indexing.plan import Plan
+from mining.concepts import concept_keywords, context_vectors, generate_concepts
+from mining.lexicon import fit_lexicon
+from mining.miner import Miner
+from mining.ranker import Ranker
+from mining.tokens import Text
+from mining.vocabulary import Texts, Tokeniser, Usage
+from searchannot.annotator import Annotator, Request
+from searchannot.assembly import assemble, field_weights
+from searchannot.collection.self_tuning import Example, tune
+from searchannot.evaluation.keywords import evaluate_annotations
+from searchannot.evaluation.plots import STYLES, panels, save
+from searchannot.parameters import Parameters
+from searchannot.results import Annotation
+from searchannot.retrieval import Neighbours
+from searchannot.settings import load_settings
+
+
+class Bm25:
+    """A retriever over visual words. A neighbour's distance is the log of how far its score trails the query's own."""
+
+    def __init__(self, documents, tokens, k1=1.2, b=0.75):
+        counts = np.array([np.bincount(blobs, minlength=501) for blobs in documents], float)
+        holders, lengths = (counts > 0).sum(axis=0), counts.sum(axis=1, keepdims=True)
+        self._idf = np.log(1 + (len(counts) - holders + 0.5) / (holders + 0.5))
+        self._weights = self._idf * counts * (k1 + 1) / (counts + k1 * (1 - b + b * lengths / lengths.mean()))
+        self._tokens = tokens
+
+    def retrieve(self, queries, most):
+        for blobs in queries:
+            scores = self._weights[:, blobs].sum(axis=1)
+            rows = np.argsort(-scores, kind="stable")[: min(most, np.count_nonzero(scores))]
+            yield Neighbours(rows, np.maximum(np.log(self._idf[blobs].sum() / scores[rows]), 0))
+
+    def texts(self, rows):
+        own = [self._tokens[row] for row in rows]
+        return Texts(np.array([t for tokens in own for t in tokens], np.int32), np.cumsum([0, *map(len, own)])), 0
+
+
+def table_1(sets):
+    reference, queries = (
+        [json.loads(line) for line in (sets.data / f"corel5k/blobs-{part}.jsonl").read_text().splitlines()]
+        for part in ("reference", "queries")
+    )
+    tokenise, settings = Tokeniser("english"), load_settings("li2006")
+    retriever = Bm25(
+        [row["blobs"] for row in reference],
+        [tokenise([Text("keywords", k) for k in row["keywords"]], 99) for row in reference],
+    )
+    vocabulary, (texts, _) = tokenise.vocabulary(), retriever.texts(range(len(reference)))
+    usage, none = Usage.count([texts], vocabulary), np.empty(0, int)
+    terms = concept_keywords(vocabulary, usage)
+    concepts = generate_concepts(terms, context_vectors(texts, vocabulary, terms, terms), usage.frequencies[terms])
+    lexicon = fit_lexicon(none, np.empty((0, 0)), np.zeros((1, 1), np.float32), np.empty((0, 3), int), none).lexicon
+    miner = Miner(vocabulary, usage, concepts, field_weights(settings))
+    sample = np.random.default_rng(0).permutation(len(reference))[:1500]
+    found = retriever.retrieve([reference[row]["blobs"] for row in sample], 2000)
+    examples = [
+        Example.of(
+            neighbours.only(np.flatnonzero(neighbours.rows != row)), retriever.texts([row])[0], vocabulary, lambda: None
+        )
+        for row, neighbours in zip(sample, found, strict=True)
+    ]
+    tuned, _ = tune(
+        Annotator(retriever, miner, lexicon, Ranker.general(), Parameters.general(settings), settings, str), examples
+    )
+
+    def measure(ranking):
+        annotator = replace(tuned, settings=changed(settings, mining={"ranking": ranking}))
+        given = [
+            {k.text for k in keywords}
+            for keywords, _ in annotator.annotate([row["blobs"] for row in queries], Request(5))
+        ]
+        pairs = [(words, set(row["keywords"])) for words, row in zip(given, queries, strict=True)]
+        hits, said, true = (
+            Counter(w for pair in pairs for w in pick(*pair))
+            for pick in (set.intersection, lambda g, t: g, lambda g, t: t)
+        )
+        by_word = sorted(((hits[w] / said[w], hits[w] / true[w]) for w in hits), key=sum, reverse=True)[:49]
+        by_image = np.mean([(len(g & t) / 5, len(g & t) / len(t)) for g, t in pairs], axis=0)
+        return [*(np.sum(by_word, axis=0) / 49), *by_image]
+
+    rows = [("the paper", 0.39, 0.49, 0.19, 0.44), *((f"ranking = {r}", *measure(r)) for r in ("salience", "fitted"))]
+    table("Li et al., Table 1: BM25 over blobs", ["", "best 49 words P", "R", "image P", "R"], rows)
+
+
+def score(annotator, found, truths):
+    annotations = (Annotation("", annotator.annotate_from(neighbours, None, Request(10))[0]) for neighbours in found)
+    return evaluate_annotations(zip(annotations, truths, strict=True)).scores
+
+
+def figure_3(sets):
+    """With λ out of the way and equal weights, so that |Φ| is what is asked for."""
+    figure, axes = panels(2)
+    sizes, rows = (10, 30, 100, 300, 500, 1000, 2000, 3000), []
+    for panel, (title, reference) in zip(
+        axes, (("Corel against Corel", "corel5k"), ("Corel against Flickr8k", "flickr8k")), strict=True
+    ):
+        collection, (vectors, truths) = sets.collection(reference, "li2006"), sets.queries("corel5k", "li2006")
+        annotator, retriever = assemble(
+            collection.store.segments, collection.store.model, collection.settings, Plan(10**6)
+        )
+        annotator = replace(annotator, parameters=replace(annotator.parameters, similarity_scale=1e-6))
+        scores = [score(annotator, retriever.retrieve(vectors, size), truths)[4] for size in sizes]
+        for measure, style in zip(("precision", "recall"), STYLES, strict=False):
+            panel.plot(sizes, values := [getattr(s, f"image_{measure}") for s in scores], label=measure, **style)
+            rows.append((f"{title}, {measure}", *values))
+        panel.set(title=title, xscale="log", xlabel="|Φ|", ylim=(0, None))
+    axes[0].legend(frameon=False)
+    save(figure, sets.work / "li2006-figure-3.png")
+    table("Li et al., Figure 3", ["size of Φ", *sizes], rows)
+
+
+class Sparser:
+    """A retriever that has lost a random share of the collection's keywords."""
+
+    def __init__(self, retriever, share):
+        self._retriever, self._share = retriever, share
+
+    def texts(self, rows):
+        texts, pages = self._retriever.texts(rows)
+        chance = ((rows[texts.owners] * 7919 + texts.tokens) * 0.6180339887498949) % 1  # The same in every query.
+        return Texts(np.where(chance < self._share, 0, texts.tokens).astype(np.int32), texts.starts), pages
+
+
+def cheng(sets):
+    collection, (vectors, truths) = sets.collection("corel5k", "cheng2004"), sets.queries("corel5k", "cheng2004")
+    base, retriever = assemble(collection.store.segments, collection.store.model, collection.settings)
+    found = list(retriever.retrieve(vectors, 500))
+
+    def scores(omega=1.0, lost=0.0, places=slice(None)):
+        annotator = replace(base, retriever=Sparser(retriever, lost), parameters=replace(base.parameters, omega=omega))
+        return score(annotator, (n.only(np.arange(len(n.rows))[places]) for n in found), truths)
+
+    def pairs(scores):
+        return [f"{scores[top - 1].image_recall:.2f}/{scores[top - 1].image_precision:.2f}" for top in (1, 2, 4, 8)]
+
+    tops = ["recall/precision", "top 1", "top 2", "top 4", "top 8"]
+    table("Cheng and Chien, Table 2: P1", tops, [("ours", *pairs(whole := scores()))])
+    sparse = ((name, *pairs(scores(omega, 0.3, slice(10)))) for name, omega in (("P1", 1), ("P2", 0), ("ω = 0.5", 0.5)))
+    table("Cheng and Chien, Table 3: 10 neighbours, 30% of keywords lost", tops, sparse)
+
+    figure, axes = panels(4, width=3)
+    by_keywords = {"100%": whole} | {f"{100 - lost}%": scores(lost=lost / 100) for lost in (20, 40, 60, 80)}
+    by_neighbours = {"100%": whole} | {
+        f"{100 - lost}%": scores(places=slice(5 * lost, None)) for lost in (10, 20, 30, 40)
+    }
+    plans = [
+        (title, curves, m)
+        for title, curves in (("Keywords kept", by_keywords), ("Neighbours kept", by_neighbours))
+        for m in ("recall", "precision")
+    ]
+    for panel, (title, curves, measure) in zip(axes, plans, strict=True):
+        for (label, curve), style in zip(curves.items(), STYLES, strict=False):
+            panel.plot(range(1, 11), [getattr(s, f"image_{measure}") for s in curve], label=label, **style)
+        panel.set(title=title, xlabel="Keywords given", ylabel=measure.capitalize(), ylim=(0, 0.7))
+        if measure == "precision":
+            panel.legend(frameon=False, fontsize="small")
+    save(figure, sets.work / "cheng2004-figures-7-10.png")
+
+
+if __name__ == "__main__":
+    run(__doc__, {"table-1": table_1, "figure-3": figure_3, "cheng": cheng})

@@ -1,0 +1,135 @@
+"""Keyword quality on Corel-5k and Flickr8k: the presets, their peers, and what each stage adds."""
+
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+
+from bench.sets import HEADINGS, SETS, changed, figures, refitted, run, score_lists
+from bench.tables import table
+from indexing.brute_force import brute_force
+from mining.keys import find_keys
+from mining.ranker import SIGNALS, candidate_signals
+from mining.vocabulary import Tokeniser
+from mining.word_lists import WordList
+from searchannot.assembly import assemble
+from searchannot.options import read_words
+
+
+def presets(sets):
+    def rows():
+        for preset in ("default", "fast", "cheng2004", "li2006"):
+            for name in SETS:
+                result = sets.evaluate(sets.collection(name, preset), name)
+                yield name, preset, *figures(result), result.scores[3].image_precision, result.calibration_error
+
+    table("Presets, at five keywords", ["set", "preset", *HEADINGS, "image P at 4", "ECE"], rows())
+
+
+def peer_lists(collection, queries, house=None):
+    """What simpler methods give, from the same vectors and the same words, with exact search."""
+    store, model = collection.store, collection.store.model
+    annotator, retriever = assemble(store.segments, model, collection.settings)
+    terms = np.flatnonzero((model.usage.frequencies > 0) & ~model.vocabulary.stop)
+    words = [annotator.miner.spell_term(term) for term in terms]
+    if house:
+        listed = WordList.of(house, Tokeniser("english", model.vocabulary))
+        terms = terms[find_keys(listed.keys, terms)[1]]
+        words = [listed.spelling(term) for term in terms]
+    texts, _ = retriever.texts(np.arange(len(store.segments.index)))
+    places, known = find_keys(terms, model.vocabulary.terms[texts.tokens])
+    holds = np.zeros((len(store.segments.index), len(terms)), np.float32)
+    holds[texts.owners[known], places[known]] = 1
+    nearest = brute_force(store.segments.index.vectors, queries, 40)[1]
+    ten, forty = (np.array([holds[rows[:count]].mean(axis=0) for rows in nearest]) for count in (10, 40))
+
+    def zero_shot(words):
+        described = np.array([collection.encoder.text_tower(f"a photo of {word}") for word in words])
+        usual = store.segments.index.vectors[:].astype(np.float32) @ described.T
+        return queries @ described.T, (queries @ described.T - usual.mean(axis=0)) / usual.std(axis=0)
+
+    def best(scores, words=words):
+        return [[words[word] for word in np.argsort(-own)[:10]] for own in scores]
+
+    (raw, standard), (whole_raw, whole_standard) = zero_shot(words), zero_shot(house or words)
+    return {
+        "zero-shot SigLIP": best(whole_raw, house or words),
+        "zero-shot SigLIP, standardised": best(whole_standard, house or words),
+        "votes of 10 neighbours": best(ten + 0.01 * forty),
+        "votes of 40 less the prior": best(forty - holds.mean(axis=0)),
+        "10 neighbours' words by the text tower": best(raw + 10 * (ten > 0)),
+        "the same, standardised": best(standard + 100 * (ten > 0)),
+    }
+
+
+def compare(sets, title, reference, queries, vocabulary=None):
+    collection, (vectors, truths) = sets.collection(reference), sets.queries(queries)
+    rows = [("searchannot", *figures(sets.evaluate(collection, queries, vocabulary=vocabulary)))]
+    peers = peer_lists(collection, vectors, vocabulary)
+    table(title, ["method", *HEADINGS], rows + [(name, *figures(score_lists(peers[name], truths))) for name in peers])
+
+
+def peers(sets):
+    for name in SETS:
+        compare(sets, f"Peers on {name}", name, name)
+
+
+def open_test(sets):
+    title = "Corel's queries against the Flickr8k collection"
+    compare(sets, title, "flickr8k", "corel5k")
+    compare(
+        sets,
+        f"{title}, with Corel's vocabulary",
+        "flickr8k",
+        "corel5k",
+        read_words(sets.data / "corel5k/vocabulary.txt"),
+    )
+
+
+def stages(sets):
+    """Each variant is fitted again, so that the other signals can make up for what is missing."""
+    variants = {
+        "SRC's salience": ({}, ["salience"]),
+        "P2": ({"mining": {"omega": 1.0}}, ["p2"]),
+        "ridge weights": ({"neighbours": {"weights": "similarity"}}, []),
+        "the text tower": ({"mining": {"text_tower": False}}, []),
+        "learned phrase vectors": ({}, ["learned", "learned_excess"]),
+    }
+
+    def f1(name, changes, hidden):
+        kept, collection = np.array([signal not in hidden for signal in SIGNALS]), sets.collection(name)
+        with mock.patch("searchannot.annotator.candidate_signals", lambda *given: candidate_signals(*given) * kept):
+            scores = sets.evaluate(refitted(collection, changed(collection.settings, **changes)), name).scores[4]
+        return scores.image_f1, scores.word_f1
+
+    headings = ["left out", *(f"{name} {unit} F1" for name in SETS for unit in ("image", "word"))]
+    rows = ((left, *(x for name in SETS for x in f1(name, *variant))) for left, variant in variants.items())
+    table("What each stage adds", headings, rows)
+
+
+def alone(sets):
+    """Each signal as the only one, which shows what it knows even where the ranker has it from elsewhere."""
+
+    def f1(name, ranking, omega):
+        collection = sets.collection(name)
+        annotator = collection._annotator
+        collection._annotator = replace(
+            annotator,
+            settings=changed(collection.settings, mining={"ranking": ranking}),
+            parameters=replace(annotator.parameters, omega=annotator.parameters.omega if omega is None else omega),
+        )
+        scores = sets.evaluate(collection, name).scores[4]
+        return scores.image_f1, scores.word_f1
+
+    orders = {
+        "SRC's salience": ("salience", None),
+        "P1": ("concepts", 1),
+        "P2": ("concepts", 0),
+        "ω·P1 + (1 − ω)·P2": ("concepts", None),
+    }
+    headings = ["ordered by", *(f"{name} {unit} F1" for name in SETS for unit in ("image", "word"))]
+    table("Each signal alone", headings, ((by, *(x for name in SETS for x in f1(name, *orders[by]))) for by in orders))
+
+
+if __name__ == "__main__":
+    run(__doc__, {"presets": presets, "peers": peers, "open": open_test, "stages": stages, "alone": alone})

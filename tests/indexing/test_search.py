@@ -1,0 +1,154 @@
+"""The Multi-Index against a plain NumPy search."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from indexing import build
+from indexing.build import build_segment
+from indexing.exact import exact_search
+from indexing.multi_index import MultiIndex
+from indexing.plan import Plan
+from searchannot import Index, IndexingError
+
+
+def curved(count, dimensions, seed=0):
+    """Points near a curved surface of few dimensions, as real features are."""
+    random, basis = np.random.default_rng(seed), np.random.default_rng(99).standard_normal((8, dimensions))
+    return (
+        np.tanh(random.standard_normal((count, 8)) @ basis / 3) + random.normal(0, 0.05, (count, dimensions))
+    ).astype(np.float32)
+
+
+def plain_search(base, queries, k):
+    distances = np.array([((base.astype(float) - query) ** 2).sum(axis=1) for query in queries])
+    rows = np.argsort(distances, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(distances, rows, 1), rows
+
+
+def recall(found, truth):
+    return np.mean([np.isin(true, row).mean() for row, true in zip(found, truth, strict=True)])
+
+
+@pytest.fixture(scope="module", params=[True, False], ids=["codes", "points"])
+def large(request, tmp_path_factory):
+    """An index of many regions and frames, its vectors, and queries with their true neighbours."""
+    base, queries = curved(40_000, 48).astype(np.float16), curved(200, 48, seed=1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(build, "REGION_PAGES", 8)
+        index = Index.build(base, tmp_path_factory.mktemp("index"), coded=request.param)
+    assert len(index.members.kmeans.directory.frame_centres) > 1
+    return index, base, queries, plain_search(base, queries, 100)
+
+
+@pytest.mark.parametrize("wanted", [0.8, 0.9, 0.995])
+def test_fresh_queries_reach_the_recall_asked_for(large, wanted):
+    index, _, queries, (_, truth) = large
+    matches = index.search(queries, 50, recall=wanted)
+    assert wanted - 0.015 <= recall(matches.ids, truth[:, :50]) <= wanted + 0.07
+    assert matches.pages.mean() < index.members.kmeans.page_count * (0.2 if wanted < 0.95 else 0.8)
+    assert all(len(set(row)) == 50 for row in matches.ids)
+
+
+@pytest.mark.parametrize("budget", [1, 2, 7, 40, 300, 10**6])
+def test_the_budget_is_never_exceeded_and_every_read_is_reported(large, budget):
+    index, _, queries, _ = large
+    index.fit(50, 0.9)
+    for query in queries[:5]:
+        before = index.members.reads
+        [pages] = index.search(query, 50, pages=budget).pages
+        assert index.members.reads - before == pages <= budget
+
+
+def test_a_budget_for_every_page_is_brute_force(large):
+    index, _, queries, (distances, truth) = large
+    matches = index.search(queries, 50, pages=10**6)
+    assert matches.ids.tolist() == truth[:, :50].tolist()
+    assert matches.distances == pytest.approx(distances[:, :50], rel=1e-6)
+
+
+def test_exact_search_is_brute_force_and_refines_little(large):
+    index, _, queries, (_, truth) = large
+    matches = index.search_exact(queries[:20], 10)
+    assert matches.ids.tolist() == truth[:20, :10].tolist()
+    assert (matches.pages - index.members.va.page_count).mean() < index.members.vectors.page_count / 4
+
+
+def test_a_batch_reads_a_shared_page_once_and_answers_as_single_queries_do(large):
+    index, _, queries, _ = large
+    members, plan, before = index.members, Plan(9, 3), index.members.reads
+    together = members.search(np.repeat(queries[:1], 40, axis=0), 30, plan)
+    assert members.reads - before == 12 == together.pages.max()
+    alone = [members.search(query[None], 30, plan).rows[0].tolist() for query in queries[:40]]
+    assert members.search(queries[:40], 30, plan).rows.tolist() == alone
+
+
+def test_estimates_and_offsets_agree_with_the_vectors(large):
+    index, _, queries, _ = large
+    for plan in (Plan(20), Plan(2, 20)):
+        found = index.members.search(queries[:1], 100, plan)
+        true = index.members.vectors.take(found.rows[0]) - queries[0]
+        offsets = index.members.offsets(queries[0], found.positions[0])
+        assert found.distances[0] == pytest.approx((true**2).sum(axis=1), rel=0.25)
+        assert np.abs(offsets @ offsets.T - true @ true.T).mean() < 0.05 * found.distances.mean()
+
+
+AWKWARD = {
+    "one": curved(1, 5),
+    "two dimensions": curved(3000, 2),
+    "1536 dimensions": curved(300, 1536),
+    "thousands identical": np.vstack([np.ones((9000, 12), np.float32), curved(500, 12)]),
+    "all identical": np.zeros((5000, 6), np.float32),
+    "constant dimensions": np.hstack([curved(2000, 6), np.full((2000, 10), 7, np.float32)]),
+    "far from the origin": curved(2000, 16) + 5000,
+    "tiny": curved(2000, 16) * 1e-7,
+    "huge": curved(2000, 16) * 1e9,
+    "bytes": (curved(2000, 16) * 60 + 128).astype(np.uint8),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_vectors(name, tmp_path):
+    base = AWKWARD[name]
+    index, k, queries = (
+        Index.build(base, tmp_path),
+        min(10, len(base)),
+        base[:: -len(base) // 40 or 1].astype(np.float32),
+    )
+    distances, _ = plain_search(base, queries, k)
+    assert index.search_exact(queries, k).distances == pytest.approx(distances, rel=1e-6)
+    found = ((base[index.search(queries, k).ids].astype(float) - queries[:, None]) ** 2).sum(axis=2)
+    assert np.mean(found <= distances[:, -1:] * (1 + 1e-9)) > 0.85
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(1, 900), min_size=1, max_size=3), st.integers(1, 20), st.booleans(), st.integers(0, 99))
+def test_segments_search_as_one_and_pass_over_excluded_rows(tmp_path_factory, sizes, dimensions, coded, seed):
+    folders, parts = [tmp_path_factory.mktemp("segment") for _ in sizes], []
+    for number, (size, folder) in enumerate(zip(sizes, folders, strict=True)):
+        base = curved(size, dimensions, seed + number) + number
+        parts.append(base[build_segment(base, folder, coded=coded)])
+    index, base, queries = MultiIndex(folders), np.vstack(parts), curved(3, dimensions, 1000 + seed)
+    k = min(5, len(base))
+    assert exact_search(index, queries, k).rows.tolist() == plain_search(base, queries, k)[1].tolist()
+    excluded = np.random.default_rng(seed).random(len(base)) < 0.4
+    for plan in (Plan(999), Plan(0, 999), Plan(1, 999)):
+        for rows in index.search(queries, len(base), plan, excluded).rows:
+            assert sorted(rows[rows >= 0]) == np.flatnonzero(~excluded).tolist()
+
+
+def test_bad_vectors_and_queries_are_named(tmp_path):
+    base = curved(50, 4)
+    index = Index.build(base, tmp_path / "index")
+    assert index.search(base[0], 60).ids[0, 50:].tolist() == [-1] * 10
+    with pytest.raises(IndexingError, match="not empty"):
+        Index.build(base, tmp_path / "index")
+    with pytest.raises(IndexingError, match="Expected queries of 4 numbers"):
+        index.search(np.zeros(5), 1)
+    base[17, 2] = np.nan
+    with pytest.raises(IndexingError, match="Vector 17 has NaN in dimension 2"):
+        Index.build(base, tmp_path / "other")
+    with pytest.raises(IndexingError, match="Query 17 has NaN"):
+        index.search(base, 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["index"]

@@ -1,0 +1,81 @@
+import codecs
+import gzip
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mining.boilerplate import find_boilerplate
+from mining.tokens import join_words, prose_runs
+
+
+@pytest.mark.parametrize(
+    ("text", "runs"),
+    [
+        ("<p>Fish &amp;amp; <b>chips</b></p><script>track()</script>caf&eacute;", "fish|chips|café"),
+        ("Misty lake [1920x1080] [OC] 4K", "misty lake"),
+        ("IMG_2041.JPG sunset DSC00123 P1010042 img_77 f/2.8 35mm", "sunset|f"),
+        ("heron-at-dawn.jpg via https://example.org/a?b=c and www.example.org or example.com/x", "via|and|or"),
+        ("Mail jo.doe@example.org, jo [at] example.org, @handle or +1 (555) 010-9999", "mail|or"),
+        ("Red fox stock photo, royalty-free", "red fox"),
+        ("#GoldenGate #fog F-16 in the 1950s", "golden gate|fog|f-16 in the 1950s"),
+        ("Cafe\u0301 Ελλάδα Москва नमस्ते", "café ελλάδα москва नमस्ते"),
+        ("北京天安门广场jo@example.org的夜景", "北京 天安门 广场|的 夜景"),
+    ],
+)
+def test_cleaning(text, runs):
+    assert "|".join(" ".join(run) for run in prose_runs(text)) == runs
+
+
+@given(st.text("ab1 .@<>&;[]/#é北-'\n", max_size=60))
+def test_words_hold_no_spaces_or_markup(text):
+    assert not any(re.search(r"[\s@<>/#]|^$", word) for run in prose_runs(text) for word in run)
+
+
+def test_unspaced_scripts_are_joined_as_written():
+    assert [join_words(words) for words in (["天安门", "广场"], ["new", "york"], ["iphone", "手机"])] == [
+        "天安门广场",
+        "new york",
+        "iphone 手机",
+    ]
+
+
+def test_contact_details_and_slurs_are_never_keywords(keywords):
+    slur = codecs.decode("snttbg", "rot13")
+    assert sorted(
+        keywords([f"{slur} parade", [slur.title(), "jo@example.org", "+44 20 7946 0000", "1939-1945"]] * 2)
+    ) == ["1939-1945", "parade"]
+
+
+def test_no_near_repeats(keywords):
+    assert keywords(["dogs", "a dog", ["Dog"], ["a dog"], "dog"], 9) == ["dog"]
+
+
+@pytest.mark.parametrize(
+    ("word", "name"), [("york", "new york"), ("gate", "golden gate bridge"), ("angeles", "los angeles")]
+)
+def test_names_in_real_photo_titles_come_out_whole(keywords, data, word, name):
+    titles = gzip.decompress((data / "web-text/photo-titles.txt.gz").read_bytes()).decode().split("\n")
+    found = keywords([title for title in titles if name in title.lower()][:60] + titles[::2000])
+    assert next(keyword for keyword in found if word in keyword.split()).startswith(name)
+
+
+def test_boilerplate_is_found_by_its_statistics(prepare):
+    random = np.random.default_rng(0)
+    subjects, sites = random.integers(6, size=900), np.zeros(900, int)
+    vectors = random.standard_normal((6, 32))[subjects] + random.standard_normal((900, 32))
+    names = np.array(["heron", "tram", "violin", "glacier", "white cliffs", "noodles"])[subjects]
+    captions = [
+        f"{name}. Zorblax {'white label' * (n % 4 == 0)}" if n % 2 == 0 else name for n, name in enumerate(names)
+    ]
+    for number in np.flatnonzero(subjects == 0)[:60]:  # One site, all of herons, with a footer.
+        captions[number], sites[number] = f"{captions[number]}. Visit Wader Weekly", 5
+    miner, texts = prepare(captions)
+    clean = find_boilerplate(texts, sites, vectors, miner.vocabulary).blanked(texts, sites, miner.vocabulary)
+    left = [
+        " ".join(filter(None, map(miner.vocabulary.spelling, own)))
+        for own in np.split(clean.tokens, clean.starts[1:-1])
+    ]
+    assert left == names.tolist()

@@ -1,0 +1,47 @@
+"""Our graphs against the `transformers` reference. Needs the extra `parity`."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from searchannot.encoders import load_encoder
+from searchannot.pictures import load_picture
+from searchannot.settings import EncoderSettings
+
+pytestmark = pytest.mark.slow
+SIGLIP = "google/siglip-base-patch16-224"
+PRECISIONS = {"float32": 0.999, "int8": 0.98}
+
+
+@pytest.fixture(scope="module")
+def transformers():
+    pytest.importorskip("torch").set_grad_enabled(False)
+    return pytest.importorskip("transformers")
+
+
+def mean_cosine(ours, theirs):
+    return np.mean(np.sum(ours * theirs, axis=1) / np.linalg.norm(theirs, axis=1))
+
+
+@pytest.mark.parametrize(
+    ("model", "processor"), [(SIGLIP, "SiglipImageProcessorPil"), ("facebook/dinov2-small", "BitImageProcessorPil")]
+)
+def test_pictures(transformers, sample, model, processor):
+    paths, network = sorted((sample / "views").iterdir()), transformers.AutoModel.from_pretrained(model)
+    pixels = getattr(transformers, processor).from_pretrained(model)(list(map(Image.open, paths)), return_tensors="pt")
+    theirs = getattr(network, "vision_model", network)(**pixels).pooler_output.numpy()
+    for precision, least in PRECISIONS.items():
+        encoder = load_encoder(EncoderSettings(model=model, precision=precision))
+        ours = np.array([encoder.encode(load_picture(path.read_bytes(), encoder.input_side)) for path in paths])
+        print(model, precision, cosine := mean_cosine(ours, theirs))
+        assert cosine >= least
+
+
+def test_sentences(transformers):
+    sentences = ["a photo of Golden Gate Bridge", "a photo of f-16", "a photo of café", "a photo of running"]
+    tokens = transformers.AutoTokenizer.from_pretrained(SIGLIP)(sentences, padding="max_length", return_tensors="pt")
+    theirs = transformers.AutoModel.from_pretrained(SIGLIP).text_model(tokens["input_ids"]).pooler_output.numpy()
+    for precision, least in PRECISIONS.items():
+        tower = load_encoder(EncoderSettings(model=SIGLIP, precision=precision)).text_tower
+        print("text", precision, cosine := mean_cosine(np.array(list(map(tower, sentences))), theirs))
+        assert cosine >= least

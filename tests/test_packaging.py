@@ -1,0 +1,24 @@
+"""The wheel holds everything that the main job needs."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build")
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=ignored)
+    wanted = {
+        path.relative_to(source).as_posix().replace("configs/", "searchannot/configs/")
+        for package in ("indexing", "mining", "searchannot", "configs")
+        for path in (source / package).rglob("*.*")
+    }
+    command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source]
+    subprocess.run(command, check=True, capture_output=True, env=os.environ | {"PYTHONPATH": ""})
+    [wheel] = tmp_path.glob("*.whl")
+    assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == wanted
