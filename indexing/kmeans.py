@@ -11,6 +11,8 @@ from indexing.kd_split import split_evenly
 _REGION_ROUNDS = 15
 _BALANCED_ROUNDS, _CELL_ROUNDS = 12, 4
 _ASSIGN_ROWS = 2048
+# A region is cut before it has this many pages.
+_PART_BITS = 1023
 
 
 class KMeans:
@@ -71,23 +73,36 @@ def assign_within_capacity(distances: Floats, capacity: int, step: float) -> Int
     # Each cluster's seats are a min-heap by bid; the cheapest seat's bid is the cluster's price.
     bids, seated = np.zeros((parts, capacity), np.float32), np.full((parts, capacity), -1)
     prices, labels, turns = np.zeros(parts, np.float32), np.empty(count, np.int64), 0
+    keys = np.empty(parts, np.int32)
     for point in range(count):
         while point >= 0:
-            best, lowest, second = 0, np.inf, np.inf
-            for part in range(parts):
-                cost = distances[point, part] + prices[part]
-                if cost < second:
-                    if cost < lowest:
-                        best, lowest, second = part, cost, lowest
-                    else:
-                        second = cost
+            best, margin = _cheapest(distances[point], prices, keys)
             turns += 1
             if turns % (4 * count) == 0:
                 step *= 2
             labels[point] = best
-            point = _take_seat(bids[best], seated[best], prices[best] + (second - lowest) + step, point)
+            point = _take_seat(bids[best], seated[best], prices[best] + margin + step, point)
             prices[best] = bids[best, 0]
     return labels
+
+
+@kernel
+def _cheapest(distances: Floats, prices: Floats, keys: Ints) -> tuple[int, float]:
+    """The cluster of least cost, and its lead over the next.
+
+    Costs are not negative, so their bits order as they do. With the cluster's number in place of the
+    lowest bits, each search is a minimum of integers, which is SIMD.
+    """
+    lowest = second = np.int32(0x7FFFFFFF)
+    for part in range(len(keys)):
+        bits = np.float32(abs(distances[part] + prices[part])).view(np.int32)
+        keys[part] = bits & ~_PART_BITS | part
+        lowest = min(lowest, np.int32(keys[part]))
+    keys[lowest & _PART_BITS] = second
+    for part in range(len(keys)):
+        second = min(second, np.int32(keys[part]))
+    best, other = int(lowest & _PART_BITS), int(second & _PART_BITS)
+    return best, max(distances[other] + prices[other] - distances[best] - prices[best], 0.0)
 
 
 @kernel

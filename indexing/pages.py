@@ -15,6 +15,7 @@ from indexing.arrays import Bytes, Ints
 from indexing.errors import DamagedPageError
 
 PAGE_BYTES = 8192
+_PAGES_KEPT = 1 << 14
 
 
 class PageWriter:
@@ -69,6 +70,11 @@ class PageFile:
         for number in fresh:
             self._check(number, self.pages[number])
         self._checked[fresh] = True
+
+    def release(self) -> None:
+        """Leave a large file's pages to the system's cache, so that they stop counting as this process's memory."""
+        if len(self) > _PAGES_KEPT:
+            self._advise("MADV_DONTNEED", 0, len(self))
 
     def stream(self, first: int, stop: int) -> Bytes:
         """Count, check and copy a run of pages, without keeping them in this process's memory."""

@@ -43,6 +43,8 @@ class HeldOut:
         """Each query's recall, counting a tie with the k-th as found, and the mean pages read."""
         k = min(k, self.neighbours.shape[1])
         found = index.search(self.queries, k + 1, plan, excluded)
+        for file in index.kmeans.files + index.va.files:
+            file.release()
         rows = without_own(found.rows, found.rows, self.rows)
         merged = np.sort(np.hstack([rows, self.neighbours[:, :k]]))
         hits = ((np.diff(merged) == 0) & (merged[:, 1:] >= 0)).sum(axis=1)

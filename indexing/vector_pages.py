@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from indexing.arrays import Bytes, Floats, Ints, groups, offsets
 from indexing.pages import PAGE_BYTES, PageFile, PageWriter, write_pages
 
+_STRETCH_PAGES = 1 << 14
+
 
 def points_in(pages: Bytes, dimensions: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     """View pages of whole points as (pages, capacity, dimensions)."""
@@ -74,9 +76,11 @@ class VectorPages:
         """Read these rows, each page once."""
         vectors = np.empty((len(rows), self.shape[1]), np.float32)
         segments = np.searchsorted(self.row_starts, rows, side="right") - 1
-        for picked in groups(segments):
+        # The system maps many pages round each one that is touched, so a file is taken a stretch at a time.
+        for picked in groups(self.pages_of(rows) // _STRETCH_PAGES + segments):
             file = self.files[segment := segments[picked[0]]]
             pages, slots = np.divmod(rows[picked] - self.row_starts[segment], self._capacity)
             file.read(np.unique(pages))
             vectors[picked] = points_in(file.pages, self.shape[1], self.dtype)[pages, slots]
+            file.release()
         return vectors
