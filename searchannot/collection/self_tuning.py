@@ -21,6 +21,7 @@ from searchannot.retrieval import Neighbours
 FEWEST_EXAMPLES, MOST_EXAMPLES = 100, 2400
 _SEARCH_EXAMPLES, _SALIENCE_EXAMPLES, _TOP = 250, 400, 5
 _FEWEST_RIGHT = 100
+_F1_NOISE = 0.004
 _Queries = TypeVar("_Queries")
 
 
@@ -144,7 +145,9 @@ def _tune_ranker(
 
     options = (_with(replace(annotator, ranker=ranker), specificity=value) for value in (0.0, 0.1, 0.2, 0.3))
     assessed = [(option, *assess(option)) for option in options]
-    best, quality, error = max(assessed, key=lambda entry: entry[1].image_f1 + entry[1].word_f1)
+    # The mean of the two F1s is flat near its top, so the mildest setting that is as good within noise wins.
+    means = np.array([quality.image_f1 + quality.word_f1 for _, quality, _ in assessed]) / 2
+    best, quality, error = assessed[int(np.argmax(means >= means.max() - _F1_NOISE))]
     advance(1)
     return best, asdict(quality) | {"calibration_error": error}
 
