@@ -26,7 +26,7 @@ def our_index(corpus):
     return Index(folder) if folder.exists() else Index.build(corpus.folder / "base.npy", folder)
 
 
-def plan_reaching(index, corpus, k, recall):
+def plan_reaching(index, corpus, k, recall, stop_early=True):
     """The plan at which these queries reach the recall, and its mean pages, as faiss's nprobe is found.
 
     Its shape is the product's: a query stops early at a least yield, and reads at most three times the mean.
@@ -36,7 +36,8 @@ def plan_reaching(index, corpus, k, recall):
     def trial(mean, refine_pages):
         most = round(3 * mean)
         least = np.quantile(rank_pages(members.kmeans.directory, corpus.queries, k, most)[1], 1 - mean / most)
-        found = members.search(corpus.queries, k, plan := Plan(most, 0, refine_pages, float(least)))
+        plan = Plan(most, 0, refine_pages, float(least)) if stop_early else Plan(round(mean), 0, refine_pages)
+        found = members.search(corpus.queries, k, plan)
         return corpus.recall(ids[found.rows]), float(found.pages.mean()), plan
 
     def cheapest(refine_pages):
@@ -62,6 +63,7 @@ def megabytes(*paths):
 
 def pages(corpus, data):
     index, peer, plans, rows = our_index(corpus), sweep(corpus.folder), {}, []
+    peer = [row for row in peer if 4 * corpus.base.shape[1] * row["lists"] <= index.members.directory_bytes]
     for k in KS:
         for recall in RECALLS:
             (ours, plan), theirs = plan_reaching(index, corpus, k, recall), best(peer, k, recall)
@@ -73,11 +75,16 @@ def pages(corpus, data):
                     f"{ours:.1f}",
                     f"{theirs['pages']:.1f}",
                     f"{ours / theirs['pages']:.2f}",
+                    f"{plan_reaching(index, corpus, k, recall, False)[0]:.0f}" if recall == 0.9 else "",
                     f"IVF{theirs['lists']} {theirs['codec']}",
                 )
             )
     (corpus.folder / "plans.json").write_text(json.dumps(plans))
-    table(corpus.folder.name, ["k", "recall", "our pages", "faiss's", "ratio", "faiss's best"], rows)
+    table(
+        corpus.folder.name,
+        ["k", "recall", "our pages", "faiss's", "ratio", "ours at a fixed budget", "faiss's best"],
+        rows,
+    )
 
     folder, members, (count, dimensions) = corpus.folder / "index", index.members, corpus.base.shape
     sizes = {name: megabytes(folder / f"{name}.pages") for name in ("kmeans", "va", "vectors")}

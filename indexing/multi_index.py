@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from indexing.arrays import Flags, Floats, Ints
 from indexing.best import Best
+from indexing.brute_force import brute_force
 from indexing.member import Member
 from indexing.plan import Plan
 from indexing.ranking import rank_pages
@@ -65,6 +66,10 @@ class MultiIndex:
 
     def search(self, queries: Floats, k: int, plan: Plan, excluded: Flags | None = None) -> Found:
         """Search within `plan`, for a float32 batch. `excluded` flags the rows to pass over."""
+        if plan.kmeans_pages >= self.kmeans.page_count and plan.refine_pages >= self.vectors.page_count:
+            self.kmeans.read(np.arange(self.kmeans.page_count))  # For `offsets`
+            distances, rows = brute_force(self.vectors, queries, k, excluded)
+            return Found(rows, distances, rows, np.full(len(rows), self.kmeans.page_count + self.vectors.page_count))
         excluded = _NOTHING_EXCLUDED if excluded is None else excluded
 
         def each(work: Callable[[Ints], tuple[NDArray[Any], ...]]) -> list[NDArray[Any]]:
@@ -96,8 +101,8 @@ class MultiIndex:
         return gaps
 
     def _choose_pages(self, queries: Floats, k: int, plan: Plan) -> tuple[Ints, Ints]:
-        kmeans_pages, yields = rank_pages(self.kmeans.directory, queries, k, plan.kmeans_pages)
-        va_pages, _ = rank_pages(self.va.directory, queries, k, plan.va_pages)
+        kmeans_pages, yields = rank_pages(self.kmeans.directory, queries, plan.yield_k or k, plan.kmeans_pages)
+        va_pages, _ = rank_pages(self.va.directory, queries, plan.yield_k or k, plan.va_pages)
         if plan.least_yield:
             sizes = self.kmeans.page_bounds[kmeans_pages + 1] - self.kmeans.page_bounds[kmeans_pages]
             # However poor its pages look, a query reads enough of them to hold k points.

@@ -12,9 +12,11 @@ class Plan:
     va_pages: int = 0
     #: Pages of full vectors, to settle the candidates near the k-th distance.
     refine_pages: int = 0
-    #: Stop early, at the first k-means page expected to hold fewer of the k nearest than this.
+    #: Stop early, at the first k-means page with a lower yield than this.
     #: The VA+ member's pages shrink in proportion.
     least_yield: float = 0.0
+    #: The k for which yields are worked out, if not the search's own. `least_yield` holds for one k only.
+    yield_k: int = 0
 
     @property
     def budget(self) -> int:

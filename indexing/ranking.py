@@ -1,8 +1,9 @@
-"""Rank a member's pages by how many of a query's k nearest each is expected to hold.
+"""Rank a member's pages by how rich in a query's k nearest each is expected to be.
 
 The squared distance from a query to a point of a cell has a known mean: the squared distance to the
 centroid plus the cell's spread. It is taken to vary as a logistic about that mean. That gives the
-radius which should hold k points, and each page's expected share of them: its yield.
+radius which should hold k points, and the share of each page's points that should lie within it: the
+page's yield. A share, not a count, so that a page of a few new pictures is not passed over for being small.
 """
 
 import numpy as np
@@ -25,7 +26,8 @@ def rank_pages(directory: Directory, queries: Floats, k: int, count: int) -> tup
     if count:
         middle = directory.frame_centres[0]
         regions = np.argsort(squared_distances(queries - middle, directory.region_centres - middle))
-        _rank(directory, queries, regions, k, keys)
+        # A radius that takes in much of the index would leave the nearest pages tied.
+        _rank(directory, queries, regions, min(k, int(directory.point_starts[-1]) // 8 + 1), keys)
     costs, numbers = unpack(np.sort(keys))
     return numbers, 1 / costs
 
@@ -53,11 +55,12 @@ def _rank(directory: Directory, queries: Floats, regions: Ints, k: int, ranked: 
 
         yields, at = _yields(means, spreads, sizes, k), 0
         for place in range(listed):
-            page, total = position_of(keys[place]), np.float32(1e-35)
+            page, total, size = position_of(keys[place]), np.float32(1e-30), np.float32(0)
             for _ in range(cell_starts[page], cell_starts[page + 1]):
                 total += yields[at]
+                size += sizes[at]
                 at += 1
-            keys[place] = key_of(1 / total, page)
+            keys[place] = key_of(size / total, page)
         select_smallest(keys[:listed], wanted)
         for place in range(wanted):
             ranked[query, place] = keys[place]

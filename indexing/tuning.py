@@ -88,7 +88,7 @@ class Tuner:
 def _fit_plan(
     index: MultiIndex, held_out: HeldOut, k: int, recall: float, va_share: float | None, excluded: Flags | None
 ) -> Fitted:
-    if not held_out.neighbours.size:  # One vector has no neighbours to miss.
+    if held_out.neighbours.shape[1] <= k:  # Every other row is a neighbour.
         return Fitted(Plan(index.kmeans.page_count), 1.0, index.kmeans.page_count)
 
     def plan_for(pages: float, share: float, refine_pages: float) -> Plan:
@@ -99,7 +99,7 @@ def _fit_plan(
         if mean >= most:
             return plan
         _, yields = rank_pages(index.kmeans.directory, held_out.queries, k, most)
-        return replace(plan, least_yield=float(np.quantile(yields, 1 - mean / most)))
+        return replace(plan, least_yield=float(np.quantile(yields, 1 - mean / most)), yield_k=k)
 
     @cache
     def trial(pages: float, share: float, refine_pages: float) -> tuple[float, Fitted]:

@@ -2,7 +2,7 @@
 
 The pictures whose texts share a real word resemble each other. Those that share "stock photo" are no
 more alike than any others. A site's footer may go with pictures of one kind, so it is known
-instead by being on most of that site's pictures.
+instead by being on most of that site's pictures, after a sentence that says something else.
 """
 
 from dataclasses import dataclass
@@ -50,6 +50,7 @@ def find_boilerplate(texts: Texts, sites: Ints, vectors: Floats, vocabulary: Voc
     pairs = _Holders(np.column_stack([terms, following, anywhere]), owners, both, len(sites))
     # A footer is known by its pairs of words, so that the word alone survives elsewhere on the site.
     in_pair = (content | content_next) & (terms >= 0) & (following >= 0) & (sites[owners] > 0)
+    in_pair &= _follows_a_sentence(terms, content, texts.starts)
     on_site = _Holders(np.column_stack([terms, following, sites[owners]]), owners, in_pair, len(sites))
 
     centred = vectors - vectors.mean(axis=0)
@@ -103,19 +104,30 @@ class _Holders:
 
 
 @kernel
+def _follows_a_sentence(terms: Ints, content: Flags, starts: Ints) -> Flags:
+    follows = np.zeros(len(terms), np.bool_)
+    for text in range(len(starts) - 1):
+        said = ended = False
+        for at in range(starts[text], starts[text + 1]):
+            said, ended = said or bool(content[at]), ended or (said and bool(terms[at] < 0))
+            follows[at] = ended
+    return follows
+
+
+@kernel
 def _blank(tokens: Ints, starts: Ints, sites: Ints, terms: Ints, listed: Flags, rules: Ints) -> None:
     firsts = rules[:, 0].copy()
     for text in range(len(sites)):
-        marker, doomed = 0, False
+        marker, doomed, said, site = 0, False, False, -1
         for at in range(starts[text], starts[text + 1]):
             term, following = terms[tokens[at]], terms[tokens[at + 1]] if at + 1 < len(tokens) else -1
             blank, doomed = doomed, False
             if term < 0:
-                marker = tokens[at]
+                marker, site = tokens[at], sites[text] if said else -1  # A first sentence is no footer.
             elif not listed[tokens[at]]:
-                rule = np.searchsorted(firsts, term)
+                said, rule = True, np.searchsorted(firsts, term)
                 while rule < len(rules) and firsts[rule] == term:
-                    if rules[rule, 1] < 0 or (rules[rule, 1] == following and rules[rule, 2] in (-1, sites[text])):
+                    if rules[rule, 1] < 0 or (rules[rule, 1] == following and rules[rule, 2] in (-1, site)):
                         blank, doomed = True, doomed or rules[rule, 1] >= 0
                     rule += 1
             if blank:

@@ -6,6 +6,7 @@ import unicodedata
 import regex
 
 _BREAKING_TAG = regex.compile(r"</?(?:br|p|div|li|ul|ol|h\d|t[dhr]|table|figcaption|img)\b[^<>]*>", regex.I)
+_LINK = regex.compile(r"</?(?:a|span)\b[^<>]*>", regex.I)
 _TAG = regex.compile(r"</?[a-z][^<>]*>|\[/?(?:b|i|u|url|img)\b[^\[\]]{0,300}\]", regex.I)
 _SCRIPT = regex.compile(r"<(script|style)\b.*?(?:</\1\s*>|$)|<!--.*?(?:-->|$)", regex.I | regex.S)
 _CAMEL_CASE_TAG = regex.compile(r"#(\w+)")
@@ -13,10 +14,12 @@ _WORD_START = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})")
 # Text without spaces runs straight into an address, so these end where the Latin script does.
 _ADDRESS = regex.compile(
     r"""(?<![\p{Latin}\d._%+-])(?:
-        (?:https?://|ftp://|www\.)[!-~]*+
+        (?:https?\b|ftp:|www\.)[!-~]*+
+      | [a-z\d.-]{1,200}\.[a-z]{2,6}/[!-~]*+
       | [\p{Latin}\d._%+-]*+(?:@|\s?[\[(]at[\])]\s?)[\p{Latin}\d._-]++       # e-mail addresses and handles
       | [\p{Latin}\d._%+-]{1,200}\.                                       # host names and file names
-        (?:com|org|net|edu|gov|info|io|co|uk|de|fr|ru|jpe?g|png|gif|webp|tiff?|heic|cr2|nef|html?|php)\b(?:/[!-~]*+)?
+        (?:com|org|net|edu|gov|info|io|co|uk|de|fr|ru|ca|au|nl|es|jp|cn|br|pl|eu|tv|ly
+          |jpe?g|png|gif|webp|avif|bmp|svg|tiff?|heic|cr2|nef|dng|psd|eps|pdf|html?|php)\b
       | /?[ru]/\w++
     )""",
     regex.X,
@@ -25,13 +28,14 @@ _ADDRESS = regex.compile(
 _FORMULA = regex.compile(
     r"""\[\s*(?:o[cs]|oc\s*/\s*os|x-?post[^\]]{0,60})\s*\] | \(o[cs]\) | \bx-?post(?:ed)?\b
       | \b(?:img|imgp|dsc[fn]?|dcim|pxl|mg|gopr|dji|pict|cimg|sam)[_-]?\d\w*+ | \b(?:img|dsc[fn]?)\b
-      | \b(?:royalty[ -]free|all\ rights\ reserved|click\ (?:here|to\ \w++)|copyright)\b
+      | \b(?:royalty[ -]free|all\ rights\ reserved|click\ (?:here|to\ \w++)|copyright|jpe?g|png)\b
       | \b(?:getty\ images|shutterstock|alamy|istock\w*+|dreamstime)\b
       | \b(?:stock\ )?(?:photo|photograph|picture|pic|image)s?\b
       | \bstock\ (?:photography|footage|illustrations?|vectors?)\b
     """,
     regex.X,
 )
+_ABBREVIATION = regex.compile(r"\b(st|ste|mt|ft|pt|dr|mr|mrs)\.(?= )")
 _EMAIL_OR_PHONE = regex.compile(r"[^\s@]@[^\s@]+\.\w|://|^www\.|(?:\d[\s().+/-]{0,3}){7}")
 _YEARS = regex.compile(r"\b(?:1\d|20)\d\d\s?-\s?(?:1\d|20)\d\d\b|\b(?:19|20)\d\d-[01]\d-[0-3]\d\b")
 
@@ -41,11 +45,11 @@ def clean_prose(prose: str) -> str:
     if "&" in prose:
         prose = html.unescape(html.unescape(prose))  # Crawls are often escaped twice.
     if "<" in prose or "[" in prose:
-        prose = _TAG.sub("", _BREAKING_TAG.sub(".", _SCRIPT.sub(".", prose)))
+        prose = _TAG.sub("", _BREAKING_TAG.sub(".", _LINK.sub(" ", _SCRIPT.sub(".", prose))))
     if "#" in prose:
         prose = _CAMEL_CASE_TAG.sub(lambda tag: f"#{_WORD_START.sub(' ', tag[1])}#", prose)
     prose = unicodedata.normalize("NFKC", prose).lower().replace("’", "'").replace("\xad", "")
-    return _FORMULA.sub(".", _ADDRESS.sub(".", prose))
+    return _FORMULA.sub(".", _ADDRESS.sub(".", _ABBREVIATION.sub(r"\1", prose)))
 
 
 def is_contact_detail(keyword: str) -> bool:

@@ -9,9 +9,18 @@ from mining.arrays import Flags, Floats
 from mining.clusters import mostly_within
 from mining.miner import Mined
 
+# A phrase stands for one of its words only if it is at least this likely, relative to the word.
+_LIKELY_ENOUGH = 0.25
+
 
 def select_keywords(
-    mined: Mined, merit: Floats, allowed: Flags, count: int, spell: Callable[[int], str], stop: Flags | None
+    mined: Mined,
+    merit: Floats,
+    scores: Floats,
+    allowed: Flags,
+    count: int,
+    spell: Callable[[int], str],
+    stop: Flags | None,
 ) -> dict[int, str]:
     """Up to `count` of the `allowed` candidates with their spellings, in order of `merit`.
 
@@ -32,14 +41,22 @@ def select_keywords(
         own = words_of(candidate)
         if any(own & words for _, _, words in chosen):
             continue
-        name = candidate if stop is None else whole_name(mined, candidate, allowed)
-        clashes = [place for place, (_, _, words) in enumerate(chosen) if words & words_of(name)]
-        if len(clashes) == 1 and chosen[clashes[0]][2] < words_of(name):  # "bridge", and now "golden gate"
-            chosen[clashes[0]] = name, spell(name), words_of(name)
-            continue
-        shown = candidate if clashes else name
+        shown = (
+            candidate
+            if stop is None
+            else whole_name(mined, candidate, allowed & (scores >= _LIKELY_ENOUGH * scores[candidate]))
+        )
+        if clashes := [place for place, (_, _, words) in enumerate(chosen) if words & words_of(shown)]:
+            earlier, _, words = chosen[clashes[0]]
+            if len(clashes) > 1 or not words < words_of(shown):
+                shown = candidate
+            elif scores[shown] >= _LIKELY_ENOUGH * scores[earlier]:  # "bridge", and now "golden gate"
+                chosen[clashes[0]] = shown, spell(shown), words_of(shown)
+                continue
+            elif len(words_of(shown) - words) == 1:
+                shown = candidate
         # A list's keyword and a phrase of prose are different candidates, and can read the same.
-        if (spelling := spell(shown)).lower() not in (earlier.lower() for _, earlier, _ in chosen):
+        if (spelling := spell(shown)).lower() not in (other.lower() for _, other, _ in chosen):
             chosen.append((shown, spelling, words_of(shown)))
     return {candidate: spelling for candidate, spelling, _ in chosen}
 

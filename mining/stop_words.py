@@ -1,9 +1,11 @@
 """Words, mostly English, that say nothing about a picture alone, and never begin or end a phrase."""
 
-#: Those that may stand inside a phrase: "statue of liberty" is one, "dog on grass" is not.
-JOINING_WORDS = frozenset({"of"})
+from stop_words import safe_get_stop_words
 
-STOP_WORDS = frozenset(
+#: Those that may stand inside a phrase: "statue of liberty" is one, "dog on grass" is not.
+JOINING_WORDS = frozenset({"of", "de", "del", "di", "du", "do", "da"})
+
+_ENGLISH_AND_PARTICLES = frozenset(
     """
     a an the this that these those some any each every either neither both all no none such another other
     others own same several many much more most few less
@@ -21,6 +23,12 @@ STOP_WORDS = frozenset(
     underneath until up upon via with within without
     again almost already also always away even ever just never now only quite rather really still too very
     let yes oh ok etc vs
-    的 了 在 和 是 与 有 也 着 の に は を が と で も へ た て な です ます และ ของ ใน บน ที่
+    的 了 在 和 是 与 有 也 着 很 这 那 一个 の に は を が と で も へ た て な です ます และ ของ ใน บน ที่
     """.split()  # noqa: SIM905
 )
+
+
+def stop_words(language: str) -> frozenset[str]:
+    """Another language's list takes the place of the English one, whose "but" or "an" may be its nouns."""
+    own = [] if language in ("english", "porter") else safe_get_stop_words(language)
+    return frozenset(own) or _ENGLISH_AND_PARTICLES

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -13,10 +14,12 @@ from numpy.typing import NDArray
 from mining.arrays import Flags, Floats, Ints, kernel
 from mining.cleaning import is_contact_detail
 from mining.slurs import SLURS
-from mining.stop_words import JOINING_WORDS, STOP_WORDS
+from mining.stop_words import JOINING_WORDS, stop_words
 from mining.tokens import FIELDS, KEYWORDS, MARKERS, Text, prose_runs
 
-_ARTICLE = re.compile(r"^(?:an?|the) (?=\S)")
+_LETTERS = re.compile(r"[^\W\d_]+")
+# What two spellings of one listed keyword may differ by: "a dog", "#dog" and "dog." are all "dog".
+_TRIMMINGS = re.compile(r"^(?:an? |the |[#\"'(]+)(?=\S)|(?<=\S)[.!?\"')]+$")
 
 
 class Texts(NamedTuple):
@@ -87,7 +90,7 @@ class Tokeniser:
     """Turns texts into token ids, adding the words that it has not met."""
 
     def __init__(self, language: str, known: Vocabulary | None = None) -> None:
-        self._stemmer = Stemmer.Stemmer(language)
+        self._stemmer, self._stop_words = Stemmer.Stemmer(language), stop_words(language)
         self._tokens: dict[tuple[str, bool], int] = {}
         self._term_ids: dict[tuple[str, bool], int] = {}
         self._terms = [-1] * MARKERS
@@ -124,21 +127,30 @@ class Tokeniser:
             breaks=np.array([stop and stem not in JOINING_WORDS for stem, stop in self._term_ids], bool),
         )
 
+    def units_containing(self, keywords: Iterable[str]) -> list[int]:
+        """The terms of the listed keywords, of several words, that have one of `keywords` in them."""
+        stems = {tuple(self._stem(keyword).split()) for keyword in keywords}
+        units = ((stem.split(), term) for (stem, _), term in self._term_ids.items() if " " in stem)
+        return [
+            term
+            for words, term in units
+            if any(tuple(words[a:b]) in stems for a, b in combinations(range(len(words) + 1), 2))
+        ]
+
+    def _stem(self, word: str) -> str:
+        return " ".join(self._stemmer.stemWords(_TRIMMINGS.sub("", normalize("NFKC", word).lower()).split()))
+
     def _token(self, word: str, *, listed: bool) -> int:
         if (token := self._tokens.get((word, listed))) is None:
             token = self._tokens[word, listed] = len(self._terms)
-            stop = _is_barred(word) if listed else word in STOP_WORDS or len(word.encode()) == 1 or _is_slur(word)
-            stem = (
-                word
-                if stop
-                else " ".join(self._stemmer.stemWords(_ARTICLE.sub("", normalize("NFKC", word).lower()).split()))
-            )
+            stop = _is_barred(word) if listed else word in self._stop_words or len(word.encode()) == 1 or _is_slur(word)
+            stem = word if stop else self._stem(word)
             self._terms.append(self._term_ids.setdefault((stem, stop), len(self._term_ids)))
         return token
 
 
 def _is_slur(word: str) -> bool:
-    return not SLURS.isdisjoint(word.lower().lstrip("#").replace("-", " ").split())
+    return not SLURS.isdisjoint(_LETTERS.findall(normalize("NFKC", word).lower()))
 
 
 def _is_barred(keyword: str) -> bool:

@@ -78,9 +78,7 @@ class Annotator(Generic[Queries]):
             return (), analysis.pages
         signals = self.signals(analysis, mined, looks, self.miner.usage.frequencies)
         scores = self.ranker.probabilities(signals) * self._familiarity(analysis)
-        chosen = self._choose(
-            analysis, mined, self.merit(mined, signals, scores), request.allows(mined, scores), request
-        )
+        chosen = self._choose(analysis, mined, self.merit(mined, signals, scores), scores, request)
         return tuple(self._keyword(analysis, mined, *choice, scores) for choice in chosen.items()), analysis.pages
 
     def analyse(self, neighbours: Neighbours, wanted: WordList | None = None) -> Analysis:
@@ -115,14 +113,14 @@ class Annotator(Generic[Queries]):
         return float(np.exp(-np.clip(excess / _STRANGENESS, 0, 20)))
 
     def _choose(
-        self, analysis: Analysis, mined: Mined, merit: Floats, allowed: Flags, request: Request
+        self, analysis: Analysis, mined: Mined, merit: Floats, scores: Floats, request: Request
     ) -> dict[int, str]:
-        usual = self.settings.mining.keywords
+        usual, allowed = self.settings.mining.keywords, request.allows(mined, scores)
         count = request.top or (cluster_count(len(analysis.rows)) if usual == "clusters" else usual)
         if only := request.only:
-            return select_keywords(mined, merit, allowed, count, lambda c: only.spelling(mined.keys[c]), None)
+            return select_keywords(mined, merit, scores, allowed, count, lambda c: only.spelling(mined.keys[c]), None)
         return select_keywords(
-            mined, merit, allowed, count, partial(self.miner.spell, mined), self.miner.vocabulary.stop
+            mined, merit, scores, allowed, count, partial(self.miner.spell, mined), self.miner.vocabulary.stop
         )
 
     def _keyword(self, analysis: Analysis, mined: Mined, candidate: int, text: str, scores: Floats) -> Keyword:

@@ -19,7 +19,7 @@ from mining.tokens import join_words
 from mining.vocabulary import Texts, Usage, Vocabulary
 from searchannot.assembly import assemble
 from searchannot.collection.model import Model, Rows, Tuning, not_minable
-from searchannot.collection.reposts import Reposts, find_reposts, hash_texts
+from searchannot.collection.reposts import Reposts, find_reposts, hash_texts, typical_distance_of
 from searchannot.collection.segments import Segments
 from searchannot.collection.self_tuning import MOST_EXAMPLES, Example, tune
 from searchannot.errors import SettingsError
@@ -84,7 +84,7 @@ def _survey(segments: Segments, vocabulary: Vocabulary, settings: Settings) -> t
     for rows, texts, _ in segments.scan_texts(live):
         hashes[rows] = hash_texts(texts.tokens, texts.starts, vocabulary.terms)
     some = np.random.default_rng(0).choice(np.flatnonzero(live), min(live.sum(), 2000), replace=False)
-    typical_distance = 2 * float(segments.index.vectors.take(some).var(axis=0).sum()) or 1.0
+    typical_distance = typical_distance_of(segments.index.vectors.take(some)) or 1.0
     reposts = find_reposts(segments.index.vectors, hashes * settings.mining.drop_reposts, typical_distance)
     distinct = hashes != 0
     distinct[reposts.rows] = False

@@ -28,7 +28,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Tuning:
-    #: T: the mean squared distance between two of the collection's vectors.
+    #: T: the median squared distance between two of the collection's vectors.
     typical_distance: float
     #: How to find the neighbours that can be mined, within the recall of the settings.
     search: Fitted

@@ -12,12 +12,11 @@ from indexing.arrays import Flags, Floats, Ints, chunks, kernel, squared_distanc
 from indexing.vector_pages import VectorPages
 
 _RUN = 1024
-# Pictures are copies within these shares of the run's mean squared distance, or of the collection's
-# if that is more. Having the same sentence as text makes up for a larger difference.
-_COPY = {"run": 0.08, "collection": 0.004}
-_SAME_TEXT = {"run": 0.35, "collection": 0.05}
+# Pictures are copies within these shares of the typical squared distance in their run, or in the whole
+# collection if that is more: whatever their texts, with the same short text, and with the same sentence.
+_RUN_SHARES, _COLLECTION_SHARES = np.array([0.02, 0.1, 0.35]), np.array([0.002, 0.01, 0.05])
 #: Copies with texts of their own still have something to add, and ridge weights share their vote.
-_TEXTS_KEPT = 3
+_TEXTS_KEPT = 16
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,13 @@ class Reposts:
         return np.where(self.rows[places] == rows, self.originals[places], rows)
 
 
+def typical_distance_of(points: Floats) -> float:
+    """The median squared distance between two of them at random, which no outlier can move."""
+    gaps = points - points[np.random.default_rng(0).permutation(len(points))]
+    distances = np.einsum("ij,ij->i", gaps, gaps)
+    return float(np.median(distances[distances > 0])) if distances.any() else 0.0
+
+
 def find_reposts(vectors: VectorPages, text_hashes: Ints, typical_distance: float) -> Reposts:
     """`text_hashes` is by row: 0 for a row to leave out, odd for a text too short or plain to tell by."""
     originals = np.arange(len(text_hashes))
@@ -42,10 +48,9 @@ def find_reposts(vectors: VectorPages, text_hashes: Ints, typical_distance: floa
     def group(rows: Ints, points: Floats) -> None:
         for start in range(0, len(rows), _RUN):
             run, centred = rows[start : start + _RUN], points[start : start + _RUN]
-            centred = centred - centred.mean(axis=0)
-            scales = {"run": 2 * float(centred.var(axis=0).sum()), "collection": typical_distance}
-            limits = [max(shares[of] * scales[of] for of in scales) for shares in (_COPY, _SAME_TEXT)]
-            originals[run] = run[_first_copies(squared_distances(centred, centred), text_hashes[run], *limits)]
+            centred = centred - np.median(centred[:: len(run) // 16 + 1], axis=0)
+            limits = np.maximum(_RUN_SHARES * typical_distance_of(centred), _COLLECTION_SHARES * typical_distance)
+            originals[run] = run[_first_copies(squared_distances(centred, centred), text_hashes[run], limits)]
 
     for start, chunk in chunks(vectors):
         live = np.flatnonzero(text_hashes[start : start + len(chunk)])
@@ -66,14 +71,14 @@ def find_reposts(vectors: VectorPages, text_hashes: Ints, typical_distance: floa
 
 
 @kernel
-def _first_copies(distances: Floats, hashes: Ints, copy_limit: float, same_text_limit: float) -> Ints:
+def _first_copies(distances: Floats, hashes: Ints, limits: Floats) -> Ints:
     """For each point, the first that it is a copy of and that is no copy itself; or else itself."""
     firsts = np.arange(len(hashes))
     for point in range(len(hashes)):
+        with_same_text = limits[2 - hashes[point] % 2]
         for other in range(point):
-            distance = distances[point, other]
-            same_text = distance <= same_text_limit and hashes[point] == hashes[other] and hashes[point] % 2 == 0
-            if (same_text or distance <= copy_limit) and firsts[other] == other:
+            limit = with_same_text if hashes[point] == hashes[other] else limits[0]
+            if distances[point, other] <= limit and firsts[other] == other:
                 firsts[point] = other
                 break
     return firsts

@@ -47,7 +47,7 @@ def plot_curve(points: Sequence[Point], k: int, paths: Sequence[Path]) -> None:
     for panel, (measure, label) in zip(axes, measures.items(), strict=True):
         for (name, run), style in zip(groupby(points, lambda point: point.index), cycle(STYLES)):
             pairs = np.array([(point.pages, getattr(point, measure)) for point in run], float)
-            panel.plot(*pairs.T, label=name, **style)  # type: ignore[arg-type]
+            panel.plot(*pairs.T, "--" if "+" in name else "-", label=name, **style)  # type: ignore[arg-type]
         panel.axvline(min(point.least_pages for point in points), color="0.45", linestyle=":", label="Least possible")
         panel.set(xscale="log", xlabel="Pages read (8 KB)", ylabel=label)
         panel.xaxis.set_major_locator(LogLocator(subs=(1, 3)))

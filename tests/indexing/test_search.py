@@ -10,6 +10,7 @@ from indexing.build import build_segment
 from indexing.exact import exact_search
 from indexing.multi_index import MultiIndex
 from indexing.plan import Plan
+from indexing.tuning import Tuner
 from searchannot import Index, IndexingError
 
 
@@ -152,3 +153,29 @@ def test_bad_vectors_and_queries_are_named(tmp_path):
     with pytest.raises(IndexingError, match="Query 17 has NaN"):
         index.search(base, 1)
     assert [path.name for path in tmp_path.iterdir()] == ["index"]
+
+
+@pytest.mark.parametrize(("dimensions", "k"), [(32, 1), (32, 10), (200, 5)])
+def test_a_small_k_reaches_its_recall_on_fresh_queries(tmp_path, dimensions, k):
+    base, queries = np.split(np.random.default_rng(0).standard_normal((5400, dimensions), np.float32), [5000])
+    assert recall(Index.build(base, tmp_path).search(queries, k).ids, plain_search(base, queries, k)[1]) > 0.87
+
+
+@pytest.mark.parametrize("size", [1500, 3000])
+def test_when_k_is_most_of_the_index_every_vector_still_finds_itself(tmp_path, size):
+    base = curved(size, 64)
+    assert (Index.build(base, tmp_path).search(base, 2000).ids[:, :10] == np.arange(size)[:, None]).any(axis=1).all()
+
+
+def test_a_segment_of_one_vector_is_not_passed_over(tmp_path_factory):
+    folders, base = [tmp_path_factory.mktemp("segment") for _ in range(2)], curved(20_001, 32)
+    build_segment(base[:-1], folders[0])
+    build_segment(base[-1:], folders[1])
+    index = MultiIndex(folders)
+    assert index.search(base[-1:], 2000, Tuner(index).fit(2000, 0.9).plan).rows[0, 0] == 20_000
+
+
+def test_an_outlier_that_ruins_the_codes_does_not_ruin_the_answers(tmp_path):
+    base, queries = curved(3000, 16), curved(50, 16, seed=1)
+    base[7] = 1e9
+    assert recall(Index.build(base, tmp_path).search(queries, 10).ids, plain_search(base, queries, 10)[1]) > 0.87

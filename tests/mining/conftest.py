@@ -37,6 +37,6 @@ def keywords(prepare):
         miner, texts = prepare(documents)
         mined = miner.mine(texts, np.ones(len(documents)), GENERAL_WEIGHTS)
         p1, spell = mined.probabilities.p1, partial(miner.spell, mined)
-        return list(select_keywords(mined, p1, p1 > 0, count, spell, miner.vocabulary.stop).values())
+        return list(select_keywords(mined, p1, p1, p1 > 0, count, spell, miner.vocabulary.stop).values())
 
     return keywords

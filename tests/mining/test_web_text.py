@@ -8,7 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mining.boilerplate import find_boilerplate
-from mining.tokens import join_words, prose_runs
+from mining.salience import GENERAL_WEIGHTS
+from mining.tokens import Text, join_words, prose_runs
+from mining.vocabulary import Tokeniser
+from mining.word_lists import WordList
 
 
 @pytest.mark.parametrize(
@@ -19,6 +22,8 @@ from mining.tokens import join_words, prose_runs
         ("IMG_2041.JPG sunset DSC00123 P1010042 img_77 f/2.8 35mm", "sunset|f"),
         ("heron-at-dawn.jpg via https://example.org/a?b=c and www.example.org or example.com/x", "via|and|or"),
         ("Mail jo.doe@example.org, jo [at] example.org, @handle or +1 (555) 010-9999", "mail|or"),
+        ("bit.ly/abcd youtu.be/xyz flowers.ca a.svg http dog<span>cat</span><a href=x>bird</a>", "dog cat bird"),
+        ("St. Louis. Mt. Rainier", "st louis|mt rainier"),
         ("Red fox stock photo, royalty-free", "red fox"),
         ("#GoldenGate #fog F-16 in the 1950s", "golden gate|fog|f-16 in the 1950s"),
         ("Cafe\u0301 Ελλάδα Москва नमस्ते", "café ελλάδα москва नमस्ते"),
@@ -45,12 +50,32 @@ def test_unspaced_scripts_are_joined_as_written():
 def test_contact_details_and_slurs_are_never_keywords(keywords):
     slur = codecs.decode("snttbg", "rot13")
     assert sorted(
-        keywords([f"{slur} parade", [slur.title(), "jo@example.org", "+44 20 7946 0000", "1939-1945"]] * 2)
+        keywords(
+            [
+                f"{slur} parade",
+                [slur.title(), f"{slur}_x", f"A. {slur}'s!", "jo@example.org", "+44 20 7946 0000", "1939-1945"],
+            ]
+            * 2
+        )
     ) == ["1939-1945", "parade"]
 
 
+def test_another_language_has_its_own_stems_and_stop_words():
+    tokenise = Tokeniser("german")
+    tokens = tokenise([Text("caption", "Der Hund und die Hunde")], 99)[1:]
+    terms, stop = tokenise.vocabulary().terms[tokens], tokenise.vocabulary().stop
+    assert (stop[terms].tolist(), terms[1]) == ([True, False, True, True, False], terms[4])
+
+
+def test_an_excluded_word_takes_its_phrases_and_an_excluded_name_its_fragments(prepare):
+    miner, texts = prepare([["black dog", "hot tub"], "New York City taxi", "New York City"])
+    mined = miner.mine(texts, np.ones(3), GENERAL_WEIGHTS)
+    barred = WordList.of(["Dogs", "new york city"], Tokeniser("english", miner.vocabulary)).occurs_in(mined)
+    assert sorted(miner.spell(mined, candidate) for candidate in np.flatnonzero(~barred)) == ["hot tub", "taxi"]
+
+
 def test_no_near_repeats(keywords):
-    assert keywords(["dogs", "a dog", ["Dog"], ["a dog"], "dog"], 9) == ["dog"]
+    assert keywords(["dogs", "a dog", ["Dog"], ["a dog"], ["#dog", "dog."], "dog", "dog"], 9) == ["dog"]
 
 
 @pytest.mark.parametrize(
@@ -72,6 +97,7 @@ def test_boilerplate_is_found_by_its_statistics(prepare):
     ]
     for number in np.flatnonzero(subjects == 0)[:60]:  # One site, all of herons, with a footer.
         captions[number], sites[number] = f"{captions[number]}. Visit Wader Weekly", 5
+    sites[subjects == 4] = 6  # And one whose captions all begin with its subject.
     miner, texts = prepare(captions)
     clean = find_boilerplate(texts, sites, vectors, miner.vocabulary).blanked(texts, sites, miner.vocabulary)
     left = [

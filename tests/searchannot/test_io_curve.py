@@ -41,7 +41,8 @@ def test_the_command_on_bare_vectors(run, tmp_path):
     assert len(list(csv.DictReader((tmp_path / "out/curve.csv").read_text().splitlines()))) == len(points)
     for name in ("K", "V", "K+V", "K+V 5:5"):
         curve = [point for point in points if point["index"] == name]
-        assert (curve[0]["pages"], curve[0]["error"], curve[0]["least_pages"]) == (1, None, 2)
+        assert (curve[0]["pages"], curve[0]["error"]) == (1, None)
+        assert min(point["pages"] for point in curve if point["error"]) >= curve[0]["least_pages"] >= 2
         assert all(0 < b["pages"] - a["pages"] <= max(1, a["pages"] / 4) for a, b in pairwise(curve))
         assert curve[0]["recall"] < 0.5 < 0.93 < curve[-1]["recall"]
         assert 1 <= curve[-1]["error"] < 1.01

@@ -51,7 +51,7 @@ def test_the_subject_comes_first_and_whole_despite_boilerplate_and_reposts(folde
     assert not [k for own in given for k in own if "zorblax" in k.text or ("watches" in k.text and k.score > 0.1)]
     facts = Collection(folder / "c").info()
     assert facts["boilerplate"][:2] == ["zorblax", "media"]
-    assert 495 <= facts["reposts"] <= 505
+    assert 495 <= facts["reposts"] <= 530
 
 
 def test_scores_are_the_probabilities_of_the_recipe(folder):
@@ -117,3 +117,10 @@ def test_evaluate_agrees_with_the_independent_scorer(run, folder, data, tmp_path
         theirs = json.loads(subprocess.check_output(command))
         assert theirs.pop("images_without_keywords") == 0
         assert {name: getattr(ours.scores[top - 1], name) for name in theirs} == pytest.approx(theirs, abs=1e-4)
+
+
+def test_an_outlier_makes_no_reposts_of_the_rest(tmp_path):
+    vectors, captions, _ = pictures(150, 5)
+    vectors[7] = 999
+    build(write(tmp_path / "reference", vectors, captions), tmp_path / "c")
+    assert Collection(tmp_path / "c").info()["reposts"] < 10
