@@ -54,9 +54,10 @@ class Collection:
     def annotate(self, picture: Picture, **options: Unpack[Options]) -> Annotation:
         """Keywords for one picture: a path, a file's bytes, a PIL image or an RGB array.
 
+        A collection of vectors made elsewhere takes one vector instead.
         Raises PictureError if the picture is unreadable.
         """
-        [annotation] = self.annotate_items([one_item(picture)], **options)
+        [annotation] = self.annotate_items([one_item(picture, self.store)], **options)
         if annotation.error:
             raise _unreadable(annotation.location, annotation.error)
         return annotation
@@ -88,7 +89,7 @@ class Collection:
     ) -> SearchResult:
         """The pictures most like this one, with or without text, and the clusters that their texts form."""
         check_options({"top": top, "io_budget": io_budget, "recall": recall})
-        [encoded] = encode_items([one_item(picture)], self.encoder)
+        [encoded] = encode_items([one_item(picture, self.store)], self.encoder)
         if encoded.vector is None:
             raise _unreadable(encoded.item.location, encoded.item.error)
         retriever = replace(self._retriever_for(io_budget, recall), excluded=self.store.segments.removed)

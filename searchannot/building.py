@@ -2,28 +2,21 @@
 
 import logging
 import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from mining.vocabulary import Tokeniser
 from searchannot.collection import manifest, staging
-from searchannot.collection.fitting import fit_model
 from searchannot.collection.intake import take_in
-from searchannot.collection.manifest import Manifest, Part
-from searchannot.collection.naming import Namer
-from searchannot.collection.segments import Segments, write_segment
+from searchannot.collection.next_state import next_manifest, write_parts
+from searchannot.collection.reconciling import reconcile
 from searchannot.collection.skipped import sources_to_retry
 from searchannot.collection.staging import Staging
 from searchannot.collection.store import Store
-from searchannot.collection.writer import MODELS, SEGMENTS, exclusive
+from searchannot.collection.writer import exclusive
 from searchannot.encoders import Encoder, external, load_encoder
 from searchannot.errors import SettingsError, SourceError
-from searchannot.files import relative
 from searchannot.progress import Progress, silent
 from searchannot.settings import Settings, load_settings
 from searchannot.sources import Source, pooled
@@ -70,8 +63,9 @@ def build(
 ) -> BuildReport:
     """Index the pictures of `sources` in the folder `collection`, along with those already there.
 
-    `config` is a preset's name or a TOML file. It defaults to the collection's own settings, or
-    to `default` for a new one. `encoder` replaces the one that the settings name.
+    `config` is a preset's name or a TOML file. It defaults to the collection's own settings, even
+    if its first build is unfinished, or to `default` for a new one. `encoder` replaces the one that
+    the settings name. A known source keeps the `columns` that it had, in each role that is not named.
     A source with no usable picture raises SourceError, after the others have been built.
     """
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources
@@ -99,21 +93,18 @@ def _build(
     asked = None if config is None else load_settings(os.fspath(config))
     with exclusive(root):
         old = Store.open(root) if (root / manifest.FILE).exists() else None
-        settings = asked or (old.manifest.settings if old else load_settings("default"))
-        settings, encoder = _choose_encoder(opened, settings, encoder, old)
+        wanted = asked or (
+            old.manifest.settings if old else staging.unfinished_settings(root) or load_settings("default")
+        )
+        settings, encoder = _choose_encoder(opened, wanted, encoder, old)
         if old:
             old.check_encoder(encoder)
             _check_settings(old, settings)
-        named = list(map(Namer(old), opened))
-        with closing(Staging(root, encoder.identity)) as staged:
-            intake = take_in(named, root, staged, encoder, old, progress)
-            replaced = _reconcile(staged, old, intake.counts)
-            new = _write_parts(root, staged, old, replaced, settings, encoder, progress)
-        roots = {source.name: relative(source.root, root.resolve()) for source in intake.usable}
-        known = old.manifest.sources if old else {}
-        Manifest(
-            settings=settings, encoder=encoder.identity, sources=known | roots, segments=new[:-1], model=new[-1]
-        ).write(root)
+        with closing(Staging(root, encoder.identity, wanted)) as staged:
+            intake = take_in(opened, root, staged, encoder, old, progress)
+            replaced = reconcile(staged, old, intake)
+            parts = write_parts(root, staged, old, replaced, settings, encoder, progress)
+        next_manifest(root, old, intake.usable, parts, settings, encoder).write(root)
         (root / staging.FILE).unlink()
         store = Store.open(root)
     rows = store.model.rows
@@ -150,58 +141,3 @@ def _check_settings(old: Store, settings: Settings) -> None:
             raise SettingsError(
                 f"{old.root} was built with {name} = {was}, which cannot change. Build a new collection."
             )
-
-
-def _reconcile(staged: Staging, old: Store | None, counts: Counter[str]) -> list[int]:
-    """Drop the staged entries that change nothing. Returns the old rows that the others replace.
-
-    Segments never change, so a picture that gains or loses an entry is staged again in full.
-    """
-    replaced: set[int] = set()
-    fresh = 0
-    for digest, entry in staged.entries():
-        row = old.segments.row_of_id(entry.id) if old else None
-        record = old.segments.record(row) if old and row is not None else None
-        if record and record.digest == digest and entry in record.entries:
-            staged.drop_entry(entry.id)
-            counts["unchanged"] += 1
-            continue
-        copy = old.segments.row_of_digest(digest) if old else None
-        replaced |= {known for known in (row, copy) if known is not None}
-        if record:
-            counts["updated"] += 1
-        else:
-            fresh += 1
-            counts["added"] += copy is None and staged.is_first_entry(digest, entry.id)
-    counts["duplicates"] += fresh - counts["added"]
-    if old:
-        for row in sorted(replaced):
-            staged.carry_over(old.segments.record(row), old.segments.index.vectors.take(np.array([row]))[0])
-    return sorted(replaced)
-
-
-def _write_parts(
-    root: Path,
-    staged: Staging,
-    old: Store | None,
-    replaced: list[int],
-    settings: Settings,
-    encoder: Encoder,
-    progress: Progress,
-) -> tuple[Part, ...]:
-    """The segments of the collection's next state, followed by its model."""
-    staged.number_pictures()
-    parts = old.manifest.segments if old else ()
-    if old and not staged.shape[0] and settings == old.manifest.settings:
-        return *parts, old.manifest.model
-    tokeniser = Tokeniser(settings.mining.language, old.model.vocabulary if old else None)
-    if staged.shape[0]:
-        folder = Part.new_folder(root, SEGMENTS)
-        write_segment(staged, folder, settings.index, tokeniser, progress("Indexing", 4 * staged.shape[0]))
-        parts += (Part.seal(root, folder),)
-    removed = np.array([*(old.model.rows.removed if old else ()), *replaced], np.int64)
-    segments = Segments([root / part.folder for part in parts], removed)
-    tower = getattr(encoder, "text_tower", None) if settings.mining.text_tower else None
-    model = fit_model(segments, tokeniser.vocabulary(), settings, tower, old.model if old else None, progress)
-    model.save(folder := Part.new_folder(root, MODELS))
-    return *parts, Part.seal(root, folder)

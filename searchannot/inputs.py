@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import cast
 
@@ -10,33 +11,52 @@ from PIL import Image
 
 from searchannot.collection.naming import Namer
 from searchannot.collection.store import Store
-from searchannot.encoders.external import check_input
+from searchannot.encoders.external import MODEL, check_input
 from searchannot.errors import PictureError
 from searchannot.pictures import Content
 from searchannot.sources import Source, pooled
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import Item, file_item
+from searchannot.sources.item import Item
+from searchannot.sources.vectors import value_error
 
 Picture = str | os.PathLike[str] | Content
 _PATH, _CONTENT = (str, os.PathLike), (bytes, Image.Image, np.ndarray)
 
 
-def one_item(picture: Picture, place: int = 0) -> Item:
-    if isinstance(picture, _PATH):
-        path = Path(picture).absolute()
-        return file_item(f"{path.parent.name}/{path.name}", path)
+def one_item(picture: Picture, store: Store) -> Item:
+    """For a collection of vectors made elsewhere, it is one vector, as an array or in a file."""
+    if not isinstance(picture, _PATH):
+        return _in_memory(picture, 0, store)
+    if Path(picture).suffix.lower() != ".npy":
+        return next(Namer(store).items(Source.of_picture(picture)))
+    first, *others = islice(Namer(store).items(Source.at(picture, Columns())), 2)
+    if others:
+        raise PictureError(f"{picture} has several vectors, and one is needed. Save one row, or `annotate` them all.")
+    return first
+
+
+def _in_memory(picture: Content, place: int, store: Store) -> Item:
+    if isinstance(picture, np.ndarray) and _takes_vectors(store) and picture.ndim in (1, 2):
+        if not picture.size or picture.size != picture.shape[-1] or picture.dtype.kind not in "fiu":
+            raise PictureError(f"Expected one vector of numbers, got {picture.dtype} of shape {picture.shape}.")
+        error = value_error(picture)
+        return Item(str(place), None, error=error, vector=None if error else picture.ravel().astype(np.float32))
     if isinstance(picture, _CONTENT):
         return Item(str(place), None, picture)
     raise PictureError(f"Expected a path, bytes, a PIL image or an array, got {type(picture).__name__}.")
 
 
+def _takes_vectors(store: Store) -> bool:
+    return store.manifest.encoder.startswith(f"{MODEL}/")
+
+
 def items_of(inputs: Picture | Iterable[Picture], columns: Columns, store: Store) -> Iterator[Item]:
     """A path may be any source. In a list, one that is missing or unusable is reported before any work is done."""
-    is_stack = isinstance(inputs, np.ndarray) and inputs.ndim == 4
+    is_stack = isinstance(inputs, np.ndarray) and inputs.ndim == (2 if _takes_vectors(store) else 4)
     given_one = isinstance(inputs, _PATH + _CONTENT) and not is_stack
     pictures = cast(Iterable[Picture], [inputs] if given_one else inputs)
     opened: Iterable[Source | Item] = (
-        Source.at(given, columns) if isinstance(given, _PATH) else one_item(given, place)
+        Source.at(given, columns) if isinstance(given, _PATH) else _in_memory(given, place, store)
         for place, given in enumerate(pictures)
     )
     if isinstance(pictures, list | tuple):
@@ -44,8 +64,8 @@ def items_of(inputs: Picture | Iterable[Picture], columns: Columns, store: Store
         for source in opened[1:]:
             if isinstance(source, Source) and not source.is_one_picture:
                 _check_usable(source, store)
-    name = Namer(store)
-    return (item for given in opened for item in (name(given) if isinstance(given, Source) else [given]))
+    namer = Namer(store)
+    return (item for given in opened for item in (namer.items(given) if isinstance(given, Source) else [given]))
 
 
 def _check_usable(source: Source, store: Store) -> None:

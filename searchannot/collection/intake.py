@@ -2,20 +2,22 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from searchannot.collection import skipped
+from searchannot.collection.naming import Namer
 from searchannot.collection.records import Entry
 from searchannot.collection.staging import Staging
 from searchannot.collection.store import Store
 from searchannot.encoders import Encoder
 from searchannot.encoding import encode_items
 from searchannot.errors import SourceError
-from searchannot.files import relative
 from searchannot.progress import Progress
 from searchannot.sources import Source
 from searchannot.sources.item import Item
+from searchannot.sources.parts import PartReader
 
 
 @dataclass
@@ -25,6 +27,11 @@ class Intake:
     usable: list[Source] = field(default_factory=list)
     #: One for each source that gave nothing, or that could not be read to its end.
     failures: list[SourceError] = field(default_factory=list)
+    #: The ids, and the names of whole sources, some of whose text could not be read.
+    unread: set[str] = field(default_factory=set)
+
+    def has_all_text(self, name: str) -> bool:
+        return self.unread.isdisjoint((name, name.partition("/")[0]))
 
 
 def take_in(
@@ -32,6 +39,9 @@ def take_in(
 ) -> Intake:
     """Encode the pictures that neither the collection nor the staging knows. Raises if no source is usable."""
     intake, advance = Intake(), progress("Reading pictures", None)
+    namer = Namer(old)
+    stored = old.manifest.columns if old else {}
+    sources = [replace(s, columns=s.columns.over(stored.get(s.name, s.columns))) for s in map(namer, sources)]
     failures: dict[int, SourceError] = {}
     first_skipped: dict[int, Item] = {}
     usable: set[int] = set()
@@ -40,7 +50,7 @@ def take_in(
     def items() -> Iterator[Item]:
         for number, source in enumerate(sources):
             try:
-                for item in source:
+                for item in parts.items(source):
                     numbers.append(number)
                     yield item
             except SourceError as error:
@@ -49,7 +59,7 @@ def take_in(
     def is_known(digest: bytes) -> bool:
         return staged.has_vector(digest) or (old is not None and old.segments.row_of_digest(digest) is not None)
 
-    with skipped.recording(root, sources) as log:
+    with skipped.recording(root, sources) as log, PartReader() as parts:
         for encoded in encode_items(items(), encoder, is_known):
             item, number = encoded.item, numbers.popleft()
             advance(1)
@@ -57,25 +67,28 @@ def take_in(
                 log.add(sources[number], item)
                 first_skipped.setdefault(number, item)
                 intake.counts["skipped"] += 1
+                if item.held_text:
+                    intake.unread.add(sources[number].name)
                 continue
             if encoded.vector is not None:
                 staged.add_vector(encoded.digest, encoded.vector)
             usable.add(number)
-            intake.counts["duplicates"] += not staged.add_entry(encoded.digest, _entry(item, sources[number].root))
+            source, digest = sources[number], encoded.digest
+            item = replace(
+                item, key=namer.id_of(item, source, partial(bytes, digest), partial(staged.is_anothers, digest))
+            )
+            intake.counts["duplicates"] += not staged.add_entry(digest, Entry.of(item, source.root))
+            if item.unread:
+                log.add_unread(source, item)
+                intake.unread.add(item.key)
         for number, source in enumerate(sources):
-            # One bad file among those that a shell's * gave is a skipped input, like one in a folder.
-            if number not in usable and not (source.is_one_picture and (usable or number)):
-                failures.setdefault(number, source.unusable(first_skipped.get(number)))
+            if number not in usable and (failure := source.failure(first_skipped.get(number))):
+                failures.setdefault(number, failure)
             if number in failures:
                 log.mark_for_retry(source)
     intake.usable, intake.failures = [sources[number] for number in sorted(usable)], list(failures.values())
     if not usable:
         listed = [f"{root / skipped.FILE} lists all that was skipped."] if intake.counts["skipped"] > 1 else []
-        raise SourceError("\n".join([*map(str, intake.failures), *listed]))
+        reasons = intake.failures or [sources[0].unusable(first_skipped.get(0))]
+        raise SourceError("\n".join([*map(str, reasons), *listed]))
     return intake
-
-
-def _entry(item: Item, root: Path) -> Entry:
-    assert item.location
-    file, member, offset = item.location.file, item.location.member, item.location.offset
-    return Entry(item.key, relative(file, root), member, offset, item.texts, item.url)

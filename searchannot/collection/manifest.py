@@ -8,9 +8,11 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
+from searchannot.collection import staging
 from searchannot.errors import CollectionError
 from searchannot.files import flush_to_disk, replacing
 from searchannot.settings import Settings
+from searchannot.sources.fields import Columns
 
 FORMAT = 1
 FILE = "collection.json"
@@ -55,6 +57,10 @@ class Manifest(BaseModel):
     encoder: str
     #: By name, where each source was last seen, relative to the collection.
     sources: dict[str, str]
+    #: By name, the columns that each source was last read with.
+    columns: dict[str, Columns] = {}
+    #: The names that stand for a folder of which only single pictures were given.
+    loose: tuple[str, ...] = ()
     segments: tuple[Part, ...]
     #: What is fitted to the segments as a whole. It is replaced whenever they change.
     model: Part
@@ -62,6 +68,10 @@ class Manifest(BaseModel):
     @classmethod
     def read(cls, root: Path) -> Self:
         if not (root / FILE).is_file():
+            if (root / staging.FILE).exists():
+                raise CollectionError(
+                    f"The first build of {root} is unfinished. To resume it, run `searchannot build SOURCE -c {root}`."
+                )
             raise CollectionError(
                 f"There is no collection in {root}. Make one with `searchannot build SOURCE -c {root}`."
             )

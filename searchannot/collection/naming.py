@@ -1,13 +1,18 @@
-"""Give sources the names that a collection knows them by, even after they or it have moved."""
+"""The one owner of ids: a source keeps its name even after a move, and a picture keeps its id."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from functools import cache, partial
+from itertools import count, islice
+from pathlib import Path
 
+from searchannot.collection.records import Entry
 from searchannot.collection.store import Store
 from searchannot.encoding import digest_of
 from searchannot.errors import SourceError
 from searchannot.sources import Source
+from searchannot.sources.item import Item
 
 _ITEMS_COMPARED = 32
 
@@ -21,13 +26,56 @@ class Namer:
         self._names = {root: name for name, root in known.items()}
         self._taken = set(known)
         self._lost = [name for name, root in known.items() if not root.exists()]
+        self._folders = self._taken - set(store.manifest.loose if store else ())
+        self._resolved = cache(Path.resolve)
+        self._issued: set[str] = set()
 
     def __call__(self, source: Source) -> Source:
-        root = source.root.resolve()
+        """A path under a folder that is a source takes that folder's name, and its keys from there."""
+        root = self._resolved(source.root)
         if root not in self._names:
+            if part := self._as_part(source):
+                return part
             self._names[root] = self._former_name(source) or source.named_apart_from(self._taken).name
             self._taken.add(self._names[root])
-        return replace(source, name=self._names[root])
+        name = self._names[root]
+        if source.is_folder:
+            self._folders.add(name)
+        if source.is_one_picture and name in self._folders:
+            return source.as_part_of(source.root, name)
+        return replace(source, name=name)
+
+    def items(self, source: Source) -> Iterator[Item]:
+        """A query's items, under ids that this Namer gives only once."""
+        source = self(source)
+        for item in source:
+            name = self.id_of(item, source, partial(digest_of, item), self._issued.__contains__)
+            self._issued.add(name)
+            yield replace(item, key=name)
+
+    def id_of(self, item: Item, source: Source, digest: Callable[[], bytes], is_taken: Callable[[str], bool]) -> str:
+        """Its key or, if that is another picture's, as when two shards share keys, `key~2` and so on.
+
+        A known id goes to the same bytes or, failing that, to what is now in the same place.
+        """
+        edited = None
+        for number in count(1):
+            name = item.key if number == 1 else f"{item.key}~{number}"
+            if is_taken(name):
+                continue
+            if not (known := self._store and self._store.entry_of(name)):
+                break
+            if known[0] == digest():
+                return name
+            if not edited and _is_same_place(known[1], Entry.of(item, source.root)):
+                edited = name
+        return edited or name
+
+    def _as_part(self, source: Source) -> Source | None:
+        for folder in source.path.parents if source.can_be_a_part else ():
+            if (name := self._names.get(self._resolved(folder))) and name in self._folders:
+                return source.as_part_of(folder, name)
+        return None
 
     def _former_name(self, source: Source) -> str | None:
         for name in self._lost:
@@ -35,6 +83,10 @@ class Namer:
                 self._lost.remove(name)
                 return name
         return None
+
+
+def _is_same_place(known: Entry, new: Entry) -> bool:
+    return known.member == new.member and (new.member is None or known.file == new.file)
 
 
 def _is_source(source: Source, store: Store) -> bool:
@@ -45,6 +97,6 @@ def _is_source(source: Source, store: Store) -> bool:
     agreement = 0
     with suppress(SourceError):  # It is reported when the source is read in earnest.
         for item in islice((item for item in source if not item.error), _ITEMS_COMPARED):
-            if (row := store.segments.row_of_id(item.key)) is not None:
-                agreement += 1 if store.segments.record(row).digest == digest_of(item) else -1
+            if known := store.entry_of(item.key):
+                agreement += 1 if known[0] == digest_of(item) else -1
     return agreement > 0

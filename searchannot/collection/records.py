@@ -12,6 +12,8 @@ import lmdb
 
 from mining.tokens import Text
 from searchannot.errors import CollectionError
+from searchannot.files import relative
+from searchannot.sources.item import Item
 
 FILE = "records.lmdb"
 
@@ -26,6 +28,15 @@ class Entry(NamedTuple):
     offset: int | None
     texts: tuple[Text, ...]
     url: str | None = None
+
+    @classmethod
+    def of(cls, item: Item, root: Path) -> Self:
+        assert item.location
+        file, member, offset = item.location.file, item.location.member, item.location.offset
+        return cls(item.key, relative(file, root), member, offset, item.texts, item.url)
+
+    def with_texts_of(self, other: "Entry") -> Self:
+        return self._replace(texts=tuple(dict.fromkeys(other.texts + self.texts)), url=other.url or self.url)
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> Self:

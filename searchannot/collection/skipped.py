@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
 
-from searchannot.collection import staging
 from searchannot.collection.manifest import Manifest
 from searchannot.files import relative, replacing
 from searchannot.sources import Source, pooled, printable
@@ -32,8 +32,15 @@ class SkipLog:
             _log.warning("Skipped %s: %s", item.key, item.error)
         elif self._count == _MOST_WARNINGS + 1:
             _log.warning("More are skipped, and will be listed in %s.", self._root / FILE)
+        self._list(source, item, item.error)
+
+    def add_unread(self, source: Source, item: Item) -> None:
+        """For a picture that is indexed without some of its text."""
+        self._list(source, item, item.unread)
+
+    def _list(self, source: Source, item: Item, error: str | None) -> None:
         where = {"file": str(item.location.file), "member": item.location.member} if item.location else {}
-        row = {"id": item.key, "error": item.error, **where, "source": _label(source)}
+        row = {"id": item.key, "error": error, **where, "source": _label(source)}
         _write(self._inputs, {name: printable(value) for name, value in row.items() if value})
         self.mark_for_retry(source)
 
@@ -53,11 +60,11 @@ def recording(root: Path, sources: Sequence[Source]) -> Iterator[SkipLog]:
 
 
 def sources_to_retry(root: Path) -> list[Source]:
-    if not (root / staging.FILE).exists():
-        Manifest.read(root)  # It explains a wrong folder.
+    if not (root / _RETRIES).exists():
+        Manifest.read(root)  # It explains a wrong folder, or an unfinished build.
     sources: list[Source] = []
     for row in _rows(root / _RETRIES):
-        columns = Columns(row["columns"]["image"], tuple(row["columns"]["text"]), tuple(row["columns"]["keywords"]))
+        columns = Columns(**row["columns"])
         paths = [Path(os.path.normpath(root.resolve() / path)) for path in row["paths"]]
         if gone := [path for path in paths if not path.exists()]:
             _log.warning("Cannot retry %s, which is gone. If it has moved, build from its new path.", gone[0])
@@ -67,14 +74,14 @@ def sources_to_retry(root: Path) -> list[Source]:
 
 
 def _label(source: Source) -> str:
-    return f"{source.name}/{printable(source.path.name)}" if source.is_one_picture else source.name
+    return printable("/".join((source.name, *source.path.relative_to(source.root).parts)))
 
 
 @contextmanager
 def _rewriting(path: Path, labels: set[str]) -> Iterator[IO[str]]:
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
         for row in _rows(path):
-            if labels.isdisjoint((row["source"], row["source"].partition("/")[0])):
+            if labels.isdisjoint(accumulate(row["source"].split("/"), "{}/{}".format)):
                 _write(file, row)
         yield file
     if not path.stat().st_size:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterator
-from itertools import count
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,19 @@ from numpy.typing import NDArray
 
 from indexing.arrays import Floats
 from searchannot.collection.records import Entry, Record
+from searchannot.settings import Settings
 
 FILE = "staging.sqlite"
 _SECONDS_BETWEEN_COMMITS = 2
+
+
+def unfinished_settings(root: Path) -> Settings | None:
+    """Those of the build that left its staging here."""
+    if (root / FILE).is_file():
+        with suppress(sqlite3.Error, ValueError), closing(sqlite3.connect(root / FILE)) as database:
+            for (settings,) in database.execute("SELECT json FROM settings").fetchall():
+                return Settings.model_validate_json(settings)
+    return None
 
 
 class Staging:
@@ -23,13 +33,14 @@ class Staging:
 
     dtype: np.dtype[Any] = np.dtype(np.float16)
 
-    def __init__(self, root: Path, encoder: str) -> None:
+    def __init__(self, root: Path, encoder: str, settings: Settings) -> None:
         self._database = sqlite3.connect(root / FILE, check_same_thread=False)
         self._database.executescript(
             """
             PRAGMA cache_size = -200000;
             CREATE TABLE IF NOT EXISTS encoder (identity TEXT);
             CREATE TABLE IF NOT EXISTS vectors (digest BLOB UNIQUE, vector BLOB);
+            CREATE TABLE IF NOT EXISTS settings (json TEXT);
             DROP TABLE IF EXISTS entries;
             DROP TABLE IF EXISTS pictures;
             CREATE TABLE entries (id TEXT UNIQUE, digest BLOB, entry TEXT, seniority INTEGER DEFAULT 0);
@@ -39,6 +50,9 @@ class Staging:
         if self._one("SELECT identity FROM encoder") != (encoder,):
             self._database.executescript("DELETE FROM vectors; DELETE FROM encoder;")
             self._database.execute("INSERT INTO encoder VALUES (?)", (encoder,))
+        self._database.execute("DELETE FROM settings")
+        self._database.execute("INSERT INTO settings VALUES (?)", (settings.model_dump_json(),))
+        self._database.commit()
         self._committed = time.monotonic()
         self.shape: tuple[int, ...] = (0, 0)
 
@@ -58,20 +72,19 @@ class Staging:
             self._committed = time.monotonic()
 
     def add_entry(self, digest: bytes, entry: Entry) -> bool:
-        """Stage an input. Returns False if it only gave more text to one that is staged.
-
-        A different picture under an id that is taken, as when two shards share a key, gets `id~2`.
-        """
-        for attempt in count(1):
-            renamed = entry if attempt == 1 else entry._replace(id=f"{entry.id}~{attempt}")
-            if self._insert(digest, renamed):
-                return True
-            if same := self._one("SELECT entry FROM entries WHERE id = ? AND digest = ?", renamed.id, digest):
-                earlier = Entry.from_json(json.loads(same[0]))
-                merged = earlier._replace(texts=tuple(dict.fromkeys(earlier.texts + entry.texts)))
-                self._database.execute("UPDATE entries SET entry = ? WHERE id = ?", (json.dumps(merged), merged.id))
-                break
+        """Stage an input. Returns False if it only gave more text to one that is staged."""
+        if self._insert(digest, entry):
+            return True
+        [earlier] = self._one("SELECT entry FROM entries WHERE id = ?", entry.id)
+        first = Entry.from_json(json.loads(earlier))
+        self.update_entry(first._replace(texts=entry.with_texts_of(first).texts))
         return False
+
+    def update_entry(self, entry: Entry) -> None:
+        self._database.execute("UPDATE entries SET entry = ? WHERE id = ?", (json.dumps(entry), entry.id))
+
+    def is_anothers(self, digest: bytes, name: str) -> bool:
+        return bool(self._one("SELECT 1 FROM entries WHERE id = ? AND digest != ?", name, digest))
 
     def carry_over(self, record: Record, vector: Floats) -> None:
         """Stage a known picture again. Newer entries win, but its first id stays its first."""
@@ -86,7 +99,7 @@ class Staging:
         return bool(self._database.execute("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, 0)", values).rowcount)
 
     def entries(self) -> Iterator[tuple[bytes, Entry]]:
-        """The entry just given may be dropped meanwhile."""
+        """The entry just given may be changed or dropped meanwhile."""
         for digest, entry in self._database.execute("SELECT digest, entry FROM entries ORDER BY rowid"):
             yield digest, Entry.from_json(json.loads(entry))
 

@@ -46,6 +46,13 @@ class Store:
                 "Use the same model, or build a new collection in another folder."
             )
 
+    def entry_of(self, name: str) -> tuple[bytes, Entry] | None:
+        """The digest and the entry that an id stands for."""
+        if (row := self.segments.row_of_id(name)) is None:
+            return None
+        record = self.segments.record(row)
+        return next((record.digest, entry) for entry in record.entries if entry.id == name)
+
     def source_root(self, name: str) -> Path:
         return Path(os.path.normpath(self.root / self.manifest.sources[name]))
 

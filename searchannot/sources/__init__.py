@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -41,19 +42,23 @@ _WARC = Kind(
     "responses that are pictures, other than spacers (a crawl of pages alone has none)",
 )
 _PICTURE = Kind(lambda path, _: path.is_file(), read_picture_file, "a picture, whatever its extension")
+_FOLDER = Kind(
+    lambda path, _: path.is_dir(),
+    read_folder,
+    f"{_FILES}, tar and Parquet shards, WARC files and saved pages (to read a manifest, give its own path)",
+)
+_CRAWL_SHARD = Kind(lambda path, _: is_crawl_shard(path), read_crawl_shard, _FILES)
+_SHARD = Kind(lambda path, _: is_shard(path.name), read_shard, _FILES)
+_PARQUET = Kind(holds_pictures, partial(read_parquet, alone=True), "rows with a picture's bytes")
 #: The first kind that recognises a path reads it.
 _KINDS = (
     _VECTORS,
-    Kind(
-        lambda path, _: path.is_dir(),
-        read_folder,
-        f"{_FILES}, tar and Parquet shards, WARC files and saved pages (to read a manifest, give its own path)",
-    ),
-    Kind(lambda path, _: is_crawl_shard(path), read_crawl_shard, _FILES),
-    Kind(lambda path, _: is_shard(path.name), read_shard, _FILES),
+    _FOLDER,
+    _CRAWL_SHARD,
+    _SHARD,
     _WARC,
     Kind(lambda path, _: is_page(path.name), read_page, "the pictures that it shows, in its folder and below"),
-    Kind(holds_pictures, read_parquet, "rows with a picture's bytes"),
+    _PARQUET,
     Kind(lambda path, _: path.suffix.lower() in TABLES, read_manifest, "the files that its rows name, relative to it"),
     _PICTURE,
 )
@@ -68,6 +73,8 @@ class Source:
     columns: Columns
     #: The paths that it was opened from.
     given: tuple[Path, ...]
+    #: The folder whose name it has, if it is a part of one.
+    within: Path | None = None
 
     @classmethod
     def at(cls, path: str | os.PathLike[str], columns: Columns) -> "Source":
@@ -76,6 +83,14 @@ class Source:
         kind = next((k for k in _KINDS if (whole.is_file() or whole.is_dir()) and k.recognises(whole, columns)), None)
         if kind is None:
             raise SourceError(f"There is no file or folder at {path}.")
+        return cls._of_kind(whole, kind, columns)
+
+    @classmethod
+    def of_picture(cls, path: str | os.PathLike[str]) -> "Source":
+        return cls._of_kind(Path(os.path.abspath(path)), _PICTURE, Columns())
+
+    @classmethod
+    def _of_kind(cls, whole: Path, kind: Kind, columns: Columns) -> "Source":
         name = whole.parent.name if kind is _PICTURE else whole.name if whole.is_dir() else whole.stem
         return cls(whole, printable(re.sub(r"\.(tar|warc)$", "", name)) or "root", kind, columns, (whole,))
 
@@ -84,9 +99,22 @@ class Source:
         return self.kind is _PICTURE
 
     @property
+    def is_folder(self) -> bool:
+        return self.kind is _FOLDER
+
+    @property
+    def can_be_a_part(self) -> bool:
+        """Whether a folder above it reads it in the same way."""
+        return self.kind in (_PICTURE, _FOLDER, _CRAWL_SHARD, _SHARD, _PARQUET)
+
+    def as_part_of(self, folder: Path, name: str) -> "Source":
+        kind = _PARQUET._replace(read=read_parquet) if self.kind is _PARQUET else self.kind
+        return replace(self, name=name, kind=kind, within=folder)
+
+    @property
     def root(self) -> Path:
         """What the name stands for."""
-        return self.path.parent if self.is_one_picture else self.path
+        return self.within or (self.path.parent if self.is_one_picture else self.path)
 
     @property
     def dimensions(self) -> int | None:
@@ -99,16 +127,23 @@ class Source:
 
     def __iter__(self) -> Iterator[Item]:
         """The items, with their whole ids as keys. Ends in a SourceError if they have all failed."""
-        usable, failure = self.is_one_picture, None
+        usable, failure = False, None
+        steps = (
+            (self.path if self.is_folder else self.path.parent).relative_to(self.within).parts if self.within else ()
+        )
         try:
             for item in self.kind.read(self.path, self.columns):
-                item = replace(item, key=f"{self.name}/{printable(item.key)}")
+                item = replace(item, key=printable("/".join((self.name, *steps, item.key))))
                 usable, failure = usable or not item.error, failure or (item if item.error else None)
                 yield item
         except OSError as error:
             raise SourceError(f"Cannot read {self.path}: {error.strerror}.") from error
-        if not usable:
-            raise self.unusable(failure)
+        if not usable and (error_of_all := self.failure(failure)):
+            raise error_of_all
+
+    def failure(self, first: Item | None) -> SourceError | None:
+        """For a source that gave nothing. One bad file among those that a shell's * gave is only a skipped input."""
+        return None if self.is_one_picture else self.unusable(first)
 
     def unusable(self, failure: Item | None) -> SourceError:
         example = f" The first failure was {failure.key}: {str(failure.error).rstrip('.')}." if failure else ""

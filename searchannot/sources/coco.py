@@ -34,7 +34,7 @@ def coco_mentions(path: Path, columns: Columns) -> Iterator[Mention]:
                 problem = None if file else f"no such file in {', '.join(folders)}"
                 yield Mention(name, file or str(path), merged([columns.describe(image.cells), *own]), problem)
             else:
-                yield Mention(f"image {image.number}", str(path), error=image.error or "no file_name")
+                yield Mention(f"image {image.number}", str(path), error=image.error or "no file_name", held_text=True)
         if image is None:
             raise SourceError(f'{path} is neither a list of rows nor a COCO file, which has a list "images".')
         for strays in captions.groups():

@@ -1,15 +1,18 @@
 """Stream the rows of a CSV file, as spreadsheets really save it."""
 
 import csv
+import os
+import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from searchannot.errors import SourceError
 from searchannot.pictures import has_picture_suffix
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import MOST_RECORD_BYTES
-from searchannot.sources.rows import TOO_LONG, NoImageColumnError, Row, bounded_lines, check_columns
+from searchannot.sources.paths import Paths
+from searchannot.sources.rows import TOO_LONG, NoImageColumnError, Row, bounded_lines, check_columns, not_utf8
 
 _LINES_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"
@@ -17,17 +20,27 @@ csv.field_size_limit(max(csv.field_size_limit(), MOST_RECORD_BYTES))
 
 
 def csv_rows(path: Path, columns: Columns) -> Iterator[Row]:
-    """The header is the first line that names the picture's column, under whichever separator."""
+    """Titles may come before the header, which also decides the separator."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             lines = (TOO_LONG if line is None else line for line in bounded_lines(file))
-            header, separator, above = _find_header(path, lines, columns)
-            reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), above + 1
+            top, paths = list(islice(lines, _LINES_ABOVE_HEADER)), Paths(path.parent)
+            header, separator, above = _find_header(path, top, columns)
+            raw: list[str] = []
+            reader, line = (
+                csv.reader(_noting(chain(top[above:], lines), raw), delimiter=separator, skipinitialspace=True),
+                above + 1,
+            )
             too_long = next(csv.reader([TOO_LONG], delimiter=separator))
             for cells in reader:
                 last_line = above + reader.line_num
-                if last_line > line:
-                    _check_quotes(path, line, cells, separator)
+                if len(raw) > 1 and (
+                    _is_misquoted(raw, separator) or _holds_rows(raw, separator, header, columns, paths)
+                ):
+                    raise SourceError(
+                        f'{path}, line {line}: a quote runs on into the next rows. Close it, or double it ("").'
+                    )
+                raw.clear()
                 if cells == too_long:
                     yield Row(line, [], TOO_LONG)
                 elif "".join(cells[len(header) :]).strip():
@@ -36,26 +49,52 @@ def csv_rows(path: Path, columns: Columns) -> Iterator[Row]:
                 elif "".join(cells).strip() and cells != header:
                     yield Row(line, list(zip(header, cells, strict=False)))
                 line = last_line + 1
-    except UnicodeDecodeError as error:
-        raise SourceError(f'{path} is not UTF-8 ({error.reason}). Save it as "CSV UTF-8".') from None
+    except UnicodeDecodeError:
+        raise not_utf8(path) from None
     except csv.Error as error:
         raise SourceError(f"{path} is not valid CSV: {error}. Look for a quote that is never closed.") from None
 
 
-def _find_header(path: Path, lines: Iterator[str], columns: Columns) -> tuple[list[str], str, int]:
+def _noting(lines: Iterator[str], seen: list[str]) -> Iterator[str]:
+    for line in lines:
+        seen.append(line)
+        yield line
+
+
+def _find_header(path: Path, lines: list[str], columns: Columns) -> tuple[list[str], str, int]:
+    """A title may have a column's name in it too, so the line above the rows that names the most columns wins."""
     first: list[str] = []
-    for number, line in enumerate(islice(lines, _LINES_ABOVE_HEADER), 1):
+    found, best = None, (0, False)
+    for number, line in enumerate(lines, 1):
         readings = [(next(csv.reader([line], delimiter=s, skipinitialspace=True), []), s) for s in _SEPARATORS]
-        for header, separator in sorted(readings, key=lambda reading: -len(reading[0])):
-            first = first or header
-            if columns.is_header(header):
-                check_columns(path, header, columns)
-                return header, separator, number
-    raise NoImageColumnError(path, first, columns)
+        readings.sort(key=lambda reading: -len(reading[0]))
+        first = first or readings[0][0]
+        if found and (
+            line.count('"') % 2 or any(has_picture_suffix(c.strip()) for cells, _ in readings for c in cells)
+        ):
+            break
+        for header, separator in readings:
+            known = sum(columns.describes(name) or columns.is_header([name]) for name in header)
+            if columns.is_header(header) and (rank := (known, sum(bool(name.strip()) for name in header) > 1)) > best:
+                found, best = (header, separator, number), rank
+    if not found:
+        raise not_utf8(path) if any("\0" in line for line in lines) else NoImageColumnError(path, first, columns)
+    check_columns(path, found[0], columns)
+    return found
 
 
-def _check_quotes(path: Path, line: int, cells: list[str], separator: str) -> None:
-    """A quote that is never closed would swallow the rows below it, silently, as one caption."""
-    lines = (text for cell in cells for text in cell.splitlines()[1:] if separator in text)
-    if any(has_picture_suffix(piece.strip('" ')) for text in lines for piece in text.split(separator)):
-        raise SourceError(f'{path}, line {line}: a quote runs on into the next rows. Close it, or double it ("").')
+def _is_misquoted(record: list[str], separator: str) -> bool:
+    """A quote that is never closed runs to the end of the file, or to the quote that opens a later cell."""
+    lines = (re.sub(r'" +', '"', line) for line in record)  # A space after a closing quote is harmless.
+    try:
+        list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    return False
+
+
+def _holds_rows(record: list[str], separator: str, header: list[str], columns: Columns, paths: Paths) -> bool:
+    """Two stray quotes make valid CSV. Only the rows between them, each naming a picture, give them away."""
+    rows = (cells for line in record[1:] if len(cells := line.split(separator)) == len(header))
+    names = (columns.image_of(list(zip(header, cells, strict=True))) for cells in rows)
+    return any(os.path.isfile(paths.resolve(name)[1]) for name in names if name)

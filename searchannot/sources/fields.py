@@ -42,13 +42,24 @@ def first_present(wanted: tuple[str, ...], names: tuple[str, ...]) -> str | None
     return next((present[name] for name in map(plain_name, wanted) if name in present), None)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Columns:
     """The names of columns to read, besides the usual ones."""
 
     image: str | None = None
     text: tuple[str, ...] = ()
     keywords: tuple[str, ...] = ()
+
+    def __init__(
+        self, image: str | None = None, text: str | Iterable[str] = (), keywords: str | Iterable[str] = ()
+    ) -> None:
+        object.__setattr__(self, "image", image)
+        for role, names in (("text", text), ("keywords", keywords)):
+            object.__setattr__(self, role, (names,) if isinstance(names, str) else tuple(names))
+
+    def over(self, earlier: "Columns") -> "Columns":
+        """Each role that is not named here keeps its earlier names."""
+        return Columns(self.image or earlier.image, self.text or earlier.text, self.keywords or earlier.keywords)
 
     @property
     def image_names(self) -> tuple[str, ...]:

@@ -26,21 +26,27 @@ _MANIFEST = re.compile(r"metadata\.(csv|jsonl|parquet)|captions_\w+\.json", re.I
 def read_folder(root: Path, columns: Columns) -> Iterator[Item]:
     """Two walks, since a page or a manifest may describe a picture anywhere in the tree."""
     with Mentions() as mentions:
-        warcs = []
-        for listing in walk(root):
-            for name in listing.files:
-                if is_warc(name):
-                    warcs.append(listing.folder / name)
-                elif is_page(name):
-                    mentions.extend(page_mentions(listing.folder / name, root))
-                elif _MANIFEST.fullmatch(name) and not holds_pictures(listing.folder / name, columns):
-                    mentions.extend(folder_mentions(listing.folder / name, columns, root))
+        warcs = survey(root, columns, mentions)
         for listing in walk(root):
             yield from take_shards(listing, columns)
             yield from _read_listing(listing, columns, mentions)
         yield from mentions.items()
     if warcs:
         yield from read_warcs(warcs, columns)
+
+
+def survey(root: Path, columns: Columns, mentions: Mentions) -> list[Path]:
+    """Add what the tree's pages and manifests say to `mentions`. Returns its WARC files."""
+    warcs = []
+    for listing in walk(root):
+        for name in listing.files:
+            if is_warc(name):
+                warcs.append(listing.folder / name)
+            elif is_page(name):
+                mentions.extend(page_mentions(listing.folder / name, root))
+            elif _MANIFEST.fullmatch(name) and not holds_pictures(listing.folder / name, columns):
+                mentions.extend(folder_mentions(listing.folder / name, columns, root))
+    return warcs
 
 
 def read_picture_file(path: Path, columns: Columns) -> Iterator[Item]:

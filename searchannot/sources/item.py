@@ -15,6 +15,7 @@ from searchannot.pictures import MOST_BYTES, Content
 #: For a sidecar, a manifest's row or a web page.
 MOST_RECORD_BYTES = 1 << 24
 MOST_TEXTS = 1000
+NOT_UTF8 = 'not UTF-8. Save it again as UTF-8 (in a spreadsheet, as "CSV UTF-8")'
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Item:
     original_size: Size | None = None
     #: A vector that was made elsewhere.
     vector: Floats | None = None
+    #: Why some of its text could not be read.
+    unread: str | None = None
+    #: For a failure: it is a row, a page or a whole table, and so may have described any of the source's pictures.
+    held_text: bool = False
 
 
 class Description(NamedTuple):
@@ -50,25 +55,27 @@ class Description(NamedTuple):
     url: str | None = None
     original_size: Size | None = None
     from_page: bool = False
+    unread: str | None = None
 
     def item(
         self, key: str, location: Location, content: bytes = b"", error: str | None = None, vector: Floats | None = None
     ) -> Item:
         if error:
             return Item(key, location, error=error)
-        return Item(key, location, content, self.texts, None, self.url, self.original_size, vector)
+        return Item(key, location, content, self.texts, None, self.url, self.original_size, vector, self.unread)
 
 
 def merged(descriptions: Iterable[Description]) -> Description:
     """A text counts once, however often it is repeated."""
     texts: dict[Text, None] = {}
-    url, size, from_page = None, None, False
+    url, size, from_page, unread = None, None, False, None
     for description in descriptions:
         if len(texts) < MOST_TEXTS:
             texts |= dict.fromkeys(description.texts)
         url, size = url or description.url, size or description.original_size
         from_page |= description.from_page
-    return Description(tuple(texts)[:MOST_TEXTS], url, size, from_page)
+        unread = unread or description.unread
+    return Description(tuple(texts)[:MOST_TEXTS], url, size, from_page, unread)
 
 
 def size_error(size: int, limit: int = MOST_BYTES) -> str | None:

@@ -16,11 +16,17 @@ class Mention(NamedTuple):
     file: str
     description: Description = Description()
     error: str | None = None
+    #: As for an Item.
+    held_text: bool = False
 
 
 class Mentions(Spool[Mention]):
+    #: The first row, page or table that could not be read.
+    unread: Mention | None = None
+
     def extend(self, mentions: Iterable[Mention]) -> None:
         for mention in mentions:
+            self.unread = self.unread or (mention if mention.held_text else None)
             self.add(f"!{mention.key}" if mention.error else mention.file, mention)
 
     def items(self) -> Iterator[Item]:
@@ -28,7 +34,7 @@ class Mentions(Spool[Mention]):
         for group in self.groups():
             first = next(group)
             if first.error:
-                yield Item(first.key, Location(Path(first.file)), error=first.error)
+                yield Item(first.key, Location(Path(first.file)), error=first.error, held_text=first.held_text)
             else:
                 known = merged(mention.description for mention in chain([first], group))
                 item = file_item(first.key, Path(first.file), known)

@@ -27,7 +27,7 @@ def page_mentions(path: Path, root: Path) -> Iterator[Mention]:
     try:
         page = Page(read_file(path, MOST_RECORD_BYTES), path.as_uri())
     except ValueError as error:
-        yield Mention(name, str(path), error=f"cannot read the page: {error}")
+        yield Mention(name, str(path), error=f"cannot read the page: {error}", held_text=True)
         return
     inside = os.path.join(root, "")
     # A link from the site's root, or with a host, starts from one of the folders above the page.

@@ -28,9 +28,11 @@ def holds_pictures(path: Path, columns: Columns) -> bool:
         return True
 
 
-def read_parquet(path: Path, columns: Columns, prefix: str = "") -> Iterator[Item]:
+def read_parquet(path: Path, columns: Columns, prefix: str = "", *, alone: bool = False) -> Iterator[Item]:
+    """Rows without a key are named after the file, unless it is `alone` and so gives the source its name."""
     from searchannot.sources import arrow
 
+    unnamed = "" if alone else f"{path.stem}/"
     try:
         with arrow.open_parquet(path) as file:
             names, classes = tuple(file.schema_arrow.names), arrow.class_names(file)
@@ -39,7 +41,7 @@ def read_parquet(path: Path, columns: Columns, prefix: str = "") -> Iterator[Ite
             wanted = [n for n in names if columns.describes(n) or n in (column, key_column, *classes, *OUTCOME_COLUMNS)]
             for row, record in enumerate(arrow.records(file, wanted, _BATCH)):
                 content, name = _picture(record[column])
-                key = str(record[key_column] if record.get(key_column) is not None else f"{path.stem}/{name or row}")
+                key = str(record[key_column] if record.get(key_column) is not None else f"{unnamed}{name or row}")
                 labels = [("keywords", _label(known, record.pop(n, None))) for n, known in classes.items()]
                 description = columns.describe([*record.items(), *labels])
                 if name and not content:

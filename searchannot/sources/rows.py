@@ -6,7 +6,7 @@ from typing import IO, NamedTuple
 
 from searchannot.errors import SourceError
 from searchannot.sources.fields import Cells, Columns, plain_name
-from searchannot.sources.item import MOST_RECORD_BYTES
+from searchannot.sources.item import MOST_RECORD_BYTES, NOT_UTF8
 
 TOO_LONG = f"the row is over the limit of {MOST_RECORD_BYTES:,} characters"
 
@@ -26,6 +26,10 @@ class NoImageColumnError(SourceError):
             f"{path} has no column {' or '.join(columns.image_names)} (found: {found}). "
             "Name the one that holds the pictures' paths with --image-column."
         )
+
+
+def not_utf8(path: Path) -> SourceError:
+    return SourceError(f"{path} is {NOT_UTF8}.")
 
 
 def bounded_lines(file: IO[str]) -> Iterator[str | None]:

@@ -11,7 +11,7 @@ from searchannot.pictures import MOST_BYTES, has_picture_suffix
 from searchannot.sources import tar
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import MOST_RECORD_BYTES, Description, Item, Location, merged, size_error
-from searchannot.sources.sidecars import TEXT_SUFFIXES, text_sidecar
+from searchannot.sources.sidecars import OUR_CAPTIONS, TEXT_SUFFIXES, text_sidecar
 
 
 def is_shard(name: str) -> bool:
@@ -26,6 +26,8 @@ def read_shard(path: Path, columns: Columns, prefix: str = "") -> Iterator[Item]
             for name, member in pictures:
                 key, error = name.rpartition(".")[0], size_error(member.size)
                 description = merged(descriptions.get(key, []) + descriptions.get(name, []))
+                if damage and (not description.texts or member is pictures[-1][1]):
+                    description = description._replace(unread=f"its text may be in the lost part of {path.name}")
                 content = b"" if error else tar.read_at(file, member.offset, member.size)
                 yield description.item(prefix + key, Location(path, member.name, member.offset), content, error)
             if damage:
@@ -45,20 +47,25 @@ def _survey(
     path: Path, file: BufferedIOBase, columns: Columns
 ) -> tuple[list[tuple[str, tar.Member]], dict[str, list[Description]], Exception | None]:
     """The pictures by name, what the sidecars say by key, and what ended the shard early."""
-    pictures, descriptions = [], defaultdict(list)
+    pictures, sidecars, exported, damage = [], [], set(), None
     try:
         for member in tar.members(file):
             name = normpath(member.name).lstrip("/")
-            if name.rpartition("/")[2].startswith("."):
+            if (last := name.rpartition("/")[2]) == OUR_CAPTIONS:
+                exported.add(name.removesuffix(last))
+            elif last.startswith("."):
                 continue
-            if has_picture_suffix(name):
+            elif has_picture_suffix(name):
                 pictures.append((name, member))
             elif name.lower().endswith(TEXT_SUFFIXES):
-                description = text_sidecar(f"{path}:{name}", partial(_sidecar, file, member), columns)
-                descriptions[name.rpartition(".")[0]].append(description)
+                sidecars.append((name, text_sidecar(f"{path}:{name}", partial(_sidecar, file, member), columns)))
     except tar.DAMAGE as error:
-        return pictures, descriptions, error
-    return pictures, descriptions, None
+        damage = error
+    descriptions, ours = defaultdict(list), tuple(exported)
+    for name, description in sidecars:
+        if not (name.startswith(ours) and name.lower().endswith(".txt")):
+            descriptions[name.rpartition(".")[0]].append(description)
+    return pictures, descriptions, damage
 
 
 def _sidecar(file: BufferedIOBase, member: tar.Member) -> bytes:

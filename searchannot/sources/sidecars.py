@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from searchannot.sources.embedded import embedded_metadata
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import MOST_RECORD_BYTES, Description, Item, Location, merged, read_file
+from searchannot.sources.item import MOST_RECORD_BYTES, NOT_UTF8, Description, Item, Location, merged, read_file
 from searchannot.sources.photo_metadata import PhotoMetadata
 
 _log = logging.getLogger(__name__)
@@ -22,13 +23,24 @@ def text_sidecar(name: str, read: Callable[[], bytes], columns: Columns) -> Desc
     """A picture is still worth finding and annotating without its text, so a bad sidecar is only a warning."""
     try:
         text = read().decode("utf-8-sig")
+        if "\0" in text:  # Other encodings can pass for UTF-8 with NULs in it.
+            raise UnicodeError
         if name.lower().endswith(".txt") or not text.strip():
             return columns.describe([("caption", text)])
         record = json.loads(text)
         return columns.describe(record.items() if isinstance(record, dict) else [("keywords", record)])
     except (ValueError, RecursionError) as error:
-        _log.warning("Ignored %s: %s", name, "not UTF-8" if isinstance(error, UnicodeError) else error)
-        return Description()
+        return _ignored(name, NOT_UTF8 if isinstance(error, UnicodeError) else error)
+
+
+def _ignored(name: object, reason: object) -> Description:
+    _log.warning("Ignored %s: %s", name, reason)
+    return Description(unread=f"ignored {name}: {reason}")
+
+
+def _is_exported(folder: Path) -> bool:
+    real = Path(os.path.realpath(folder))
+    return any((above / OUR_CAPTIONS).exists() for above in (real, *real.parents))
 
 
 class Sidecars:
@@ -36,8 +48,7 @@ class Sidecars:
 
     def __init__(self, folder: Path, names: Iterable[str], columns: Columns = Columns()) -> None:
         self._folder, self._columns = folder, columns
-        ours = any((above / OUR_CAPTIONS).exists() for above in (folder, *folder.parents))
-        suffixes = (".json", ".xmp") if ours else (*TEXT_SUFFIXES, ".xmp")
+        suffixes = (".json", ".xmp") if _is_exported(folder) else (*TEXT_SUFFIXES, ".xmp")
         self._by_stem: defaultdict[str, list[str]] = defaultdict(list)
         for name in names:
             if name.lower().endswith(suffixes):
@@ -67,18 +78,20 @@ class Sidecars:
             return Item(key, Location(path), error=str(error))
         for sidecar in self.of(name, TEXT_SUFFIXES):
             file = f"{self._folder}/{sidecar}"
+            if file.lower().endswith(".txt") and os.path.islink(file) and _is_exported(Path(file)):
+                continue
             descriptions.append(text_sidecar(file, partial(read_file, file, MOST_RECORD_BYTES), self._columns))
-        if photo and (metadata := self._metadata(path, content)):
-            descriptions.append(Description(metadata.texts()))
+        if photo:
+            descriptions += self._metadata(path, content)
         return merged(descriptions).item(key, Location(path), content)
 
-    def _metadata(self, path: Path, content: bytes) -> PhotoMetadata:
-        metadata = embedded_metadata(content, path)
+    def _metadata(self, path: Path, content: bytes) -> list[Description]:
+        metadata, failures = embedded_metadata(content, path), []
         for sidecar in self.of(path.name, (".xmp",)):
             from searchannot.xmp import Packet
 
             try:
                 metadata += PhotoMetadata.of_xmp(Packet.read(self._folder / sidecar))
             except ValueError as error:
-                _log.warning("Ignored %s: %s", self._folder / sidecar, error)
-        return metadata
+                failures.append(_ignored(self._folder / sidecar, error))
+        return [Description(metadata.texts()), *failures] if metadata else failures

@@ -9,18 +9,23 @@ from types import SimpleNamespace
 from searchannot.errors import SourceError
 from searchannot.sources.delimited import csv_rows
 from searchannot.sources.fields import Columns
-from searchannot.sources.rows import TOO_LONG, Row, bounded_lines, check_columns
+from searchannot.sources.item import NOT_UTF8
+from searchannot.sources.rows import TOO_LONG, Row, bounded_lines, check_columns, not_utf8
 
 
 def jsonl_rows(path: Path, columns: Columns) -> Iterator[Row]:
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, line in enumerate(bounded_lines(file), 1):
+            if number == 1 and "\0" in (line or ""):  # No row of such a file could be read.
+                raise not_utf8(path)
             try:
                 if line is None:
                     yield Row(number, [], TOO_LONG)
                 elif line.strip():
                     # Encoding it again fails on bytes that were not UTF-8, which then cost only their own row.
                     yield _object_row(number, json.loads(line.encode()))
+            except UnicodeError:
+                yield Row(number, [], NOT_UTF8)
             except (ValueError, RecursionError) as error:
                 yield Row(number, [], f"not one JSON object in UTF-8: {error}")
 
@@ -36,9 +41,13 @@ def json_rows(path: Path, columns: Columns, member: str | None = None) -> Iterat
                 SimpleNamespace(read=file.read), f"{member}.item" if member else "item", use_float=True
             )
             yield from (_object_row(number, record) for number, record in enumerate(records, 1))
+    except UnicodeError:
+        raise not_utf8(path) from None
     except (ijson.JSONError, ValueError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
-        raise SourceError(f"{path} is not JSON in UTF-8: {reason}. Name it .jsonl if each line is JSON.") from None
+        raise SourceError(
+            f"{path} is not JSON in UTF-8: {reason}. Save it as UTF-8, and name it .jsonl if each line is JSON."
+        ) from None
 
 
 def _object_row(number: int, record: object) -> Row:
@@ -50,6 +59,8 @@ def parquet_rows(path: Path, columns: Columns) -> Iterator[Row]:
 
     with open_parquet(path) as file:
         names = file.schema_arrow.names
+        if not columns.is_header(names) and {"status", "error_message"} <= set(names):
+            raise SourceError(f"{path} only lists a shard's rows. Give the crawl's folder, {path.parent}.")
         check_columns(path, names, columns)
         wanted = [name for name in names if columns.describes(name) or name == columns.image_column(names)]
         yield from (Row(number, list(record.items())) for number, record in enumerate(records(file, wanted), 1))

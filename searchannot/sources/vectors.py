@@ -71,12 +71,12 @@ def _read_matrix(path: Path, columns: Columns, dimensions: int, unnamed: str) ->
         rows = read(table, columns)
     for number, (values, row) in enumerate(zip(matrix, rows, strict=False)):
         name = columns.image_of(row.cells).replace("\\", "/").lstrip("/") or f"{unnamed}{number}"
-        error = row.error or _value_error(values)
+        error = row.error or value_error(values)
         vector = None if error else values.astype(np.float32)
         yield columns.describe(row.cells).item(name, Location(path, name, number), error=error, vector=vector)
 
 
-def _value_error(values: NDArray[Any]) -> str | None:
+def value_error(values: NDArray[Any]) -> str | None:
     if -_LARGEST <= values.min() <= values.max() <= _LARGEST:
         return None
     return f"the vector has NaN, or a value beyond ±{_LARGEST:,.0f}, which is the most that float16 holds"

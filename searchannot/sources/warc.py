@@ -40,7 +40,7 @@ def read_warcs(paths: Sequence[Path], columns: Columns) -> Iterator[Item]:
             try:
                 yield from crawl.survey(number)
             except _DAMAGE as error:
-                yield Item(path.name, Location(path), error=f"the WARC is cut off or damaged: {error}")
+                yield Item(path.name, Location(path), error=f"the WARC is cut off or damaged: {error}", held_text=True)
         yield from crawl.pictures()
 
 
@@ -72,7 +72,9 @@ class _Crawl:
                     try:
                         page = Page(response.read(MOST_RECORD_BYTES), url, response.kind)
                     except ValueError as error:
-                        yield Item(key, Location(self._paths[number]), error=f"cannot read the page: {error}")
+                        yield Item(
+                            key, Location(self._paths[number]), error=f"cannot read the page: {error}", held_text=True
+                        )
                         continue
                     for shown in page.pictures():
                         keys = tuple(map(address, shown.urls))

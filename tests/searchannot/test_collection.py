@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import tarfile
 
+import numpy as np
 import pytest
 from filelock import FileLock
 
@@ -166,3 +168,87 @@ def test_an_unusable_source_is_an_error_that_costs_the_others_nothing(photos, tm
     assert list(Collection(tmp_path / "c").info()["sources"]) == ["photos"]
     with pytest.raises(searchannot.SourceError, match="empty"):
         Collection(tmp_path / "c").annotate_all([photos, tmp_path / "empty"])
+
+
+def test_parts_of_a_folder_have_its_ids_and_its_manifests_text(photos, sample, tmp_path):
+    (sub := photos / "sub").mkdir()
+    shutil.copy(sample / "views/coins.jpg", sub)
+    (sub / "coins.txt").write_text("wrong")
+    (photos / "metadata.csv").write_text("file_name,story\ncoffee.jpg,cup\nsub/coins.jpg,money\n")
+    build(photos, folder := tmp_path / "c", "li2006", columns=Columns(text="story"))
+    assert build([*photos.glob("*.jpg"), sub], folder) == BuildReport(unchanged=4, images=4)
+    (sub / "coins.txt").write_text("right")
+    assert build(sub / "coins.jpg", folder) == BuildReport(updated=1, images=4)
+    assert contents(folder, sample)["photos/sub/coins.jpg"] == ("money", "right")
+    assert Collection(folder).annotate(sub / "coins.jpg").id == "photos/sub/coins.jpg"
+    (other := tmp_path / "other/photos").mkdir(parents=True)
+    assert Collection(folder).annotate(shutil.copy(photos / "coffee.jpg", other)).id == "photos-2/coffee.jpg"
+
+
+def test_one_picture_does_not_claim_the_folders_beside_it(photos, sample, tmp_path):
+    build(shutil.copy(sample / "views/coins.jpg", tmp_path), tmp_path / "c", "li2006")
+    build(photos, tmp_path / "c")
+    assert "photos/coffee.jpg" in contents(tmp_path / "c", sample)
+
+
+@pytest.mark.parametrize(("name", "text"), [("coffee.txt", "café"), ("metadata.csv", "path,text\ncoffee.jpg,café\n")])
+def test_text_that_cannot_be_read_is_kept_listed_and_retried(photos, sample, tmp_path, caplog, name, text):
+    (photos / name).write_text(text, "utf-8")
+    build(photos, folder := tmp_path / "c", "li2006")
+    (photos / name).write_text(text, "cp1252")
+    assert (build(photos, folder).unchanged, build(photos / "coffee.jpg", folder).unchanged) == (3, 1)
+    assert "Kept the stored text of photos/coffee.jpg" in caplog.text
+    assert "not UTF-8" in (folder / "skipped.jsonl").read_text()
+    (photos / name).write_text(text.replace("café", "thé"), "utf-8")
+    assert retry_skipped(folder).updated == 1
+    assert {"café", "thé"} & set(contents(folder, sample)["photos/coffee.jpg"]) == {"thé"}
+    assert not (folder / "skipped.jsonl").exists()
+
+
+def test_removed_text_is_reported_and_an_older_manifest_opens(photos, folder, caplog):
+    fields = json.loads((folder / "collection.json").read_text())
+    del fields["columns"], fields["loose"]
+    (folder / "collection.json").write_text(json.dumps(fields))
+    (photos / "coffee.txt").unlink()
+    assert build(photos, folder).images_without_text == 1
+    assert "Removed text from photos/coffee.jpg" in caplog.text
+
+
+def test_shards_that_share_keys_keep_their_ids(photos, tmp_path):
+    def pack(shard, name):
+        with tarfile.open(shards / shard, "w") as archive:
+            archive.add(photos / f"{name}.jpg", "000.jpg")
+            archive.add(photos / f"{name}.txt", "000.txt")
+
+    (shards := tmp_path / "sh").mkdir()
+    pack("b.tar", "coffee")
+    build(shards, folder := tmp_path / "c", "li2006")
+    pack("a.tar", "rocket")
+    assert [a.id for a in Collection(folder).annotate_all(shards)] == ["sh/000~2", "sh/000"]
+    assert build(shards, folder) == BuildReport(added=1, unchanged=1, images=2)
+    assert Collection(folder).search(photos / "coffee.jpg").neighbours[0].id == "sh/000"
+    pack("a.tar", "chelsea")
+    assert build(shards / "a.tar", folder) == BuildReport(updated=1, images=2)
+    assert Collection(folder).search(photos / "chelsea.jpg").neighbours[0].id == "sh/000~2"
+
+
+def test_an_unfinished_first_build_says_so_and_keeps_its_settings(photos, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        build(photos, tmp_path / "c", "li2006", encoder=Counting(fail_at=3))
+    for call in (Collection, retry_skipped):
+        with pytest.raises(searchannot.CollectionError, match="unfinished"):
+            call(tmp_path / "c")
+    build(photos, tmp_path / "c")
+    assert Collection(tmp_path / "c").store.manifest.encoder == GlobalFeature().identity
+
+
+def test_a_collection_of_vectors_takes_arrays_and_one_row_files(tmp_path):
+    np.save(tmp_path / "v.npy", vectors := np.eye(4))
+    (tmp_path / "v.csv").write_text("id,caption\na,dog\nb,cat\nc,cow\nd,hen\n")
+    build(tmp_path / "v.npy", tmp_path / "c", "li2006")
+    np.save(tmp_path / "q.npy", vectors[1:2])
+    collection = Collection(tmp_path / "c")
+    assert {collection.search(q).neighbours[0].id for q in (tmp_path / "q.npy", vectors[1], vectors[1:2])} == {"v/b"}
+    assert [(a.id, a.error) for a in collection.annotate_all(vectors[:2])] == [("0", None), ("1", None)]
+    with pytest.raises(searchannot.PictureError, match="several vectors"):
+        collection.search(tmp_path / "v.npy")

@@ -25,6 +25,10 @@ TABLES = {
     "clean.csv": CSV,
     "excel.CSV": '\ufeffFile Name;CAPTION;Tags\r\n.\\a.jpg;"Café; by night";\r\n;;\r\n\r\nb.JPG;;"sun; air show"\r\n',
     "titled.csv": "My photos, 2026\n\n" + CSV,
+    "image-title.csv": "Image;;\n" + CSV,
+    "image-list.csv": "Image,list of 2026\n" + CSV,
+    "posix.csv": CSV.replace("a.jpg", "/home/me/x/a.jpg").replace("b.JPG", "/home/me/x/b.JPG"),
+    "case.csv": CSV.replace("a.jpg", "C:\\Me\\A.JPG").replace("b.JPG", "c:\\me\\b.jpg"),
     "pandas.csv": ",path,caption,tags\n0,a.jpg,Café; by night,\n1,b.JPG,,\"['sun', 'air show']\"\n",
     "tabs.tsv": "caption\timage_path\tkeywords\nCafé; by night\ta.jpg\n\tb.JPG\tsun|air show\n",
     "windows.txt": "path\tcaption\ttags\nC:\\Users\\me\\a.jpg\tCafé; by night\nC:\\Users\\me\\b.JPG\t\tsun,air show\n",
@@ -115,6 +119,9 @@ def test_bad_rows_fail_alone(folder):
         (b"photo,caption\na.jpg,x\n", r"found: photo, caption.*--image-column"),
         ("path,caption\na.jpg,café\n".encode("cp1252"), "not UTF-8"),
         (b'path,caption\na.jpg,"open\nb.JPG,x\n', "line 2: a quote"),
+        (b'path,caption\n1,"open\n2,x\n', "line 2: a quote"),
+        (b'path,caption\n1,"open\n2,x\n3,"y"\n', "line 2: a quote"),
+        (b'path,caption\nb.JPG,"open\na,5 inch"\n', "line 2: a quote"),
     ],
 )
 def test_an_unreadable_manifest_names_the_cause(folder, content, message):
@@ -233,3 +240,30 @@ def test_a_damaged_shard_is_at_worst_a_source_error(tmp_path_factory, place, noi
     with contextlib.suppress(SourceError):
         items = read(path)
         assert len(items) == 2 or "damaged" in items[-1].error
+
+
+def test_a_cell_of_several_lines_may_name_a_picture(folder):
+    (folder / "m.csv").write_text('path,caption\na.jpg,"dog\nsee also, b.JPG"\n')
+    assert [item.texts for item in read(folder / "m.csv")] == [(("caption", "dog\nsee also, b.JPG"),)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+@pytest.mark.parametrize("name", ["clean.csv", "tabs.tsv", "list.json", "mac.jsonl"])
+def test_another_encoding_is_refused_with_the_remedy(folder, name, encoding):
+    (folder / name).write_text(TABLES[name], encoding)
+    with pytest.raises(SourceError, match=r"UTF-8.*Save it .*as UTF-8"):
+        read(folder / name)
+    (folder / "a.txt").write_text("dog", encoding)
+    assert "not UTF-8. Save it" in read(folder / "a.jpg")[0].unread
+
+
+def test_one_column_needs_no_tuple():
+    assert Columns(text="story", keywords=["a"]) == Columns(None, ("story",), ("a",))
+
+
+def test_a_parquet_file_is_named_once_and_a_ledger_points_to_its_crawl(tmp_path):
+    pq.write_table(pa.table({"image": [{"bytes": b"A", "path": "x.jpg"}]}), tmp_path / "h.parquet")
+    assert [item.key for item in read(tmp_path / "h.parquet")] == ["h/x.jpg"]
+    pq.write_table(pa.table({"key": ["0"], "status": ["success"], "error_message": [""]}), tmp_path / "00000.parquet")
+    with pytest.raises(SourceError, match="the crawl's folder"):
+        read(tmp_path / "00000.parquet")

@@ -1,0 +1,64 @@
+"""Find the files that a manifest names, though it may have been written on another machine."""
+
+import os
+import posixpath
+import re
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from unicodedata import normalize
+
+_ROOT = re.compile(r"[A-Za-z]:/|/")
+_USUAL_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".JPG")
+
+
+class Paths:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._prefix = str(folder), folder.as_posix().rstrip("/") + "/"
+        self._former_prefix = ""
+        self._spellings_in = lru_cache(256)(_spellings_in)
+
+    def resolve(self, name: str) -> tuple[str, str]:
+        """The picture's key and its file."""
+        name = posixpath.normpath(name.replace("\\", "/")).removeprefix(self._prefix)
+        if _ROOT.match(name) and not (Path(name).is_absolute() and self._find(name)):
+            # It is found once, so that two folders' pictures of the same name cannot become one.
+            self._former_prefix = self._former_prefix or self._prefix_of(name)
+            if _folded(name[: len(self._former_prefix)]) == _folded(self._former_prefix):
+                name = name[len(self._former_prefix) :]
+        name = self._find(name) or name
+        return name.lstrip("/"), os.path.normpath(os.path.join(self._folder, name))
+
+    def _prefix_of(self, name: str) -> str:
+        cuts = (slash.end() for slash in re.finditer("/+", name[:1024]))
+        return next((name[:cut] for cut in cuts if self._find(name[cut:])), "")
+
+    def _find(self, name: str) -> str | None:
+        names = [name] if "." in name.rpartition("/")[2] else [name, *(name + end for end in _USUAL_SUFFIXES)]
+        return next(filter(self._exists, names), None) or next(filter(self._exists, map(self._respelled, names)), None)
+
+    def _respelled(self, name: str) -> str:
+        """Windows ignores letter case, and macOS spells accents in two parts."""
+        parts: list[str] = []
+        for part in name.split("/"):
+            folder = os.path.join(self._folder, *(f"{above}/" for above in parts))
+            found = self._spellings_in(folder).get(_folded(part), [])
+            if not found and part not in ("", ".."):
+                return name
+            parts.append(found[0] if len(found) == 1 else part)
+        return "/".join(parts)
+
+    def _exists(self, name: str) -> bool:
+        return os.path.isfile(os.path.join(self._folder, name))
+
+
+def _spellings_in(folder: str) -> dict[str, list[str]]:
+    spellings: dict[str, list[str]] = {}
+    with suppress(OSError, ValueError):
+        for name in os.listdir(folder):
+            spellings.setdefault(_folded(name), []).append(name)
+    return spellings
+
+
+def _folded(name: str) -> str:
+    return normalize("NFC", name).casefold()
