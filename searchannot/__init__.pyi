@@ -16,6 +16,9 @@ from .evaluation.running import evaluate as evaluate
 from .evaluation.scores import Scores as Scores
 from .outputs import read_annotations as read_annotations
 from .outputs import write_annotations as write_annotations
+from .outputs.exporting import Change as Change
+from .outputs.targets import ExportReport as ExportReport
+from .outputs.targets import export as export
 from .results import Annotation as Annotation
 from .results import Cluster as Cluster
 from .results import Concept as Concept

@@ -114,3 +114,5 @@ class _Tally:
                 self.annotated += 1
             self._advance(1)
             yield annotation
+        if not self.annotated:
+            raise searchannot.SourceError("Found no usable picture in what was given.")

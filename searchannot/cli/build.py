@@ -23,7 +23,7 @@ def build(
         str | None,
         Option(
             metavar="PRESET|FILE",
-            help="default (SigLIP, an 813 MB download), fast (DINOv2-small, 88 MB), li2006 (no download), "
+            help="default (SigLIP, an 813 MB download), fast (DINOv2-small, 88 MB), li2006 or cheng2004 (no download), "
             "or a TOML file that extends one. An existing collection keeps its own.",
         ),
     ] = None,

@@ -1,19 +1,12 @@
 """`searchannot export`."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from enum import StrEnum
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
-from searchannot.progress import Advance
-
-if TYPE_CHECKING:
-    from searchannot.outputs.exporting import Change
-    from searchannot.results import Annotation
+import searchannot
 
 
 class Target(StrEnum):
@@ -53,59 +46,32 @@ def export(
     searchannot export keywords.jsonl --to txt -o captions/
     searchannot export keywords.jsonl -c collection/ --to html
     """
-    from searchannot.cli.terminal import reporting
-    from searchannot.outputs import read_annotations
-    from searchannot.outputs.captions import export_captions
-    from searchannot.outputs.exporting import selected
-    from searchannot.outputs.xmp_sidecars import export_xmp
+    from searchannot.cli.terminal import harmless, messages, reporting
 
-    unfit = {"--undo": undo, "--lightroom": lightroom} if to != Target.xmp else {"--output": output}
-    for option, given in (unfit | {"--preview": preview and to == Target.html}).items():
-        if given:
-            raise BadParameter(f"{option} does not apply to --to {to}.")
-
-    def rows() -> "Iterator[Annotation]":
-        return selected(read_annotations(annotations), top, min_score)
-
-    total = sum(1 for _ in rows())  # A bad row is found before anything is written.
-    with reporting() as progress:
-        if to == Target.xmp:
-            changes = export_xmp(rows(), lightroom=lightroom, preview=preview, undo=undo)
-            _report(changes, "Sidecars", preview, progress("Exporting", total))
-        elif to == Target.txt:
-            folder = output or annotations.with_name(f"{annotations.stem}-txt")
-            changes = export_captions(rows(), folder, preview=preview)
-            _report(changes, f"Captions in {folder}", preview, progress("Exporting", total))
-        else:
-            _gallery(rows(), total, limit, collection, output or annotations.with_suffix(".html"))
-
-
-def _gallery(annotations: "Iterable[Annotation]", total: int, limit: int, collection: Path | None, page: Path) -> None:
-    from searchannot.cli.terminal import harmless, messages
-    from searchannot.collection.store import Store
-    from searchannot.outputs.gallery import export_gallery
-
-    if collection is None:
-        raise BadParameter("--to html needs -c, the collection that holds the evidence.")
-    notes = [f"These are the first {limit:,} of {total:,} pictures; --limit sets how many."] if total > limit else []
-    export_gallery(
-        islice(annotations, limit), Store.open(collection), page, title=f"Keywords: {page.stem}", notes=notes
-    )
-    messages.print(harmless(" ".join([f"Wrote {page}.", *notes])))
-
-
-def _report(changes: "Iterable[Change]", heading: str, preview: bool, advance: Advance) -> None:
-    from searchannot.cli.terminal import harmless, messages
-
-    counts = Counter[str]()
-    for change in changes:
-        counts[change.action] += 1
+    def show(change: "searchannot.Change") -> None:
         if change.action == "skipped":
             messages.print(harmless(f"Skipped {change.id}: {change.detail}"), style="yellow")
         elif preview and change.action != "unchanged":
             print(harmless(f"{change.action} {change.file}: {change.detail}"))
-        advance(1)
-    summary = ", ".join(
-        f"{name} {counts[name]:,}" for name in ("created", "updated", "removed", "unchanged", "skipped")
-    )
+
+    with reporting() as progress:
+        report = searchannot.export(
+            annotations,
+            to.value,
+            output,
+            collection=collection,
+            top=top,
+            min_score=min_score,
+            preview=preview,
+            undo=undo,
+            lightroom=lightroom,
+            limit=limit,
+            on_change=show,
+            progress=progress,
+        )
+    if to == Target.html:
+        messages.print(harmless(f"Wrote {report.path}."))
+        return
+    heading = f"Captions in {report.path}" if report.path else "Sidecars"
+    summary = ", ".join(f"{name} {count:,}" for name, count in vars(report).items() if name != "path")
     messages.print(harmless(f"{heading}: {summary}.") + (" This is a preview: nothing was written." if preview else ""))

@@ -11,7 +11,12 @@ from searchannot.cli.options import AsJson, CollectionFolder, IoBudget, Model, R
 
 
 def search(
-    image: Annotated[Path, Argument(metavar="IMAGE", help="The picture to search with.")],
+    image: Annotated[
+        Path,
+        Argument(
+            metavar="IMAGE", help="The picture to search with or, for a collection of vectors, a .npy file of one."
+        ),
+    ],
     collection: CollectionFolder,
     top: Annotated[int, Option(min=1, metavar="N", help="Neighbours to list.")] = 10,
     io_budget: IoBudget = None,

@@ -54,9 +54,13 @@ def _write(annotation: Annotation, folder: Path, name: str, preview: bool) -> Ch
     if not path.resolve().is_relative_to(folder.resolve()):
         raise ValueError(f"{path} is a link out of the folder, perhaps to someone's own caption")
     content, exists = f"{line}\n".encode(), path.exists()
+    if not preview:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for above in Path(name).parents:  # A subfolder may be moved or packed without the rest.
+            if not (mark := folder / above / OUR_CAPTIONS).exists():
+                mark.write_text(_NOTE, "utf-8")
     if exists and path.read_bytes() == content:
         return Change(annotation.id, "unchanged", path)
     if not preview:
-        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     return Change(annotation.id, "updated" if exists else "created", path, line)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import logging
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from searchannot.results import Annotation
 from searchannot.sources.fetch import pictures_at
 from searchannot.sources.item import Location
 
+_log = logging.getLogger(__name__)
 _PICTURE_SIDE, _EVIDENCE_SIDE = 400, 96
 _GENERATOR = b'<meta name="generator" content="searchannot">'
 
@@ -51,12 +53,30 @@ def write_gallery(
     shown = list(annotations)
     pictures = _thumbnails((annotation.id for annotation in shown if not annotation.error), files, _PICTURE_SIDE)
     evidence = _thumbnails(_cited(shown), files, _EVIDENCE_SIDE)
+    _warn_of_blanks(
+        {a.id for a in shown if not a.error} - pictures.keys(),
+        files,
+        "the annotated pictures",
+        "If they have moved, annotate them again.",
+    )
+    _warn_of_blanks(
+        _cited(shown) - evidence.keys(),
+        files,
+        "the evidence",
+        "If the collection or its sources have moved, run `searchannot build SOURCE -c DIR` with their new paths.",
+    )
     page = Environment(loader=PackageLoader(__package__, "."), autoescape=True).get_template("gallery.html")
     stream = page.stream(
         annotations=shown, pictures=pictures, evidence=evidence, captions=captions or {}, title=title, notes=notes
     )
     with replacing(path) as partial:
         stream.dump(str(partial), "utf-8", "replace")
+
+
+def _warn_of_blanks(names: set[str], files: Mapping[str, Path | Location], what: str, remedy: str) -> None:
+    vectors = {name for name in names if isinstance(f := files.get(name), Location) and f.file.suffix.lower() == ".npy"}
+    if missing := names - vectors:
+        _log.warning("Left %s of %s blank, such as %s: not found. %s", f"{len(missing):,}", what, min(missing), remedy)
 
 
 def _cited(annotations: list[Annotation]) -> set[str]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from searchannot.files import replacing
 from searchannot.outputs import xmp_keywords
 from searchannot.outputs.exporting import Change
-from searchannot.pictures import has_picture_suffix
 from searchannot.results import Annotation
 from searchannot.sources.embedded import embedded_metadata
 from searchannot.sources.item import read_file
@@ -18,6 +17,9 @@ from searchannot.sources.photo_metadata import PhotoMetadata
 from searchannot.sources.sidecars import Sidecars
 from searchannot.sources.walk import list_folder
 from searchannot.xmp import Packet
+
+#: Any other file of a picture's stem, such as a camera raw file or a film, may be the owner of `a.xmp`.
+_COMPANIONS = (".xmp", ".txt", ".json", ".caption", ".aae", "_original")
 
 
 def export_xmp(
@@ -46,7 +48,9 @@ class _Folder:
     def __init__(self, path: Path) -> None:
         names = list_folder(path).files
         self._sidecars = Sidecars(path, names)
-        self._stems = Counter(name.rpartition(".")[0] for name in filter(has_picture_suffix, names))
+        self._stems = Counter(
+            name.rpartition(".")[0].casefold() for name in names if not name.lower().endswith(_COMPANIONS)
+        )
 
     def sidecars_of(self, picture: Path) -> list[Path]:
         """`a.jpg.xmp` comes first."""
@@ -56,7 +60,7 @@ class _Folder:
     def sidecar_for(self, picture: Path, lightroom: bool) -> Path:
         """One that exists is used, since a second would hide its ratings and edits from some programs."""
         existing = {path.stem: path for path in self.sidecars_of(picture)}
-        shared = self._stems[picture.stem] > 1
+        shared = self._stems[picture.stem.casefold()] > 1
         if lightroom and shared:
             raise ValueError(f"{picture.stem}.xmp would belong to several pictures")
         by_stem = lightroom or (picture.stem in existing and picture.name not in existing and not shared)

@@ -60,3 +60,10 @@ def test_crawled_text_is_inert_in_a_terminal(capsys):
     printed = capsys.readouterr().out
     assert "[red]x[/red]" in printed
     assert "\x1b[2J" not in printed
+
+
+def test_annotating_nothing_usable_fails(run, built, tmp_path):
+    (tmp_path / "z.zip").write_bytes(b"PK")
+    result = run("annotate", tmp_path / "z.zip", "-c", built, "-o", tmp_path / "k.csv")
+    assert (result.returncode, (tmp_path / "k.csv").exists()) == (1, False)
+    assert "no usable picture" in result.stderr

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import tarfile
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from lxml import etree
 from PIL import Image
 
+import searchannot
 from searchannot import Annotation, Collection, Columns, Keyword, Location, OutputError, write_annotations
 from searchannot.outputs import xmp_keywords
 from searchannot.outputs.captions import export_captions
@@ -21,8 +23,8 @@ from searchannot.xmp import Packet
 FIELDS = ("Subject", "TagsList", "HierarchicalSubject")
 #: As in docs/photo-archives.md
 EMBED = [
-    *("-tagsFromFile", "%d%f.%e.xmp", "-XMP-dc:Subject", "-XMP-digiKam:TagsList", "-XMP-lr:HierarchicalSubject"),
-    "-XMP-dc:Relation+<XMP-dc:Relation",
+    *("-addTagsFromFile", "%d%f.%e.xmp", "-XMP-dc:Subject", "-XMP-digiKam:TagsList", "-XMP-lr:HierarchicalSubject"),
+    *("-XMP-dc:Relation-<XMP-dc:Relation", "-XMP-dc:Relation+<XMP-dc:Relation"),
 ]
 SIDECAR = """<?xpacket begin="" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="adobe:ns:meta/"><!-- mine -->
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description rdf:about=""
@@ -87,6 +89,9 @@ def test_merge_repeat_embed_and_undo(exiftool, photo):
     assert texts(photo) == {"Paris", "Ann"}
 
     exiftool("-overwrite_original", *EMBED, photo)
+    embedded = tags(photo)
+    exiftool("-overwrite_original", *EMBED, photo)
+    assert tags(photo) == embedded
     assert "AC/DC" in tags(photo)["Subject"]
     assert "album 7" in tags(photo)["Relation"]
     assert (actions(export_xmp(rows, undo=True)), tags(sidecar)) == (["updated"], before)
@@ -181,3 +186,34 @@ def test_the_command(run, built, sample, photo, tmp_path):
     result = run("export", path, "--to", "xmp", "--top", 1, "--preview")
     assert f"b&.jpg.xmp: {rows[1].keywords[0].text}\n" in result.stdout
     assert ("skipped 1" in result.stderr, list(tmp_path.rglob("*.xmp"))) == (True, [])
+
+
+def test_a_raw_files_sidecar_is_not_the_jpegs(photo):
+    photo.with_suffix(".CR2").write_bytes(b"raw")
+    photo.with_suffix(".xmp").write_text(SIDECAR)
+    assert [change.file.name for change in export_xmp(annotated(photo, "dog"))] == ["a.jpg.xmp"]
+    assert actions(export_xmp(annotated(photo, "dog"), lightroom=True)) == ["skipped"]
+    assert photo.with_suffix(".xmp").read_text() == SIDECAR
+
+
+def test_exported_captions_are_not_read_through_a_link_a_tar_or_a_move(photo, tmp_path):
+    searchannot.write_annotations(annotated(photo, "dog"), tmp_path / "k.jsonl")
+    assert searchannot.export(tmp_path / "k.jsonl", "txt") == searchannot.ExportReport(tmp_path / "k-txt", created=1)
+    shutil.copy(photo, exported := tmp_path / "k-txt/photos")
+    (tmp_path / "link").symlink_to(exported)
+    photo.with_suffix(".txt").symlink_to(exported / "a.txt")
+    with tarfile.open(tmp_path / "all.tar", "w") as archive:
+        archive.add(exported, ".")
+    assert [texts(tmp_path / name) for name in ("link", "photos", "all.tar")] == [set()] * 3
+    assert texts(exported.rename(tmp_path / "moved")) == set()
+
+
+def test_a_gallery_counts_the_evidence_that_it_cannot_find(built, sample, tmp_path, caplog):
+    annotation = searchannot.Collection(built).annotate(sample / "views/coins.jpg")
+    searchannot.write_annotations([annotation], tmp_path / "k.jsonl")
+    searchannot.export(tmp_path / "k.jsonl", "html", collection=built)
+    assert not caplog.text
+    searchannot.export(tmp_path / "k.jsonl", "html", collection=shutil.copytree(built, tmp_path / "far/c"))
+    cited = {name for keyword in annotation.keywords for name in keyword.evidence}
+    assert f"Left {len(cited)} of the evidence blank" in caplog.text
+    assert "searchannot build" in caplog.text

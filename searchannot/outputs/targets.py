@@ -1,0 +1,93 @@
+"""Export a file of annotations to the target that is named."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from searchannot.errors import OutputError
+from searchannot.outputs import read_annotations
+from searchannot.outputs.captions import export_captions
+from searchannot.outputs.exporting import Change, selected
+from searchannot.outputs.xmp_sidecars import export_xmp
+from searchannot.progress import Progress, silent
+from searchannot.results import Annotation
+
+_log = logging.getLogger(__name__)
+_OPTIONS = {"xmp": {"preview", "undo", "lightroom"}, "txt": {"preview", "output"}, "html": {"output"}}
+
+
+@dataclass(frozen=True)
+class ExportReport:
+    """How many files an export changed or, in a preview, would change."""
+
+    #: The folder of captions, or the gallery.
+    path: Path | None = None
+    created: int = 0
+    updated: int = 0
+    removed: int = 0
+    unchanged: int = 0
+    skipped: int = 0
+
+
+def export(
+    annotations: str | os.PathLike[str],
+    to: Literal["xmp", "txt", "html"],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    collection: str | os.PathLike[str] | None = None,
+    top: int | None = None,
+    min_score: float | None = None,
+    preview: bool = False,
+    undo: bool = False,
+    lightroom: bool = False,
+    limit: int = 500,
+    on_change: Callable[[Change], object] = lambda change: None,
+    progress: Progress = silent,
+) -> ExportReport:
+    """Write a file of annotations as XMP sidecars, caption files or a gallery, as `searchannot export` does.
+
+    `on_change` hears of each sidecar or caption. A gallery needs the `collection` that holds the evidence.
+    """
+    if to not in _OPTIONS:
+        raise OutputError(f"Cannot export to {to}. The targets are {', '.join(_OPTIONS)}.")
+    for option, given in {"output": output, "preview": preview, "undo": undo, "lightroom": lightroom}.items():
+        if given and option not in _OPTIONS[to]:
+            raise OutputError(f"--{option} does not apply to --to {to}.")
+    file = Path(annotations)
+    total = sum(1 for _ in selected(read_annotations(file), top, min_score))  # Finds a bad row before any writing.
+    rows = selected(read_annotations(file), top, min_score)
+    if to == "html":
+        return _gallery(rows, total, limit, collection, Path(output or file.with_suffix(".html")))
+    folder = Path(output or file.with_name(f"{file.stem}-txt")) if to == "txt" else None
+    changes = (
+        export_captions(rows, folder, preview=preview)
+        if folder
+        else export_xmp(rows, lightroom=lightroom, preview=preview, undo=undo)
+    )
+    counts, advance = Counter[str](), progress("Exporting", total)
+    for change in changes:
+        counts[change.action] += 1
+        on_change(change)
+        advance(1)
+    return ExportReport(folder, **counts)
+
+
+def _gallery(
+    rows: Iterable[Annotation], total: int, limit: int, collection: str | os.PathLike[str] | None, page: Path
+) -> ExportReport:
+    from searchannot.collection.store import Store
+    from searchannot.outputs.gallery import export_gallery
+
+    if collection is None:
+        raise OutputError("--to html needs -c, the collection that holds the evidence.")
+    notes = [f"These are the first {limit:,} of {total:,} pictures; --limit sets how many."] if total > limit else []
+    existed = page.exists()
+    export_gallery(islice(rows, limit), Store.open(Path(collection)), page, title=f"Keywords: {page.stem}", notes=notes)
+    for note in notes:
+        _log.warning(note)
+    return ExportReport(page, created=int(not existed), updated=int(existed))
