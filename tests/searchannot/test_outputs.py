@@ -23,6 +23,8 @@ def test_json_lines_and_parquet_hold_the_same_rows(annotations, tmp_path):
     assert (rows[0]["member"], rows[0]["offset"]) == ("1.jpg", 512)
     assert rows[1] == {"id": "a/2", "keywords": [], "error": "why"}
     table = pq.read_table(tmp_path / "a.parquet").to_pylist()
+    for keyword in table[0]["keywords"]:
+        assert keyword.pop("concept") is None
     assert [{name: value for name, value in row.items() if value is not None} for row in table] == rows
 
 
