@@ -14,7 +14,7 @@ class Parameters:
     #: The salience regression's coefficient for each property.
     salience: dict[str, float]
     #: Similarity is exp(-scale x squared distance).
-    similarity_scale: float = 2.0
+    similarity_scale: float = 6.0
     #: The ridge weights' kernel is exp(-sharpness x squared distance), and `ridge` is ρ.
     sharpness: float = 2.0
     ridge: float = 0.35

@@ -72,9 +72,16 @@ _CAPTIONS = {
 DESCRIPTION = (
     f"The sample is {len(_CAPTIONS)} photographs that ship with scikit-image. The collection holds {_VIEWS} random "
     "crops of each, under model-written captions. The pictures annotated are other crops, mirrored, which it "
-    "has not indexed. They are matched by colour and texture alone (the preset li2006), so this shows "
+    "has not indexed. They are matched by colour and texture alone (Li et al.'s 64 features), so this shows "
     "the flow, not the quality on new photographs."
 )
+#: The default pipeline without its model. Crops of one photograph would otherwise count as reposts.
+SETTINGS = """
+[encoder]
+model = "global64"
+[mining]
+drop_reposts = false
+"""
 CREDITS = (
     "Photographs: NASA and SpaceX (public domain); Stefan van der Walt, Rachel Michetti, Lav Varshney, Mikael "
     "Häggström, linolafett and CC0Textures (CC0); the Brooklyn Museum and the Center for Microscopy and "
@@ -83,8 +90,12 @@ CREDITS = (
 
 
 def write_sample(folder: Path) -> tuple[Path, Path]:
-    """Write a folder of captioned pictures and a folder of pictures to annotate, and return both."""
+    """Write a folder of captioned pictures and a folder of pictures to annotate, and return both.
+
+    `settings.toml`, beside them, suits the sample.
+    """
     reference, queries, random = folder / "reference", folder / "views", np.random.default_rng(0)
+    (folder / "settings.toml").write_text(SETTINGS)
     reference.mkdir()
     queries.mkdir()
     for file, captions in _CAPTIONS.items():

@@ -34,7 +34,7 @@ def demo(
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, reporting() as progress:
         folder = Path(scratch)
         reference, queries = sample.write_sample(folder)
-        searchannot.build(reference, folder / "collection", "li2006", progress=progress)
+        searchannot.build(reference, folder / "collection", folder / "settings.toml", progress=progress)
         progress("Annotating", None)
         annotations = list(searchannot.Collection(folder / "collection").annotate_all(queries, top=4))
         files = {path.relative_to(folder).as_posix(): path for path in folder.glob("*/*.jpg")}
