@@ -18,7 +18,7 @@ def set_up():
         return
     print(f"Installing into {ENVIRONMENT}, which is done once.", file=sys.stderr)
     venv.create(ENVIRONMENT, with_pip=True)
-    install = [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check"]
+    install = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     if subprocess.call([*install, "--requirement", ROOT / "requirements.lock", "--editable", ROOT]):
         sys.exit("pip could not install the dependencies. Its message is above.")
     stamp.write_bytes(recipe)

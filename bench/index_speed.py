@@ -20,7 +20,9 @@ from indexing.pages import PAGE_BYTES
 from indexing.plan import Plan
 from searchannot import Index
 
-SINGLE_QUERIES = 200
+SINGLE_QUERIES = 100
+#: faiss's build is stopped at this many times the length of ours.
+PATIENCE = 2
 
 
 def apart(function, *arguments):
@@ -70,6 +72,7 @@ def build_theirs(folder, lists, codec):
 
 def build(folder):
     seconds, peak = apart(build_ours, folder)
+    (folder / "build.json").write_text(json.dumps(seconds))
     print(f"\n{folder.name}: built in {seconds:.0f} s, with a peak of {peak:.0f} MB resident.", flush=True)
 
 
@@ -77,8 +80,12 @@ def peer_build(folder):
     from bench.peer_sweep import best, sweep
 
     winner = best([row for row in sweep(folder) if row["codec"].startswith("OPQ")], 2000, 0.9)
-    seconds = apart(build_theirs, folder, winner["lists"], winner["codec"])
-    print(f"\n{folder.name}: faiss built IVF{winner['lists']} {winner['codec']} in {seconds:.0f} s.", flush=True)
+    limit = PATIENCE * json.loads((folder / "build.json").read_text())
+    with get_context("spawn").Pool(1) as pool:
+        job = pool.apply_async(build_theirs, (folder, winner["lists"], winner["codec"]))
+        job.wait(limit)
+        outcome = f"took {job.get():.0f} s" if job.ready() else f"was stopped unfinished after {limit:.0f} s"
+    print(f"\n{folder.name}: faiss's IVF{winner['lists']} {winner['codec']} {outcome}.", flush=True)
 
 
 def rates(search, queries):

@@ -1,13 +1,13 @@
 """Build one segment of the index, in bounded memory whatever its size."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from indexing.arrays import Bytes, Floats, Ints, Vectors, chunks
 from indexing.checks import check_shape, check_values
@@ -20,7 +20,7 @@ from indexing.layout import Layout
 from indexing.pages import write_pages
 from indexing.regions import Block, sort_into_blocks
 from indexing.segment import KMEANS, LABELS, VA, VECTORS, Segment
-from indexing.threads import core_count, ordered_map
+from indexing.threads import core_count, one_blas_thread, ordered_map
 from indexing.vector_pages import VectorPages, write_vectors
 
 # Bounds on memory, in numbers of 4 bytes: for the training sample, and for one block.
@@ -100,7 +100,10 @@ def _write_member(
     block_rows = min(most_rows, _FRAME_ROWS_PER_DIMENSION * dimensions * (1 if stem.name == KMEANS else 16))
     blocks = sort_into_blocks(vectors, partition.regions(max(1, regions)), block_rows, most_rows, stem.parent)
     frames = []
-    with write_pages(stem.with_suffix(".pages")) as pages, threadpool_limits(1 if count > 2 * block_rows else None):
+    with (
+        write_pages(stem.with_suffix(".pages")) as pages,
+        one_blas_thread() if count > 2 * block_rows else nullcontext(),
+    ):
         ahead = min(core_count() + 1, _MOST_BLOCKS_AT_ONCE)
         for rows, ordered, frame, gains, codes in ordered_map(encode, blocks, ahead=ahead):
             for page in starmap(slice, pairwise(frame.point_starts[frame.cell_starts])):

@@ -8,7 +8,7 @@ page's yield. A share, not a count, so that a page of a few new pictures is not 
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints, kernel, squared_distances
+from indexing.arrays import Floats, Ints, kernel
 from indexing.best import EMPTY, Keys, key_of, position_of, select_smallest, unpack
 from indexing.directory import Directory, distances_to_centroids, parent, rotate
 
@@ -25,7 +25,10 @@ def rank_pages(directory: Directory, queries: Floats, k: int, count: int) -> tup
     keys = np.full((len(queries), count), EMPTY)
     if count:
         middle = directory.frame_centres[0]
-        regions = np.argsort(squared_distances(queries - middle, directory.region_centres - middle))
+        centres = directory.region_centres - middle  # Too small a product to wake BLAS's threads for.
+        regions = np.argsort(
+            np.einsum("rd,rd->r", centres, centres) - 2 * np.einsum("qd,rd->qr", queries - middle, centres)
+        )
         # A radius that takes in much of the index would leave the nearest pages tied.
         _rank(directory, queries, regions, min(k, int(directory.point_starts[-1]) // 8 + 1), keys)
     costs, numbers = unpack(np.sort(keys))

@@ -3,10 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from indexing.arrays import Ints
 
@@ -19,6 +21,17 @@ def core_count() -> int:
     from joblib import cpu_count  # It knows a container's quota, but is slow to import.
 
     return int(cpu_count())
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For many small matrix products, between which BLAS's idle threads would spin and starve ours."""
+    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def ordered_map(function: Callable[[_Item], _Result], items: Iterable[_Item], *, ahead: int) -> Iterator[_Result]:

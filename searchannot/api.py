@@ -11,6 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from indexing.arrays import Floats
+from indexing.threads import one_blas_thread
 from indexing.tuning import Tuner, within_budget
 from mining.vocabulary import Tokeniser
 from mining.word_lists import WordList
@@ -114,7 +115,8 @@ class Collection:
         stream = encode_items(items, self.encoder)
         while batch := list(islice(stream, _BATCH)):
             vectors = [encoded.vector for encoded in batch if encoded.vector is not None]
-            results = annotator.annotate(np.array(vectors, np.float32), request)
+            with one_blas_thread():
+                results = iter(list(annotator.annotate(np.array(vectors, np.float32), request)) if vectors else ())
             for item in (encoded.item for encoded in batch):
                 keywords, pages = ((), Pages()) if item.error else next(results)
                 yield Annotation(item.key, keywords, item.location, pages, item.error)

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints
-from indexing.threads import core_count, ordered_map
+from indexing.arrays import Flags, Floats, Ints
+from indexing.threads import core_count, one_blas_thread, ordered_map
 from indexing.tuning import Tuner
 from mining.boilerplate import Boilerplate, find_boilerplate
 from mining.concepts import concept_keywords, context_vectors, generate_concepts, unit_vectors
@@ -72,13 +72,14 @@ def fit_model(
 
     annotator, retriever = assemble(segments, model, settings)
     found = _examples(retriever, model, sample[:examples], settings, fitted)
-    annotator, quality = tune(annotator, list(found), progress("Tuning on the collection's own text", 4))
+    with one_blas_thread():
+        annotator, quality = tune(annotator, list(found), progress("Tuning on the collection's own text", 4))
     return replace(
         model, ranker=annotator.ranker, tuning=replace(tuning, parameters=annotator.parameters, quality=quality)
     )
 
 
-def _survey(segments: Segments, vocabulary: Vocabulary, settings: Settings) -> tuple[Rows, Reposts, np.ndarray, float]:
+def _survey(segments: Segments, vocabulary: Vocabulary, settings: Settings) -> tuple[Rows, Reposts, Flags, float]:
     """The rows without text, the reposts, a flag for each distinct picture with text, and T."""
     hashes, live = np.zeros(len(segments.index), np.int64), ~segments.removed
     for rows, texts, _ in segments.scan_texts(live):
@@ -91,7 +92,7 @@ def _survey(segments: Segments, vocabulary: Vocabulary, settings: Settings) -> t
     return Rows(np.flatnonzero(~live), np.flatnonzero(live & (hashes == 0))), reposts, distinct, typical_distance
 
 
-def _sample(segments: Segments, distinct: np.ndarray) -> Ints:
+def _sample(segments: Segments, distinct: Flags) -> Ints:
     """Rows in random order."""
     size = min(int(distinct.sum()), _SAMPLE, _SAMPLE_VALUES // segments.index.vectors.shape[1])
     rows = np.random.default_rng(0).choice(np.flatnonzero(distinct), size, replace=False)

@@ -55,7 +55,7 @@ def tune(
     if len(examples) < FEWEST_EXAMPLES:
         return annotator, None
     tuned = _tune_neighbourhood(annotator, examples[:_SEARCH_EXAMPLES], advance)
-    cases = [(example, mined) for example, _, mined in _analysed(tuned, examples[:_SALIENCE_EXAMPLES])]
+    cases = [(example, _scores_only(mined)) for example, _, mined in _analysed(tuned, examples[:_SALIENCE_EXAMPLES])]
     right = np.concatenate(
         [np.empty(0, bool), *(example.has(mined)[: len(mined.salience)] for example, mined in cases)]
     )
@@ -123,8 +123,7 @@ def _tune_ranker(
         frequencies[example.words] -= 1  # Its own text must not give the answer away.
         signals = annotator.signals(analysis, mined, example.looks(), frequencies)
         frequencies[example.words] += 1
-        # Merit needs nothing else, and the texts of thousands of neighbourhoods would fill memory.
-        cases.append((example, replace(mined, texts=None, phrases=None, shared=None), signals))  # type: ignore[arg-type]
+        cases.append((example, _scores_only(mined), signals))
     advance(1)
     sizes = [len(signals) for _, _, signals in cases]
     right = np.concatenate([example.has(mined) for example, mined, _ in cases])
@@ -157,6 +156,11 @@ def _analysed(annotator: Annotator[_Queries], examples: Sequence[Example]) -> It
         analysis = annotator.analyse(example.neighbours)
         if analysis.mined:
             yield example, analysis, analysis.mined
+
+
+def _scores_only(mined: Mined) -> Mined:
+    """Without what choosing keywords needs, since the texts of thousands of neighbourhoods would fill memory."""
+    return replace(mined, texts=None, phrases=None, shared=None)  # type: ignore[arg-type]
 
 
 def _gain(example: Example, mined: Mined, merit: Floats) -> float:
