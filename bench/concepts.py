@@ -63,7 +63,7 @@ def f_at(tree, classes, clusters):
 
 def main(data, work):
     words, classes = read_categories(data)
-    of_size, linkages, counts = contexts(words, data), get_args(Linkage), range(10, 301, 2)
+    of_size, linkages, counts = contexts(words, data), get_args(Linkage), range(10, 301)
     figure, [panel] = panels(1, width=5)
 
     def cuts():

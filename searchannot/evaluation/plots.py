@@ -37,7 +37,7 @@ def save(figure: Figure, path: Path) -> None:
 
 def plot_curve(points: Sequence[Point], k: int, paths: Sequence[Path]) -> None:
     measures = {
-        "error": "Approximation error $E$",
+        "error": "Approximation error, $E - 1$",
         "recall": f"Recall of the {k:,} nearest",
         "latency_ms": "Time a query (ms)",
     }
@@ -47,13 +47,16 @@ def plot_curve(points: Sequence[Point], k: int, paths: Sequence[Path]) -> None:
     for panel, (measure, label) in zip(axes, measures.items(), strict=True):
         for (name, run), style in zip(groupby(points, lambda point: point.index), cycle(STYLES)):
             pairs = np.array([(point.pages, getattr(point, measure)) for point in run], float)
+            pairs[:, 1] -= measure == "error"  # The excess over 1 spans decades, which only a log scale can show.
             panel.plot(*pairs.T, "--" if "+" in name else "-", label=name, **style)  # type: ignore[arg-type]
         panel.axvline(min(point.least_pages for point in points), color="0.45", linestyle=":", label="Least possible")
         panel.set(xscale="log", xlabel="Pages read (8 KB)", ylabel=label)
-        panel.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        panel.xaxis.set_major_locator(LogLocator(subs=(1,) if max(point.pages for point in points) > 500 else (1, 3)))
         panel.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         panel.xaxis.set_minor_formatter(NullFormatter())
     axes[0].legend(frameon=False, fontsize="small")
+    axes[0].set_yscale("symlog", linthresh=1e-4, linscale=0.3)
+    axes[0].set_ylim(bottom=0)
     axes[1].set_ylim(0, 1.02)
     for path in paths:
         save(figure, path)
