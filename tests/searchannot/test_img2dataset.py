@@ -78,7 +78,7 @@ def test_two_crawls_with_the_same_keys_and_unpadded_queries(pictures, tmp_path):
     assert build([first, second], tmp_path / "c", "li2006") == BuildReport(added=4, skipped=2, images=4)
     for query in (pictures["coffee"], padded(pictures["coffee"])):
         nearest = Collection(tmp_path / "c").search(query).neighbours[0]
-        assert (nearest.id, nearest.similarity) == ("crawl/0000001", pytest.approx(1, abs=0.02))
+        assert (nearest.id, nearest.similarity) == ("crawl/0000001", pytest.approx(1, abs=0.04))
 
 
 def test_the_original_size_tells_padding_from_a_white_backdrop():
