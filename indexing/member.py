@@ -37,18 +37,16 @@ class Member:
         ]
         self.page_count = int(self._segment_pages[-1])
         # The system gives memory to only those parts of `_biases` that get written.
-        self._biases, self._has_biases = np.empty(self.page_bounds[-1], np.float32), np.zeros(self.page_count, bool)
+        self._biases, self._prepared = np.empty(self.page_bounds[-1], np.float32), np.zeros(self.page_count, bool)
 
     def read(self, numbers: Ints) -> None:
         """Fetch the pages that a batch will scan, each once. -1 is no page."""
         wanted = np.unique(numbers)
         for segment, run in self._by_segment(wanted):
-            file, layout, start = self.files[segment], self.layouts[segment], self.placements[segment]
-            file.read(wanted[run] - start.page)
-            if layout.code_bytes and len(fresh := wanted[run][~self._has_biases[wanted[run]]]):
-                work = partial(compute_biases, file.pages, layout, self.directory, start, biases=self._biases)
-                share_out(work, fresh, _FEWEST_PAGES_PER_THREAD)
-                self._has_biases[fresh] = True
+            prepared = self._prepared[wanted[run]]
+            self.files[segment].read(wanted[run][prepared] - self.placements[segment].page)
+            if not prepared.all():
+                share_out(partial(self._read_first_time, segment), wanted[run][~prepared], _FEWEST_PAGES_PER_THREAD)
 
     def scan(self, numbers: Ints, queries: Floats, skip: Filter, best: Best) -> None:
         """Offer each query the points of its row of `numbers`, which must have been read."""
@@ -84,6 +82,13 @@ class Member:
                 in_frame = rotated[same] - axes @ (origin - centre)
                 gaps[picked[same]] = in_frame if any_axes and len(same) == len(positions) else in_frame @ axes
         return gaps
+
+    def _read_first_time(self, segment: int, numbers: Ints) -> None:
+        file, layout, start = self.files[segment], self.layouts[segment], self.placements[segment]
+        file.read(numbers - start.page)
+        if layout.code_bytes:
+            compute_biases(file.pages, layout, self.directory, start, numbers, self._biases)
+        self._prepared[numbers] = True
 
     def _scan_whole(self, numbers: Ints, queries: Floats, skip: Filter, best: Best) -> None:
         """Page by page, since each must be widened to float32 first."""

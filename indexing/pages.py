@@ -15,6 +15,7 @@ from indexing.arrays import Bytes, Ints
 from indexing.errors import DamagedPageError
 
 PAGE_BYTES = 8192
+_LONGEST_RUN = 16
 _PAGES_KEPT = 1 << 14
 
 
@@ -61,13 +62,15 @@ class PageFile:
         return len(self._checksums)
 
     def read(self, numbers: Ints) -> None:
-        """Count these distinct pages, and check those that this process has not seen before."""
+        """Count these distinct, rising pages, and check those that this process has not seen before."""
         with self._lock:
             self.reads += len(numbers)
-        fresh = numbers[~self._checked[numbers]].tolist()
-        for number in fresh:  # Announced together, the reads overlap in the device's queue.
-            self._advise("MADV_WILLNEED", number, 1)
-        for number in fresh:
+        if not len(fresh := numbers[~self._checked[numbers]]):
+            return
+        # Announced together and in runs, the reads overlap in the device's queue.
+        for run in np.split(fresh, np.flatnonzero((np.diff(fresh) != 1) | (fresh[1:] % _LONGEST_RUN == 0)) + 1):
+            self._advise("MADV_WILLNEED", int(run[0]), len(run))
+        for number in fresh.tolist():
             self._check(number, self.pages[number])
         self._checked[fresh] = True
 
