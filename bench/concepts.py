@@ -2,7 +2,6 @@
 
 import argparse
 import csv
-import gzip
 import json
 from collections import defaultdict
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import get_args
 
 import numpy as np
 
+from bench.corpus import web_lines
 from bench.encoder_cache import RememberingEncoder
 from bench.tables import cluster_f, table
 from indexing.arrays import groups
@@ -37,11 +37,7 @@ def described(words, work):
 
 def contexts(words, data):
     """A function from the size of the term vocabulary to the words' tf-idf vectors."""
-    lines = [
-        line
-        for path in sorted((data / "web-text").glob("*.gz"))
-        for line in gzip.decompress(path.read_bytes()).decode().split("\n")
-    ]
+    lines = web_lines(data)
     with (data / "flickr8k/reference-captions.jsonl").open() as file:
         lines += [caption for line in file for caption in json.loads(line)["captions"]]
     tokenise = Tokeniser("english")

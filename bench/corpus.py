@@ -6,6 +6,7 @@ another photo's. Queries are made the same way from the query photos, which give
 """
 
 import argparse
+import gzip
 import json
 from pathlib import Path
 
@@ -23,6 +24,11 @@ CROPS_PER_PHOTO = 80
 
 def photos(data, part):
     return [item for name in ("corel5k", "flickr8k") for item in Source.at(data / name / part, Columns())]
+
+
+def web_lines(data):
+    paths = sorted((data / "web-text").glob("*.gz"))
+    return [line for path in paths for line in gzip.decompress(path.read_bytes()).decode().split("\n")]
 
 
 def crop_features(items, seed):

@@ -1,7 +1,6 @@
 """Pages read at equal recall, beside the best of faiss's IVF indexes. Nothing here is timed."""
 
 import argparse
-import gzip
 import json
 import mmap
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import lmdb
 import numpy as np
 
+from bench.corpus import web_lines
 from bench.peer_sweep import KS, RECALLS, Corpus, best, sweep
 from bench.tables import table
 from indexing.pages import PAGE_BYTES
@@ -113,11 +113,7 @@ def members(corpus, data):
 
 def text(corpus, data):
     """The bytes read for 2,000 neighbours and their texts, at recall 0.9."""
-    lines = [
-        line
-        for path in sorted((data / "web-text").glob("*.gz"))
-        for line in gzip.decompress(path.read_bytes()).decode().split("\n")
-    ]
+    lines = web_lines(data)
     captions = [[Text(*own) for own in texts] for texts in json.loads((corpus.folder / "texts.json").read_text())]
     photos, order = np.load(corpus.folder / "photos.npy"), np.load(corpus.folder / "index" / LABELS)
     extras, tokenise = np.random.default_rng(0).integers(len(lines), size=len(photos)), Tokeniser("english")
