@@ -87,7 +87,8 @@ class MultiIndex:
         if plan.refine_pages:
             pages += refine(self.vectors, queries, k, rows, distances, plan.refine_pages)
             order = np.lexsort((rows, distances))[:, :k]
-            rows, distances, positions = (np.take_along_axis(a, order, 1) for a in (rows, distances, positions))
+            rows, positions = np.take_along_axis(rows, order, 1), np.take_along_axis(positions, order, 1)
+            distances = np.take_along_axis(distances, order, 1)
         return Found(rows, distances, positions, pages)
 
     def offsets(self, query: Floats, positions: Ints) -> Floats:

@@ -49,7 +49,7 @@ class WordList:
                 found |= find_keys(self.keys, phrase_keys(part))[1]
         for name in np.flatnonzero(self.has(mined)[: len(mined.shared)] & (mined.phrases.lengths > 1)):
             parts = np.isin(mined.phrases.terms, [*terms[name], -1]).all(axis=1)
-            found[: len(parts)] |= parts & (mined.shared[name] > MERGING_OVERLAP * mined.phrases.text_counts)
+            found[: len(mined.shared)] |= parts & (mined.shared[name] > MERGING_OVERLAP * mined.phrases.text_counts)
         return found
 
     def spelling(self, key: int) -> str:
