@@ -10,6 +10,7 @@ import numpy as np
 
 from indexing.arrays import Flags, Floats, Ints, chunks, kernel, squared_distances
 from indexing.vector_pages import VectorPages
+from mining.keys import find_keys
 
 _RUN = 1024
 # Pictures are copies within these shares of the typical squared distance in their run, or in the whole
@@ -30,8 +31,8 @@ class Reposts:
     def original_of(self, rows: Ints) -> Ints:
         if not len(self.rows):
             return rows
-        places = np.minimum(np.searchsorted(self.rows, rows), len(self.rows) - 1)
-        return np.where(self.rows[places] == rows, self.originals[places], rows)
+        places, known = find_keys(self.rows, rows)
+        return np.where(known, self.originals[places], rows)
 
 
 def typical_distance_of(points: Floats) -> float:
