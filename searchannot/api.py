@@ -73,17 +73,21 @@ class Collection:
         return self.annotate_items(items_of(inputs, columns, self.store), **options)
 
     def annotate_items(self, items: Iterable[Item], **options: Unpack[Options]) -> Iterator[Annotation]:
+        annotator, _, request = self.prepare(options)
+        return self._stream(items, annotator, request)
+
+    def prepare(self, options: Options) -> tuple[Annotator[Floats], IndexRetriever, Request]:
+        """The pipeline for these options, and the index's retriever under the same page budget."""
         check_options(options)
         if len(self.store.model.rows.without_text) == len(self):
             raise CollectionError(
                 f"No picture in {self.store.root} has text, so there is nothing to mine keywords from. "
                 "Add pictures with captions, in a .txt or .json beside each or in a manifest."
             )
-        annotator = replace(
-            self._annotator, retriever=self._retriever_for(options.get("io_budget"), options.get("recall"))
-        )
+        retriever = self._retriever_for(options.get("io_budget"), options.get("recall"))
         only, never = self._word_list(options.get("vocabulary")), self._word_list(options.get("exclude"))
-        return self._stream(items, annotator, Request(options.get("top"), options.get("min_score") or 0.0, only, never))
+        request = Request(options.get("top"), options.get("min_score") or 0.0, only, never)
+        return replace(self._annotator, retriever=retriever), retriever, request
 
     def search(
         self, picture: Picture, *, top: int = 10, io_budget: int | None = None, recall: float | None = None

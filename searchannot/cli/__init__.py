@@ -6,7 +6,22 @@ from typing import Annotated
 
 import typer
 
-from searchannot.cli import annotate, build, concepts, demo, evaluate, export, info, io_curve, search
+from searchannot.cli import (
+    annotate,
+    build,
+    compact,
+    concepts,
+    demo,
+    evaluate,
+    export,
+    info,
+    io_curve,
+    mine,
+    remove,
+    search,
+    serve,
+    verify,
+)
 from searchannot.errors import SearchannotError
 
 app = typer.Typer(
@@ -22,12 +37,17 @@ for command in (
     demo.demo,
     build.build,
     annotate.annotate,
+    mine.mine,
     search.search,
+    serve.serve,
     export.export,
     evaluate.evaluate,
     io_curve.io_curve,
     concepts.concepts,
     info.info,
+    verify.verify,
+    remove.remove,
+    compact.compact,
 ):
     app.command()(command)
 

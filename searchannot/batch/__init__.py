@@ -1,0 +1,1 @@
+"""Long jobs: shared between workers, and resumed after any interruption."""

@@ -1,0 +1,5 @@
+"""`searchannot compact`."""
+
+
+def compact() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`searchannot mine`."""
+
+
+def mine() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`searchannot remove`."""
+
+
+def remove() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`searchannot serve`."""
+
+
+def serve() -> None:
+    raise NotImplementedError

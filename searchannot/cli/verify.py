@@ -1,0 +1,5 @@
+"""`searchannot verify`."""
+
+
+def verify() -> None:
+    raise NotImplementedError

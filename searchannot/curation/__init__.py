@@ -1,0 +1,1 @@
+"""What a curator decides, and how it reaches later results."""
