@@ -16,6 +16,8 @@ class Keyword:
     p2: float
     #: The commonest keyword of its concept, if it is in one.
     concept: str | None = None
+    #: From `mine` only: whether the picture's own text lacks it.
+    new: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Annotation:
     pages: Pages = Pages()
     #: Why the input could not be annotated.
     error: str | None = None
+    #: From `mine` only: the picture's own keywords and content words that its neighbours do not support.
+    unsupported: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
