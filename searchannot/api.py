@@ -1,12 +1,15 @@
-"""A collection, open for annotating and searching."""
+"""A collection, open for annotating, searching and curating."""
 
+import copy
+import hashlib
 import os
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 
@@ -18,23 +21,31 @@ from mining.word_lists import WordList
 from searchannot.annotator import Annotator, Request
 from searchannot.assembly import assemble
 from searchannot.collection.description import describe, list_concepts
+from searchannot.collection.manifest import Manifest
 from searchannot.collection.store import Store
+from searchannot.curation.snapshot import Curation
+from searchannot.curation.tail import TailRetriever
+from searchannot.curation.verdicts import LONGEST_KEYWORD, fingerprint_of
 from searchannot.encoders import Encoder, load_encoder
-from searchannot.encoding import encode_items
-from searchannot.errors import CollectionError, PictureError
-from searchannot.inputs import Picture, items_of, one_item
+from searchannot.encoding import Encoded, encode_items
+from searchannot.errors import CollectionError, PictureError, SettingsError
+from searchannot.explaining import explain
+from searchannot.finding import find
+from searchannot.inputs import Picture, Query, Stored, items_of, one_item
 from searchannot.options import Options, Words, check_options, read_words
-from searchannot.results import Annotation, Concept, Pages, SearchResult
-from searchannot.retrieval import IndexRetriever
+from searchannot.pipeline import Keywords, Pipeline
+from searchannot.results import Annotation, Concept, Decisions, Explanation, Hit, Pages, SearchResult
+from searchannot.retrieval import IndexRetriever, Neighbours
 from searchannot.searching import search_vector
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import Item, Location
+from searchannot.sources.item import Item
 
 _BATCH = 64
+Subject = Picture | Stored | Query
 
 
 class Collection:
-    """The collection in a folder, as it is when opened. Threads may share one.
+    """The collection in a folder, as it is when opened. Only its own `decide` changes it. Threads may share one.
 
     `model` names another folder or hub name for the same model, as on a machine where the
     original's path does not exist. `encoder` replaces the model altogether.
@@ -44,24 +55,54 @@ class Collection:
         self, folder: str | os.PathLike[str], *, model: str | None = None, encoder: Encoder | None = None
     ) -> None:
         self.store = store = Store.open(Path(folder))
-        self.settings = store.manifest.settings
-        self._model, self._given_encoder = model or self.settings.encoder.model, encoder
+        self.settings, self.curation = store.manifest.settings, Curation.open(store)
+        self._model, self._given_encoder, self._deciding = model, encoder, threading.Lock()
         self._annotator, self._retriever = assemble(store.segments, store.model, self.settings)
         self._fit = cache(Tuner(store.segments.index, self._retriever.excluded).fit)
 
     def __len__(self) -> int:
-        return len(self.store.segments.index) - len(self.store.model.rows.removed)
+        return len(self.curation.catalogue)
 
-    def annotate(self, picture: Picture, **options: Unpack[Options]) -> Annotation:
-        """Keywords for one picture: a path, a file's bytes, a PIL image or an RGB array.
+    @property
+    def state(self) -> str:
+        """It changes whenever results could: with the manifest, and with the decisions."""
+        log = self.curation.log
+        return hashlib.sha256(f"{self.store.manifest.model_dump_json()} {log.size} {log.crc}".encode()).hexdigest()[:32]
+
+    def refreshed(self) -> Self:
+        """The collection as it is now, after what other processes have built, removed and decided."""
+        if (manifest := Manifest.read(self.store.root)) != self.store.manifest:
+            loaded = vars(self).get("encoder") if manifest.encoder == self.store.manifest.encoder else None
+            return type(self)(self.store.root, model=self._model, encoder=self._given_encoder or loaded)
+        other = copy.copy(self)
+        other.curation = self.curation.caught_up()
+        return other
+
+    def query(self, picture: Subject) -> Query:
+        """Encode a picture once, for several calls. Raises PictureError if it is unreadable or unknown."""
+        if isinstance(picture, Query):
+            return picture
+        if isinstance(picture, Stored):
+            return replace(self.curation.catalogue.query(self.curation.catalogue.row_of(picture.id)), id=picture.id)
+        [encoded] = encode_items([item := one_item(picture, self.store)], self.encoder)
+        if encoded.vector is None:
+            raise PictureError(
+                f"Cannot read {item.location.file if item.location else 'the picture'}: {encoded.item.error}."
+            )
+        query = _query_of(encoded, encoded.vector)
+        size = len(item.content) if isinstance(item.content, bytes) else None
+        return replace(query, content=item.content, size=size) if item.vector is None else query
+
+    def annotate(self, picture: Subject, **options: Unpack[Options]) -> Annotation:
+        """Keywords for one picture: a path, a file's bytes, a PIL image, an RGB array, or `Stored(id)`.
 
         A collection of vectors made elsewhere takes one vector instead.
         Raises PictureError if the picture is unreadable.
         """
-        [annotation] = self.annotate_items([one_item(picture, self.store)], **options)
-        if annotation.error:
-            raise _unreadable(annotation.location, annotation.error)
-        return annotation
+        pipeline, query = self._mining(options), self.query(picture)
+        with one_blas_thread():
+            keywords, pages = pipeline.annotate(query)
+        return Annotation(query.id, keywords, query.location, pages)
 
     def annotate_all(
         self, inputs: Picture | Iterable[Picture], *, columns: Columns = Columns(), **options: Unpack[Options]
@@ -73,32 +114,78 @@ class Collection:
         return self.annotate_items(items_of(inputs, columns, self.store), **options)
 
     def annotate_items(self, items: Iterable[Item], **options: Unpack[Options]) -> Iterator[Annotation]:
-        annotator, _, request = self.prepare(options)
-        return self._stream(items, annotator, request)
+        return self._stream(items, self._mining(options))
 
     def prepare(self, options: Options) -> tuple[Annotator[Floats], IndexRetriever, Request]:
         """The pipeline for these options, and the index's retriever under the same page budget."""
-        check_options(options)
-        if len(self.store.model.rows.without_text) == len(self):
-            raise CollectionError(
-                f"No picture in {self.store.root} has text, so there is nothing to mine keywords from. "
-                "Add pictures with captions, in a .txt or .json beside each or in a manifest."
-            )
-        retriever = self._retriever_for(options.get("io_budget"), options.get("recall"))
-        only, never = self._word_list(options.get("vocabulary")), self._word_list(options.get("exclude"))
-        request = Request(options.get("top"), options.get("min_score") or 0.0, only, never)
-        return replace(self._annotator, retriever=retriever), retriever, request
+        pipeline = self._mining(options)
+        return pipeline.annotator(), pipeline.index, pipeline.request
+
+    def with_confirmed(self, found: Neighbours) -> Neighbours:
+        """For a batch job: neighbours from the index's retriever, joined by the confirmed pictures."""
+        tail = self.curation.tail
+        return TailRetriever(self._retriever, tail).join(found, self.settings.neighbours.most) if tail else found
+
+    def with_decisions(self, name: str, digest: bytes, keywords: Keywords, options: Options) -> Keywords:
+        """For a batch job: a stored picture's keywords. It costs a look-up, unless a curator has decided on it."""
+        return (
+            self.annotate(Stored(name), **options).keywords if digest.hex() in self.curation.log.verdicts else keywords
+        )
 
     def search(
-        self, picture: Picture, *, top: int = 10, io_budget: int | None = None, recall: float | None = None
+        self,
+        picture: Subject,
+        *,
+        top: int = 10,
+        io_budget: int | None = None,
+        recall: float | None = None,
+        relevant: Sequence[str] = (),
+        irrelevant: Sequence[str] = (),
     ) -> SearchResult:
         """The pictures most like this one, with or without text, and the clusters that their texts form."""
-        check_options({"top": top, "io_budget": io_budget, "recall": recall})
-        [encoded] = encode_items([one_item(picture, self.store)], self.encoder)
-        if encoded.vector is None:
-            raise _unreadable(encoded.item.location, encoded.item.error)
-        retriever = replace(self._retriever_for(io_budget, recall), excluded=self.store.segments.removed)
-        return search_vector(self.store, self._annotator, retriever, encoded.vector, top, settle=not io_budget)
+        pipeline = self._pipeline(
+            {"top": top, "io_budget": io_budget, "recall": recall, "relevant": relevant, "irrelevant": irrelevant}
+        )
+        query, index = self.query(picture), replace(pipeline.index, excluded=self.store.segments.removed)
+        annotator = replace(pipeline, index=index).annotator(query if query.stored else None)
+        settle = not (io_budget or relevant or irrelevant)
+        return search_vector(pipeline.curation.catalogue, annotator, query.vector, top, settle=settle)
+
+    def explain(self, picture: Subject, *, neighbours: int = 20, **options: Unpack[Options]) -> Explanation:
+        """What `annotate` gives, with the reason for each keyword, the nearest `neighbours` and their clusters."""
+        pipeline, query = self._pipeline(options), self.query(picture)
+        with one_blas_thread():
+            return explain(pipeline, query, neighbours)
+
+    def decide(
+        self,
+        picture: Subject,
+        *,
+        accept: Iterable[str] = (),
+        reject: Iterable[str] = (),
+        undo: Iterable[str] = (),
+        confirm: bool | None = None,
+    ) -> Decisions:
+        """Save a curator's decisions on keywords, or `undo` them. Any keyword can be accepted, mined or not.
+
+        With `confirm`, the picture joins the collection, and its accepted keywords help later queries.
+        False takes it out again.
+        """
+        query, language = self.query(picture), self.settings.mining.language
+        with self._deciding:
+            self.curation = self.curation.after(query, lambda old: old.amended(accept, reject, undo, confirm, language))
+            return self.curation.decisions_on(query)
+
+    def decisions(self, picture: Subject) -> Decisions:
+        return self.curation.decisions_on(self.query(picture))
+
+    def find(self, keyword: str, *, top: int = 50) -> list[Hit]:
+        """The pictures that have a keyword from a curator, from their text and from mining: `top` of each at most."""
+        check_options({"top": top})
+        if not 0 < len(keyword := " ".join(keyword.split())) <= LONGEST_KEYWORD:
+            raise SettingsError(f"Give a keyword of 1 to {LONGEST_KEYWORD} characters to find.")
+        with one_blas_thread():
+            return find(self._pipeline({}), keyword, top)
 
     def concepts(self) -> list[Concept]:
         """The groups of keywords that P2 spreads votes through, the most used first."""
@@ -106,24 +193,52 @@ class Collection:
 
     def info(self) -> dict[str, Any]:
         """What the collection holds and what was fitted to it, as `searchannot info --json` prints it."""
-        return describe(self.store)
+        return describe(self.store) | {"images": len(self), "confirmed": len(self.curation.catalogue.tail)}
 
     @cached_property
     def encoder(self) -> Encoder:
-        settings = self.settings.encoder.model_copy(update={"model": self._model})
+        settings = self.settings.encoder.model_copy(update={"model": self._model or self.settings.encoder.model})
         encoder = self._given_encoder or load_encoder(settings, self.store.manifest.encoder)
         self.store.check_encoder(encoder)
         return encoder
 
-    def _stream(self, items: Iterable[Item], annotator: Annotator[Floats], request: Request) -> Iterator[Annotation]:
-        stream = encode_items(items, self.encoder)
+    def _stream(self, items: Iterable[Item], pipeline: Pipeline) -> Iterator[Annotation]:
+        stream, annotator = encode_items(items, self.encoder), pipeline.annotator()
         while batch := list(islice(stream, _BATCH)):
-            vectors = [encoded.vector for encoded in batch if encoded.vector is not None]
+            queries = [_query_of(encoded, encoded.vector) for encoded in batch if encoded.vector is not None]
             with one_blas_thread():
-                results = iter(list(annotator.annotate(np.array(vectors, np.float32), request)) if vectors else ())
+                vectors = np.array([query.vector for query in queries], np.float32)
+                plain = annotator.annotate(vectors, pipeline.request) if queries else ()
+                pairs = zip(queries, plain, strict=True)
+                results = iter([pipeline.annotate(q) if pipeline.curation.verdict_on(q) else r for q, r in pairs])
             for item in (encoded.item for encoded in batch):
                 keywords, pages = ((), Pages()) if item.error else next(results)
                 yield Annotation(item.key, keywords, item.location, pages, item.error)
+
+    def _mining(self, options: Options) -> Pipeline:
+        pipeline = self._pipeline(options)
+        if not (pipeline.curation.catalogue.segments_have_text or pipeline.curation.catalogue.tail):
+            raise CollectionError(
+                f"No picture in {self.store.root} has text, so there is nothing to mine keywords from. "
+                "Add pictures with captions, in a .txt or .json beside each or in a manifest."
+            )
+        return pipeline
+
+    def _pipeline(self, options: Options) -> Pipeline:
+        check_options(options)
+        curation, retriever = self.curation, self._retriever_for(options.get("io_budget"), options.get("recall"))
+        if curation.catalogue.tail and not curation.catalogue.segments_have_text:
+            retriever = replace(retriever, excluded=np.ones(curation.catalogue.tail_start, bool))
+
+        def word_list(words: Words | None) -> WordList | None:
+            if words is None:
+                return None
+            vocabulary = (curation.tail or self.store.model).vocabulary
+            return WordList.of(read_words(words), Tokeniser(self.settings.mining.language, vocabulary))
+
+        only, never = word_list(options.get("vocabulary")), word_list(options.get("exclude"))
+        request = Request(options.get("top"), options.get("min_score") or 0.0, only, never)
+        return Pipeline(self._annotator, retriever, curation, options, request)
 
     def _retriever_for(self, io_budget: int | None, recall: float | None) -> IndexRetriever:
         plan = self._retriever.plan
@@ -133,11 +248,8 @@ class Collection:
             plan = self._fit(self.settings.neighbours.most, recall, self.settings.index.fixed_share).plan
         return replace(self._retriever, plan=plan)
 
-    def _word_list(self, words: Words | None) -> WordList | None:
-        if words is None:
-            return None
-        return WordList.of(read_words(words), Tokeniser(self.settings.mining.language, self.store.model.vocabulary))
 
-
-def _unreadable(location: Location | None, reason: str | None) -> PictureError:
-    return PictureError(f"Cannot read {location.file if location else 'the picture'}: {reason}.")
+def _query_of(encoded: Encoded, vector: Floats) -> Query:
+    vector = np.array(vector, np.float32)
+    digest = encoded.digest or bytes.fromhex(fingerprint_of(vector))
+    return Query(encoded.item.key, vector, digest, encoded.item.location)

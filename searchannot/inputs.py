@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import cast
@@ -9,6 +10,7 @@ from typing import cast
 import numpy as np
 from PIL import Image
 
+from indexing.arrays import Floats
 from searchannot.collection.naming import Namer
 from searchannot.collection.store import Store
 from searchannot.encoders.external import MODEL, check_input
@@ -16,11 +18,34 @@ from searchannot.errors import PictureError
 from searchannot.pictures import Content
 from searchannot.sources import Source, pooled
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import Item
+from searchannot.sources.item import Item, Location
 from searchannot.sources.vectors import value_error
 
 Picture = str | os.PathLike[str] | Content
 _PATH, _CONTENT = (str, os.PathLike), (bytes, Image.Image, np.ndarray)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A picture of the collection, by its id. As a query, it and its copies are left out of its neighbours."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class Query:
+    """A picture that has been encoded, so that it can be asked about many times."""
+
+    id: str
+    vector: Floats
+    #: Of its bytes or, if it came as pixels, of its vector.
+    digest: bytes
+    location: Location | None = None
+    #: What to keep if it is confirmed, and the size of its file.
+    content: Content | None = field(default=None, repr=False)
+    size: int | None = None
+    #: Whether it was given as `Stored`.
+    stored: bool = False
 
 
 def one_item(picture: Picture, store: Store) -> Item:

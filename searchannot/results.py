@@ -1,6 +1,7 @@
 """What annotating and searching return."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from searchannot.sources.item import Location
 
@@ -76,3 +77,52 @@ class Concept:
     keywords: tuple[str, ...]
     #: The number of pictures that have each keyword, added up.
     uses: int
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """What a curator has decided about one picture."""
+
+    accepted: tuple[str, ...] = ()
+    rejected: tuple[str, ...] = ()
+    #: Its id in the collection, if it is confirmed.
+    confirmed_as: str | None = None
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why a keyword was given."""
+
+    keyword: Keyword
+    #: How many of Φ hold it, and the weightiest of those.
+    holders: int
+    neighbours: tuple[Neighbour, ...]
+    #: Its words, in each form that those neighbours' texts have.
+    words: tuple[str, ...]
+    #: The other mined keywords of its concept, whose votes reach it through P2.
+    related: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    #: One for each keyword, best first.
+    reasons: tuple[Reason, ...]
+    #: The nearest of Φ, the neighbours that were mined, and the size of all of it.
+    neighbours: tuple[Neighbour, ...]
+    mined: int
+    clusters: tuple[Cluster, ...]
+    pages: Pages
+    decisions: Decisions
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A picture that has a keyword."""
+
+    id: str
+    #: Who gave it the keyword: a curator, its own text, or mining.
+    origin: Literal["curator", "text", "mined"]
+    #: 1, unless the keyword was mined.
+    score: float
+    #: Its own text or, if the keyword was mined, its keywords.
+    texts: tuple[str, ...]

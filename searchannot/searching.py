@@ -1,47 +1,50 @@
 """List one query's neighbours, with the clusters that their texts form."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 
 import numpy as np
 
 from indexing.arrays import Floats
-from indexing.refinement import candidates_to_refine, true_distances
+from indexing.refinement import candidates_to_refine
 from mining.clusters import cluster_count, merge_clusters
-from searchannot.annotator import Annotator
-from searchannot.collection.store import Store
+from searchannot.annotator import Analysis, Annotator
+from searchannot.curation.catalogue import Catalogue
 from searchannot.neighbourhood import similarities
 from searchannot.results import Cluster, Neighbour, Pages, SearchResult
-from searchannot.retrieval import IndexRetriever
 
 
 def search_vector(
-    store: Store, annotator: Annotator[Floats], retriever: IndexRetriever, vector: Floats, top: int, *, settle: bool
+    catalogue: Catalogue, annotator: Annotator[Floats], vector: Floats, top: int, *, settle: bool
 ) -> SearchResult:
     """If `settle`, the first few are put in their true order, at the cost of reading their full vectors."""
-    index, pool = store.segments.index, candidates_to_refine(top)
-    [found] = retriever.retrieve(vector[None], max(pool, annotator.settings.neighbours.most))
-    analysis = replace(annotator, retriever=retriever).analyse(found)
+    store, pool = catalogue.store, candidates_to_refine(top)
+    [found] = annotator.retriever.retrieve(vector[None], max(pool, annotator.settings.neighbours.most))
+    analysis = annotator.analyse(found)
     rows, distances, pages = found.rows[:pool], found.distances[:pool], analysis.pages
-    if settle and index.coded:
-        distances = true_distances(index.vectors, vector[None], rows[None])[0] / retriever.typical_distance
-        pages = Pages(pages.vectors + len(np.unique(index.vectors.pages_of(rows))), pages.text)
+    if settle and store.segments.index.coded:
+        vectors, read = catalogue.vectors(rows)
+        distances = ((vectors - vector) ** 2).sum(axis=1) / store.model.tuning.typical_distance
+        pages = Pages(pages.vectors + read, pages.text)
     shown = np.argsort(distances, kind="stable")[:top]
     likeness = similarities(distances[shown], annotator.parameters.similarity_scale)
     neighbours = {
-        place: _neighbour(store, int(rows[place]), s)
-        for place, s in zip(shown.tolist(), likeness.tolist(), strict=True)
+        place: catalogue.neighbour(int(rows[place]), similarity)
+        for place, similarity in zip(shown.tolist(), likeness.tolist(), strict=True)
     }
-
-    clusters = []
-    if mined := analysis.mined:
-        for cluster in merge_clusters(mined, cluster_count(len(analysis.rows))):
-            names = tuple(annotator.miner.spell(mined, phrase) for phrase in cluster.phrases)
-            ids = tuple(neighbour.id for place, neighbour in neighbours.items() if place in cluster.texts)
-            clusters.append(Cluster(names, len(cluster.texts), ids))
-    return SearchResult(tuple(neighbours.values()), tuple(clusters), pages)
+    return SearchResult(tuple(neighbours.values()), named_clusters(annotator, analysis, neighbours), pages)
 
 
-def _neighbour(store: Store, row: int, similarity: float) -> Neighbour:
-    entries = store.segments.record(row).entries
-    texts = dict.fromkeys(text.content for entry in entries for text in entry.texts)
-    return Neighbour(entries[0].id, similarity, tuple(texts), store.locate(entries[0]))
+def named_clusters(
+    annotator: Annotator[Floats], analysis: Analysis, shown: Mapping[int, Neighbour]
+) -> tuple[Cluster, ...]:
+    """`shown` is by place in Φ."""
+    if not (mined := analysis.mined):
+        return ()
+    return tuple(
+        Cluster(
+            names=tuple(annotator.miner.spell(mined, phrase) for phrase in cluster.phrases),
+            size=len(cluster.texts),
+            ids=tuple(neighbour.id for place, neighbour in shown.items() if place in cluster.texts),
+        )
+        for cluster in merge_clusters(mined, cluster_count(len(analysis.rows)))
+    )

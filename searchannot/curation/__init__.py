@@ -1,1 +1,1 @@
-"""What a curator decides, and how it reaches later results."""
+"""A curator's decisions, and the pictures that they have confirmed."""

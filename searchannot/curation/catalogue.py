@@ -1,0 +1,125 @@
+"""A collection's pictures: those of its segments and, in the rows after them, the tail of confirmed ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from indexing.arrays import Floats, Ints
+from mining.tokens import KEYWORDS, Text
+from searchannot.collection.store import Store
+from searchannot.curation import kept
+from searchannot.curation.log import Log
+from searchannot.curation.stems import mentions
+from searchannot.curation.verdicts import Verdict
+from searchannot.errors import PictureError
+from searchannot.inputs import Query
+from searchannot.results import Neighbour
+from searchannot.sources.item import Location
+
+
+class UnknownPictureError(PictureError):
+    """No picture has the id that was given."""
+
+
+class Listing(NamedTuple):
+    id: str
+    digest: bytes
+    texts: tuple[Text, ...]
+    location: Location
+
+
+class Confirmed(NamedTuple):
+    verdict: Verdict
+    listing: Listing
+    vector: Floats
+    #: The row of the segments that it stands in for, or -1.
+    shadowed: int
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    store: Store
+    tail: tuple[Confirmed, ...]
+
+    @classmethod
+    def of(cls, store: Store, log: Log, earlier: Self | None = None) -> Self:
+        """`earlier` saves reading pictures again, and is itself returned if the tail has not changed."""
+        verdicts = [verdict for verdict in log.verdicts.values() if verdict.confirmed]
+        known = {c.verdict.digest: c for c in earlier.tail} if earlier and earlier.store is store else {}
+        tail = [old if (old := known.get(v.digest)) and old.verdict == v else _confirmed(store, v) for v in verdicts]
+        now = cls(store, tuple(filter(None, tail)))
+        same = earlier and earlier.store is store and list(map(id, earlier.tail)) == list(map(id, now.tail))
+        return earlier if earlier and same else now
+
+    def __len__(self) -> int:
+        added = sum(confirmed.shadowed < 0 for confirmed in self.tail)
+        return self.tail_start - len(self.store.model.rows.removed) + added
+
+    @property
+    def tail_start(self) -> int:
+        return len(self.store.segments.index)
+
+    @property
+    def segments_have_text(self) -> bool:
+        return len(self.store.model.rows.without_text) + len(self.store.model.rows.removed) < self.tail_start
+
+    def row_of(self, name: str) -> int:
+        """The tail's row, for a picture that has two. Raises UnknownPictureError."""
+        row = self.store.segments.row_of_id(name) if _is_unicode(name) else None
+        if (row := self._tail_rows.get(name if row is None else row, row)) is None:
+            raise UnknownPictureError(f"The collection has no picture with the id {name!r}.")
+        return row
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tail_rows or self.store.segments.row_of_id(name) is not None
+
+    def listing(self, row: int) -> Listing:
+        return _stored(self.store, row) if row < self.tail_start else self.tail[row - self.tail_start].listing
+
+    def neighbour(self, row: int, similarity: float) -> Neighbour:
+        name, _, texts, location = self.listing(row)
+        return Neighbour(name, similarity, tuple(dict.fromkeys(text.content for text in texts)), location)
+
+    def query(self, row: int) -> Query:
+        name, digest, _, location = self.listing(row)
+        return Query(name, self.vectors(np.array([row]))[0][0], digest, location, stored=True)
+
+    def vectors(self, rows: Ints) -> tuple[Floats, int]:
+        """These rows' full vectors, and the pages read for them."""
+        stored, in_tail = self.store.segments.index.vectors, rows >= self.tail_start
+        vectors = np.empty((len(rows), stored.shape[1]), np.float32)
+        vectors[~in_tail] = stored.take(rows[~in_tail])
+        for place in np.flatnonzero(in_tail):
+            vectors[place] = self.tail[rows[place] - self.tail_start].vector
+        return vectors, len(np.unique(stored.pages_of(rows[~in_tail])))
+
+    @cached_property
+    def _tail_rows(self) -> dict[str | int, int]:
+        """By id, and by the row that is shadowed."""
+        return {key: row for row, c in enumerate(self.tail, self.tail_start) for key in (c.verdict.tail_id, c.shadowed)}
+
+
+def _is_unicode(name: str) -> bool:
+    return name.encode(errors="replace").decode() == name
+
+
+def _stored(store: Store, row: int) -> Listing:
+    digest, entries = store.segments.record(row)
+    return Listing(entries[0].id, digest, tuple(t for entry in entries for t in entry.texts), store.locate(entries[0]))
+
+
+def _confirmed(store: Store, verdict: Verdict) -> Confirmed | None:
+    """None for a picture that was confirmed in a segment, and has since left it."""
+    digest, texts = bytes.fromhex(verdict.digest), tuple(Text(KEYWORDS, keyword) for keyword in verdict.accepted)
+    if (row := store.segments.row_of_digest(digest)) is not None:
+        own, language = _stored(store, row), store.manifest.settings.mining.language
+        texts += tuple(text for text in own.texts if not mentions(text.content, verdict.rejected, language))
+        return Confirmed(verdict, own._replace(texts=texts), store.segments.index.vectors.take(np.array([row]))[0], row)
+    if not verdict.files:
+        return None
+    location = Location(kept.path_of(store.root, verdict, min(verdict.files)))
+    return Confirmed(
+        verdict, Listing(verdict.tail_id, digest, texts, location), kept.read_vector(store.root, verdict), -1
+    )

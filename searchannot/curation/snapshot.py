@@ -1,0 +1,67 @@
+"""One fixed state of a collection's curation, and the step to the next."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from searchannot.collection.store import Store
+from searchannot.curation import kept
+from searchannot.curation.catalogue import Catalogue
+from searchannot.curation.log import Log
+from searchannot.curation.tail import Tail, Words
+from searchannot.curation.verdicts import Verdict, fingerprint_of
+from searchannot.errors import CollectionError
+from searchannot.inputs import Query
+from searchannot.results import Decisions
+from searchannot.sources import printable
+
+
+@dataclass(frozen=True)
+class Curation:
+    log: Log
+    catalogue: Catalogue
+    words: Words
+
+    @classmethod
+    def open(cls, store: Store) -> Self:
+        return cls(Log(store.root), Catalogue(store, ()), Words(store)).caught_up()
+
+    def caught_up(self) -> Self:
+        log = self.log.caught_up()
+        try:
+            return self if log is self.log else self._at(log)
+        except CollectionError:
+            if log.caught_up() is log:
+                raise
+            return self.caught_up()  # A compaction has erased a picture meanwhile.
+
+    @cached_property
+    def tail(self) -> Tail | None:
+        return Tail(self.catalogue, self.words) if self.catalogue.tail else None
+
+    def verdict_on(self, query: Query) -> Verdict | None:
+        return self.log.verdict_on(query.digest.hex(), fingerprint_of(query.vector)) if self.log.verdicts else None
+
+    def decisions_on(self, query: Query) -> Decisions:
+        if not (verdict := self.verdict_on(query)):
+            return Decisions()
+        joined = (c.listing.id for c in self.catalogue.tail if c.verdict.digest == verdict.digest)
+        return Decisions(verdict.accepted, verdict.rejected, next(joined, None))
+
+    def after(self, query: Query, amend: Callable[[Verdict], Verdict]) -> Self:
+        """Save a change to the latest verdict on a picture, whichever process wrote that."""
+        store, digest, fingerprint = self.catalogue.store, query.digest.hex(), fingerprint_of(query.vector)
+        blank = Verdict(digest=digest, fingerprint=fingerprint, id=printable(query.id), size=query.size)
+        with self.log.locked() as log:
+            old = log.verdict_on(digest, fingerprint) or blank
+            new = amend(old)
+            if new.confirmed and not new.files and store.segments.row_of_digest(bytes.fromhex(new.digest)) is None:
+                new = kept.keep(store.root, new, query.vector, query.content)
+            return self._at(log if new == old else log.append([new]))
+
+    def _at(self, log: Log) -> Self:
+        following = replace(self, log=log, catalogue=Catalogue.of(self.catalogue.store, log, self.catalogue))
+        if following.catalogue is self.catalogue and "tail" in vars(self):
+            vars(following)["tail"] = self.tail
+        return following

@@ -1,0 +1,56 @@
+"""Say why a picture gets its keywords: the neighbours, the clusters and the words behind each."""
+
+from functools import cache
+
+import numpy as np
+
+from searchannot.curation.stems import WORD, stems_of
+from searchannot.inputs import Query
+from searchannot.neighbourhood import similarities
+from searchannot.pipeline import Pipeline
+from searchannot.results import Explanation, Keyword, Neighbour, Reason
+from searchannot.searching import named_clusters
+
+_HOLDERS_SHOWN, _RELATED_SHOWN = 12, 6
+
+
+def explain(pipeline: Pipeline, query: Query, neighbours: int) -> Explanation:
+    annotator, catalogue = pipeline.annotator(query), pipeline.curation.catalogue
+    [found] = annotator.retriever.retrieve(query.vector[None], annotator.settings.neighbours.most)
+    keywords, pages = pipeline.annotate_from(query, annotator, found)
+    analysis, language = annotator.analyse(found, pipeline.request.only), annotator.settings.mining.language
+    likeness = similarities(analysis.distances, annotator.parameters.similarity_scale)
+    mined, miner = analysis.mined, annotator.miner
+    spellings = [miner.spell(mined, candidate) for candidate in range(len(mined.keys))] if mined else []
+    terms = mined.probabilities.terms.tolist() if mined else []
+    concepts = [miner.concepts.name_of(first) if second < 0 else None for first, second, _ in terms]
+
+    @cache
+    def neighbour(place: int) -> Neighbour:
+        return catalogue.neighbour(int(analysis.rows[place]), float(likeness[place]))
+
+    def reason(keyword: Keyword) -> Reason:
+        stems = stems_of(keyword.text, language)
+        own = [candidate for candidate, text in enumerate(spellings) if stems_of(text, language) == stems]
+        if not mined or not own:
+            return Reason(keyword, 0, (), (), ())
+        phrases = range(len(mined.salience))
+        holders = np.unique(np.array([t for c in own if c in phrases for t in mined.phrases.texts_of(c)], int))
+        strongest = holders[np.argsort(-analysis.weights[holders], kind="stable")[:_HOLDERS_SHOWN]]
+        shown = tuple(map(neighbour, strongest.tolist()))
+        written = dict.fromkeys(word.lower() for n in shown for text in n.texts for word in WORD.findall(text))
+        words = tuple(word for word in written if stems_of(word, language)[0] in stems)
+        concept, p1 = concepts[own[0]], mined.probabilities.p1
+        kin = [c for c in phrases if concept is not None and concepts[c] == concept and c not in own and p1[c] > 0]
+        related = tuple(spellings[c] for c in sorted(kin, key=lambda c: -p1[c])[:_RELATED_SHOWN])
+        return Reason(keyword, len(holders), shown, words, related)
+
+    nearest = {place: neighbour(place) for place in range(min(neighbours, len(analysis.rows)))}
+    return Explanation(
+        reasons=tuple(map(reason, keywords)),
+        neighbours=tuple(nearest.values()),
+        mined=len(analysis.rows),
+        clusters=named_clusters(annotator, analysis, nearest),
+        pages=pages,
+        decisions=pipeline.curation.decisions_on(query),
+    )

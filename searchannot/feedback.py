@@ -1,0 +1,99 @@
+"""Relevance feedback: search again, knowing which neighbours a person finds relevant and which not.
+
+The query moves towards the relevant ones and away from the others, as in Rocchio's method. Classic
+features each mean something alone, so they are also reweighted, as in Cheng and Chien's section 6.5.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from indexing.arrays import Floats, Ints
+from mining.vocabulary import Texts
+from searchannot.curation.catalogue import Catalogue
+from searchannot.retrieval import Neighbours, Retriever
+
+#: The nearest so many are measured again from their full vectors.
+_RERANKED = 500
+
+
+@dataclass(frozen=True)
+class Strengths:
+    #: Rocchio's β and γ.
+    towards: float
+    away: float
+    #: The exponent of the features' weights. 0 leaves them equal.
+    reweighting: float
+    #: What a relevant neighbour's squared distance is multiplied by.
+    nearer: float
+
+
+# bench/feedback.py chooses these on reference pictures.
+FOR_FEATURES = Strengths(towards=0.5, away=0.25, reweighting=0.5, nearer=0.5)
+FOR_EMBEDDINGS = Strengths(towards=0.5, away=0.25, reweighting=0.0, nearer=0.7)
+
+
+def strengths_for(model: str) -> Strengths:
+    return FOR_FEATURES if model in ("global64", "hsv-gabor") else FOR_EMBEDDINGS
+
+
+@dataclass(frozen=True)
+class FeedbackRetriever:
+    """The relevant rows are always among the neighbours, and the irrelevant ones never."""
+
+    base: Retriever[Floats]
+    catalogue: Catalogue
+    relevant: Ints
+    irrelevant: Ints
+    strengths: Strengths
+
+    def retrieve(self, queries: Floats, most: int) -> Iterator[Neighbours]:
+        marked, pages = self.catalogue.vectors(np.concatenate([self.relevant, self.irrelevant]))
+        liked, disliked = np.split(marked, [len(self.relevant)])
+        moved = np.array([rocchio(query, liked, disliked, self.strengths) for query in queries], np.float32)
+        for query, found in zip(moved, self.base.retrieve(moved, most + len(marked)), strict=True):
+            reranked = self._reranked(query, found, liked, disliked, pages)
+            yield reranked.only(np.arange(min(most, len(reranked.rows))))
+
+    def texts(self, rows: Ints) -> tuple[Texts, int]:
+        return self.base.texts(rows)
+
+    def _reranked(self, query: Floats, found: Neighbours, liked: Floats, disliked: Floats, pages: int) -> Neighbours:
+        unmarked = np.flatnonzero(~np.isin(found.rows, [*self.relevant, *self.irrelevant]))
+        near, far = found.rows[unmarked[:_RERANKED]], unmarked[_RERANKED:]
+        vectors, more_pages = self.catalogue.vectors(near)
+        gaps = np.vstack([liked, vectors]) - query
+        gaps *= np.sqrt(feature_weights(gaps, liked - query, disliked - query, self.strengths.reweighting))
+        gaps[: len(liked)] *= self.strengths.nearer**0.5
+        gaps /= self.catalogue.store.model.tuning.typical_distance**0.5
+        distances = np.einsum("ij,ij->i", gaps, gaps).astype(float)
+        order = np.argsort(distances, kind="stable")
+        return Neighbours(
+            rows=np.concatenate([np.concatenate([self.relevant, near])[order], found.rows[far]]),
+            distances=np.maximum.accumulate(np.concatenate([distances[order], found.distances[far]])),
+            vector=query,
+            offsets=lambda places: gaps[order[places]],
+            pages=found.pages + pages + more_pages,
+        )
+
+
+def rocchio(query: Floats, liked: Floats, disliked: Floats, strengths: Strengths) -> Floats:
+    """The query counts as one more example on each side, so a single mark moves it less than twenty do."""
+    pull, push = ((marked - query).sum(axis=0) / (len(marked) + 1) for marked in (liked, disliked))
+    return np.asarray(query + strengths.towards * pull - strengths.away * push)
+
+
+def feature_weights(around: Floats, liked: Floats, disliked: Floats, exponent: float) -> Floats:
+    """High for the features in which the relevant pictures are near the query and the irrelevant ones far.
+
+    All three are offsets from the query. The weights leave the mean squared distance of those `around` as it was.
+    """
+    if not exponent or not around.any():
+        return np.ones(around.shape[1], np.float32)
+    usual = (around**2).mean(axis=0)
+    # A few marks say little of each feature, so both spreads start from the neighbourhood's own.
+    prior = 3 * (usual + 0.1 * usual.mean())
+    near, far = (((marked**2).sum(axis=0) + prior) / (len(marked) + 3) for marked in (liked, disliked))
+    weights = (far / near) ** exponent
+    return np.asarray(weights * usual.sum() / (weights * usual).sum())
