@@ -63,7 +63,12 @@ class Directory(NamedTuple):
 
 @kernel
 def parent(starts: Ints, child: int) -> int:
-    return int(np.searchsorted(starts, child, side="right")) - 1
+    """The last place in `starts` that is at most `child`, or 0. The halving has no branch to mispredict."""
+    low, size = 0, len(starts)
+    while size > 1:
+        half = size >> 1
+        low, size = low + half * (starts[np.uint64(low + half)] <= child), size - half
+    return low
 
 
 @kernel

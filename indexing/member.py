@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from indexing.arrays import Bytes, Floats, Ints, groups, kernel, offsets
 from indexing.best import Best
-from indexing.directory import Directory
+from indexing.directory import Directory, parent, rotate
 from indexing.layout import Layout, decode, stored_row
 from indexing.pages import PageFile
 from indexing.scan import Filter, Placement, compute_biases, scan_codes, scan_points
@@ -35,6 +36,7 @@ class Member:
         self.placements = [
             Placement(int(page), int(self.page_bounds[page]), first_position) for page in self._segment_pages[:-1]
         ]
+        self._segment_rows = self.page_bounds[self._segment_pages]
         self.page_count = int(self._segment_pages[-1])
         # The system gives memory to only those parts of `_biases` that get written.
         self._biases, self._prepared = np.empty(self.page_bounds[-1], np.float32), np.zeros(self.page_count, bool)
@@ -59,9 +61,13 @@ class Member:
     def rows(self, positions: Ints) -> Ints:
         """The rows that the VA+ member's pages give for these positions, which were scanned."""
         rows = np.empty(len(positions), np.int64)
-        for segment, picked, pages, slots in self._locate(positions):
-            start = self.placements[segment]
-            found = _stored_rows(self.files[segment].pages, self.layouts[segment], pages - start.page, slots)
+        pages, slots = self._pages_and_slots(positions - self.first_position)
+        segments = self._segment_pages.searchsorted(pages, side="right") - 1
+        for picked in groups(segments):
+            start, segment = self.placements[segments[picked[0]]], segments[picked[0]]
+            found = _stored_rows(
+                self.files[segment].pages, self.layouts[segment], pages[picked] - start.page, slots[picked]
+            )
             rows[picked] = start.row + found
         return rows
 
@@ -70,17 +76,26 @@ class Member:
 
         With `any_axes`, points that share one frame are left in it, which saves turning them back.
         """
-        directory, gaps = self.directory, np.empty((len(positions), len(origin)), np.float32)
-        for segment, picked, pages, slots in self._locate(positions):
-            file, layout, start = self.files[segment], self.layouts[segment], self.placements[segment]
-            if not layout.code_bytes:
-                gaps[picked] = points_in(file.pages, len(origin), self._dtype)[pages - start.page, slots] - origin
+        order = positions.argsort()
+        places, parts = positions[order] - self.first_position, []
+        cuts = places.searchsorted(self._segment_rows).tolist()
+        for file, layout, start, first, stop in zip(
+            self.files, self.layouts, self.placements, cuts, cuts[1:], strict=False
+        ):
+            if first == stop:
                 continue
-            rotated, frames = _decode_points(file.pages, layout, directory, start, pages, slots)
-            for same in groups(frames):
-                axes, centre = directory.frame_axes[frames[same[0]]], directory.frame_centres[frames[same[0]]]
-                in_frame = rotated[same] - axes @ (origin - centre)
-                gaps[picked[same]] = in_frame if any_axes and len(same) == len(positions) else in_frame @ axes
+            if not layout.code_bytes:
+                pages, slots = self._pages_and_slots(places[first:stop])
+                parts.append(points_in(file.pages, len(origin), self._dtype)[pages - start.page, slots] - origin)
+                continue
+            gaps, frames, ends = _decode_offsets(file.pages, layout, self.directory, start, places[first:stop], origin)
+            if any_axes and len(frames) == 1 and len(gaps) == len(positions):
+                parts.append(gaps)
+            else:
+                runs = zip(frames.tolist(), pairwise(ends.tolist()), strict=True)
+                parts += [gaps[low:high] @ self.directory.frame_axes[frame] for frame, (low, high) in runs]
+        gaps = np.empty((len(positions), len(origin)), np.float32)
+        gaps[order] = np.concatenate(parts) if parts else 0
         return gaps
 
     def _read_first_time(self, segment: int, numbers: Ints) -> None:
@@ -110,13 +125,9 @@ class Member:
             if cuts[segment] < cuts[segment + 1]:
                 yield segment, slice(cuts[segment], cuts[segment + 1])
 
-    def _locate(self, positions: Ints) -> Iterator[tuple[int, Ints, Ints, Ints]]:
-        """For each segment: which of `positions` lie in it, and in which pages and slots."""
-        places = positions - self.first_position
-        pages = np.searchsorted(self.page_bounds, places, side="right") - 1
-        segments = np.searchsorted(self._segment_pages, pages, side="right") - 1
-        for picked in groups(segments):
-            yield segments[picked[0]], picked, pages[picked], places[picked] - self.page_bounds[pages[picked]]
+    def _pages_and_slots(self, places: Ints) -> tuple[Ints, Ints]:
+        pages = self.page_bounds.searchsorted(places, side="right") - 1
+        return pages, places - self.page_bounds[pages]
 
 
 @kernel
@@ -128,15 +139,29 @@ def _stored_rows(pages: Bytes, layout: Layout, numbers: Ints, slots: Ints) -> In
 
 
 @kernel
-def _decode_points(
-    pages: Bytes, layout: Layout, directory: Directory, start: Placement, numbers: Ints, slots: Ints
-) -> tuple[Floats, Ints]:
-    """Single points in their frames, and those frames."""
-    parts = np.empty((2, 1, directory.frame_centres.shape[1]), np.float32)
-    points, frames = np.empty((len(slots), parts.shape[2]), np.float32), np.empty(len(slots), np.int64)
-    for index, number in enumerate(numbers):
-        page, slot = pages[number - start.page], slots[index : index + 1]
-        frames[index], _ = decode(page, layout, directory, number, directory.levels, slot, parts)
-        for dimension in range(parts.shape[2]):
-            points[index, dimension] = parts[0, 0, dimension] + parts[1, 0, dimension]
-    return points, frames
+def _decode_offsets(
+    pages: Bytes, layout: Layout, directory: Directory, start: Placement, places: Ints, origin: Floats
+) -> tuple[Floats, Ints, Ints]:
+    """From `origin` to the points at these rising places, each in its frame; the frames, and their runs' bounds."""
+    gaps, parts = np.empty((len(places), len(origin)), np.float32), np.empty((2, len(places), len(origin)), np.float32)
+    frames, ends, slots = np.empty(len(places), np.int64), np.zeros(len(places) + 1, np.int64), np.empty_like(places)
+    rotated, runs, done = np.empty(len(origin), np.float32), 0, 0
+    while done < len(places):
+        number = parent(directory.cell_starts, parent(directory.point_starts, places[done]))
+        first, stop = (
+            directory.point_starts[directory.cell_starts[number]],
+            directory.point_starts[directory.cell_starts[number + 1]],
+        )
+        count = 0
+        while done + count < len(places) and places[done + count] < stop:
+            slots[count] = places[done + count] - first
+            count += 1
+        frame, _ = decode(pages[number - start.page], layout, directory, number, directory.levels, slots[:count], parts)
+        if not runs or frames[runs - 1] != frame:
+            rotate(origin, directory.frame_centres[frame], directory.frame_axes[frame], rotated)
+            frames[runs], runs = frame, runs + 1
+        for index in range(count):
+            for axis in range(len(origin)):
+                gaps[done + index, axis] = parts[0, index, axis] + parts[1, index, axis] - rotated[axis]
+        done = ends[runs] = done + count
+    return gaps, frames[:runs], ends[: runs + 1]

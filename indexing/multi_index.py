@@ -96,9 +96,11 @@ class MultiIndex:
 
         Lengths and angles are true to the codes, but the axes may be any.
         """
-        gaps, in_va = np.empty((len(positions), len(query)), np.float32), positions >= len(self)
+        if not (in_va := positions >= len(self)).any():
+            return self.kmeans.offsets(query, positions, any_axes=True)
+        gaps = np.empty((len(positions), len(query)), np.float32)
         for member, own in ((self.kmeans, ~in_va), (self.va, in_va)):
-            gaps[own] = member.offsets(query, positions[own], any_axes=bool(own.all()))
+            gaps[own] = member.offsets(query, positions[own], any_axes=False)
         return gaps
 
     def _choose_pages(self, queries: Floats, k: int, plan: Plan) -> tuple[Ints, Ints]:

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Bytes, Ints, groups, kernel, offsets
+from indexing.arrays import Bytes, Ints, kernel, offsets
+from indexing.directory import parent
 from indexing.pages import PAGE_BYTES, PageFile, write_pages
 
 Numbers = NDArray[np.int32]
@@ -54,21 +55,24 @@ class SequencePages:
         self._page_starts = offsets(np.array([len(file) for file in self.files]))
 
     def pages_of(self, rows: Ints) -> Ints:
-        return np.searchsorted(self._row_starts, rows, side="right") - 1
+        return self._row_starts.searchsorted(rows, side="right") - 1
+
+    def count_pages(self, rows: Ints) -> int:
+        return len(_locate(np.sort(rows), self._row_starts)[2])
 
     def take(self, rows: Ints) -> Ragged:
         """The sequences of these rows, reading each page once."""
-        distinct, which = np.unique(rows, return_inverse=True)
-        pages = self.pages_of(distinct)
-        segments = np.searchsorted(self._page_starts, pages, side="right") - 1
-        parts: list[tuple[Numbers, Ints]] = [(np.empty(0, np.int32), np.empty(0, np.int64))]
-        for picked in groups(segments):
-            file, local = self.files[segments[picked[0]]], pages[picked] - self._page_starts[segments[picked[0]]]
-            file.read(np.unique(local))
-            parts.append(_decode(file.pages, local, distinct[picked] - self._row_starts[pages[picked]]))
-        numbers, lengths = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        starts = offsets(lengths[which])
-        return Ragged(_gather(numbers, offsets(lengths)[which], starts), starts)
+        order = rows.argsort()
+        pages, slots, distinct = _locate(rows[order], self._row_starts)
+        parts: list[tuple[Numbers, Ints]] = []
+        cuts, distinct_cuts = (found.searchsorted(self._page_starts).tolist() for found in (pages, distinct))
+        for segment, file in enumerate(self.files):
+            if (run := slice(*cuts[segment : segment + 2])).start < run.stop or not segment:
+                first = self._page_starts[segment]
+                file.read(distinct[slice(*distinct_cuts[segment : segment + 2])] - first)
+                parts.append(_decode(file.pages, pages[run] - first, slots[run]))
+        numbers, lengths = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        return Ragged(*_reorder(numbers, lengths, order))
 
     def scan(self) -> Iterator[tuple[int, Ragged]]:
         """Every sequence, in bounded runs, each with its first row."""
@@ -104,36 +108,55 @@ def _append(numbers: Numbers, page: Bytes, at: int) -> int:
 
 @kernel
 def _decode(pages: Bytes, numbers: Ints, slots: Ints) -> tuple[Numbers, Ints]:
-    """The sequences at these pages and slots, which rise, end to end; and their lengths."""
-    spans, total, at, slot = np.empty((len(slots), 2), np.int64), 0, 0, 0
+    """The sequences at these pages and slots, which never fall, end to end; and their lengths."""
+    spans, total, start, at, slot = np.empty((len(slots), 2), np.int64), 0, 0, 0, 0
     for index in range(len(slots)):
         page = pages[numbers[index]]
         if index and numbers[index] != numbers[index - 1]:
             at = slot = 0
         while slot <= slots[index]:
-            wide = page[at] >> 7  # A length needs at most two bytes.
-            spans[index, 0] = at + 1 + wide
-            at = spans[index, 0] + (page[at] & 127) + wide * (page[at + wide] << 7)
-            slot += 1
-        spans[index, 1] = at
-        total += at - spans[index, 0]
+            size, start = np.int64(page[np.uint64(at)]), at + 1
+            if size >= 128:  # A length needs at most two bytes.
+                size, start = size - 128 + (np.int64(page[start]) << 7), start + 1
+            at, slot = start + int(size), slot + 1
+        spans[index, 0], spans[index, 1] = start, at
+        total += at - start
     decoded, lengths, count = np.empty(total + 1, np.int32), np.empty(len(slots), np.int64), 0
     for index in range(len(slots)):
         before, number, shift = count, 0, 0
         for byte in pages[numbers[index], spans[index, 0] : spans[index, 1]]:
-            more = int(np.int64(byte >> 7))  # Arithmetic in place of a branch, which would not predict.
+            more = -int(np.int64(byte >> 7))  # A mask in place of a branch, which would not predict.
             number |= int(np.int64(byte & 127)) << shift
             decoded[np.uint64(count)] = number
-            count, number, shift = count + 1 - more, number * more, (shift + 7) * more
+            count, number, shift = count + 1 + more, number & more, (shift + 7) & more
         lengths[index] = count - before
     return decoded[:count], lengths
 
 
 @kernel
-def _gather(numbers: Numbers, sources: Ints, starts: Ints) -> Numbers:
-    gathered = np.empty(starts[-1], np.int32)
-    for index in range(len(sources)):
-        source, target = np.uint64(sources[index]), np.uint64(starts[index])
-        for step in range(np.uint64(starts[index + 1] - starts[index])):
-            gathered[target + step] = numbers[source + step]
-    return gathered
+def _locate(rows: Ints, row_starts: Ints) -> tuple[Ints, Ints, Ints]:
+    """For rows that never fall: each one's page and slot, and the distinct pages."""
+    pages, slots, distinct = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+    page, count = -1, 0
+    for index, row in enumerate(rows):
+        if row >= row_starts[page + 1]:
+            page = distinct[count] = parent(row_starts, row)
+            count += 1
+        pages[index], slots[index] = page, row - row_starts[page]
+    return pages, slots, distinct[:count]
+
+
+@kernel
+def _reorder(numbers: Numbers, lengths: Ints, places: Ints) -> tuple[Numbers, Ints]:
+    """Move sequence i to places[i]."""
+    moved, starts, source = np.empty(len(numbers), np.int32), np.zeros(len(places) + 1, np.int64), np.uint64(0)
+    for index, place in enumerate(places):
+        starts[place + 1] = lengths[index]
+    for place in range(len(places)):
+        starts[place + 1] += starts[place]
+    for index, place in enumerate(places):
+        target = np.uint64(starts[place])
+        for step in range(np.uint64(lengths[index])):
+            moved[target + step] = numbers[source + step]
+        source += np.uint64(lengths[index])
+    return moved, starts

@@ -6,11 +6,13 @@ instead by being on most of that site's pictures, after a sentence that says som
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from mining.arrays import Flags, Floats, Ints, kernel
 from mining.keys import phrase_keys
+from mining.tokens import MARKERS
 from mining.vocabulary import Texts, Vocabulary
 
 _FEWEST_TEXTS, _FEWEST_USES = 200, 20
@@ -32,9 +34,12 @@ class Boilerplate:
         """The texts with a marker in place of each boilerplate word. A list's keywords all stay."""
         if not len(self.rules):
             return texts
-        tokens = texts.tokens.copy()
-        _blank(tokens, texts.starts, sites, vocabulary.terms, vocabulary.listed, self.rules)
+        tokens = _blank(*texts, sites, vocabulary.terms, vocabulary.listed, self.rules, self._first_rules)
         return Texts(tokens, texts.starts)
+
+    @cached_property
+    def _first_rules(self) -> Ints:
+        return np.searchsorted(self.rules[:, 0], np.arange(-1, self.rules[-1, 0] + 3)).astype(np.int32)
 
 
 def find_boilerplate(texts: Texts, sites: Ints, vectors: Floats, vocabulary: Vocabulary) -> Boilerplate:
@@ -115,20 +120,34 @@ def _follows_a_sentence(terms: Ints, content: Flags, starts: Ints) -> Flags:
 
 
 @kernel
-def _blank(tokens: Ints, starts: Ints, sites: Ints, terms: Ints, listed: Flags, rules: Ints) -> None:
-    firsts = rules[:, 0].copy()
-    for text in range(len(sites)):
-        marker, doomed, said, site = 0, False, False, -1
-        for at in range(starts[text], starts[text + 1]):
-            term, following = terms[tokens[at]], terms[tokens[at + 1]] if at + 1 < len(tokens) else -1
-            blank, doomed = doomed, False
-            if term < 0:
-                marker, site = tokens[at], sites[text] if said else -1  # A first sentence is no footer.
-            elif not listed[tokens[at]]:
-                said, rule = True, np.searchsorted(firsts, term)
-                while rule < len(rules) and firsts[rule] == term:
-                    if rules[rule, 1] < 0 or (rules[rule, 1] == following and rules[rule, 2] in (-1, site)):
-                        blank, doomed = True, doomed or rules[rule, 1] >= 0
-                    rule += 1
-            if blank:
-                tokens[at] = marker
+def _blank(tokens: Ints, starts: Ints, sites: Ints, terms: Ints, listed: Flags, rules: Ints, firsts: Ints) -> Ints:
+    """The rules for a term are those from firsts[term + 1] to firsts[term + 2]."""
+    # Few tokens have a rule, and a first pass finds them without a branch.
+    suspects, count, last = np.empty(len(tokens) + 1, np.uint32), 0, len(firsts) - 2
+    for at, token in enumerate(tokens):
+        slot, suspects[np.uint32(count)] = np.uint32(min(terms[np.uint32(token)] + 1, last)), at
+        count += firsts[slot] < firsts[slot + np.uint32(1)]
+    blanked, text = tokens.copy(), 0
+    for at in suspects[:count]:
+        slot, following = terms[tokens[at]] + 1, terms[tokens[at + 1]] if at + 1 < len(tokens) else -1
+        for rule in range(firsts[slot], firsts[slot + 1]):
+            if listed[tokens[at]] or (rules[rule, 1] >= 0 and rules[rule, 1] != following):
+                continue
+            marker = np.int64(at)
+            while tokens[marker] >= MARKERS:
+                marker -= 1
+            if rules[rule, 2] >= 0:
+                while starts[text + 1] <= at:
+                    text += 1
+                if rules[rule, 2] != sites[text] or not _has_prose(tokens[starts[text] : marker], listed):
+                    continue  # A first sentence is no footer.
+            blanked[at] = blanked[at + (rules[rule, 1] >= 0)] = tokens[marker]
+    return blanked
+
+
+@kernel
+def _has_prose(tokens: Ints, listed: Flags) -> bool:
+    for token in tokens:  # noqa: SIM110 (numba has no generator expressions)
+        if token >= MARKERS and not listed[token]:
+            return True
+    return False

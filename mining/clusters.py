@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mining.arrays import Flags, Ints
+from mining.arrays import Ints
 from mining.miner import Mined
 
 MERGING_OVERLAP = 0.75
@@ -22,20 +22,14 @@ def cluster_count(neighbours: int) -> int:
     return max(neighbours // 200, 5)
 
 
-def mostly_within(mined: Mined, phrase: int) -> Flags:
-    """The phrases that hold over 75% of this one's texts."""
-    within: Flags = mined.shared[phrase] > MERGING_OVERLAP * mined.shared[phrase, phrase]
-    return within
-
-
 def merge_clusters(mined: Mined, count: int) -> list[Cluster]:
     """The `count` most salient clusters. Two merge if each holds over 75% of the other."""
-    order = np.argsort(-mined.salience, kind="stable")
+    order, counts = np.argsort(-mined.salience, kind="stable"), mined.phrases.text_counts
     free, clusters = np.ones(len(order), bool), list[Cluster]()
     for leader in order:
         if free[leader] and len(clusters) < count:
-            mutual = mined.shared[leader] > MERGING_OVERLAP * mined.phrases.text_counts
-            merged = order[(free & mutual & mostly_within(mined, leader))[order]].tolist()
+            mutual = mined.shared[leader] > MERGING_OVERLAP * np.maximum(counts, counts[leader])
+            merged = order[(free & mutual)[order]].tolist()
             free[merged] = False
             clusters.append(Cluster(merged, np.unique(np.concatenate([mined.phrases.texts_of(p) for p in merged]))))
     return clusters

@@ -6,6 +6,7 @@ from mining.arrays import Flags, Ints, kernel
 from mining.vocabulary import Texts, Vocabulary
 
 LONGEST_PHRASE = 3
+NO_KEYS: Ints = np.empty(0, np.int64)
 
 
 @kernel
@@ -23,6 +24,16 @@ def phrase_keys(terms: Ints) -> Ints:
     return keys
 
 
+@kernel
+def place_of(known: Ints, key: int) -> int:
+    """Where a key is in the sorted array `known`, or -1."""
+    low, size = 0, len(known)
+    while size > 1:
+        half = size >> 1
+        low, size = low + half * (known[np.uint64(low + half)] <= key), size - half
+    return low if size and known[low] == key else -1
+
+
 def find_keys(known: Ints, keys: Ints) -> tuple[Ints, Flags]:
     """For each key: a place in the sorted array `known`, and whether it is there."""
     if not len(known):
@@ -33,12 +44,21 @@ def find_keys(known: Ints, keys: Ints) -> tuple[Ints, Flags]:
 
 def all_phrases(texts: Texts, vocabulary: Vocabulary) -> tuple[Ints, Ints]:
     """Every phrase that could be a candidate, wherever it occurs: its terms, and the text that it is in."""
-    terms = np.pad(vocabulary.terms[texts.tokens], (0, LONGEST_PHRASE), constant_values=-1)
-    windows = np.lib.stride_tricks.sliding_window_view(terms, LONGEST_PHRASE)[: len(texts.tokens)]
-    content, passable = np.append(~vocabulary.stop, False), np.append(~vocabulary.breaks, False)
-    phrases, owners = [], []
-    for length in range(1, LONGEST_PHRASE + 1):
-        whole = content[windows[:, 0]] & content[windows[:, length - 1]] & passable[windows[:, length // 2]]
-        phrases.append(np.where(np.arange(LONGEST_PHRASE) < length, windows[whole], -1))
-        owners.append(texts.owners[whole])
-    return np.concatenate(phrases), np.concatenate(owners)
+    return _all_phrases(vocabulary.terms[texts.tokens], texts.starts, vocabulary.stop, vocabulary.breaks)
+
+
+@kernel
+def _all_phrases(terms: Ints, starts: Ints, stop: Flags, breaks: Flags) -> tuple[Ints, Ints]:
+    phrases = np.empty((LONGEST_PHRASE * len(terms), LONGEST_PHRASE), np.int64)
+    owners, count = np.empty(len(phrases), np.int64), 0
+    for text in range(len(starts) - 1):
+        for first in range(starts[text], starts[text + 1]):
+            for last in range(first, min(first + LONGEST_PHRASE, starts[text + 1])):
+                if terms[last] < 0 or stop[terms[first]] or breaks[terms[last]]:
+                    break
+                if not stop[terms[last]]:
+                    for step in range(LONGEST_PHRASE):
+                        phrases[count, step] = terms[first + step] if first + step <= last else -1
+                    owners[count] = text
+                    count += 1
+    return phrases[:count], owners[:count]

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mining.arrays import Floats, Ints
-from mining.keys import LONGEST_PHRASE, all_phrases, find_keys, phrase_keys
+from mining.arrays import Floats, Ints, kernel
+from mining.keys import LONGEST_PHRASE, NO_KEYS, all_phrases, find_keys, phrase_keys, place_of
 from mining.vocabulary import Texts, Usage, Vocabulary
 
 SIGNALS = ("learned", "learned_excess", "described", "described_surprise", "described_lead", "describability")
@@ -20,12 +20,22 @@ _FEWEST_PHRASE_USES = 5
 
 
 class Looks(NamedTuple):
-    """What the lexicon says of each of its phrases, for one query."""
+    """One query, as the lexicon sees it."""
 
-    learned: Floats
+    centred: Floats
+    #: Its cosine with the text tower's vector for each phrase, their highest, and the mean of them standardised.
     described: Floats
-    shares: Floats
-    describability: Floats
+    best_described: float
+    usual_surprise: float
+    #: For a picture of the collection, whose own text must not give the answer away: that text's keys, sorted.
+    own: Ints = NO_KEYS
+    #: If the lexicon was fitted on it: its leverage there, and the number of pictures.
+    leverage: float = 0.0
+    pictures: int = 0
+
+
+#: For a query that has no vector.
+BLIND = Looks(np.empty(0, np.float32), np.empty(0, np.float32), 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -45,34 +55,49 @@ class Lexicon:
     describability: Floats
 
     def looks(self, vectors: Floats) -> list[Looks]:
-        slopes, descriptions = self._widened
-        learned = self.shares + (vectors - self.centre) @ slopes.T
-        described = vectors[:, : descriptions.shape[1]] @ descriptions.T
-        return [Looks(*scores, self.shares, self.describability) for scores in zip(learned, described, strict=True)]
+        descriptions, _ = self._tables
+        centred = np.asarray(vectors - self.centre, np.float32)
+        if not descriptions.size:
+            return [Looks(own, *BLIND[1:]) for own in centred]
+        described = np.asarray(vectors[:, : descriptions.shape[1]], np.float32) @ descriptions.T
+        surprises = ((described - self.means) / self.deviations).mean(axis=1)
+        return list(map(Looks, centred, described, described.max(axis=1).tolist(), surprises.tolist()))
 
-    def signals(self, keys: Ints, looks: Looks | None) -> Floats:
+    def signals(self, keys: Ints, looks: Looks) -> Floats:
         """Shape (keys, SIGNALS). A phrase that the lexicon lacks gets zeros."""
-        places, known = find_keys(self.keys, keys)
-        signals = np.zeros((len(keys), len(SIGNALS)))
-        if looks and len(places := places[known]):
-            learned, described, shares = looks.learned[places], looks.described[places], looks.shares[places]
-            surprise = (described - self.means[places]) / self.deviations[places]
-            usual_surprise = np.mean((looks.described - self.means) / self.deviations)
-            signals[known] = np.column_stack(
-                [
-                    learned,
-                    (learned - shares) / np.sqrt(shares + 1e-4),
-                    surprise,
-                    surprise - usual_surprise,
-                    np.exp(20 * (described - looks.described.max())),
-                    looks.describability[places],
-                ]
-            )
-        return signals
+        if not len(looks.centred):
+            return np.zeros((len(keys), len(SIGNALS)))
+        return _signals(keys, looks, self.keys, self.slopes, self._tables[1])
 
     @cached_property
-    def _widened(self) -> tuple[Floats, Floats]:
-        return self.slopes.astype(np.float32), self.descriptions.astype(np.float32)
+    def _tables(self) -> tuple[Floats, Floats]:
+        facts = np.column_stack([self.shares, self.means, self.deviations, self.describability])
+        return self.descriptions.astype(np.float32), facts.astype(float)
+
+
+@kernel
+def _signals(keys: Ints, looks: Looks, known: Ints, slopes: Floats, facts: Floats) -> Floats:
+    signals = np.zeros((len(keys), len(SIGNALS)))
+    for candidate, key in enumerate(keys):
+        place = place_of(known, key)
+        if place < 0:
+            continue
+        share, mean, deviation, describability = facts[place]
+        rise, described = np.float32(0), looks.described[place] if len(looks.described) else 0.0
+        for dimension, value in enumerate(looks.centred):
+            rise += value * slopes[place, dimension]
+        learned, surprise = share + rise, (described - mean) / deviation
+        if looks.pictures:  # As if the regression had been fitted without this picture.
+            own, count = 1.0 if place_of(looks.own, key) >= 0 else 0.0, share * looks.pictures
+            learned = (learned - looks.leverage * own) / (1 - looks.leverage)
+            share = max(count - own, 0.0) / looks.pictures
+            describability = (describability * (count + 2) - own * surprise) / (count + 2 - own)
+        excess, lead = (learned - share) / np.sqrt(share + 1e-4), np.exp(20 * (described - looks.best_described))
+        for column, signal in enumerate(
+            (learned, excess, surprise, surprise - looks.usual_surprise, lead, describability)
+        ):
+            signals[candidate, column] = signal
+    return signals
 
 
 @dataclass(frozen=True)
@@ -86,15 +111,10 @@ class FittedLexicon:
     leverages: Floats
 
     def left_out(self, picture: int) -> Looks:
-        lexicon, leverage, pictures = self.lexicon, self.leverages[picture], len(self.vectors)
-        [looks], own = lexicon.looks(self.vectors[picture : picture + 1]), self.holds[[picture]].toarray()[0]
-        surprise, counts = (looks.described - lexicon.means) / lexicon.deviations, lexicon.shares * pictures
-        return Looks(
-            learned=(looks.learned - leverage * own) / (1 - leverage),
-            described=looks.described,
-            shares=np.maximum(counts - own, 0) / pictures,
-            describability=(lexicon.describability * (counts + 2) - own * surprise) / (counts + 2 - own),
-        )
+        [looks] = self.lexicon.looks(self.vectors[picture : picture + 1])
+        held = self.holds.indices[self.holds.indptr[picture] : self.holds.indptr[picture + 1]]
+        own = np.sort(self.lexicon.keys[held])
+        return looks._replace(own=own, leverage=float(self.leverages[picture]), pictures=len(self.vectors))
 
 
 def choose_phrases(sample: Texts, vocabulary: Vocabulary, usage: Usage, most: int) -> Ints:

@@ -1,12 +1,14 @@
 """Mine one query's neighbours: phrases, their salience, and their probabilities under P1 and P2."""
 
-from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import starmap
 
 import numpy as np
 
-from mining.arrays import Floats, Ints
-from mining.keys import phrase_keys
+from mining.arrays import Floats, Ints, Places, kernel
+from mining.keys import LONGEST_PHRASE, phrase_keys
 from mining.phrases import Phrases, find_phrases, shared_texts
 from mining.reranking import Concepts, Probabilities, rerank
 from mining.salience import phrase_properties, standardised
@@ -60,13 +62,54 @@ class Miner:
 
     def spell(self, mined: Mined, candidate: int) -> str:
         """A candidate as the nearest texts most often write it."""
-        phrases, terms = mined.phrases, mined.probabilities.terms[candidate]
-        if candidate >= len(phrases.votes):
-            return self.spell_term(terms[0])
-        first, stop = phrases.occurrence_starts[candidate : candidate + 2]
-        places = phrases.occurrences[first:stop][:_SPELLINGS_POLLED, None] + np.flatnonzero(terms >= 0)
-        [(tokens, _)] = Counter(map(tuple, mined.texts.tokens[places].tolist())).most_common(1)
-        return join_words([self.vocabulary.spelling(token) for token in tokens])
+        return self.spell_all(mined, np.array([candidate]))[0]
+
+    def spell_all(self, mined: Mined, candidates: Ints) -> list[str]:
+        phrases, terms, usual = mined.phrases, mined.probabilities.terms, self.usage.usual_tokens
+        tokens = _usual_tokens(
+            candidates, terms, phrases.occurrences, phrases.occurrence_starts, mined.texts.tokens, usual
+        )
+        return list(starmap(self.spelling, tokens.tolist()))
 
     def spell_term(self, term: int) -> str:
-        return self.vocabulary.spelling(self.usage.usual_tokens[term])
+        return self.spelling(int(self.usage.usual_tokens[term]))
+
+    @cached_property
+    def concept_names(self) -> dict[int, str]:
+        """By the term of each keyword that is in a concept."""
+        names = [self.spell_term(term) for term in self.concepts.names]
+        return {
+            term: names[label] for term, label in zip(self.concepts.terms.tolist(), self.concepts.labels, strict=True)
+        }
+
+    @cached_property
+    def spelling(self) -> Callable[..., str]:
+        """From tokens, among which -1 is none, to their text."""
+        vocabulary = self.vocabulary
+        return lru_cache(1 << 16)(lambda *tokens: join_words([vocabulary.spelling(t) for t in tokens if t >= 0]))
+
+
+@kernel
+def _usual_tokens(candidates: Ints, terms: Ints, occurrences: Places, starts: Ints, tokens: Ints, usual: Ints) -> Ints:
+    """Shape (candidates, 3), padded with -1. One that no text holds gets the collection's `usual` token."""
+    spelled = np.full((len(candidates), LONGEST_PHRASE), -1)
+    for index, candidate in enumerate(candidates):
+        if candidate >= len(starts) - 1:
+            spelled[index, 0] = usual[terms[candidate, 0]]
+            continue
+        polled, most = occurrences[starts[candidate] : starts[candidate + 1]][:_SPELLINGS_POLLED], 0
+        length = 1 + (terms[candidate, 1] >= 0) + (terms[candidate, 2] >= 0)
+        for number, at in enumerate(polled):
+            alike = 0
+            for other in polled[number:]:
+                same = True
+                for step in range(length):
+                    same &= tokens[at + step] == tokens[other + step]
+                alike += same
+            if alike > most:
+                most = alike
+                for step in range(length):
+                    spelled[index, step] = tokens[at + step]
+            if 2 * most >= len(polled):
+                break
+    return spelled

@@ -5,11 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mining.arrays import Flags, Floats, Ints, kernel
+from mining.arrays import Flags, Floats, Ints, Places, best_first, kernel
 from mining.keys import LONGEST_PHRASE, find_keys, phrase_keys
+from mining.ngrams import Grams, Words, lengthen, number_words, tally
 from mining.vocabulary import Texts, Vocabulary
 
 MOST_CANDIDATES = 128
+# Texts without weight still count, so what many of them share is a candidate too.
+_WORTH_OF_BEING_IN_ALL = 0.1
 
 
 class Phrases(NamedTuple):
@@ -17,21 +20,16 @@ class Phrases(NamedTuple):
 
     #: Shape (phrases, 3), padded with -1.
     terms: Ints
+    lengths: Ints
     #: W¹ of Cheng and Chien's equation 2: the sum of α·β over the texts that hold it, at least 0.
     votes: Floats
     #: |D(w)|, and D(w) itself as rows of bits.
     text_counts: Ints
     members: NDArray[np.uint64]
-    #: Phrase i begins at the tokens occurrences[occurrence_starts[i] : occurrence_starts[i + 1]].
-    occurrences: Ints
+    #: Phrase i begins at the tokens occurrences[occurrence_starts[i] : occurrence_starts[i + 1]], which rise.
+    occurrences: Places
     occurrence_starts: Ints
-    #: By token: a small id for its term, good for this query only; -1 for a marker.
-    local_terms: Ints
-
-    @property
-    def lengths(self) -> Ints:
-        lengths: Ints = (self.terms >= 0).sum(axis=1)
-        return lengths
+    words: Words
 
     def texts_of(self, phrase: int) -> Ints:
         return np.flatnonzero(np.unpackbits(self.members[phrase].view(np.uint8), bitorder="little"))
@@ -45,99 +43,91 @@ def find_phrases(
     `weights` is α, by text. `field_weights` is β, by marker. No phrase begins or ends with a stop word.
     Phrases whose keys are in the sorted array `wanted` have as many places again to themselves.
     """
-    terms = vocabulary.terms[texts.tokens]
-    node_at, firsts, lengths, counts, votes = _count_nodes(texts, terms, vocabulary.breaks, weights, field_weights)
-    usable = ~vocabulary.stop[terms[firsts]] & ~vocabulary.stop[terms[firsts + lengths - 1]]
-    votes, steps = np.maximum(votes, 0), np.arange(LONGEST_PHRASE)
-    # Texts without weight still count, so what many of them share is a candidate too.
-    priority = votes / max(votes.max(initial=0), 1e-30) + 0.1 * counts / max(len(weights), 1)
-
-    def terms_of(nodes: Ints) -> Ints:
-        return np.where(steps < lengths[nodes, None], terms.take(firsts[nodes, None] + steps, mode="clip"), -1)
-
-    def best(nodes: Ints) -> Ints:
-        return nodes[np.argsort(-priority[nodes], kind="stable")[:MOST_CANDIDATES]]
-
-    nodes = best(np.flatnonzero(usable & ((lengths == 1) | (counts > 1))))
+    slots = np.empty(len(vocabulary.stop) + 1, np.uint32)
+    words = number_words(texts, vocabulary.terms, weights, field_weights, slots)
+    grams = tally(1, np.arange(len(texts.tokens), dtype=np.uint32), words.ids, words.firsts, words, weights)
+    worth = 1 / float(grams.votes[1:].max(initial=1e-30)), _WORTH_OF_BEING_IN_ALL / max(len(weights), 1)
+    levels, ranks, bar = [grams], [_ranks(grams, words, vocabulary.stop, worth, 1)], -np.inf
+    if wanted is None and len(best := best_first(ranks[0], MOST_CANDIDATES)) == MOST_CANDIDATES:
+        bar = ranks[0][best[-1]]
+    for length in range(2, LONGEST_PHRASE + 1):
+        growing = _worth_growing(grams, words, vocabulary.breaks, worth, bar)
+        grams = tally(length, *lengthen(grams.places, grams.ids, growing), words, weights)
+        levels.append(grams)
+        ranks.append(_ranks(grams, words, vocabulary.stop, worth, 2))
+    chosen = best_first(np.concatenate(ranks), MOST_CANDIDATES)
     if wanted is not None:
-        usable[nodes] = False
-        others = np.flatnonzero(usable)
-        nodes = np.concatenate([nodes, best(others[find_keys(wanted, phrase_keys(terms_of(others)))[1]])])
-    phrase_of = np.full(len(firsts) + 1, -1, np.int32)  # The spare last entry answers for node -1.
-    phrase_of[nodes] = np.arange(len(nodes))
-    members, occurrences, starts = _list_occurrences(phrase_of[node_at], texts.starts, len(nodes))
-    return Phrases(terms_of(nodes), votes[nodes], counts[nodes], members, occurrences, starts, node_at[0])
+        others = np.concatenate([_ranks(grams, words, vocabulary.stop, worth, 1) for grams in levels])
+        keys = np.concatenate([phrase_keys(_terms_at(grams.firsts, grams.length, words)) for grams in levels])
+        others[chosen] = others[~find_keys(wanted, keys)[1]] = -np.inf
+        chosen = np.concatenate([chosen, best_first(others, MOST_CANDIDATES)])
+    return _gather(chosen, tuple(levels), words, len(weights))
 
 
 @kernel
-def _count_nodes(
-    texts: Texts, terms: Ints, breaks: Flags, weights: Floats, field_weights: Floats
-) -> tuple[Ints, Ints, Ints, Ints, Floats]:
-    """Grow a trie of the n-grams, a level at a time, and only from those that recur.
-
-    Returns the node that begins at each token, by length; and by node its first token, its
-    length, the number of texts that hold it, and their votes.
-    """
-    size = len(terms)
-    node_at = np.full((LONGEST_PHRASE, size + 1), -1, np.int32)
-    firsts, lengths, counts, last_text = np.empty((4, LONGEST_PHRASE * size), np.int32)
-    votes, strongest = np.empty((2, LONGEST_PHRASE * size))
-    slots = 16
-    while slots < 2 * size:
-        slots *= 2
-    keys, nodes, node_count = np.empty(slots, np.int64), np.empty(slots, np.int32), 0
-    for level in range(LONGEST_PHRASE):
-        keys[:] = -1
-        for text in range(len(weights)):
-            beta = 0.0
-            for at in range(texts.starts[text], texts.starts[text + 1]):
-                if terms[at] < 0:
-                    beta = field_weights[texts.tokens[at]]
-                    continue
-                key = np.int64(terms[at])
-                if level:
-                    head, tail = node_at[level - 1, at], node_at[level - 1, at + 1]
-                    if head < 0 or tail < 0 or counts[head] < 2 or counts[tail] < 2:
-                        continue
-                    if breaks[terms[at]] or breaks[terms[at + level]]:
-                        continue
-                    key = np.int64(head) << 32 | tail
-                slot = (key * 0x2545F4914F6CDD1D >> 40) & (slots - 1)
-                while keys[slot] != key and keys[slot] >= 0:
-                    slot = (slot + 1) & (slots - 1)
-                if keys[slot] < 0:
-                    keys[slot], nodes[slot] = key, node_count
-                    firsts[node_count], lengths[node_count], last_text[node_count] = at, level + 1, -1
-                    counts[node_count] = votes[node_count] = 0
-                    node_count += 1
-                node = node_at[level, at] = nodes[slot]
-                if last_text[node] != text:
-                    last_text[node], strongest[node] = text, 0
-                    counts[node] += 1
-                if beta > strongest[node]:  # A text votes once, through its weightiest field.
-                    votes[node] += weights[text] * (beta - strongest[node])
-                    strongest[node] = beta
-    return node_at, firsts[:node_count], lengths[:node_count], counts[:node_count], votes[:node_count]
+def _ranks(grams: Grams, words: Words, stop: Flags, worth: tuple[float, float], fewest_texts: int) -> Floats:
+    """Each n-gram's claim to be a candidate, given the `worth` of a vote and of a text. -inf is none."""
+    ranks = np.full(len(grams.firsts), -np.inf)
+    for gram, at in enumerate(grams.firsts):
+        first, last = words.terms[words.ids[at]], words.terms[words.ids[at + grams.length - 1]]
+        if first >= 0 and grams.counts[gram] >= fewest_texts and not (stop[first] or stop[last]):
+            ranks[gram] = worth[0] * max(grams.votes[gram], 0.0) + worth[1] * grams.counts[gram]
+    return ranks
 
 
 @kernel
-def _list_occurrences(phrase_at: Ints, text_starts: Ints, count: int) -> tuple[NDArray[np.uint64], Ints, Ints]:
-    starts = np.zeros(count + 2, np.int64)
-    for phrase in phrase_at.ravel():
-        starts[phrase + 2] += phrase >= 0
-    for index in range(count):
-        starts[index + 2] += starts[index + 1]
-    occurrences = np.empty(starts[-1], np.int32)
-    members = np.zeros((count, (len(text_starts) + 62) // 64), np.uint64)
-    for level in range(LONGEST_PHRASE):
-        for text in range(len(text_starts) - 1):
-            for at in range(text_starts[text], text_starts[text + 1]):
-                phrase = phrase_at[level, at]
-                if phrase >= 0:
-                    members[phrase, text >> 6] |= np.uint64(1) << np.uint64(text & 63)
-                    occurrences[starts[phrase + 1]] = at
-                    starts[phrase + 1] += 1
-    return members, occurrences, starts[:-1]
+def _worth_growing(grams: Grams, words: Words, breaks: Flags, worth: tuple[float, float], bar: float) -> Flags:
+    """Those that recur, and that could be part of a phrase with a claim above `bar`."""
+    growing = np.zeros(len(grams.firsts), np.bool_)
+    for gram, at in enumerate(grams.firsts):
+        if worth[0] * grams.ceilings[gram] + worth[1] * grams.counts[gram] > bar and grams.counts[gram] > 1:
+            term = words.terms[words.ids[at]]
+            growing[gram] = term >= 0 and not breaks[term]
+    return growing
+
+
+@kernel
+def _terms_at(places: Places, length: int, words: Words) -> Ints:
+    terms = np.full((len(places), LONGEST_PHRASE), -1)
+    for index, at in enumerate(places):
+        for step in range(length):
+            terms[index, step] = words.terms[words.ids[at + step]]
+    return terms
+
+
+@kernel
+def _gather(chosen: Ints, levels: tuple[Grams, ...], words: Words, text_count: int) -> Phrases:
+    """`chosen` numbers the n-grams of all `levels` end to end."""
+    count, owners = len(chosen), words.owners
+    terms, votes = np.full((count, LONGEST_PHRASE), -1), np.empty(count)
+    lengths, counts, starts = np.empty(count, np.int64), np.empty(count, np.int64), np.zeros(count + 2, np.int64)
+    room = LONGEST_PHRASE * len(owners)
+    places, phrases, found, first = np.empty(room, np.uint32), np.empty(room, np.uint32), 0, 0
+    for grams in levels:
+        phrase_of = np.full(len(grams.firsts), count, np.uint32)
+        for phrase in range(count):
+            gram = chosen[phrase] - first
+            if 0 <= gram < len(phrase_of):
+                phrase_of[gram], lengths[phrase] = phrase, grams.length
+                votes[phrase], counts[phrase] = max(grams.votes[gram], 0.0), grams.counts[gram]
+                for step in range(grams.length):
+                    terms[phrase, step] = words.terms[words.ids[grams.firsts[gram] + step]]
+        for index, at in enumerate(grams.places):
+            places[np.uint32(found)], phrases[np.uint32(found)] = at, phrase_of[grams.ids[index]]
+            found += phrase_of[grams.ids[index]] < count
+        first += len(phrase_of)
+
+    for phrase in phrases[:found]:
+        starts[phrase + 2] += 1
+    for phrase in range(count):
+        starts[phrase + 2] += starts[phrase + 1]
+    occurrences, members = np.empty(found, np.uint32), np.zeros((count, (text_count + 63) // 64), np.uint64)
+    for index in range(found):
+        at, own = places[index], phrases[index]
+        members[own, np.uint32(owners[at] >> 6)] |= np.uint64(1) << np.uint64(owners[at] & 63)
+        occurrences[np.uint32(starts[own + 1])] = at
+        starts[own + 1] += 1
+    return Phrases(terms, lengths, votes, counts, members, occurrences, starts[:-1], words)
 
 
 @kernel

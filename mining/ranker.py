@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mining import lexicon
-from mining.arrays import Floats, Ints
+from mining.arrays import Floats, Ints, kernel
+from mining.keys import place_of
 from mining.miner import Mined
+from mining.phrases import Phrases
 
 SIGNALS = (
     "votes",
@@ -25,33 +27,60 @@ SIGNALS = (
 LOG_FREQUENCY = SIGNALS.index("log_frequency")
 
 
-def candidate_signals(mined: Mined, similarities: Floats, frequencies: Ints, omega: float, looks: Floats) -> Floats:
-    """Shape (candidates, SIGNALS). `frequencies` is by term, and `looks` is the lexicon's signals."""
-    phrases, terms = mined.phrases, mined.probabilities.terms
-    nearest_holders = np.searchsorted(mined.texts.starts, phrases.occurrences[phrases.occurrence_starts[:-1]]) - 1
-    # A word that only its concept brought in has no votes, texts or holder, and the least salience.
-    own = np.tile([0, 0, 0, mined.salience.min()], (len(terms), 1))
-    own[: len(phrases.votes)] = np.column_stack(
-        [phrases.votes, phrases.text_counts, similarities[nearest_holders], mined.salience]
-    )
-    votes, texts, nearest_holder, salience = own.T
-    rarest = np.where(terms >= 0, frequencies[terms], frequencies[terms[:, :1]]).min(axis=1)
-    return np.column_stack(
-        [
+def candidate_signals(
+    mined: Mined, exponents: Floats, frequencies: Ints, own: Ints, omega: float, looks: Floats
+) -> Floats:
+    """Shape (candidates, SIGNALS). A text's similarity is exp(-exponent), and `looks` is the lexicon's signals.
+
+    `frequencies` is by term, and counts one text too many for the terms in the sorted array `own`.
+    """
+    p = mined.probabilities
+    return _signals(mined.phrases, mined.salience, p.terms, p.p1, p.p2, exponents, frequencies, own, omega, looks)
+
+
+@kernel
+def _signals(
+    phrases: Phrases,
+    saliences: Floats,
+    terms: Ints,
+    p1: Floats,
+    p2: Floats,
+    exponents: Floats,
+    frequencies: Ints,
+    own: Ints,
+    omega: float,
+    looks: Floats,
+) -> Floats:
+    signals, least_salience = np.empty((len(terms), len(SIGNALS)), np.float32), np.inf
+    for salience in saliences:
+        least_salience = min(least_salience, salience)
+    for candidate, row in enumerate(signals):
+        # A word that only its concept brought in has no votes, texts or holder, and the least salience.
+        votes, texts, nearest_holder, salience = 0.0, 0, 0.0, least_salience
+        if candidate < len(saliences):
+            votes, texts, salience = phrases.votes[candidate], phrases.text_counts[candidate], saliences[candidate]
+            holder = phrases.words.owners[phrases.occurrences[phrases.occurrence_starts[candidate]]]
+            nearest_holder = np.exp(exponents[0] - exponents[holder])
+        words, rarest = 0, np.inf
+        for term in terms[candidate]:
+            if term >= 0:
+                words, rarest = words + 1, min(rarest, max(frequencies[term] - (place_of(own, term) >= 0), 0))
+        values = (
             votes,
             np.sqrt(votes),
             np.log(votes + 0.005),
-            np.log1p(texts),
+            np.log(texts + 1.0),
             np.log(rarest + 0.5),
-            nearest_holder / similarities[0],
-            np.full(len(terms), np.log(similarities[0])),
-            (terms >= 0).sum(axis=1),
+            nearest_holder,
+            -exponents[0],
+            float(words),
             salience,
-            np.sqrt(mined.probabilities.mixed(omega)),
-            np.sqrt(mined.probabilities.p2),
-            looks,
-        ]
-    ).astype(np.float32)
+            np.sqrt(omega * p1[candidate] + (1 - omega) * p2[candidate]),
+            np.sqrt(p2[candidate]),
+        )
+        for column in range(len(row)):
+            row[column] = values[column] if column < len(values) else looks[candidate, column - len(values)]
+    return signals
 
 
 @dataclass(frozen=True)
@@ -67,8 +96,10 @@ class Ranker:
     output_bias: Floats
 
     def probabilities(self, signals: Floats) -> Floats:
-        units = np.maximum(np.clip(signals, self.lowest, self.highest) @ self.hidden + self.hidden_bias, 0)
-        return np.asarray(1 / (1 + np.exp(-np.clip(units @ self.output + self.output_bias, -30, 30))))
+        units = np.minimum(np.maximum(signals, self.lowest), self.highest) @ self.hidden
+        units += self.hidden_bias
+        logits = np.maximum(units, 0, out=units) @ self.output + self.output_bias
+        return np.asarray(1 / (1 + np.exp(np.minimum(-logits, 30), dtype=float)))
 
     @classmethod
     def general(cls) -> "Ranker":

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mining.arrays import Floats, Ints
-from mining.keys import LONGEST_PHRASE, find_keys
+from mining.arrays import Floats, Ints, best_first, kernel
+from mining.keys import LONGEST_PHRASE, place_of
 
 _MOST_ADDED = 10
 
@@ -25,10 +25,6 @@ class Concepts:
     #: Equation 9 for each merge of the agglomeration.
     inter_level_distances: Floats
 
-    def name_of(self, term: int) -> int | None:
-        [place], [known] = find_keys(self.terms, np.array([term]))
-        return int(self.names[self.labels[place]]) if known else None
-
 
 @dataclass(frozen=True)
 class Probabilities:
@@ -45,23 +41,36 @@ class Probabilities:
 
 def rerank(terms: Ints, votes: Floats, concepts: Concepts) -> Probabilities:
     """Equations 1 to 4. A phrase outside the concepts is a concept of its own, with γ = 1."""
-    places, known = find_keys(concepts.terms, terms[:, 0])
-    linked = np.flatnonzero(known & (terms[:, 1] < 0))
-    keywords = places[linked]
-    reaching = (votes[linked, None] * concepts.strengths[keywords]).ravel()
-    concept_weights = np.bincount(concepts.links[keywords].ravel(), reaching, len(concepts.terms))
-    spread = (concepts.strengths * concept_weights[concepts.links]).sum(axis=1)
+    return Probabilities(*_rerank(terms, votes, concepts.terms, concepts.links, concepts.strengths))
 
-    w2 = votes.copy()
-    w2[linked] = spread[keywords]
-    total = w2.sum() - spread[keywords].sum() + spread.sum()
-    spread[keywords] = 0
-    added = np.argsort(-spread, kind="stable")[:_MOST_ADDED]
-    added = added[spread[added] > 0]
-    added_terms = np.full((len(added), LONGEST_PHRASE), -1)
-    added_terms[:, 0] = concepts.terms[added]
-    return Probabilities(
-        terms=np.vstack([terms, added_terms]),
-        p1=np.concatenate([votes, np.zeros(len(added))]) / max(votes.sum(), 1e-30),
-        p2=np.concatenate([w2, spread[added]]) / max(total, 1e-30),
-    )
+
+@kernel
+def _rerank(terms: Ints, votes: Floats, keywords: Ints, links: Ints, strengths: Floats) -> tuple[Ints, Floats, Floats]:
+    places, concept_weights = np.empty(len(votes), np.int64), np.zeros(len(keywords))
+    for phrase in range(len(votes)):
+        place = places[phrase] = place_of(keywords, terms[phrase, 0]) if terms[phrase, 1] < 0 else -1
+        if place >= 0:
+            for link in range(links.shape[1]):
+                concept_weights[links[place, link]] += votes[phrase] * strengths[place, link]
+    spread, w1_total, w2_total = np.empty(len(keywords)), 1e-30, 1e-30
+    for place in range(len(keywords)):
+        total = 0.0
+        for link in range(links.shape[1]):
+            total += strengths[place, link] * concept_weights[np.uint64(links[place, link])]
+        spread[place], w2_total = total if total > 0 else -np.inf, w2_total + total
+
+    all_terms = np.full((len(votes) + _MOST_ADDED, LONGEST_PHRASE), -1)
+    w1, w2, count = np.zeros(len(all_terms)), np.empty(len(all_terms)), len(votes)
+    for phrase, place in enumerate(places):
+        for step in range(LONGEST_PHRASE):
+            all_terms[phrase, step] = terms[phrase, step]
+        w1[phrase], w1_total = votes[phrase], w1_total + votes[phrase]
+        if place >= 0:
+            w2[phrase], spread[place] = max(spread[place], 0.0), -np.inf
+        else:
+            w2[phrase], w2_total = votes[phrase], w2_total + votes[phrase]
+    for place in best_first(spread, _MOST_ADDED):
+        all_terms[count, 0], w2[count], count = keywords[place], spread[place], count + 1
+    for candidate in range(count):
+        w1[candidate], w2[candidate] = w1[candidate] / w1_total, w2[candidate] / w2_total
+    return all_terms[:count], w1[:count], w2[:count]

@@ -52,5 +52,5 @@ class WordList:
             found[: len(mined.shared)] |= parts & (mined.shared[name] > MERGING_OVERLAP * mined.phrases.text_counts)
         return found
 
-    def spelling(self, key: int) -> str:
-        return self.spellings[int(np.searchsorted(self.keys, key))]
+    def spell_all(self, mined: Mined, candidates: Ints) -> list[str]:
+        return [self.spellings[place] for place in self.keys.searchsorted(mined.keys[candidates])]

@@ -1,5 +1,6 @@
 """The one pipeline, from a batch of queries to their keywords."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -10,13 +11,13 @@ import numpy as np
 
 from mining.arrays import Flags, Floats, Ints
 from mining.clusters import cluster_count
-from mining.lexicon import Lexicon, Looks
+from mining.lexicon import BLIND, Lexicon, Looks
 from mining.miner import Mined, Miner
 from mining.ranker import LOG_FREQUENCY, Ranker, candidate_signals
 from mining.salience import PROPERTIES
-from mining.selection import select_keywords
+from mining.selection import select_keywords, strongest_holders
 from mining.word_lists import WordList
-from searchannot.neighbourhood import cutoff_size, neighbour_weights, similarities
+from searchannot.neighbourhood import cutoff_size, exponents, neighbour_weights
 from searchannot.parameters import Parameters
 from searchannot.results import Keyword, Pages
 from searchannot.retrieval import Neighbours, Queries, Retriever
@@ -76,10 +77,10 @@ class Annotator(Generic[Queries]):
         analysis = self.analyse(neighbours, request.only)
         if not (mined := analysis.mined):
             return (), analysis.pages
-        signals = self.signals(analysis, mined, looks, self.miner.usage.frequencies)
+        signals = self.signals(analysis, mined, looks or BLIND)
         scores = self.ranker.probabilities(signals) * self._familiarity(analysis)
         chosen = self._choose(analysis, mined, self.merit(mined, signals, scores), scores, request)
-        return tuple(self._keyword(analysis, mined, *choice, scores) for choice in chosen.items()), analysis.pages
+        return self._keywords(analysis, mined, chosen, scores), analysis.pages
 
     def analyse(self, neighbours: Neighbours, wanted: WordList | None = None) -> Analysis:
         size = cutoff_size(neighbours.distances, self.parameters.similarity_scale, self.settings.neighbours)
@@ -92,10 +93,14 @@ class Annotator(Generic[Queries]):
         mined = self.miner.mine(texts, weights, salience_weights, wanted.keys if wanted else None)
         return Analysis(rows, distances, weights, mined, Pages(neighbours.pages, text_pages))
 
-    def signals(self, analysis: Analysis, mined: Mined, looks: Looks | None, frequencies: Ints) -> Floats:
-        closeness = similarities(analysis.distances, self.parameters.sharpness)
+    def signals(self, analysis: Analysis, mined: Mined, looks: Looks) -> Floats:
         return candidate_signals(
-            mined, closeness, frequencies, self.parameters.omega, self.lexicon.signals(mined.keys, looks)
+            mined,
+            exponents(analysis.distances, self.parameters.sharpness),
+            self.miner.usage.frequencies,
+            looks.own,
+            self.parameters.omega,
+            self.lexicon.signals(mined.keys, looks),
         )
 
     def merit(self, mined: Mined, signals: Floats, scores: Floats) -> Floats:
@@ -110,7 +115,7 @@ class Annotator(Generic[Queries]):
 
     def _familiarity(self, analysis: Analysis) -> float:
         excess = analysis.distances[0] / self.parameters.familiar_distance - 1
-        return float(np.exp(-np.clip(excess / _STRANGENESS, 0, 20)))
+        return math.exp(-min(max(excess / _STRANGENESS, 0), 20))
 
     def _choose(
         self, analysis: Analysis, mined: Mined, merit: Floats, scores: Floats, request: Request
@@ -118,21 +123,19 @@ class Annotator(Generic[Queries]):
         usual, allowed = self.settings.mining.keywords, request.allows(mined, scores)
         count = request.top or (cluster_count(len(analysis.rows)) if usual == "clusters" else usual)
         if only := request.only:
-            return select_keywords(mined, merit, scores, allowed, count, lambda c: only.spelling(mined.keys[c]), None)
-        return select_keywords(
-            mined, merit, scores, allowed, count, partial(self.miner.spell, mined), self.miner.vocabulary.stop
-        )
+            return select_keywords(mined, merit, scores, allowed, count, partial(only.spell_all, mined), None)
+        spell = partial(self.miner.spell_all, mined)
+        return select_keywords(mined, merit, scores, allowed, count, spell, self.miner.vocabulary.stop)
 
-    def _keyword(self, analysis: Analysis, mined: Mined, candidate: int, text: str, scores: Floats) -> Keyword:
-        probabilities, terms = mined.probabilities, mined.probabilities.terms[candidate]
-        holders = mined.phrases.texts_of(candidate) if candidate < len(mined.salience) else np.empty(0, int)
-        strongest = holders[np.argsort(-analysis.weights[holders], kind="stable")[:_EVIDENCE]]
-        concept = self.miner.concepts.name_of(terms[0]) if terms[1] < 0 else None
-        return Keyword(
-            text=text,
-            score=float(scores[candidate]),
-            evidence=tuple(map(self.id_of, analysis.rows[strongest].tolist())),
-            p1=float(probabilities.p1[candidate]),
-            p2=float(probabilities.p2[candidate]),
-            concept=None if concept is None else self.miner.spell_term(concept),
+    def _keywords(
+        self, analysis: Analysis, mined: Mined, chosen: dict[int, str], scores: Floats
+    ) -> tuple[Keyword, ...]:
+        candidates, id_of, names = np.array(list(chosen), np.int64), self.id_of, self.miner.concept_names
+        holders = strongest_holders(mined, candidates, analysis.weights, _EVIDENCE)
+        rows = np.where(holders < 0, -1, analysis.rows[holders]).tolist()
+        evidence = [tuple([id_of(row) for row in own if row >= 0]) for own in rows]
+        score, p1, p2, keys = (
+            values[candidates].tolist()
+            for values in (scores, mined.probabilities.p1, mined.probabilities.p2, mined.keys)
         )
+        return tuple(map(Keyword, chosen.values(), score, evidence, p1, p2, map(names.get, keys)))

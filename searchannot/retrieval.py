@@ -73,7 +73,7 @@ class IndexRetriever:
 
     def texts(self, rows: Ints) -> tuple[Texts, int]:
         texts = self.boilerplate.blanked(*self.segments.texts(rows), self.vocabulary)
-        return texts, len(np.unique(self.segments.text.pages_of(rows)))
+        return texts, self.segments.text.count_pages(rows)
 
     def _offsets(self, query: Floats, positions: Ints, places: Ints) -> Floats:
         return self.segments.index.offsets(query, positions[places]) / np.float32(self.typical_distance**0.5)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mining.arrays import Flags, Floats, Ints
 from mining.keys import all_phrases, find_keys, phrase_keys
-from mining.lexicon import Looks
+from mining.lexicon import BLIND, Looks
 from mining.miner import Mined
 from mining.ranker import SIGNALS
 from mining.salience import PROPERTIES
@@ -118,11 +118,10 @@ def _tune_ranker(
 ) -> tuple[Annotator[_Queries], dict[str, float]]:
     from mining.regression import fit_ranker
 
-    frequencies, cases = annotator.miner.usage.frequencies.copy(), []
+    cases = []
     for example, analysis, mined in _analysed(annotator, examples):
-        frequencies[example.words] -= 1  # Its own text must not give the answer away.
-        signals = annotator.signals(analysis, mined, example.looks(), frequencies)
-        frequencies[example.words] += 1
+        looks = example.looks() or BLIND
+        signals = annotator.signals(analysis, mined, looks._replace(own=example.phrases))
         cases.append((example, _scores_only(mined), signals))
     advance(1)
     sizes = [len(signals) for _, _, signals in cases]

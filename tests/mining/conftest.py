@@ -36,7 +36,7 @@ def keywords(prepare):
     def keywords(documents, count=5):
         miner, texts = prepare(documents)
         mined = miner.mine(texts, np.ones(len(documents)), GENERAL_WEIGHTS)
-        p1, spell = mined.probabilities.p1, partial(miner.spell, mined)
+        p1, spell = mined.probabilities.p1, partial(miner.spell_all, mined)
         return list(select_keywords(mined, p1, p1, p1 > 0, count, spell, miner.vocabulary.stop).values())
 
     return keywords
