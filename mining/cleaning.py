@@ -1,6 +1,7 @@
 """Take out of web text what is never about the picture: markup, addresses, file names and codes."""
 
 import html
+import re
 import unicodedata
 
 import regex
@@ -36,6 +37,12 @@ _FORMULA = regex.compile(
     regex.X,
 )
 _ABBREVIATION = regex.compile(r"\b(st|ste|mt|ft|pt|dr|mr|mrs)\.(?= )")
+# Those three are slow, and most texts have nothing for them. These find, quickly, a part of whatever they match.
+_MAY_HAVE_ADDRESS = re.compile(r"[@/]|\.[a-z]|http|ftp:|www\.|at[\])]")
+_MAY_HAVE_FORMULA = re.compile(
+    r"\[|\(o|post|img|dsc|royalty|rights|copyright|click|jp|png|stock|alamy|dreamstime|photo|pic|image"
+    r"|dcim|pxl|mg[^a-z ]|gopr|dji|sam[^a-z ]"
+)
 _EMAIL_OR_PHONE = regex.compile(r"[^\s@]@[^\s@]+\.\w|://|^www\.|(?:\d[\s().+/-]{0,3}){7}")
 _YEARS = regex.compile(r"\b(?:1\d|20)\d\d\s?-\s?(?:1\d|20)\d\d\b|\b(?:19|20)\d\d-[01]\d-[0-3]\d\b")
 
@@ -49,7 +56,11 @@ def clean_prose(prose: str) -> str:
     if "#" in prose:
         prose = _CAMEL_CASE_TAG.sub(lambda tag: f"#{_WORD_START.sub(' ', tag[1])}#", prose)
     prose = unicodedata.normalize("NFKC", prose).lower().replace("’", "'").replace("\xad", "")
-    return _FORMULA.sub(".", _ADDRESS.sub(".", _ABBREVIATION.sub(r"\1", prose)))
+    if ". " in prose:
+        prose = _ABBREVIATION.sub(r"\1", prose)
+    if _MAY_HAVE_ADDRESS.search(prose):
+        prose = _ADDRESS.sub(".", prose)
+    return _FORMULA.sub(".", prose) if _MAY_HAVE_FORMULA.search(prose) else prose
 
 
 def is_contact_detail(keyword: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from string import punctuation
 from typing import NamedTuple
 
 import regex
@@ -30,6 +31,8 @@ MARKERS = 32
 _LONGEST_WORD = 40
 # A word, or else one character that ends a run. Hyphens and apostrophes stay inside words.
 _PIECE = regex.compile(r"([\p{L}\p{N}][\p{L}\p{M}\p{N}\u200c]*+(?:[-'][\p{L}\p{M}\p{N}]++)*+)|[^\s_]|\n")
+# ASCII's punctuation as line ends, except for what may be inside a word.
+_RUN_ENDS = bytes.maketrans(_MARKS := punctuation.translate(dict.fromkeys(b"-'_")).encode(), b"\n" * len(_MARKS))
 # Digits make a size, a code or a date of a word, except in the likes of f-16, 3d, 1950s and 19th.
 _WORD = regex.compile(r"\P{N}+|\p{L}{1,5}-\d{1,3}[a-z]?s?|[23]d|(?:1\d|20)\d0s|\d\dth-century")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]+")
@@ -46,10 +49,22 @@ def prose_runs(prose: str) -> Iterator[list[str]]:
     """Lower-case words, cut at punctuation, numbers and whatever cleaning took out."""
     prose = clean_prose(prose)
     if not prose.isascii():
-        prose = _UNSPACED.sub(_segmented, prose)
+        yield from _runs(_UNSPACED.sub(_segmented, prose))
+        return
+    # Most stretches between marks are only letters and spaces, and need no pattern.
+    for stretch in prose.encode().translate(_RUN_ENDS).decode().split("\n"):
+        if not stretch.replace(" ", "").isalpha():
+            yield from _runs(stretch) if stretch.strip(" ") else ()
+        elif max(map(len, words := stretch.split())) <= _LONGEST_WORD:
+            yield words
+        else:
+            yield from _runs(stretch)
+
+
+def _runs(prose: str) -> Iterator[list[str]]:
     run: list[str] = []
     for word in [*_PIECE.findall(prose), ""]:
-        if len(word) <= _LONGEST_WORD and (word.isalpha() or _WORD.fullmatch(word)):
+        if word and len(word) <= _LONGEST_WORD and (word.isalpha() or _WORD.fullmatch(word)):
             run.append(word.removesuffix("'s"))
         elif run:
             yield run

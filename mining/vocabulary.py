@@ -1,9 +1,9 @@
 """Token ids for words as they are written, and term ids for the stems that they share."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import combinations
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -51,6 +51,12 @@ class Vocabulary:
     def spelling(self, token: int) -> str:
         return self.spellings[self.spelling_starts[token] : self.spelling_starts[token + 1]].tobytes().decode()
 
+    def keeping(self, tokens: Flags) -> "Vocabulary":
+        """With the spellings of all other tokens erased. Their ids are never given out again."""
+        lengths = np.diff(self.spelling_starts)
+        starts = np.concatenate([[0], np.cumsum(lengths * tokens)])
+        return replace(self, spellings=self.spellings[np.repeat(tokens, lengths)], spelling_starts=starts)
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -62,17 +68,37 @@ class Usage:
     idf: Floats
     #: Its commonest token.
     usual_tokens: Ints
+    #: By token, how often it occurs. None in a collection of format 1.
+    uses: Ints | None = None
 
     @classmethod
     def count(cls, batches: Iterable[Texts], vocabulary: Vocabulary) -> "Usage":
-        frequencies, uses = np.zeros(len(vocabulary.stop), np.int64), np.zeros(len(vocabulary.terms), np.int64)
-        total = 0
-        for texts in batches:
-            _count(texts, vocabulary.terms, frequencies, uses)
-            total += int(np.count_nonzero(np.diff(texts.starts)))
-        by_use = MARKERS + np.argsort(-uses[MARKERS:], kind="stable")
+        return cls._of(*_tally(batches, vocabulary), vocabulary)
+
+    def changed(self, gained: Iterable[Texts], lost: Iterable[Texts], total: int, vocabulary: Vocabulary) -> "Usage":
+        """What `count` would give now that there are `total` texts. The vocabulary may have grown."""
+        assert self.uses is not None
+        (frequencies, uses, _), (fewer, unused, _) = _tally(gained, vocabulary), _tally(lost, vocabulary)
+        frequencies[: len(self.frequencies)] += self.frequencies
+        uses[: len(self.uses)] += self.uses
+        return self._of(frequencies - fewer, uses - unused, total, vocabulary)
+
+    @classmethod
+    def _of(cls, frequencies: Ints, uses: Ints, total: int, vocabulary: Vocabulary) -> "Usage":
+        erased = np.diff(vocabulary.spelling_starts) == 0
+        by_use = MARKERS + np.argsort((erased - uses)[MARKERS:], kind="stable")
         _, firsts = np.unique(vocabulary.terms[by_use], return_index=True)
-        return cls(frequencies, np.log((total + 1) / (frequencies + 0.5)).astype(np.float32), by_use[firsts])
+        return cls(frequencies, np.log((total + 1) / (frequencies + 0.5)).astype(np.float32), by_use[firsts], uses)
+
+
+def _tally(batches: Iterable[Texts], vocabulary: Vocabulary) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
+    """The texts that hold each term, the uses of each token, and the number of texts."""
+    frequencies, uses = np.zeros(len(vocabulary.stop), np.int64), np.zeros(len(vocabulary.terms), np.int64)
+    total = 0
+    for texts in batches:
+        _count(texts, vocabulary.terms, frequencies, uses)
+        total += int(np.count_nonzero(np.diff(texts.starts)))
+    return frequencies, uses, total
 
 
 @kernel
@@ -91,21 +117,40 @@ class Tokeniser:
 
     def __init__(self, language: str, known: Vocabulary | None = None) -> None:
         self._stemmer, self._stop_words = Stemmer.Stemmer(language), stop_words(language)
-        self._tokens: dict[tuple[str, bool], int] = {}
+        #: The tokens of prose, and those of lists.
+        self._tokens: tuple[dict[str, int], dict[str, int]] = {}, {}
         self._term_ids: dict[tuple[str, bool], int] = {}
-        self._terms = [-1] * MARKERS
+        self._words, self._listed, self._terms = [""] * MARKERS, [False] * MARKERS, [-1] * MARKERS
+        self._stop: list[bool] = []
+        self._breaks: list[bool] = []
         if known:
-            for token in range(MARKERS, len(known.terms)):
-                self._token(known.spelling(token), listed=bool(known.listed[token]))
+            self._resume(known)
+
+    def _resume(self, known: Vocabulary) -> None:
+        """The stored ids stand, even if a stemmer or a stop list has changed since."""
+        spellings = known.spellings.tobytes()
+        self._words = [spellings[start:stop].decode() for start, stop in pairwise(known.spelling_starts.tolist())]
+        self._listed, self._terms = known.listed.tolist(), known.terms.tolist()
+        self._stop, self._breaks = known.stop.tolist(), known.breaks.tolist()
+        for token, (word, listed, term) in enumerate(zip(self._words, self._listed, self._terms, strict=True)):
+            if word:
+                self._tokens[listed][word] = token
+                self._term_ids.setdefault((word if self._stop[term] else self._stem(word), self._stop[term]), term)
 
     def __call__(self, texts: Iterable[Text], most: int) -> list[int]:
         """At most `most` tokens for one picture's texts. A repeated text counts once."""
         tokens: list[int] = []
-        for marker, words, listed in _runs(dict.fromkeys(texts)):
-            if len(tokens) + 2 > most:
-                break
-            tokens.append(marker)
-            tokens += [self._token(word, listed=listed) for word in words[: most - len(tokens)]]
+        for field, content in dict.fromkeys(texts):
+            marker, known = FIELDS.index(field), self._tokens[listed := field == KEYWORDS].__getitem__
+            for words in [[content]] if listed else prose_runs(content):
+                if len(tokens) + 2 > most:
+                    return tokens
+                tokens.append(marker)
+                kept = words[: most - len(tokens)]
+                try:
+                    tokens += list(map(known, kept))
+                except KeyError:
+                    tokens += [self._token(word, listed=listed) for word in kept]
         return tokens
 
     def terms_of(self, keyword: str) -> list[tuple[int, ...]]:
@@ -116,15 +161,14 @@ class Tokeniser:
         return [tuple(self._terms[self._token(word, listed=listed)] for word, listed in words) for words in readings]
 
     def vocabulary(self) -> Vocabulary:
-        words = [("", False)] * MARKERS + list(self._tokens)
-        spellings = [word.encode() for word, _ in words]
+        spellings = [word.encode() for word in self._words]
         return Vocabulary(
             spellings=np.frombuffer(b"".join(spellings), np.uint8),
             spelling_starts=np.cumsum([0, *map(len, spellings)]),
-            listed=np.array([listed for _, listed in words]),
+            listed=np.array(self._listed),
             terms=np.array(self._terms, np.int32),
-            stop=np.array([stop for _, stop in self._term_ids], bool),
-            breaks=np.array([stop and stem not in JOINING_WORDS for stem, stop in self._term_ids], bool),
+            stop=np.array(self._stop, bool),
+            breaks=np.array(self._breaks, bool),
         )
 
     def units_containing(self, keywords: Iterable[str]) -> list[int]:
@@ -138,14 +182,21 @@ class Tokeniser:
         ]
 
     def _stem(self, word: str) -> str:
+        if word.isascii() and word.isalpha():
+            return str(self._stemmer.stemWord(word.lower()))
         return " ".join(self._stemmer.stemWords(_TRIMMINGS.sub("", normalize("NFKC", word).lower()).split()))
 
     def _token(self, word: str, *, listed: bool) -> int:
-        if (token := self._tokens.get((word, listed))) is None:
-            token = self._tokens[word, listed] = len(self._terms)
+        if (token := self._tokens[listed].get(word)) is None:
+            token = self._tokens[listed][word] = len(self._terms)
             stop = _is_barred(word) if listed else word in self._stop_words or len(word.encode()) == 1 or _is_slur(word)
             stem = word if stop else self._stem(word)
-            self._terms.append(self._term_ids.setdefault((stem, stop), len(self._term_ids)))
+            if (term := self._term_ids.setdefault((stem, stop), len(self._stop))) == len(self._stop):
+                self._stop.append(stop)
+                self._breaks.append(stop and stem not in JOINING_WORDS)
+            self._words.append(word)
+            self._listed.append(listed)
+            self._terms.append(term)
         return token
 
 
@@ -155,11 +206,3 @@ def _is_slur(word: str) -> bool:
 
 def _is_barred(keyword: str) -> bool:
     return _is_slur(keyword) or is_contact_detail(keyword)
-
-
-def _runs(texts: Iterable[Text]) -> Iterator[tuple[int, list[str], bool]]:
-    for field, content in texts:
-        if field == KEYWORDS:
-            yield FIELDS.index(field), [content], True
-        else:
-            yield from ((FIELDS.index(field), run, False) for run in prose_runs(content))

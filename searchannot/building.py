@@ -3,16 +3,15 @@
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from searchannot.collection import manifest, staging
+from searchannot.collection import manifest, vector_log
 from searchannot.collection.intake import take_in
 from searchannot.collection.next_state import next_manifest, write_parts
 from searchannot.collection.reconciling import reconcile
 from searchannot.collection.skipped import sources_to_retry
-from searchannot.collection.staging import Staging
+from searchannot.collection.staging import staging
 from searchannot.collection.store import Store
 from searchannot.collection.writer import exclusive
 from searchannot.encoders import Encoder, external, load_encoder
@@ -94,18 +93,18 @@ def _build(
     with exclusive(root):
         old = Store.open(root) if (root / manifest.FILE).exists() else None
         wanted = asked or (
-            old.manifest.settings if old else staging.unfinished_settings(root) or load_settings("default")
+            old.manifest.settings if old else vector_log.unfinished_settings(root) or load_settings("default")
         )
         settings, encoder = _choose_encoder(opened, wanted, encoder, old)
         if old:
             old.check_encoder(encoder)
             _check_settings(old, settings)
-        with closing(Staging(root, encoder.identity, wanted)) as staged:
+        with staging(root, encoder.identity, wanted) as staged:
             intake = take_in(opened, root, staged, encoder, old, progress)
             replaced = reconcile(staged, old, intake)
             parts = write_parts(root, staged, old, replaced, settings, encoder, progress)
         next_manifest(root, old, intake.usable, parts, settings, encoder).write(root)
-        (root / staging.FILE).unlink()
+        (root / vector_log.FILE).unlink()
         store = Store.open(root)
     rows = store.model.rows
     images = len(store.segments.index) - len(rows.removed)

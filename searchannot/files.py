@@ -1,22 +1,37 @@
 """Write a file so that it is whole or absent whenever the process dies, and name one so that it can move."""
 
+import glob
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """Yield a temporary name, and delete its file afterwards. If the process dies, `sweep_scratch` finds it."""
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        yield partial
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def sweep_scratch(folder: Path, name: str) -> None:
+    """Delete what dead processes left beside the file `name`. The caller must be its only writer."""
+    for partial in folder.glob(f".{glob.escape(name)}.????????.partial"):
+        partial.unlink(missing_ok=True)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name beside `path`, and rename it to `path` if all goes well."""
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    try:
+    with scratch_beside(path) as partial:
         yield partial
         flush_to_disk(partial)
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def flush_to_disk(path: Path) -> None:
@@ -24,9 +39,22 @@ def flush_to_disk(path: Path) -> None:
         os.fsync(file.fileno())
 
 
+def flush_names(folder: Path) -> None:
+    """Make the names in a folder outlive a power cut, where the system can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def relative(path: Path, start: Path) -> str:
-    if (inside := str(path).removeprefix(f"{start}{os.sep}")) != str(path):  # `relpath` is slow.
+    if (inside := str(path).removeprefix(f"{start}{os.sep}")) != str(path):
         return inside.replace(os.sep, "/")
-    if path.anchor != start.anchor:  # Another drive
-        return path.as_posix()
+    return _relative_outside(str(path), str(start)) if path.anchor == start.anchor else path.as_posix()
+
+
+@lru_cache(maxsize=16)  # `relpath` is slow, and all the rows of a shard ask the same.
+def _relative_outside(path: str, start: str) -> str:
     return os.path.relpath(path, start).replace(os.sep, "/")

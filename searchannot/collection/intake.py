@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from searchannot.collection import skipped
@@ -12,12 +13,28 @@ from searchannot.collection.records import Entry
 from searchannot.collection.staging import Staging
 from searchannot.collection.store import Store
 from searchannot.encoders import Encoder
-from searchannot.encoding import encode_items
+from searchannot.encoding import Encoded, digest_of, encode_items
 from searchannot.errors import SourceError
 from searchannot.progress import Progress
 from searchannot.sources import Source
 from searchannot.sources.item import Item
 from searchannot.sources.parts import PartReader
+
+_RUN = 128
+
+
+@dataclass
+class Some:
+    """Ids for a warning, which names the first and counts the rest."""
+
+    first: str = ""
+    count: int = 0
+
+    def add(self, name: str) -> None:
+        self.first, self.count = self.first or name, self.count + 1
+
+    def __str__(self) -> str:
+        return self.first if self.count == 1 else f"{self.first} and {self.count - 1:,} more"
 
 
 @dataclass
@@ -60,7 +77,7 @@ def take_in(
         return staged.has_vector(digest) or (old is not None and old.segments.row_of_digest(digest) is not None)
 
     with skipped.recording(root, sources) as log, PartReader() as parts:
-        for encoded in encode_items(items(), encoder, is_known):
+        for encoded in _as_given(items()) if sources[0].dimensions else encode_items(items(), encoder, is_known):
             item, number = encoded.item, numbers.popleft()
             advance(1)
             if item.error:
@@ -70,14 +87,13 @@ def take_in(
                 if item.held_text:
                     intake.unread.add(sources[number].name)
                 continue
-            if encoded.vector is not None:
+            if encoded.vector is not None and item.vector is None:
                 staged.add_vector(encoded.digest, encoded.vector)
             usable.add(number)
             source, digest = sources[number], encoded.digest
-            item = replace(
-                item, key=namer.id_of(item, source, partial(bytes, digest), partial(staged.is_anothers, digest))
-            )
-            intake.counts["duplicates"] += not staged.add_entry(digest, Entry.of(item, source.root))
+            name = namer.id_of(item, source, partial(bytes, digest), partial(staged.is_anothers, digest))
+            item = item.named(name)
+            intake.counts["duplicates"] += not staged.add_entry(digest, Entry.of(item, source.root), item.vector)
             if item.unread:
                 log.add_unread(source, item)
                 intake.unread.add(item.key)
@@ -92,3 +108,9 @@ def take_in(
         reasons = intake.failures or [sources[0].unusable(first_skipped.get(0))]
         raise SourceError("\n".join([*map(str, reasons), *listed]))
     return intake
+
+
+def _as_given(items: Iterator[Item]) -> Iterator[Encoded]:
+    """Vectors made elsewhere need no work, and a trip through the workers would cost more than all the rest."""
+    while run := list(islice(items, _RUN)):
+        yield from [Encoded(item, digest_of(item), item.vector) for item in run]

@@ -51,7 +51,7 @@ class Namer:
         for item in source:
             name = self.id_of(item, source, partial(digest_of, item), self._issued.__contains__)
             self._issued.add(name)
-            yield replace(item, key=name)
+            yield item.named(name)
 
     def id_of(self, item: Item, source: Source, digest: Callable[[], bytes], is_taken: Callable[[str], bool]) -> str:
         """Its key or, if that is another picture's, as when two shards share keys, `key~2` and so on.
@@ -67,7 +67,7 @@ class Namer:
                 break
             if known[0] == digest():
                 return name
-            if not edited and _is_same_place(known[1], Entry.of(item, source.root)):
+            if not edited and known[1].place == Entry.of(item, source.root).place:
                 edited = name
         return edited or name
 
@@ -83,10 +83,6 @@ class Namer:
                 self._lost.remove(name)
                 return name
         return None
-
-
-def _is_same_place(known: Entry, new: Entry) -> bool:
-    return known.member == new.member and (new.member is None or known.file == new.file)
 
 
 def _is_source(source: Source, store: Store) -> bool:

@@ -1,15 +1,17 @@
 """Write the parts of a collection's next state, and the manifest that names them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from mining.vocabulary import Tokeniser
+from searchannot.collection.draft import write_segment
 from searchannot.collection.fitting import fit_model
 from searchannot.collection.manifest import Manifest, Part
-from searchannot.collection.segments import Segments, write_segment
+from searchannot.collection.records import DIGEST_BYTES
+from searchannot.collection.segments import Packed, Segments
 from searchannot.collection.staging import Staging
 from searchannot.collection.store import Store
 from searchannot.collection.writer import MODELS, SEGMENTS
@@ -35,14 +37,15 @@ def write_parts(
     progress: Progress,
 ) -> Parts:
     """A new segment for what is staged, and a new model, unless nothing has changed."""
-    staged.number_pictures()
+    count = staged.picture_count()
     parts = old.manifest.segments if old else ()
-    if old and not staged.shape[0] and settings == old.manifest.settings:
+    if old and not count and settings == old.manifest.settings:
         return Parts(parts, old.manifest.model)
     tokeniser = Tokeniser(settings.mining.language, old.model.vocabulary if old else None)
-    if staged.shape[0]:
+    if count:
         folder = Part.new_folder(root, SEGMENTS)
-        write_segment(staged, folder, settings.index, tokeniser, progress("Indexing", 4 * staged.shape[0]))
+        pictures = _staged_pictures(staged, old)
+        write_segment(pictures, folder, settings.index, tokeniser, progress)
         parts += (Part.seal(root, folder),)
     removed = np.array([*(old.model.rows.removed if old else ()), *replaced], np.int64)
     segments = Segments([root / part.folder for part in parts], removed)
@@ -50,6 +53,14 @@ def write_parts(
     model = fit_model(segments, tokeniser.vocabulary(), settings, tower, old.model if old else None, progress)
     model.save(folder := Part.new_folder(root, MODELS))
     return Parts(parts, Part.seal(root, folder))
+
+
+def _staged_pictures(staged: Staging, old: Store | None) -> Iterator[Packed]:
+    for record, vector in staged.pictures():
+        if vector is None:  # Only its entries have changed.
+            assert old
+            [(_, vector)] = old.segments.pictures(np.array([old.segments.row_of_digest(record[:DIGEST_BYTES])]))
+        yield record, vector
 
 
 def next_manifest(

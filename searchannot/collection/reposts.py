@@ -4,6 +4,7 @@ Near vectors lie near each other in the index's order, so it is enough to compar
 runs. A second pass, over the first copy of each group, joins the groups that a run's end cut apart.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,18 @@ class Reposts:
     originals: Ints
     #: Those that add nothing, and which mining passes over.
     silent: Flags
+
+    @classmethod
+    def of(cls, rows: Ints, originals: Ints, hashes_of: Callable[[Ints], Ints]) -> "Reposts":
+        """A copy is silent unless its text is one of the first few different ones in its group."""
+        members = np.concatenate([firsts := np.unique(originals), rows])
+        groups, hashes = np.concatenate([firsts, originals]), hashes_of(members)
+        order = np.lexsort((members, hashes, groups))
+        novel = order[(np.diff(groups[order], prepend=-1) != 0) | (np.diff(hashes[order], prepend=0) != 0)]
+        novel = novel[np.lexsort((members[novel], groups[novel]))]
+        silent = np.ones(len(members), bool)
+        silent[novel] = np.arange(len(novel)) - np.searchsorted(groups[novel], groups[novel]) >= _TEXTS_KEPT
+        return cls(rows, originals, silent[len(firsts) :])
 
     def original_of(self, rows: Ints) -> Ints:
         if not len(self.rows):
@@ -60,15 +73,8 @@ def find_reposts(vectors: VectorPages, text_hashes: Ints, typical_distance: floa
     for start in range(0, len(reposted), 16 * _RUN):
         group(rows := reposted[start : start + 16 * _RUN], vectors.take(rows))
     originals = originals[originals]
-
     rows = np.flatnonzero(originals != np.arange(len(originals)))
-    silent, texts = np.ones(len(rows), bool), dict[int, set[int]]()
-    for place, (row, original) in enumerate(zip(rows.tolist(), originals[rows].tolist(), strict=True)):
-        heard = texts.setdefault(original, {int(text_hashes[original])})
-        if len(heard) < _TEXTS_KEPT and int(text_hashes[row]) not in heard:
-            heard.add(int(text_hashes[row]))
-            silent[place] = False
-    return Reposts(rows, originals[rows], silent)
+    return Reposts.of(rows, originals[rows], text_hashes.__getitem__)
 
 
 @kernel

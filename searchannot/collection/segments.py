@@ -1,55 +1,25 @@
-"""Write a segment, and read several as one run of rows."""
+"""Read several segments as one run of rows."""
 
-import re
-import zlib
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
-from indexing.arrays import Flags, Ints, Vectors, offsets
-from indexing.build import build_segment
+from indexing.arrays import Flags, Ints, offsets
 from indexing.multi_index import MultiIndex
-from indexing.sequences import LONGEST, Ragged, SequencePages, write_sequences
-from mining.vocabulary import Texts, Tokeniser
-from searchannot.collection.records import Record, Records, write_records
-from searchannot.settings import IndexSettings
+from indexing.sequences import Ragged, SequencePages
+from mining.vocabulary import Texts
+from searchannot.collection import record_lmdb
+from searchannot.collection.record_lmdb import RecordLmdb
+from searchannot.collection.record_pages import RecordPages
+from searchannot.collection.records import Record
 
-_TEXT = "text"
-_HOST = re.compile(r"\w+://(?:www\.)?([^/?#]+)")
-_SITES = (1 << 21) - 1  # The most that three bytes of a page hold.
-
-
-class Pictures(Vectors, Protocol):
-    """The vectors of a new segment, each with its record."""
-
-    def record(self, number: int) -> Record: ...
-
-
-def write_segment(
-    pictures: Pictures, folder: Path, settings: IndexSettings, tokenise: Tokeniser, advance: Callable[[int], None]
-) -> None:
-    """`advance` hears of each picture four times: for each member, its tokens and its record."""
-    order = build_segment(pictures, folder, coded=settings.coded, code_bytes=settings.fixed_bytes, advance=advance)
-
-    def records() -> Iterator[Record]:
-        for number in order:
-            yield pictures.record(int(number))
-            advance(1)
-
-    def sequence(record: Record) -> list[int]:
-        tokens = tokenise((text for entry in record.entries for text in entry.texts), LONGEST - 1)
-        return tokens and [_site(record.entries[0].url), *tokens]
-
-    write_sequences(map(sequence, records()), folder / _TEXT)
-    write_records(records(), folder)
-
-
-def _site(url: str | None) -> int:
-    """A number for the URL's host, or 0. It comes before a picture's tokens."""
-    host = _HOST.match(url or "")
-    return 1 + zlib.crc32(host[1].lower().encode()) % _SITES if host else 0
+TEXT = "text"
+#: A picture on its way into a segment: its packed record, and its vector as float16.
+Packed = tuple[bytes, bytes]
+_Records = RecordPages | RecordLmdb
+_ROWS_AT_ONCE = 4096
 
 
 def _without_sites(stored: Ragged) -> tuple[Texts, Ints]:
@@ -61,19 +31,32 @@ def _without_sites(stored: Ragged) -> tuple[Texts, Ints]:
 
 
 class Segments:
-    """`removed` lists the rows that a later build replaced."""
+    """`removed` lists the rows that were removed, or that a later build replaced."""
 
     def __init__(self, folders: Sequence[Path], removed: Ints) -> None:
         self.index = MultiIndex(folders)
-        self.text = SequencePages([folder / _TEXT for folder in folders])
+        self.text = SequencePages([folder / TEXT for folder in folders])
         self.removed: Flags = np.zeros(len(self.index), bool)
         self.removed[removed] = True
-        self._records = [Records.open(folder) for folder in folders]
-        self._row_starts: list[int] = self.index.vectors.row_starts.tolist()
+        self._records: list[_Records] = [
+            RecordLmdb.open(folder) if (folder / record_lmdb.FILE).exists() else RecordPages(folder)
+            for folder in folders
+        ]
+        #: Each segment's first row, and then the number of rows.
+        self.row_starts: list[int] = self.index.vectors.row_starts.tolist()
 
     def record(self, row: int) -> Record:
-        segment = int(np.searchsorted(self._row_starts, row, side="right")) - 1
-        return self._records[segment][row - self._row_starts[segment]]
+        return Record.unpack(self._packed(int(row)))
+
+    def pictures(self, rows: Ints) -> Iterator[Packed]:
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            run = rows[first : first + _ROWS_AT_ONCE]
+            vectors = self.index.vectors.take(run).astype(np.float16)
+            yield from zip(map(self._packed, run.tolist()), map(np.ndarray.tobytes, vectors), strict=True)
+
+    def has_held(self, digest: bytes) -> bool:
+        """Whether a row has this digest, even a removed one."""
+        return any(records.row_of_digest(digest) is not None for records in self._records)
 
     def row_of_id(self, name: str) -> int | None:
         return self._live_row(lambda records: records.row_of_id(name))
@@ -95,8 +78,12 @@ class Segments:
                 *_without_sites(Ragged(run.numbers[np.repeat(kept, lengths)], offsets(lengths[kept]))),
             )
 
-    def _live_row(self, find: Callable[[Records], int | None]) -> int | None:
-        for records, start in zip(self._records, self._row_starts, strict=False):
+    def _packed(self, row: int) -> bytes:
+        segment = bisect_right(self.row_starts, row) - 1
+        return self._records[segment].packed(row - self.row_starts[segment])
+
+    def _live_row(self, find: Callable[[_Records], int | None]) -> int | None:
+        for records, start in zip(self._records, self.row_starts, strict=False):
             if (row := find(records)) is not None and not self.removed[start + row]:
                 return start + row
         return None

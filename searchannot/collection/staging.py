@@ -1,135 +1,121 @@
-"""What a build has read so far, in SQLite. Its vectors outlive a crash, so no picture is encoded twice."""
+"""What one run of a build has read, in a scratch database, so that memory stays bounded."""
 
-import json
 import sqlite3
-import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from indexing.arrays import Floats
 from searchannot.collection.records import Entry, Record
+from searchannot.collection.vector_log import VectorLog
+from searchannot.files import scratch_beside
 from searchannot.settings import Settings
 
-FILE = "staging.sqlite"
-_SECONDS_BETWEEN_COMMITS = 2
 
-
-def unfinished_settings(root: Path) -> Settings | None:
-    """Those of the build that left its staging here."""
-    if (root / FILE).is_file():
-        with suppress(sqlite3.Error, ValueError), closing(sqlite3.connect(root / FILE)) as database:
-            for (settings,) in database.execute("SELECT json FROM settings").fetchall():
-                return Settings.model_validate_json(settings)
-    return None
+@contextmanager
+def staging(root: Path, encoder: str, settings: Settings) -> Iterator["Staging"]:
+    """Entries are read afresh by each run, so one never mixes with those of a run that died."""
+    with (
+        closing(VectorLog(root, encoder, settings)) as log,
+        scratch_beside(root / "entries") as path,
+        closing(sqlite3.connect(path, isolation_level=None)) as database,
+    ):
+        yield Staging(database, log)
 
 
 class Staging:
-    """Entries are read afresh by each run, so one never mixes with those of a run that died."""
-
-    dtype: np.dtype[Any] = np.dtype(np.float16)
-
-    def __init__(self, root: Path, encoder: str, settings: Settings) -> None:
-        self._database = sqlite3.connect(root / FILE, check_same_thread=False)
-        self._database.executescript(
+    def __init__(self, database: sqlite3.Connection, log: VectorLog) -> None:
+        self._database, self._log, self._run = database, log, database.cursor().execute
+        database.executescript(
             """
-            PRAGMA cache_size = -200000;
-            CREATE TABLE IF NOT EXISTS encoder (identity TEXT);
-            CREATE TABLE IF NOT EXISTS vectors (digest BLOB UNIQUE, vector BLOB);
-            CREATE TABLE IF NOT EXISTS settings (json TEXT);
-            DROP TABLE IF EXISTS entries;
-            DROP TABLE IF EXISTS pictures;
-            CREATE TABLE entries (id TEXT UNIQUE, digest BLOB, entry TEXT, seniority INTEGER DEFAULT 0);
-            CREATE INDEX entries_by_digest ON entries (digest);
+            PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -200000;
+            BEGIN;
+            CREATE TABLE places (digest BLOB PRIMARY KEY, place INTEGER) WITHOUT ROWID;
+            CREATE TABLE entries (id TEXT UNIQUE, digest BLOB, entry BLOB, given BLOB, seniority INTEGER DEFAULT 0);
             """
         )
-        if self._one("SELECT identity FROM encoder") != (encoder,):
-            self._database.executescript("DELETE FROM vectors; DELETE FROM encoder;")
-            self._database.execute("INSERT INTO encoder VALUES (?)", (encoder,))
-        self._database.execute("DELETE FROM settings")
-        self._database.execute("INSERT INTO settings VALUES (?)", (settings.model_dump_json(),))
-        self._database.commit()
-        self._committed = time.monotonic()
-        self.shape: tuple[int, ...] = (0, 0)
-
-    def close(self) -> None:
-        self._database.commit()
-        self._database.close()
+        database.executemany("INSERT OR IGNORE INTO places VALUES (?, ?)", log.places())
 
     def has_vector(self, digest: bytes) -> bool:
-        return bool(self._one("SELECT 1 FROM vectors WHERE digest = ?", digest))
+        return bool(self._one("SELECT 1 FROM places WHERE digest = ?", digest))
 
     def add_vector(self, digest: bytes, vector: Floats) -> None:
-        self._database.execute(
-            "INSERT OR IGNORE INTO vectors VALUES (?, ?)", (digest, vector.astype(self.dtype).tobytes())
-        )
-        if time.monotonic() - self._committed > _SECONDS_BETWEEN_COMMITS:
-            self._database.commit()
-            self._committed = time.monotonic()
+        if self._run("INSERT OR IGNORE INTO places VALUES (?, ?)", (digest, self._log.next_place)).rowcount:
+            self._log.append(digest, _stored(vector))
 
-    def add_entry(self, digest: bytes, entry: Entry) -> bool:
-        """Stage an input. Returns False if it only gave more text to one that is staged."""
-        if self._insert(digest, entry):
+    def add_entry(self, digest: bytes, entry: Entry, given: Floats | None = None) -> bool:
+        """Stage an input. Returns False if it only gave more text to one that is staged.
+
+        A vector that came with it is `given` here: it costs nothing to read again, so it needs no log.
+        """
+        if self._insert(digest, entry, None if given is None else _stored(given)):
             return True
-        [earlier] = self._one("SELECT entry FROM entries WHERE id = ?", entry.id)
-        first = Entry.from_json(json.loads(earlier))
+        first = Entry.unpack(*self._one("SELECT entry FROM entries WHERE id = ?", entry.id))
         self.update_entry(first._replace(texts=entry.with_texts_of(first).texts))
         return False
 
     def update_entry(self, entry: Entry) -> None:
-        self._database.execute("UPDATE entries SET entry = ? WHERE id = ?", (json.dumps(entry), entry.id))
+        self._run("UPDATE entries SET entry = ? WHERE id = ?", (entry.packed(), entry.id))
+
+    def drop_entry(self, name: str) -> None:
+        self._run("DELETE FROM entries WHERE id = ?", (name,))
 
     def is_anothers(self, digest: bytes, name: str) -> bool:
         return bool(self._one("SELECT 1 FROM entries WHERE id = ? AND digest != ?", name, digest))
 
-    def carry_over(self, record: Record, vector: Floats) -> None:
-        """Stage a known picture again. Newer entries win, but its first id stays its first."""
-        self.add_vector(record.digest, vector)
+    def carry_over(self, record: Record) -> None:
+        """Stage a known picture's entries again. Newer ones win, but its first id stays its first."""
         for seniority, entry in enumerate(reversed(record.entries), 1):
             self._insert(record.digest, entry)
             query = "UPDATE entries SET seniority = ? WHERE id = ? AND digest = ?"
-            self._database.execute(query, (seniority, entry.id, record.digest))
-
-    def _insert(self, digest: bytes, entry: Entry) -> bool:
-        values = entry.id, digest, json.dumps(entry)
-        return bool(self._database.execute("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, 0)", values).rowcount)
+            self._run(query, (seniority, entry.id, record.digest))
 
     def entries(self) -> Iterator[tuple[bytes, Entry]]:
         """The entry just given may be changed or dropped meanwhile."""
         for digest, entry in self._database.execute("SELECT digest, entry FROM entries ORDER BY rowid"):
-            yield digest, Entry.from_json(json.loads(entry))
+            yield digest, Entry.unpack(entry)
+
+    def entry_count(self) -> int:
+        return int(self._one("SELECT count(*) FROM entries")[0])
+
+    def index_digests(self) -> None:
+        """Made when all has been read, by one sort, the index costs a fraction of what keeping it up would."""
+        self._run("CREATE INDEX entries_by_digest ON entries (digest)")
+
+    def picture_count(self) -> int:
+        return int(self._one("SELECT count(DISTINCT digest) FROM entries")[0])
 
     def is_first_entry(self, digest: bytes, name: str) -> bool:
         return self._one("SELECT id FROM entries WHERE digest = ? ORDER BY rowid", digest) == (name,)
 
-    def drop_entry(self, name: str) -> None:
-        self._database.execute("DELETE FROM entries WHERE id = ?", (name,))
+    def pictures(self) -> Iterator[tuple[bytes, bytes | None]]:
+        """The packed records, in the order first met, with the vectors that are staged. Nothing can be added after."""
+        self._log.commit()
+        self._run("CREATE TABLE copies (first INTEGER PRIMARY KEY, digest BLOB UNIQUE)")
+        self._run("INSERT INTO copies SELECT min(rowid), digest FROM entries GROUP BY digest HAVING count(*) > 1")
+        self._database.commit()
+        self._run("ATTACH ? AS log", (str(self._log.path),))
+        query = """SELECT e.digest, entry, coalesce(given, vector), first FROM entries e
+            LEFT JOIN copies c ON c.digest = e.digest
+            LEFT JOIN places p ON p.digest = e.digest LEFT JOIN log.vectors v ON v.rowid = place
+            WHERE first IS NULL OR first = e.rowid ORDER BY e.rowid"""
+        for digest, entry, vector, has_copies in self._database.execute(query):
+            yield Record.pack(digest, self._entries_of(digest) if has_copies else [entry]), vector
 
-    def number_pictures(self) -> None:
-        """Number the distinct pictures. After this, the staging is a segment's `Pictures`."""
-        self._database.executescript(
-            """
-            CREATE TABLE pictures AS SELECT digest FROM entries GROUP BY digest ORDER BY min(rowid);
-            """
-        )
-        if pictures := self._one("SELECT count(*) FROM pictures")[0]:
-            self.shape = pictures, self._one("SELECT length(vector) FROM vectors")[0] // self.dtype.itemsize
+    def _entries_of(self, digest: bytes) -> list[bytes]:
+        query = "SELECT entry FROM entries WHERE digest = ? ORDER BY seniority DESC, rowid"
+        return [entry for (entry,) in self._run(query, (digest,))]
 
-    def __getitem__(self, numbers: slice) -> NDArray[Any]:
-        query = """SELECT vector FROM pictures p JOIN vectors USING (digest)
-            WHERE p.rowid > ? AND p.rowid <= ? ORDER BY p.rowid"""
-        rows = self._database.execute(query, (numbers.start, numbers.stop))
-        return np.frombuffer(b"".join(vector for (vector,) in rows), self.dtype).reshape(-1, self.shape[1])
-
-    def record(self, number: int) -> Record:
-        query = """SELECT digest, entry FROM pictures p JOIN entries e USING (digest)
-            WHERE p.rowid = ? ORDER BY seniority DESC, e.rowid"""
-        rows = self._database.execute(query, (number + 1,)).fetchall()
-        return Record(rows[0][0], tuple(Entry.from_json(json.loads(entry)) for _, entry in rows))
+    def _insert(self, digest: bytes, entry: Entry, vector: bytes | None = None) -> bool:
+        values = entry.id, digest, entry.packed(), vector
+        return bool(self._run("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, 0)", values).rowcount)
 
     def _one(self, query: str, *values: object) -> tuple[Any, ...]:
-        return self._database.execute(query, values).fetchone() or ()
+        return self._run(query, values).fetchone() or ()
+
+
+def _stored(vector: Floats) -> bytes:
+    return vector.astype(np.float16).tobytes()

@@ -1,12 +1,12 @@
 """Open one consistent state of a collection for reading."""
 
 import os
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from indexing.errors import IndexingError
+from indexing.segment import LABELS
 from searchannot.collection.manifest import Manifest
 from searchannot.collection.model import Model
 from searchannot.collection.records import Entry
@@ -27,13 +27,14 @@ class Store:
     def open(cls, root: Path) -> Self:
         manifest = Manifest.read(root)
         try:
+            _check_unpaged(root, manifest)
             model = Model.load(root / manifest.model.folder)
             segments = Segments([root / part.folder for part in manifest.segments], model.rows.removed)
-        except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile, IndexingError) as error:
-            if Manifest.read(root) != manifest:  # A build finished meanwhile, and cleared the old parts away.
+        except (OSError, IndexingError) as error:
+            if Manifest.read(root) != manifest:  # A writer finished meanwhile, and cleared the old parts away.
                 return cls.open(root)
             raise CollectionError(
-                f"The collection in {root} is damaged ({error}). Restore it, or build again."
+                f"The collection in {root} is damaged: {str(error).rstrip('.')}. Restore it, or build again."
             ) from error
         return cls(root.resolve(), manifest, model, segments)
 
@@ -59,3 +60,11 @@ class Store:
     def locate(self, entry: Entry) -> Location:
         root = self.source_root(entry.id.partition("/")[0])
         return Location(Path(os.path.normpath(root / entry.file)), entry.member, entry.offset)
+
+
+def _check_unpaged(root: Path, manifest: Manifest) -> None:
+    """Check the files that a reader takes whole. Pages are checked as they are read."""
+    for part in manifest.parts:
+        for name in part.checksums:
+            if not name.endswith(".pages") and name != LABELS and (fault := part.fault(root, name)):
+                raise OSError(fault)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from searchannot.collection import manifest, staging
+from searchannot.collection import manifest, vector_log
 from searchannot.collection.manifest import Manifest
 from searchannot.errors import CollectionError
 
@@ -39,14 +39,14 @@ def _is_ours(root: Path) -> bool:
     if not root.is_dir():
         return False
     names = {path.name for path in root.iterdir() if not path.name.startswith(".")}
-    return bool(names & {manifest.FILE, staging.FILE}) or names <= {_LOCK}
+    return bool(names & {manifest.FILE, vector_log.FILE}) or names <= {_LOCK}
 
 
 def _sweep(root: Path) -> None:
     if (root / manifest.FILE).exists():
         current = Manifest.read(root)
         named = {root / part.folder for part in (*current.segments, current.model)}
-    elif (root / staging.FILE).exists():
+    elif (root / vector_log.FILE).exists():
         named = set()
     else:
         return

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -111,7 +111,7 @@ class Source:
         kind = _PARQUET._replace(read=read_parquet) if self.kind is _PARQUET else self.kind
         return replace(self, name=name, kind=kind, within=folder)
 
-    @property
+    @cached_property
     def root(self) -> Path:
         """What the name stands for."""
         return self.within or (self.path.parent if self.is_one_picture else self.path)
@@ -131,9 +131,10 @@ class Source:
         steps = (
             (self.path if self.is_folder else self.path.parent).relative_to(self.within).parts if self.within else ()
         )
+        prefix = "/".join((self.name, *steps, ""))
         try:
             for item in self.kind.read(self.path, self.columns):
-                item = replace(item, key=printable("/".join((self.name, *steps, item.key))))
+                item = item.named(printable(prefix + item.key))
                 usable, failure = usable or not item.error, failure or (item if item.error else None)
                 yield item
         except OSError as error:
@@ -165,4 +166,4 @@ def pooled(inputs: Iterable[Source | _Other]) -> list[Source | _Other]:
 
 def printable(name: str) -> str:
     """A file name as valid Unicode: bytes that were not UTF-8 become escapes."""
-    return name.encode(errors="backslashreplace").decode()
+    return name if name.isascii() else name.encode(errors="backslashreplace").decode()

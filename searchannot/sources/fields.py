@@ -25,6 +25,7 @@ _FIELD_OF = {name: name for name in ("title", "caption", "alt", "text", "descrip
 #: The page's address comes first, since many sites keep their pictures on one host.
 _URLS = ("page_url", "url", "image_url", "flickr_url")
 _SIZE = ("original_width", "original_height")
+_FACTS = frozenset(_URLS + _SIZE)
 
 #: (column, value) pairs. A name may repeat.
 Cells = Sequence[tuple[str, object]]
@@ -67,7 +68,7 @@ class Columns:
 
     @cached_property
     def _roles(self) -> dict[str, str]:
-        facts = {name: name for name in _URLS + _SIZE}
+        facts = {name: name for name in _FACTS}
         named = facts | _FIELD_OF | dict.fromkeys(self.text, "text") | dict.fromkeys(self.keywords, KEYWORDS)
         return {plain_name(name): role for name, role in named.items()}
 
@@ -90,11 +91,15 @@ class Columns:
         texts: list[Text] = []
         facts = {}
         for name, value in cells:
-            if (role := self._roles.get(plain_name(name))) in _URLS + _SIZE:
+            if (role := self._roles.get(plain_name(name))) in _FACTS:
                 facts[role] = value
+            elif role and role != KEYWORDS and isinstance(value, str):  # By far the commonest cell
+                texts += [Text(role, content)] if (content := clipped(value)) else []
             elif role:
                 texts += islice(texts_of(role, value), MOST_TEXTS)
         texts.sort(key=lambda text: (text.field == KEYWORDS, text.field))  # The order of columns is no change.
+        if not facts:
+            return Description(tuple(texts))
         url = next((clipped(url) for name in _URLS if isinstance(url := facts.get(name), str) and "://" in url), None)
         match facts:
             case {"original_width": int(width), "original_height": int(height)} if width > 0 < height:
@@ -117,6 +122,8 @@ def texts_of(field: str, value: object) -> Iterator[Text]:
 
 def clipped(text: str) -> str:
     """Within the limit, and without the differences in spaces, line ends and accents that saving makes."""
+    if text.isascii() and text.isprintable() and "  " not in text:
+        return text[:_MOST_CHARACTERS].strip()
     # JSON can hold half of a surrogate pair, which no file or database will take.
     text = unicodedata.normalize("NFC", text[:_MOST_CHARACTERS].encode(errors="replace").decode())
     return "\n".join(" ".join(line.split()) for line in text.splitlines()).strip()

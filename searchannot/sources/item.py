@@ -47,6 +47,14 @@ class Item:
     #: For a failure: it is a row, a page or a whole table, and so may have described any of the source's pictures.
     held_text: bool = False
 
+    def named(self, key: str) -> "Item":
+        """Under another key. Each item is renamed on its way in, and `dataclasses.replace` takes ten times as long."""
+        if key == self.key:
+            return self
+        renamed = object.__new__(Item)
+        vars(renamed).update(vars(self), key=key)
+        return renamed
+
 
 class Description(NamedTuple):
     """What a row, a sidecar or a page says of a picture."""

@@ -14,20 +14,26 @@ from searchannot.sources.rows import TOO_LONG, Row, bounded_lines, check_columns
 
 
 def jsonl_rows(path: Path, columns: Columns) -> Iterator[Row]:
+    for number, line in _filled_lines(path):
+        try:
+            if line is None:
+                yield Row(number, [], TOO_LONG)
+            else:
+                # Encoding it again fails on bytes that were not UTF-8, which then cost only their own row.
+                yield _object_row(number, json.loads(line if line.isascii() else line.encode()))
+        except UnicodeError:
+            yield Row(number, [], NOT_UTF8)
+        except (ValueError, RecursionError) as error:
+            yield Row(number, [], f"not one JSON object in UTF-8: {error}")
+
+
+def _filled_lines(path: Path) -> Iterator[tuple[int, str | None]]:
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, line in enumerate(bounded_lines(file), 1):
             if number == 1 and "\0" in (line or ""):  # No row of such a file could be read.
                 raise not_utf8(path)
-            try:
-                if line is None:
-                    yield Row(number, [], TOO_LONG)
-                elif line.strip():
-                    # Encoding it again fails on bytes that were not UTF-8, which then cost only their own row.
-                    yield _object_row(number, json.loads(line.encode()))
-            except UnicodeError:
-                yield Row(number, [], NOT_UTF8)
-            except (ValueError, RecursionError) as error:
-                yield Row(number, [], f"not one JSON object in UTF-8: {error}")
+            if line is None or not line.isspace():
+                yield number, line
 
 
 def json_rows(path: Path, columns: Columns, member: str | None = None) -> Iterator[Row]:
@@ -75,3 +81,8 @@ TABLES: dict[str, Callable[[Path, Columns], Iterator[Row]]] = {
     ".json": json_rows,
     ".txt": csv_rows,
 }
+
+
+def row_count(path: Path, columns: Columns) -> int:
+    read = TABLES[path.suffix.lower()]
+    return sum(1 for _ in (_filled_lines(path) if read is jsonl_rows else read(path, columns)))

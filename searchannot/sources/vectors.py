@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import count
+from functools import cached_property
+from itertools import count, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from indexing.arrays import Floats
 from indexing.checks import check_shape
 from indexing.errors import IndexingError
 from searchannot.errors import SourceError
@@ -16,16 +18,17 @@ from searchannot.pictures import has_picture_suffix
 from searchannot.sources.fields import IMAGE_COLUMNS, Columns
 from searchannot.sources.item import Item, Location
 from searchannot.sources.rows import Row
-from searchannot.sources.tables import TABLES
+from searchannot.sources.tables import TABLES, row_count
 from searchannot.sources.walk import list_folder
 
+_ROWS_AT_ONCE = 4096
 _LARGEST = float(np.finfo(np.float16).max)
 
 
 class _VectorColumns(Columns):
     """No file is opened, so any id will do for a name, and the row's number if there is none."""
 
-    @property
+    @cached_property
     def image_names(self) -> tuple[str, ...]:
         return (self.image,) if self.image else ("id", "key", *IMAGE_COLUMNS)
 
@@ -65,15 +68,21 @@ def _read_matrix(path: Path, columns: Columns, dimensions: int, unnamed: str) ->
         raise SourceError(f"{path} has {matrix.shape[1]}-d vectors, but the first file's have {dimensions}.")
     rows: Iterator[Row] = (Row(number, []) for number in count())
     if table:
-        read = TABLES[table.suffix.lower()]
-        if (length := sum(1 for _ in read(table, columns))) != len(matrix):
+        if (length := row_count(table, columns)) != len(matrix):
             raise SourceError(f"{path} has {len(matrix):,} vectors but {table} has {length:,} rows. They must match.")
-        rows = read(table, columns)
-    for number, (values, row) in enumerate(zip(matrix, rows, strict=False)):
+        rows = TABLES[table.suffix.lower()](table, columns)
+    for number, ((vector, fault), row) in enumerate(zip(_checked_rows(path, len(matrix)), rows, strict=False)):
         name = columns.image_of(row.cells).replace("\\", "/").lstrip("/") or f"{unnamed}{number}"
-        error = row.error or value_error(values)
-        vector = None if error else values.astype(np.float32)
-        yield columns.describe(row.cells).item(name, Location(path, name, number), error=error, vector=vector)
+        location = Location(path, name, number)
+        yield columns.describe(row.cells).item(name, location, error=row.error or fault, vector=vector)
+
+
+def _checked_rows(path: Path, length: int) -> Iterator[tuple[Floats, str | None]]:
+    for start in range(0, length, _ROWS_AT_ONCE):
+        # A map's pages count as the process's memory until it is closed, so each run has its own.
+        with np.errstate(over="ignore"):
+            run = np.array((stored := _load(path)[start : start + _ROWS_AT_ONCE]), np.float32, order="C")
+        yield from zip(run, map(value_error, stored) if value_error(stored) else repeat(None), strict=False)
 
 
 def value_error(values: NDArray[Any]) -> str | None:

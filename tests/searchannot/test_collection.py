@@ -207,8 +207,8 @@ def test_text_that_cannot_be_read_is_kept_listed_and_retried(photos, sample, tmp
 
 def test_removed_text_is_reported_and_an_older_manifest_opens(photos, folder, caplog):
     fields = json.loads((folder / "collection.json").read_text())
-    del fields["columns"], fields["loose"]
-    (folder / "collection.json").write_text(json.dumps(fields))
+    del fields["columns"], fields["loose"], fields["changes"], fields["checksum"]
+    (folder / "collection.json").write_text(json.dumps(fields | {"format": 1}))
     (photos / "coffee.txt").unlink()
     assert build(photos, folder).images_without_text == 1
     assert "Removed text from photos/coffee.jpg" in caplog.text
