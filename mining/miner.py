@@ -75,12 +75,10 @@ class Miner:
         return self.spelling(int(self.usage.usual_tokens[term]))
 
     @cached_property
-    def concept_names(self) -> dict[int, str]:
-        """By the term of each keyword that is in a concept."""
-        names = [self.spell_term(term) for term in self.concepts.names]
-        return {
-            term: names[label] for term, label in zip(self.concepts.terms.tolist(), self.concepts.labels, strict=True)
-        }
+    def concept_of(self) -> Callable[[int], str | None]:
+        """From a candidate's key to the name of its concept, if it is in one."""
+        name_of, usual, spelling = self.concepts.name_of, self.usage.usual_tokens, self.spelling
+        return lru_cache(1 << 16)(lambda key: None if (name := name_of(key)) is None else spelling(int(usual[name])))
 
     @cached_property
     def spelling(self) -> Callable[..., str]:

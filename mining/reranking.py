@@ -25,6 +25,10 @@ class Concepts:
     #: Equation 9 for each merge of the agglomeration.
     inter_level_distances: Floats
 
+    def name_of(self, term: int) -> int | None:
+        place = place_of(self.terms, term)
+        return int(self.names[self.labels[place]]) if place >= 0 else None
+
 
 @dataclass(frozen=True)
 class Probabilities:

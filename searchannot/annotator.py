@@ -56,6 +56,15 @@ class Analysis:
 
 
 @dataclass(frozen=True)
+class Judgement:
+    """For each of an analysis's candidates: its probability, and what it is ordered by."""
+
+    analysis: Analysis
+    scores: Floats
+    merit: Floats
+
+
+@dataclass(frozen=True)
 class Annotator(Generic[Queries]):
     retriever: Retriever[Queries]
     miner: Miner
@@ -74,13 +83,22 @@ class Annotator(Generic[Queries]):
     def annotate_from(
         self, neighbours: Neighbours, looks: Looks | None, request: Request
     ) -> tuple[tuple[Keyword, ...], Pages]:
-        analysis = self.analyse(neighbours, request.only)
+        judged = self.judge(neighbours, looks, request.only)
+        return self.keywords(judged, request), judged.analysis.pages
+
+    def judge(self, neighbours: Neighbours, looks: Looks | None, wanted: WordList | None = None) -> Judgement:
+        analysis = self.analyse(neighbours, wanted)
         if not (mined := analysis.mined):
-            return (), analysis.pages
+            return Judgement(analysis, np.empty(0), np.empty(0))
         signals = self.signals(analysis, mined, looks or BLIND)
         scores = self.ranker.probabilities(signals) * self._familiarity(analysis)
-        chosen = self._choose(analysis, mined, self.merit(mined, signals, scores), scores, request)
-        return self._keywords(analysis, mined, chosen, scores), analysis.pages
+        return Judgement(analysis, scores, self.merit(mined, signals, scores))
+
+    def keywords(self, judged: Judgement, request: Request) -> tuple[Keyword, ...]:
+        if not (mined := judged.analysis.mined):
+            return ()
+        chosen = self._choose(judged.analysis, mined, judged.merit, judged.scores, request)
+        return self._keywords(judged.analysis, mined, chosen, judged.scores)
 
     def analyse(self, neighbours: Neighbours, wanted: WordList | None = None) -> Analysis:
         size = cutoff_size(neighbours.distances, self.parameters.similarity_scale, self.settings.neighbours)
@@ -130,7 +148,7 @@ class Annotator(Generic[Queries]):
     def _keywords(
         self, analysis: Analysis, mined: Mined, chosen: dict[int, str], scores: Floats
     ) -> tuple[Keyword, ...]:
-        candidates, id_of, names = np.array(list(chosen), np.int64), self.id_of, self.miner.concept_names
+        candidates, id_of = np.array(list(chosen), np.int64), self.id_of
         holders = strongest_holders(mined, candidates, analysis.weights, _EVIDENCE)
         rows = np.where(holders < 0, -1, analysis.rows[holders]).tolist()
         evidence = [tuple([id_of(row) for row in own if row >= 0]) for own in rows]
@@ -138,4 +156,4 @@ class Annotator(Generic[Queries]):
             values[candidates].tolist()
             for values in (scores, mined.probabilities.p1, mined.probabilities.p2, mined.keys)
         )
-        return tuple(map(Keyword, chosen.values(), score, evidence, p1, p2, map(names.get, keys)))
+        return tuple(map(Keyword, chosen.values(), score, evidence, p1, p2, map(self.miner.concept_of, keys)))
