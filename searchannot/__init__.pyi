@@ -3,6 +3,8 @@ from .building import BuildReport as BuildReport
 from .building import PartialBuildError as PartialBuildError
 from .building import build as build
 from .building import retry_skipped as retry_skipped
+from .compacting import CompactReport as CompactReport
+from .compacting import compact as compact
 from .encoders import Encoder as Encoder
 from .errors import CollectionError as CollectionError
 from .errors import EncoderError as EncoderError
@@ -19,6 +21,8 @@ from .outputs import write_annotations as write_annotations
 from .outputs.exporting import Change as Change
 from .outputs.targets import ExportReport as ExportReport
 from .outputs.targets import export as export
+from .removing import RemoveReport as RemoveReport
+from .removing import remove as remove
 from .results import Annotation as Annotation
 from .results import Cluster as Cluster
 from .results import Concept as Concept
@@ -31,3 +35,5 @@ from .sources.item import Location as Location
 from .vectors import Index as Index
 from .vectors import IndexingError as IndexingError
 from .vectors import Matches as Matches
+from .verifying import VerifyReport as VerifyReport
+from .verifying import verify as verify

@@ -6,16 +6,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from searchannot.collection import manifest, vector_log
 from searchannot.collection.intake import take_in
-from searchannot.collection.next_state import next_manifest, write_parts
+from searchannot.collection.manifest import Manifest
+from searchannot.collection.next_state import Change, State, after_build
 from searchannot.collection.reconciling import reconcile
+from searchannot.collection.removals import Removals
 from searchannot.collection.skipped import sources_to_retry
 from searchannot.collection.staging import staging
 from searchannot.collection.store import Store
 from searchannot.collection.writer import exclusive
 from searchannot.encoders import Encoder, external, load_encoder
 from searchannot.errors import SettingsError, SourceError
+from searchannot.files import relative
 from searchannot.progress import Progress, silent
 from searchannot.settings import Settings, load_settings
 from searchannot.sources import Source, pooled
@@ -27,7 +32,7 @@ PathLike = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class BuildReport:
-    """Every input is counted in exactly one of the first five."""
+    """Every input is counted in exactly one of the first five, or in `removed`."""
 
     #: New pictures.
     added: int = 0
@@ -41,6 +46,8 @@ class BuildReport:
     #: The size of the collection afterwards.
     images: int = 0
     images_without_text: int = 0
+    #: Inputs that were left out because `remove` has taken their pictures out.
+    removed: int = 0
 
 
 class PartialBuildError(SourceError):
@@ -57,6 +64,7 @@ def build(
     config: PathLike | None = None,
     *,
     columns: Columns = Columns(),
+    restore: bool = False,
     encoder: Encoder | None = None,
     progress: Progress = silent,
 ) -> BuildReport:
@@ -65,13 +73,14 @@ def build(
     `config` is a preset's name or a TOML file. It defaults to the collection's own settings, even
     if its first build is unfinished, or to `default` for a new one. `encoder` replaces the one that
     the settings name. A known source keeps the `columns` that it had, in each role that is not named.
+    Pictures that were removed stay out, unless `restore`.
     A source with no usable picture raises SourceError, after the others have been built.
     """
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources
     opened = pooled([Source.at(path, columns) for path in paths])
     if not opened:
         raise SourceError("No source was given.")
-    return _build(opened, Path(collection), config, encoder, progress)
+    return _build(opened, Path(collection), config, encoder, progress, restore=restore)
 
 
 def retry_skipped(
@@ -87,7 +96,13 @@ def retry_skipped(
 
 
 def _build(
-    opened: Sequence[Source], root: Path, config: PathLike | None, encoder: Encoder | None, progress: Progress
+    opened: Sequence[Source],
+    root: Path,
+    config: PathLike | None,
+    encoder: Encoder | None,
+    progress: Progress,
+    *,
+    restore: bool = False,
 ) -> BuildReport:
     asked = None if config is None else load_settings(os.fspath(config))
     with exclusive(root):
@@ -100,18 +115,38 @@ def _build(
             old.check_encoder(encoder)
             _check_settings(old, settings)
         with staging(root, encoder.identity, wanted) as staged:
-            intake = take_in(opened, root, staged, encoder, old, progress)
-            replaced = reconcile(staged, old, intake)
-            parts = write_parts(root, staged, old, replaced, settings, encoder, progress)
-        next_manifest(root, old, intake.usable, parts, settings, encoder).write(root)
+            intake = take_in(opened, root, staged, encoder, old, progress, restore=restore)
+            replaced = np.array(reconcile(staged, old, intake), np.int64)
+            removals = old.model.removals.dropping(intake.restored) if old else Removals()
+            pictures = staged.pictures(old.segments if old else None)
+            change = Change(replaced, removals, pictures, staged.picture_count(), intake.described)
+            state = after_build(root, old, change, settings, encoder, progress)
+        following = _manifest(root, old, intake.usable, state, settings, encoder)
+        if not old or following.model_copy(update={"format": old.manifest.format}) != old.manifest:
+            following.write(root)
         (root / vector_log.FILE).unlink()
-        store = Store.open(root)
-    rows = store.model.rows
-    images = len(store.segments.index) - len(rows.removed)
-    report = BuildReport(**intake.counts, images=images, images_without_text=len(rows.without_text))
+        images, with_text = Store.open(root).size
+    report = BuildReport(**intake.counts, images=images, images_without_text=images - with_text)
     if intake.failures:
         raise PartialBuildError(intake.failures, report)
     return report
+
+
+def _manifest(
+    root: Path, old: Store | None, read: Sequence[Source], state: State, settings: Settings, encoder: Encoder
+) -> Manifest:
+    roots, columns, loose = (old.manifest.sources, old.manifest.columns, old.manifest.loose) if old else ({}, {}, ())
+    whole = {source.name for source in read if not source.is_one_picture} | (roots.keys() - set(loose))
+    base = root.resolve()
+    roots = roots | {source.name: relative(source.root, base) for source in read}
+    return Manifest(
+        settings=settings,
+        encoder=encoder.identity,
+        sources=roots,
+        columns=columns | {source.name: source.columns for source in read},
+        loose=tuple(name for name in roots if name not in whole),
+        **state._asdict(),
+    )
 
 
 def _choose_encoder(

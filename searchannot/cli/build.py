@@ -33,6 +33,9 @@ def build(
     retry: Annotated[
         bool, Option("--retry", help="In place of SOURCE: read again the sources that had inputs skipped.")
     ] = False,
+    restore: Annotated[
+        bool, Option("--restore", help="Take back the pictures of SOURCE that `remove` took out.")
+    ] = False,
 ) -> None:
     """Create, add to or resume a collection of captioned pictures.
 
@@ -49,11 +52,13 @@ def build(
 
     if retry == bool(sources):
         raise BadParameter("give either SOURCE or --retry.")
+    if retry and restore:
+        raise BadParameter("--restore needs SOURCE.")
     columns = searchannot.Columns(image_column, tuple(text_columns or ()), tuple(keyword_columns or ()))
     try:
         with reporting() as progress:
             report = (
-                building.build(sources, collection, config, columns=columns, progress=progress)
+                building.build(sources, collection, config, columns=columns, restore=restore, progress=progress)
                 if sources
                 else building.retry_skipped(collection, config, progress=progress)
             )
@@ -71,9 +76,10 @@ def _print_report(report: "searchannot.BuildReport | None", collection: Path) ->
         messages.print("There is nothing to retry.")
         return
     name = harmless(str(collection))
+    left_out = f", left out as removed {report.removed:,}" if report.removed else ""
     messages.print(
         f"Added {report.added:,}, updated {report.updated:,}, unchanged {report.unchanged:,}, "
-        f"duplicates {report.duplicates:,}, skipped {report.skipped:,}.\n"
+        f"duplicates {report.duplicates:,}, skipped {report.skipped:,}{left_out}.\n"
         f"{name} holds {report.images:,} images, {report.images_without_text:,} of them without text."
     )
     if report.skipped:

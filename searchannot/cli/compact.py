@@ -1,5 +1,22 @@
 """`searchannot compact`."""
 
+import searchannot
+from searchannot.cli.options import CollectionFolder
 
-def compact() -> None:
-    raise NotImplementedError
+
+def compact(collection: CollectionFolder) -> None:
+    """Erase removed and replaced pictures from the disk, merge the segments, and fit the collection again.
+
+    It needs neither the sources nor the model, but does need room for a second copy of the collection.
+    Readers go on meanwhile, and if it is interrupted the collection is as it was.
+    """
+    from rich.filesize import decimal
+
+    from searchannot.cli.terminal import harmless, messages, reporting
+
+    with reporting() as progress:
+        report = searchannot.compact(collection, progress=progress)
+    messages.print(
+        f"Erased {report.erased:,}. {harmless(str(collection))} holds {report.images:,} images in one segment of "
+        f"{decimal(report.bytes_after)}; it was {report.segments_before} of {decimal(report.bytes_before)}."
+    )

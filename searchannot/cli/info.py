@@ -42,6 +42,7 @@ def info(collection: CollectionFolder, as_json: AsJson = False) -> None:
             "quality",
             _numbers(quality) if quality else "not measured: too little text to tune on, so general values are used",
         ),
+        ("changes", f"{facts['changes_since_fitting']:,} since fitting; {facts['awaiting_erasure']:,} await `compact`"),
         ("on disk", f"{decimal(facts['bytes'])} in {facts['segments']} segment(s), format {facts['format']}"),
     ]
     print_table(("", ""), rows)

@@ -14,11 +14,8 @@ from searchannot.results import Concept
 
 def describe(store: Store) -> dict[str, Any]:
     manifest, index, model = store.manifest, store.segments.index, store.model
-    files = (
-        store.root / part.folder / name for part in (*manifest.segments, manifest.model) for name in part.checksums
-    )
     return {
-        "images": len(index) - len(model.rows.removed),
+        "images": store.size.images,
         "images_without_text": len(model.rows.without_text),
         "reposts": len(model.reposts.rows),
         "sources": {name: str(store.source_root(name)) for name in manifest.sources},
@@ -29,13 +26,15 @@ def describe(store: Store) -> dict[str, Any]:
         "concepts": len(model.concepts.names),
         "boilerplate": _boilerplate(model),
         "segments": len(manifest.segments),
+        "awaiting_erasure": len(model.rows.removed),
+        "changes_since_fitting": manifest.changes,
         "pages": {
             "kmeans": index.kmeans.page_count,
             "va": index.va.page_count,
             "vectors": index.vectors.page_count,
             "text": sum(map(len, store.segments.text.files)),
         },
-        "bytes": sum(file.stat().st_size for file in files),
+        "bytes": store.bytes_on_disk,
         "fitted": asdict(model.tuning),
         "settings": manifest.settings.model_dump(),
         "format": manifest.format,

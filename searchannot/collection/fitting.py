@@ -18,7 +18,7 @@ from mining.reranking import Concepts
 from mining.tokens import join_words
 from mining.vocabulary import Texts, Usage, Vocabulary
 from searchannot.assembly import assemble
-from searchannot.collection.model import Model, Rows, Tuning, not_minable
+from searchannot.collection.model import Model, Rows, Tuning, distinct_rows, not_minable
 from searchannot.collection.reposts import Reposts, find_reposts, hash_texts, typical_distance_of
 from searchannot.collection.segments import Segments
 from searchannot.collection.self_tuning import MOST_EXAMPLES, Example, tune
@@ -44,7 +44,10 @@ def fit_model(
     earlier: Model | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """`earlier` is the collection's last model, whose phrases need not go through the tower again."""
+    """`earlier` is the collection's last model, whose phrases need not go through the tower again.
+
+    Without a tower, the lexicon has only those of its phrases.
+    """
     progress("Finding reposts and boilerplate", None)
     rows, reposts, distinct, typical_distance = _survey(segments, vocabulary, settings)
     sample = _sample(segments, distinct)
@@ -59,7 +62,10 @@ def fit_model(
 
     most_phrases = int(np.clip(_PHRASES_PER_PICTURE * distinct.sum(), _FEWEST_PHRASES, _MOST_PHRASES))
     phrases = choose_phrases(texts, vocabulary, usage, most_phrases)
-    descriptions = _describe(phrases, vocabulary, usage, tower, earlier, progress)
+    known = _described_in(earlier) if settings.mining.text_tower else {}
+    if known and not tower:
+        phrases = phrases[np.isin(phrase_keys(phrases), list(known))]
+    descriptions = _describe(phrases, vocabulary, usage, tower, known, progress)
     fitted = fit_lexicon(phrase_keys(phrases), descriptions, vectors, *all_phrases(texts, vocabulary))
 
     progress("Making concepts and fitting the page budget", None)
@@ -87,9 +93,8 @@ def _survey(segments: Segments, vocabulary: Vocabulary, settings: Settings) -> t
     some = np.random.default_rng(0).choice(np.flatnonzero(live), min(live.sum(), 2000), replace=False)
     typical_distance = typical_distance_of(segments.index.vectors.take(some)) or 1.0
     reposts = find_reposts(segments.index.vectors, hashes * settings.mining.drop_reposts, typical_distance)
-    distinct = hashes != 0
-    distinct[reposts.rows] = False
-    return Rows(np.flatnonzero(~live), np.flatnonzero(live & (hashes == 0))), reposts, distinct, typical_distance
+    listed = Rows(np.flatnonzero(~live), np.flatnonzero(live & (hashes == 0)))
+    return listed, reposts, distinct_rows(len(live), listed, reposts), typical_distance
 
 
 def _sample(segments: Segments, distinct: Flags) -> Ints:
@@ -100,25 +105,28 @@ def _sample(segments: Segments, distinct: Flags) -> Ints:
     return rows[: int(_SAMPLE_TOKENS / max(tokens_each, 1))]
 
 
+def _described_in(model: Model | None) -> dict[int, Floats]:
+    if model and model.lexicon.descriptions.size:
+        return dict(zip(model.lexicon.keys.tolist(), model.lexicon.descriptions, strict=True))
+    return {}
+
+
 def _describe(
     phrases: Ints,
     vocabulary: Vocabulary,
     usage: Usage,
     tower: TextTower | None,
-    earlier: Model | None,
+    known: dict[int, Floats],
     progress: Progress,
 ) -> Floats:
     """The text tower's vector for each phrase, or a matrix with no columns."""
-    if tower is None or not len(phrases):
+    if not (tower or known) or not len(phrases):
         return np.empty((len(phrases), 0), np.float32)
-    known: dict[int, Floats] = {}
-    if earlier and earlier.lexicon.descriptions.size:
-        known = dict(zip(earlier.lexicon.keys.tolist(), earlier.lexicon.descriptions, strict=True))
 
     def describe(entry: tuple[int, Ints]) -> Floats:
         key, terms = entry
         words = [vocabulary.spelling(usage.usual_tokens[term]) for term in terms[terms >= 0]]
-        return known[key] if key in known else tower(f"a photo of {join_words(words)}")
+        return tower(f"a photo of {join_words(words)}") if tower and key not in known else known[key]
 
     advance, vectors = progress("Reading phrases with the text tower", len(phrases)), []
     for vector in ordered_map(

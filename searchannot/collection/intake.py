@@ -1,5 +1,6 @@
 """Read a build's sources into the staging, and account for every input."""
 
+import logging
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from pathlib import Path
 from searchannot.collection import skipped
 from searchannot.collection.naming import Namer
 from searchannot.collection.records import Entry
+from searchannot.collection.removals import Removals
 from searchannot.collection.staging import Staging
 from searchannot.collection.store import Store
 from searchannot.encoders import Encoder
@@ -21,6 +23,7 @@ from searchannot.sources.item import Item
 from searchannot.sources.parts import PartReader
 
 _RUN = 128
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -39,24 +42,35 @@ class Some:
 
 @dataclass
 class Intake:
-    #: Of the skipped inputs and the duplicates so far.
+    #: Of the inputs so far, by what became of them.
     counts: Counter[str] = field(default_factory=Counter)
     usable: list[Source] = field(default_factory=list)
     #: One for each source that gave nothing, or that could not be read to its end.
     failures: list[SourceError] = field(default_factory=list)
     #: The ids, and the names of whole sources, some of whose text could not be read.
     unread: set[str] = field(default_factory=set)
+    #: The rows of the collection's removals whose pictures were taken in again.
+    restored: set[int] = field(default_factory=set)
+    #: The inputs with text that change a collection.
+    described: int = 0
 
     def has_all_text(self, name: str) -> bool:
         return self.unread.isdisjoint((name, name.partition("/")[0]))
 
 
 def take_in(
-    sources: Sequence[Source], root: Path, staged: Staging, encoder: Encoder, old: Store | None, progress: Progress
+    sources: Sequence[Source],
+    root: Path,
+    staged: Staging,
+    encoder: Encoder,
+    old: Store | None,
+    progress: Progress,
+    *,
+    restore: bool,
 ) -> Intake:
     """Encode the pictures that neither the collection nor the staging knows. Raises if no source is usable."""
     intake, advance = Intake(), progress("Reading pictures", None)
-    namer = Namer(old)
+    namer, removals, left_out = Namer(old), old.model.removals if old else Removals(), Some()
     stored = old.manifest.columns if old else {}
     sources = [replace(s, columns=s.columns.over(stored.get(s.name, s.columns))) for s in map(namer, sources)]
     failures: dict[int, SourceError] = {}
@@ -74,6 +88,8 @@ def take_in(
                 failures[number] = error
 
     def is_known(digest: bytes) -> bool:
+        if not restore and removals.with_digest(digest):
+            return True
         return staged.has_vector(digest) or (old is not None and old.segments.row_of_digest(digest) is not None)
 
     with skipped.recording(root, sources) as log, PartReader() as parts:
@@ -87,11 +103,16 @@ def take_in(
                 if item.held_text:
                     intake.unread.add(sources[number].name)
                 continue
-            if encoded.vector is not None and item.vector is None:
-                staged.add_vector(encoded.digest, encoded.vector)
             usable.add(number)
             source, digest = sources[number], encoded.digest
             name = namer.id_of(item, source, partial(bytes, digest), partial(staged.is_anothers, digest))
+            if removed := removals.with_id(name) + removals.with_digest(digest):
+                if not restore:
+                    left_out.add(name)
+                    continue
+                intake.restored.update(removed)
+            if encoded.vector is not None and item.vector is None:
+                staged.add_vector(digest, encoded.vector)
             item = item.named(name)
             intake.counts["duplicates"] += not staged.add_entry(digest, Entry.of(item, source.root), item.vector)
             if item.unread:
@@ -102,6 +123,9 @@ def take_in(
                 failures.setdefault(number, failure)
             if number in failures:
                 log.mark_for_retry(source)
+    if left_out.count:
+        intake.counts["removed"] = left_out.count
+        _log.warning("Left out %s, removed earlier. To take removed pictures back, build with --restore.", left_out)
     intake.usable, intake.failures = [sources[number] for number in sorted(usable)], list(failures.values())
     if not usable:
         listed = [f"{root / skipped.FILE} lists all that was skipped."] if intake.counts["skipped"] > 1 else []

@@ -4,7 +4,7 @@ import hashlib
 import json
 import secrets
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -22,6 +22,11 @@ _SEAL = b',\n "checksum": "%b"\n}\n'
 
 class DamagedManifestError(CollectionError):
     """It is there, but is not as it was written."""
+
+
+class Size(NamedTuple):
+    images: int
+    with_text: int
 
 
 class Part(BaseModel):
@@ -80,9 +85,9 @@ class Manifest(BaseModel):
     segments: tuple[Part, ...]
     #: What is known of the segments as a whole. It is replaced whenever they change.
     model: Part
-    #: The pictures added, replaced or removed since the model was fitted, and how many it was fitted to.
+    #: The pictures added, replaced or removed since the model was fitted, and the collection's size then.
     changes: int = 0
-    fitted_to: int | None = None
+    fitted_to: Size | None = None
 
     @property
     def parts(self) -> tuple[Part, ...]:

@@ -1,6 +1,7 @@
 """What is fitted to a collection as a whole, stored as plain arrays apart from its segments."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Container
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +15,8 @@ from mining.lexicon import Lexicon
 from mining.ranker import Ranker
 from mining.reranking import Concepts
 from mining.vocabulary import Usage, Vocabulary
+from searchannot.collection.manifest import Size
+from searchannot.collection.removals import Removals
 from searchannot.collection.reposts import Reposts
 from searchannot.parameters import Parameters
 
@@ -24,6 +27,9 @@ class Rows:
 
     removed: Ints
     without_text: Ints
+
+    def size(self, count: int) -> Size:
+        return Size(images := count - len(self.removed), images - len(self.without_text))
 
 
 @dataclass(frozen=True)
@@ -48,21 +54,30 @@ class Model:
     lexicon: Lexicon
     ranker: Ranker
     tuning: Tuning
+    removals: Removals = field(default_factory=Removals)
 
     def save(self, folder: Path) -> None:
         (folder / "tuning.json").write_bytes(TypeAdapter(Tuning).dump_json(self.tuning, indent=1))
         for name, part in vars(self).items():
             if name != "tuning":
-                np.savez(folder / f"{name}.npz", **{field.name: getattr(part, field.name) for field in fields(part)})
+                np.savez(folder / f"{name}.npz", **{each.name: getattr(part, each.name) for each in fields(part)})
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, names: Container[str]) -> Self:
+        """`names` are the files that it was saved with. Format 1 had no removals."""
         parts: dict[str, Any] = {"tuning": TypeAdapter(Tuning).validate_json((folder / "tuning.json").read_bytes())}
-        for field in fields(cls):
-            if field.name not in parts:
-                with np.load(folder / f"{field.name}.npz") as arrays:
-                    parts[field.name] = field.type(**arrays)  # type: ignore[operator]
+        for part in fields(cls):
+            if f"{part.name}.npz" in names:
+                with np.load(folder / f"{part.name}.npz") as arrays:
+                    parts[part.name] = part.type(**arrays)  # type: ignore[operator]
         return cls(**parts)
+
+
+def distinct_rows(count: int, rows: Rows, reposts: Reposts) -> Flags:
+    """The rows whose texts are counted: one for each picture with text, however often it was posted."""
+    distinct = np.ones(count, bool)
+    distinct[rows.removed] = distinct[rows.without_text] = distinct[reposts.rows] = False
+    return distinct
 
 
 def not_minable(count: int, rows: Rows, reposts: Reposts) -> Flags | None:

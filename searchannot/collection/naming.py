@@ -8,6 +8,7 @@ from itertools import count, islice
 from pathlib import Path
 
 from searchannot.collection.records import Entry
+from searchannot.collection.removals import Removals
 from searchannot.collection.store import Store
 from searchannot.encoding import digest_of
 from searchannot.errors import SourceError
@@ -21,7 +22,7 @@ class Namer:
     """Names are unique: a new source whose name is taken becomes `name-2`."""
 
     def __init__(self, store: Store | None) -> None:
-        self._store = store
+        self._store, self._removals = store, store.model.removals if store else Removals()
         known = {name: store.source_root(name).resolve() for name in store.manifest.sources} if store else {}
         self._names = {root: name for name, root in known.items()}
         self._taken = set(known)
@@ -56,19 +57,24 @@ class Namer:
     def id_of(self, item: Item, source: Source, digest: Callable[[], bytes], is_taken: Callable[[str], bool]) -> str:
         """Its key or, if that is another picture's, as when two shards share keys, `key~2` and so on.
 
-        A known id goes to the same bytes or, failing that, to what is now in the same place.
+        A known id goes to the same bytes or, failing that, to what is now in the same place, even after a removal.
         """
         edited = None
         for number in count(1):
             name = item.key if number == 1 else f"{item.key}~{number}"
             if is_taken(name):
                 continue
-            if not (known := self._store and self._store.entry_of(name)):
+            if known := self._store and self._store.entry_of(name):
+                if known[0] == digest():
+                    return name
+                is_same_place = known[1].place == Entry.of(item, source.root).place
+            elif removed := self._removals.with_id(name):
+                if removed[0] in self._removals.with_digest(digest()):
+                    return name
+                is_same_place = self._removals.was_at(removed[0], Entry.of(item, source.root))
+            else:
                 break
-            if known[0] == digest():
-                return name
-            if not edited and known[1].place == Entry.of(item, source.root).place:
-                edited = name
+            edited = edited or (name if is_same_place else None)
         return edited or name
 
     def _as_part(self, source: Source) -> Source | None:
@@ -95,4 +101,6 @@ def _is_source(source: Source, store: Store) -> bool:
         for item in islice((item for item in source if not item.error), _ITEMS_COMPARED):
             if known := store.entry_of(item.key):
                 agreement += 1 if known[0] == digest_of(item) else -1
+            elif store.model.removals.with_id(item.key):
+                agreement += 1 if store.model.removals.with_digest(digest_of(item)) else -1
     return agreement > 0

@@ -1,81 +1,132 @@
-"""Write the parts of a collection's next state, and the manifest that names them."""
+"""Write the parts of a collection's next state: by a small change if that will do, or else all anew."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from indexing.arrays import Ints
 from mining.vocabulary import Tokeniser
 from searchannot.collection.draft import write_segment
-from searchannot.collection.fitting import fit_model
-from searchannot.collection.manifest import Manifest, Part
-from searchannot.collection.records import DIGEST_BYTES
+from searchannot.collection.fitting import TextTower, fit_model
+from searchannot.collection.manifest import FORMAT, Manifest, Part, Size
+from searchannot.collection.model import Model
+from searchannot.collection.removals import Removals
 from searchannot.collection.segments import Packed, Segments
-from searchannot.collection.staging import Staging
 from searchannot.collection.store import Store
+from searchannot.collection.updating import update_model
 from searchannot.collection.writer import MODELS, SEGMENTS
 from searchannot.encoders import Encoder
-from searchannot.files import relative
 from searchannot.progress import Progress
 from searchannot.settings import Settings
-from searchannot.sources import Source
+
+# A refit rewrites everything, so it waits until that costs only a few times what the changes did.
+_OUTGROWN = 1 / 3
+# A segment of fewer rows is quicker to write again than to search apart.
+_SMALL_SEGMENT = 2048
 
 
-class Parts(NamedTuple):
+@dataclass(frozen=True)
+class Change:
+    #: The rows that go, and all that the collection is to remember as removed afterwards.
+    removed: Ints
+    removals: Removals
+    #: The pictures that come, which can be read once, their number, and how many of their inputs have text.
+    pictures: Iterable[Packed] = ()
+    count: int = 0
+    described: int = 0
+
+
+class State(NamedTuple):
+    """The manifest's fields of the same names."""
+
     segments: tuple[Part, ...]
     model: Part
+    changes: int
+    fitted_to: Size | None
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "State":
+        return cls(manifest.segments, manifest.model, manifest.changes, manifest.fitted_to)
+
+    def commit(self, old: Store) -> None:
+        old.manifest.model_copy(update=self._asdict() | {"format": FORMAT}).write(old.root)
 
 
-def write_parts(
-    root: Path,
-    staged: Staging,
-    old: Store | None,
-    replaced: list[int],
-    settings: Settings,
-    encoder: Encoder,
-    progress: Progress,
-) -> Parts:
-    """A new segment for what is staged, and a new model, unless nothing has changed."""
-    count = staged.picture_count()
-    parts = old.manifest.segments if old else ()
-    if old and not count and settings == old.manifest.settings:
-        return Parts(parts, old.manifest.model)
-    tokeniser = Tokeniser(settings.mining.language, old.model.vocabulary if old else None)
-    if count:
-        folder = Part.new_folder(root, SEGMENTS)
-        pictures = _staged_pictures(staged, old)
-        write_segment(pictures, folder, settings.index, tokeniser, progress)
-        parts += (Part.seal(root, folder),)
-    removed = np.array([*(old.model.rows.removed if old else ()), *replaced], np.int64)
-    segments = Segments([root / part.folder for part in parts], removed)
+def after_build(
+    root: Path, old: Store | None, change: Change, settings: Settings, encoder: Encoder, progress: Progress
+) -> State:
+    if old and settings == old.manifest.settings:
+        if not change.count:
+            return State.of(old.manifest)
+        if not _outgrows(old, change):
+            return amended(old, change, progress)
     tower = getattr(encoder, "text_tower", None) if settings.mining.text_tower else None
-    model = fit_model(segments, tokeniser.vocabulary(), settings, tower, old.model if old else None, progress)
-    model.save(folder := Part.new_folder(root, MODELS))
-    return Parts(parts, Part.seal(root, folder))
+    return rebuilt(root, old, change, settings, tower, progress)
 
 
-def _staged_pictures(staged: Staging, old: Store | None) -> Iterator[Packed]:
-    for record, vector in staged.pictures():
-        if vector is None:  # Only its entries have changed.
-            assert old
-            [(_, vector)] = old.segments.pictures(np.array([old.segments.row_of_digest(record[:DIGEST_BYTES])]))
-        yield record, vector
+def amended(old: Store, change: Change, progress: Progress) -> State:
+    """The new pictures go into one segment with those of the last few small ones. Nothing is fitted."""
+    settings, segments, vocabulary = old.manifest.settings, old.manifest.segments, old.model.vocabulary
+    if change.count:
+        kept, tokeniser = _segments_kept(old, change), Tokeniser(settings.mining.language, vocabulary)
+        pictures = chain(_survivors(old, change, kept), change.pictures)
+        segments = *segments[:kept], _segment(old.root, pictures, settings, tokeniser, progress)
+        vocabulary = tokeniser.vocabulary()
+    progress("Counting words", None)
+    model = _saved(old.root, update_model(old, segments, change.removed, vocabulary), change)
+    return State(segments, model, old.manifest.changes + (change.count or len(change.removed)), _fitted_to(old))
 
 
-def next_manifest(
-    root: Path, old: Store | None, read: Sequence[Source], parts: Parts, settings: Settings, encoder: Encoder
-) -> Manifest:
-    roots, columns, loose = (old.manifest.sources, old.manifest.columns, old.manifest.loose) if old else ({}, {}, ())
-    whole = {source.name for source in read if not source.is_one_picture} | (roots.keys() - set(loose))
-    base = root.resolve()
-    roots = roots | {source.name: relative(source.root, base) for source in read}
-    return Manifest(
-        settings=settings,
-        encoder=encoder.identity,
-        sources=roots,
-        columns=columns | {source.name: source.columns for source in read},
-        loose=tuple(name for name in roots if name not in whole),
-        segments=parts.segments,
-        model=parts.model,
-    )
+def rebuilt(
+    root: Path, old: Store | None, change: Change, settings: Settings, tower: TextTower | None, progress: Progress
+) -> State:
+    """One segment, with no trace of what was removed or replaced, and a model that is fitted to it."""
+    tokeniser = Tokeniser(settings.mining.language, old.model.vocabulary if old else None)
+    pictures = chain(_survivors(old, change, 0) if old else (), change.pictures)
+    part, vocabulary = _segment(root, pictures, settings, tokeniser, progress), tokeniser.vocabulary()
+    del tokeniser
+    segments = Segments([root / part.folder], np.empty(0, int))
+    used = np.zeros(len(vocabulary.terms), bool)
+    for _, texts, _ in segments.scan_texts(~segments.removed):
+        used[texts.tokens] = True
+    model = fit_model(segments, vocabulary.keeping(used), settings, tower, old.model if old else None, progress)
+    return State((part,), _saved(root, model, change), 0, model.rows.size(len(segments.index)))
+
+
+def _outgrows(old: Store, change: Change) -> bool:
+    images, with_text = _fitted_to(old)
+    # Where most pictures lack text, a few that have it can be most of what there is to fit.
+    more_text = old.size.with_text + change.described - with_text
+    return old.manifest.changes + change.count > _OUTGROWN * images or more_text > _OUTGROWN * with_text
+
+
+def _fitted_to(store: Store) -> Size:
+    return store.manifest.fitted_to or store.size  # Format 1 fitted after every change.
+
+
+def _segments_kept(old: Store, change: Change) -> int:
+    """Each one that stays is at least twice all that follows it, so there are few, and few rewrites of each row."""
+    sizes, following = np.diff(old.segments.row_starts).tolist(), change.count
+    while sizes and sizes[-1] < max(2 * following, _SMALL_SEGMENT):
+        following += sizes.pop()
+    return len(sizes)
+
+
+def _survivors(old: Store, change: Change, first_segment: int) -> Iterator[Packed]:
+    live = ~old.segments.removed
+    live[change.removed] = live[: old.segments.row_starts[first_segment]] = False
+    return old.segments.pictures(np.flatnonzero(live))
+
+
+def _segment(root: Path, pictures: Iterable[Packed], settings: Settings, words: Tokeniser, progress: Progress) -> Part:
+    write_segment(pictures, folder := Part.new_folder(root, SEGMENTS), settings.index, words, progress)
+    return Part.seal(root, folder)
+
+
+def _saved(root: Path, model: Model, change: Change) -> Part:
+    replace(model, removals=change.removals).save(folder := Part.new_folder(root, MODELS))
+    return Part.seal(root, folder)

@@ -37,6 +37,7 @@ def reconcile(staged: Staging, old: Store | None, intake: Intake) -> list[int]:
             staged.drop_entry(entry.id)
             counts["unchanged"] += 1
             continue
+        intake.described += bool(entry.texts)
         copy = old.segments.row_of_digest(digest)
         replaced |= {known for known in (row, copy) if known is not None}
         if record:

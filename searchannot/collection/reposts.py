@@ -13,12 +13,13 @@ from indexing.arrays import Flags, Floats, Ints, chunks, kernel, squared_distanc
 from indexing.vector_pages import VectorPages
 from mining.keys import find_keys
 
-_RUN = 1024
+RUN = 1024
 # Pictures are copies within these shares of the typical squared distance in their run, or in the whole
 # collection if that is more: whatever their texts, with the same short text, and with the same sentence.
 _RUN_SHARES, _COLLECTION_SHARES = np.array([0.02, 0.1, 0.35]), np.array([0.002, 0.01, 0.05])
 #: Copies with texts of their own still have something to add, and ridge weights share their vote.
 _TEXTS_KEPT = 16
+HashesOf = Callable[[Ints], Ints]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Reposts:
     silent: Flags
 
     @classmethod
-    def of(cls, rows: Ints, originals: Ints, hashes_of: Callable[[Ints], Ints]) -> "Reposts":
+    def of(cls, rows: Ints, originals: Ints, hashes_of: HashesOf) -> "Reposts":
         """A copy is silent unless its text is one of the first few different ones in its group."""
         members = np.concatenate([firsts := np.unique(originals), rows])
         groups, hashes = np.concatenate([firsts, originals]), hashes_of(members)
@@ -47,6 +48,24 @@ class Reposts:
         places, known = find_keys(self.rows, rows)
         return np.where(known, self.originals[places], rows)
 
+    def among(self, stays: Flags, hashes_of: HashesOf) -> "Reposts":
+        """Only of the rows flagged. Where an original goes, its first copy takes its place."""
+        touched = np.isin(self.originals, self.originals[~stays[self.rows] | ~stays[self.originals]])
+        rows, originals = self.rows[touched & stays[self.rows]], self.originals[touched & stays[self.rows]]
+        _, firsts, groups = np.unique(originals, return_index=True, return_inverse=True)
+        originals = np.where(stays[originals], originals, rows[firsts][groups])
+        return self._replacing(touched, Reposts.of(rows[rows != originals], originals[rows != originals], hashes_of))
+
+    def joined(self, rows: Ints, originals: Ints, hashes_of: HashesOf) -> "Reposts":
+        touched = np.isin(self.originals, originals)
+        members = np.concatenate([self.rows[touched], rows]), np.concatenate([self.originals[touched], originals])
+        return self._replacing(touched, Reposts.of(*members, hashes_of))
+
+    def _replacing(self, touched: Flags, new: "Reposts") -> "Reposts":
+        joined = {name: np.concatenate([old[~touched], getattr(new, name)]) for name, old in vars(self).items()}
+        order = np.argsort(joined["rows"], kind="stable")
+        return Reposts(**{name: array[order] for name, array in joined.items()})
+
 
 def typical_distance_of(points: Floats) -> float:
     """The median squared distance between two of them at random, which no outlier can move."""
@@ -55,23 +74,29 @@ def typical_distance_of(points: Floats) -> float:
     return float(np.median(distances[distances > 0])) if distances.any() else 0.0
 
 
+def copy_limits(run: Floats, typical_distance: float) -> Floats:
+    """The squared distances within which a run's pictures are copies, for the three kinds of text."""
+    limits: Floats = np.maximum(_RUN_SHARES * typical_distance_of(run), _COLLECTION_SHARES * typical_distance)
+    return limits
+
+
 def find_reposts(vectors: VectorPages, text_hashes: Ints, typical_distance: float) -> Reposts:
     """`text_hashes` is by row: 0 for a row to leave out, odd for a text too short or plain to tell by."""
     originals = np.arange(len(text_hashes))
 
     def group(rows: Ints, points: Floats) -> None:
-        for start in range(0, len(rows), _RUN):
-            run, centred = rows[start : start + _RUN], points[start : start + _RUN]
+        for start in range(0, len(rows), RUN):
+            run, centred = rows[start : start + RUN], points[start : start + RUN]
             centred = centred - np.median(centred[:: len(run) // 16 + 1], axis=0)
-            limits = np.maximum(_RUN_SHARES * typical_distance_of(centred), _COLLECTION_SHARES * typical_distance)
+            limits = copy_limits(centred, typical_distance)
             originals[run] = run[_first_copies(squared_distances(centred, centred), text_hashes[run], limits)]
 
     for start, chunk in chunks(vectors):
         live = np.flatnonzero(text_hashes[start : start + len(chunk)])
         group(start + live, chunk[live].astype(np.float32))
     reposted = np.unique(originals[originals != np.arange(len(originals))])
-    for start in range(0, len(reposted), 16 * _RUN):
-        group(rows := reposted[start : start + 16 * _RUN], vectors.take(rows))
+    for start in range(0, len(reposted), 16 * RUN):
+        group(rows := reposted[start : start + 16 * RUN], vectors.take(rows))
     originals = originals[originals]
     rows = np.flatnonzero(originals != np.arange(len(originals)))
     return Reposts.of(rows, originals[rows], text_hashes.__getitem__)

@@ -68,6 +68,10 @@ class Segments:
         """These rows' tokens, and their sites."""
         return _without_sites(self.text.take(rows))
 
+    def texts_in_runs(self, rows: Ints) -> Iterator[tuple[Texts, Ints]]:
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            yield self.texts(rows[first : first + _ROWS_AT_ONCE])
+
     def scan_texts(self, wanted: Flags) -> Iterator[tuple[Ints, Texts, Ints]]:
         """The rows, tokens and sites of the `wanted` pictures that have text, in bounded runs."""
         for first, run in self.text.scan():

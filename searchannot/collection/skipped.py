@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from itertools import accumulate
@@ -16,7 +16,7 @@ from searchannot.sources import Source, pooled, printable
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 
-FILE, _RETRIES = "skipped.jsonl", "retry.jsonl"
+FILE, RETRIES = "skipped.jsonl", "retry.jsonl"
 _MOST_WARNINGS = 20
 _log = logging.getLogger(__name__)
 
@@ -55,15 +55,26 @@ class SkipLog:
 def recording(root: Path, sources: Sequence[Source]) -> Iterator[SkipLog]:
     """What is added replaces the earlier rows of these sources. Other sources keep theirs."""
     labels = set(map(_label, sources))
-    with _rewriting(root / FILE, labels) as inputs, _rewriting(root / _RETRIES, labels) as retries:
+
+    def is_stale(row: dict[str, Any]) -> bool:
+        return not labels.isdisjoint(accumulate(row["source"].split("/"), "{}/{}".format))
+
+    with _rewriting(root / FILE, is_stale) as inputs, _rewriting(root / RETRIES, is_stale) as retries:
         yield SkipLog(root, inputs, retries)
 
 
+def forget(root: Path, ids: Container[str]) -> None:
+    """Take out the rows that name these pictures."""
+    for name in (FILE, RETRIES):
+        with _rewriting(root / name, lambda row: str(row.get("id", row["source"])) in ids):
+            pass
+
+
 def sources_to_retry(root: Path) -> list[Source]:
-    if not (root / _RETRIES).exists():
+    if not (root / RETRIES).exists():
         Manifest.read(root)  # It explains a wrong folder, or an unfinished build.
     sources: list[Source] = []
-    for row in _rows(root / _RETRIES):
+    for row in _rows(root / RETRIES):
         columns = Columns(**row["columns"])
         paths = [Path(os.path.normpath(root.resolve() / path)) for path in row["paths"]]
         if gone := [path for path in paths if not path.exists()]:
@@ -78,10 +89,10 @@ def _label(source: Source) -> str:
 
 
 @contextmanager
-def _rewriting(path: Path, labels: set[str]) -> Iterator[IO[str]]:
+def _rewriting(path: Path, is_stale: Callable[[dict[str, Any]], bool]) -> Iterator[IO[str]]:
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
         for row in _rows(path):
-            if labels.isdisjoint(accumulate(row["source"].split("/"), "{}/{}".format)):
+            if not is_stale(row):
                 _write(file, row)
         yield file
     if not path.stat().st_size:

@@ -10,9 +10,12 @@ import numpy as np
 
 from indexing.arrays import Floats
 from searchannot.collection.records import Entry, Record
+from searchannot.collection.segments import Packed, Segments
 from searchannot.collection.vector_log import VectorLog
 from searchannot.files import scratch_beside
 from searchannot.settings import Settings
+
+SCRATCH = "entries"
 
 
 @contextmanager
@@ -20,7 +23,7 @@ def staging(root: Path, encoder: str, settings: Settings) -> Iterator["Staging"]
     """Entries are read afresh by each run, so one never mixes with those of a run that died."""
     with (
         closing(VectorLog(root, encoder, settings)) as log,
-        scratch_beside(root / "entries") as path,
+        scratch_beside(root / SCRATCH) as path,
         closing(sqlite3.connect(path, isolation_level=None)) as database,
     ):
         yield Staging(database, log)
@@ -91,8 +94,8 @@ class Staging:
     def is_first_entry(self, digest: bytes, name: str) -> bool:
         return self._one("SELECT id FROM entries WHERE digest = ? ORDER BY rowid", digest) == (name,)
 
-    def pictures(self) -> Iterator[tuple[bytes, bytes | None]]:
-        """The packed records, in the order first met, with the vectors that are staged. Nothing can be added after."""
+    def pictures(self, old: Segments | None) -> Iterator[Packed]:
+        """In the order first met. Where only the entries are new, the vector is in `old`. This ends the staging."""
         self._log.commit()
         self._run("CREATE TABLE copies (first INTEGER PRIMARY KEY, digest BLOB UNIQUE)")
         self._run("INSERT INTO copies SELECT min(rowid), digest FROM entries GROUP BY digest HAVING count(*) > 1")
@@ -103,6 +106,9 @@ class Staging:
             LEFT JOIN places p ON p.digest = e.digest LEFT JOIN log.vectors v ON v.rowid = place
             WHERE first IS NULL OR first = e.rowid ORDER BY e.rowid"""
         for digest, entry, vector, has_copies in self._database.execute(query):
+            if vector is None:
+                assert old
+                [(_, vector)] = old.pictures(np.array([old.row_of_digest(digest)]))
             yield Record.pack(digest, self._entries_of(digest) if has_copies else [entry]), vector
 
     def _entries_of(self, digest: bytes) -> list[bytes]:

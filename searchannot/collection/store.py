@@ -7,7 +7,7 @@ from typing import Self
 
 from indexing.errors import IndexingError
 from indexing.segment import LABELS
-from searchannot.collection.manifest import Manifest
+from searchannot.collection.manifest import Manifest, Size
 from searchannot.collection.model import Model
 from searchannot.collection.records import Entry
 from searchannot.collection.segments import Segments
@@ -22,21 +22,28 @@ class Store:
     manifest: Manifest
     model: Model
     segments: Segments
+    #: Measured on opening, since a writer may clear these files away while they are still being read.
+    bytes_on_disk: int
 
     @classmethod
     def open(cls, root: Path) -> Self:
         manifest = Manifest.read(root)
         try:
             _check_unpaged(root, manifest)
-            model = Model.load(root / manifest.model.folder)
+            model = Model.load(root / manifest.model.folder, manifest.model.checksums)
             segments = Segments([root / part.folder for part in manifest.segments], model.rows.removed)
+            size = sum((root / part.folder / name).stat().st_size for part in manifest.parts for name in part.checksums)
         except (OSError, IndexingError) as error:
             if Manifest.read(root) != manifest:  # A writer finished meanwhile, and cleared the old parts away.
                 return cls.open(root)
             raise CollectionError(
                 f"The collection in {root} is damaged: {str(error).rstrip('.')}. Restore it, or build again."
             ) from error
-        return cls(root.resolve(), manifest, model, segments)
+        return cls(root.resolve(), manifest, model, segments, size)
+
+    @property
+    def size(self) -> Size:
+        return self.model.rows.size(len(self.segments.index))
 
     def check_encoder(self, encoder: Encoder) -> None:
         if encoder.identity != self.manifest.encoder:

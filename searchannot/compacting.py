@@ -1,0 +1,45 @@
+"""Erase what a collection no longer uses, and make it one segment again."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from searchannot.collection import record_lmdb
+from searchannot.collection.next_state import Change, rebuilt
+from searchannot.collection.store import Store
+from searchannot.collection.vector_log import erase_vectors
+from searchannot.collection.writer import changing
+from searchannot.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class CompactReport:
+    #: The removed and replaced pictures whose rows were erased.
+    erased: int
+    images: int
+    segments_before: int
+    bytes_before: int
+    bytes_after: int
+
+
+def compact(collection: str | os.PathLike[str], *, progress: Progress = silent) -> CompactReport:
+    """Write the collection anew, as one segment without the removed and replaced pictures, and fit it again.
+
+    It needs neither the sources nor the encoder, but does need room for a second copy. If there is
+    nothing to gain, it changes nothing.
+    """
+    with changing(Path(collection)) as old:
+        manifest, removals, before = old.manifest, old.model.removals, old.bytes_on_disk
+        # An unfinished build keeps its work, but not what it has of the pictures that are going.
+        erase_vectors(old.root, lambda digest: old.segments.has_held(digest) or bool(removals.with_digest(digest)))
+        if not _is_compact(old):
+            rebuilt(old.root, old, Change(np.empty(0, int), removals), manifest.settings, None, progress).commit(old)
+        after = Store.open(old.root).bytes_on_disk
+    return CompactReport(len(old.model.rows.removed), old.size.images, len(manifest.segments), before, after)
+
+
+def _is_compact(store: Store) -> bool:
+    first, *others = store.manifest.segments
+    return not (others or store.manifest.changes or record_lmdb.FILE in first.checksums)

@@ -1,0 +1,72 @@
+"""Take pictures out of a collection's results."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from indexing.arrays import Ints
+from searchannot.collection import skipped
+from searchannot.collection.next_state import Change, amended
+from searchannot.collection.store import Store
+from searchannot.collection.writer import changing
+from searchannot.errors import CollectionError
+from searchannot.progress import Progress, silent
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class RemoveReport:
+    #: The pictures that were taken out, and the ids given whose pictures were out already.
+    removed: int
+    already_removed: int
+    #: The size of the collection afterwards.
+    images: int
+    #: The other ids of the same pictures, which went with them.
+    copies: tuple[str, ...] = ()
+    #: Reposts of the same pictures, which are other files and so have stayed.
+    near_copies: tuple[str, ...] = ()
+
+
+def remove(
+    ids: str | Iterable[str], collection: str | os.PathLike[str], *, progress: Progress = silent
+) -> RemoveReport:
+    """Take the pictures with these ids out of all results, and keep them out of later builds.
+
+    Their data stays on disk until `compact`. If an id is unknown, raises CollectionError and changes nothing.
+    """
+    wanted = dict.fromkeys([ids] if isinstance(ids, str) else ids)
+    with changing(Path(collection)) as old:
+        found = {name: old.segments.row_of_id(name) for name in wanted}
+        absent = [name for name, row in found.items() if row is None]
+        _check_known([name for name in absent if not old.model.removals.with_id(name)], old)
+        rows = np.unique(np.array([row for row in found.values() if row is not None], np.int64))
+        if len(rows) == old.size.images:
+            raise CollectionError(f"That would leave {old.root} empty. To be rid of it all, delete the folder.")
+        names = [entry.id for row in rows for entry in old.segments.record(row).entries]
+        copies, near_copies = tuple(name for name in names if name not in wanted), _near_copies(rows, old)
+        if len(rows):
+            skipped.forget(old.root, set(names))
+            removals = old.model.removals.adding(map(old.segments.record, rows))
+            amended(old, Change(rows, removals), progress).commit(old)
+    return RemoveReport(len(rows), len(absent), old.size.images - len(rows), copies, near_copies)
+
+
+def _check_known(unknown: list[str], store: Store) -> None:
+    if unknown:
+        more = f" and {len(unknown) - _MOST_NAMED:,} more" if len(unknown) > _MOST_NAMED else ""
+        example = store.segments.record(int(np.argmin(store.segments.removed))).entries[0].id
+        raise CollectionError(
+            f"{store.root} has no picture with the id {', '.join(map(repr, unknown[:_MOST_NAMED]))}{more}, "
+            f"so nothing was removed. Ids are as `search` prints them, such as {example!r}."
+        )
+
+
+def _near_copies(rows: Ints, store: Store) -> tuple[str, ...]:
+    reposts = store.model.reposts
+    originals = reposts.original_of(rows)
+    others = np.setdiff1d(np.concatenate([originals, reposts.rows[np.isin(reposts.originals, originals)]]), rows)
+    return tuple(store.segments.record(row).entries[0].id for row in others)
