@@ -1,12 +1,14 @@
 import codecs
 import gzip
 import re
+from random import Random
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mining import cleaning, tokens
 from mining.boilerplate import find_boilerplate
 from mining.salience import GENERAL_WEIGHTS
 from mining.tokens import Text, join_words, prose_runs
@@ -105,3 +107,17 @@ def test_boilerplate_is_found_by_its_statistics(prepare):
         for own in np.split(clean.tokens, clean.starts[1:-1])
     ]
     assert left == names.tolist()
+
+
+def test_the_shortcuts_for_plain_text_change_nothing(monkeypatch):
+    parts = (
+        "img dsc dcim pxl mg gopr dji pict cimg sam _ - ' 's 1 23 . , / @ (at) www. http ftp: com jpg png r/ xpost "
+        "[oc] (os) royalty-free all~rights~reserved click~here copyright getty~images istock alamy dreamstime "
+        f"stock~vectors photo pic st. dog ~ ~ ~ ~ \n \t \x1c {'a' * 39}"
+    ).split(" ")
+    random = Random(0)
+    texts = ["".join(random.choices(parts, k=random.randint(1, 5))).replace("~", " ") for _ in range(5000)]
+    quick = [list(tokens.prose_runs(text)) for text in texts]
+    for name in ("_MAY_HAVE_ADDRESS", "_MAY_HAVE_FORMULA"):
+        monkeypatch.setattr(cleaning, name, re.compile(""))
+    assert quick == [list(tokens._runs(cleaning.clean_prose(text))) for text in texts]
