@@ -11,7 +11,7 @@ import numpy as np
 from indexing.arrays import Floats
 from searchannot.collection.records import Entry, Record
 from searchannot.collection.segments import Packed, Segments
-from searchannot.collection.vector_log import VectorLog
+from searchannot.collection.vector_log import VectorLog, logging_vectors
 from searchannot.files import scratch_beside
 from searchannot.settings import Settings
 
@@ -22,16 +22,19 @@ SCRATCH = "entries"
 def staging(root: Path, encoder: str, settings: Settings) -> Iterator["Staging"]:
     """Entries are read afresh by each run, so one never mixes with those of a run that died."""
     with (
-        closing(VectorLog(root, encoder, settings)) as log,
+        logging_vectors(root, encoder, settings) as log,
         scratch_beside(root / SCRATCH) as path,
         closing(sqlite3.connect(path, isolation_level=None)) as database,
+        # A scan that an error cut short would otherwise keep the log locked, and the scratch file on disk.
+        closing(database.cursor()) as scanner,
     ):
-        yield Staging(database, log)
+        yield Staging(database, scanner, log)
 
 
 class Staging:
-    def __init__(self, database: sqlite3.Connection, log: VectorLog) -> None:
-        self._database, self._log, self._run = database, log, database.cursor().execute
+    def __init__(self, database: sqlite3.Connection, scanner: sqlite3.Cursor, log: VectorLog) -> None:
+        self._database, self._log = database, log
+        self._run, self._scan = database.cursor().execute, scanner.execute
         database.executescript(
             """
             PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -200000;
@@ -78,7 +81,7 @@ class Staging:
 
     def entries(self) -> Iterator[tuple[bytes, Entry]]:
         """The entry just given may be changed or dropped meanwhile."""
-        for digest, entry in self._database.execute("SELECT digest, entry FROM entries ORDER BY rowid"):
+        for digest, entry in self._scan("SELECT digest, entry FROM entries ORDER BY rowid"):
             yield digest, Entry.unpack(entry)
 
     def entry_count(self) -> int:
@@ -105,7 +108,7 @@ class Staging:
             LEFT JOIN copies c ON c.digest = e.digest
             LEFT JOIN places p ON p.digest = e.digest LEFT JOIN log.vectors v ON v.rowid = place
             WHERE first IS NULL OR first = e.rowid ORDER BY e.rowid"""
-        for digest, entry, vector, has_copies in self._database.execute(query):
+        for digest, entry, vector, has_copies in self._scan(query):
             if vector is None:
                 assert old
                 [(_, vector)] = old.pictures(np.array([old.row_of_digest(digest)]))

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from searchannot.settings import Settings
@@ -39,10 +39,20 @@ _TABLES = """
 """
 
 
+@contextmanager
+def logging_vectors(root: Path, encoder: str, settings: Settings) -> Iterator["VectorLog"]:
+    """Go on with the log that is there, unless another encoder made it."""
+    with closing(sqlite3.connect(root / FILE)) as database:
+        log = VectorLog(database, root / FILE, encoder, settings)
+        try:
+            yield log
+        finally:
+            log.commit()
+
+
 class VectorLog:
-    def __init__(self, root: Path, encoder: str, settings: Settings) -> None:
-        self.path = root / FILE
-        self._database = sqlite3.connect(self.path)
+    def __init__(self, database: sqlite3.Connection, path: Path, encoder: str, settings: Settings) -> None:
+        self._database, self.path = database, path
         self._database.executescript(f"BEGIN; {_TABLES}")
         if self._database.execute("SELECT identity FROM encoder").fetchall() != [(encoder,)]:
             self._database.execute("DELETE FROM vectors")
@@ -64,11 +74,8 @@ class VectorLog:
             self.commit()
 
     def commit(self) -> None:
-        pending, self._pending = self._pending, []
-        self._database.executemany("INSERT INTO vectors (rowid, digest, vector) VALUES (?, ?, ?)", pending)
+        # Ctrl-C may cut a commit short, and then it is made again.
+        self._database.executemany("REPLACE INTO vectors (rowid, digest, vector) VALUES (?, ?, ?)", self._pending)
         self._database.commit()
+        self._pending.clear()
         self._committed = time.monotonic()
-
-    def close(self) -> None:
-        with closing(self._database):
-            self.commit()

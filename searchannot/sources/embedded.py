@@ -15,6 +15,7 @@ from searchannot.sources.photo_metadata import PhotoMetadata
 
 _log = logging.getLogger(__name__)
 _JPEG_BLOCKS = (b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0")
+_START_OF_SCAN = b"\xda"
 _LATE_XMP = re.compile(rb"<x:xmpmeta[\s>].*?</x:xmpmeta>", re.DOTALL)
 _CHARACTER_SET, _UTF_8, _KEYWORDS = (1, 90), b"\x1b%G", (2, 25)
 _PROSE = {(2, 5): "title", (2, 105): "title", (2, 120): "description"}
@@ -23,7 +24,7 @@ _Records = Mapping[tuple[int, int], bytes | list[bytes]]
 
 def embedded_metadata(content: bytes, path: Path) -> PhotoMetadata:
     metadata = PhotoMetadata()
-    if content.startswith(b"\xff\xd8") and not any(block in content for block in _JPEG_BLOCKS):
+    if content.startswith(b"\xff\xd8") and not _may_have_blocks(content):
         return metadata  # Most crawled JPEGs have neither, and parsing their headers twice is slow.
     from PIL.IptcImagePlugin import getiptcinfo
 
@@ -40,6 +41,17 @@ def embedded_metadata(content: bytes, path: Path) -> PhotoMetadata:
     except PictureError:
         pass  # If the picture itself is damaged, decoding it will say so.
     return metadata
+
+
+def _may_have_blocks(jpeg: bytes) -> bool:
+    """Hop along the segments, each a marker and a length, to spare searching the pixels."""
+    end = 2
+    while jpeg[end : end + 1] == b"\xff" and b"\xc0" <= (marker := jpeg[end + 1 : end + 2]) < b"\xff":
+        if marker == _START_OF_SCAN:
+            jpeg = jpeg[:end]
+            break
+        end += 2 + int.from_bytes(jpeg[end + 2 : end + 4])
+    return any(block in jpeg for block in _JPEG_BLOCKS)
 
 
 def _xmp_of(picture: Image.Image, content: bytes) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 from searchannot.pictures import has_picture_suffix
 from searchannot.sources.fields import Columns
 from searchannot.sources.img2dataset import take_shards
-from searchannot.sources.item import Item, Location, merged
+from searchannot.sources.item import Description, Item, Location, merged
 from searchannot.sources.manifest import folder_mentions
 from searchannot.sources.mentions import Mentions
 from searchannot.sources.pages import is_page, page_mentions
@@ -60,7 +60,8 @@ def _read_listing(listing: Listing, columns: Columns, mentions: Mentions) -> Ite
     sidecars = Sidecars(folder, listing.files, columns)
     for name in listing.files:
         if has_picture_suffix(name):
-            known = merged(mention.description for mention in mentions.take(os.path.join(folder, name)))
+            said = [mention.description for mention in mentions.take(os.path.join(folder, name))]
+            known = merged(said) if said else Description()
             item = sidecars.item(prefix + name, name, known)
             yield web_item(item) if known.from_page else item
         elif is_shard(name):

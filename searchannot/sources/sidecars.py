@@ -50,9 +50,11 @@ class Sidecars:
         self._folder, self._columns = folder, columns
         suffixes = (".json", ".xmp") if _is_exported(folder) else (*TEXT_SUFFIXES, ".xmp")
         self._by_stem: defaultdict[str, list[str]] = defaultdict(list)
+        self._suffixes: set[str] = set()
         for name in names:
             if name.lower().endswith(suffixes):
                 self._by_stem[name.rpartition(".")[0]].append(name)
+                self._suffixes.add(name[name.rindex(".") :].lower())
 
     @classmethod
     def beside(cls, path: Path, columns: Columns = Columns()) -> "Sidecars":
@@ -66,14 +68,16 @@ class Sidecars:
         return cls(path.parent, dict.fromkeys(present), columns)
 
     def of(self, name: str, suffixes: tuple[str, ...]) -> list[str]:
+        if self._suffixes.isdisjoint(suffixes):
+            return []
         names = self._by_stem.get(name.rpartition(".")[0], []) + self._by_stem.get(name, [])
         return [sidecar for sidecar in names if sidecar.lower().endswith(suffixes)]
 
     def item(self, key: str, name: str, known: Description = Description(), *, photo: bool = True) -> Item:
         """The picture with all its texts. Only a `photo` is searched for XMP and IPTC."""
-        path, descriptions = self._folder / name, [known]
+        path, descriptions = self._folder / name, [known] if any(known) else []
         try:
-            content = read_file(path)
+            content = read_file(f"{self._folder}/{name}")
         except ValueError as error:
             return Item(key, Location(path), error=str(error))
         for sidecar in self.of(name, TEXT_SUFFIXES):

@@ -260,6 +260,15 @@ def test_a_full_disk_is_a_clear_error_that_loses_nothing(job, folder, tmp_path):
     assert contents(folder) == contents(clean)
 
 
+def test_a_build_that_fails_while_gathering_can_be_run_again_at_once(tmp_path, monkeypatch):
+    path = source(tmp_path / "few", dict(list(BASE.items())[:5]))
+    with monkeypatch.context() as patch:
+        patch.setattr(Record, "pack", lambda *_: interrupt())
+        with pytest.raises(KeyboardInterrupt) as caught:  # It keeps the dead build's frames alive, as a notebook does.
+            build(path, tmp_path / "c")
+    assert (build(path, tmp_path / "c").added, caught.type) == (5, KeyboardInterrupt)
+
+
 def test_a_second_writer_is_refused(job, folder):
     with FileLock(folder / "writer.lock"), pytest.raises(CollectionError, match="Another process"):
         job(folder)
