@@ -9,17 +9,18 @@ from indexing.arrays import Flags, Floats, Ints
 from indexing.multi_index import MultiIndex
 from indexing.plan import Plan
 from indexing.refinement import true_distances
+from searchannot.collection.growing_index import GrowingIndex
 from searchannot.collection.reposts import RUN, HashesOf, Reposts, copy_limits, find_reposts
 
 # A copy is about as near as a neighbour can be, so a glance finds it.
-_GLANCE, _CANDIDATES, _BATCH = Plan(4), 4, 4096
+_PAGES_PER_SEGMENT, _CANDIDATES, _BATCH = 4, 4, 4096
 
 
 def find_new_reposts(
     folders: Sequence[Path], hashes_of: HashesOf, known: Reposts, ignored: Ints, typical_distance: float
 ) -> tuple[Ints, Ints]:
     """The rows of the last segment that are copies, and their originals, which are never `ignored` rows."""
-    vectors, earlier = MultiIndex(folders[-1:]).vectors, MultiIndex(folders[:-1]) if folders[:-1] else None
+    vectors, earlier = MultiIndex(folders[-1:]).vectors, GrowingIndex(folders[:-1]) if folders[:-1] else None
     rows = (len(earlier) if earlier else 0) + (places := np.arange(vectors.shape[0]))
     hashes = hashes_of(rows)
     firsts, originals = find_reposts(vectors, hashes, typical_distance).original_of(places), rows.copy()
@@ -42,7 +43,8 @@ class _Finder:
 
     def copied_rows(self, points: Floats, hashes: Ints) -> Ints:
         """For each point, a row that it is a copy of, or -1."""
-        rows = self._index.search(points, min(_CANDIDATES, len(self._index)), _GLANCE, self._excluded).rows
+        glance = Plan(_PAGES_PER_SEGMENT * len(self._index.kmeans.files))
+        rows = self._index.search(points, min(_CANDIDATES, len(self._index)), glance, self._excluded).rows
         found, own = rows >= 0, np.broadcast_to(hashes[:, None], rows.shape)[rows >= 0]
         kinds = np.where(self._hashes_of(rows[found]) == own, 2 - own % 2, 0)
         limits = np.full(rows.shape, -1.0)

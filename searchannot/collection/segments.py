@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from indexing.arrays import Flags, Ints, offsets
-from indexing.multi_index import MultiIndex
 from indexing.sequences import Ragged, SequencePages
 from mining.vocabulary import Texts
 from searchannot.collection import record_lmdb
+from searchannot.collection.growing_index import GrowingIndex
 from searchannot.collection.record_lmdb import RecordLmdb
 from searchannot.collection.record_pages import RecordPages
 from searchannot.collection.records import Record
@@ -34,7 +34,7 @@ class Segments:
     """`removed` lists the rows that were removed, or that a later build replaced."""
 
     def __init__(self, folders: Sequence[Path], removed: Ints) -> None:
-        self.index = MultiIndex(folders)
+        self.index = GrowingIndex(folders)
         self.text = SequencePages([folder / TEXT for folder in folders])
         self.removed: Flags = np.zeros(len(self.index), bool)
         self.removed[removed] = True

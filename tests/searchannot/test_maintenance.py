@@ -12,8 +12,11 @@ import pytest
 from filelock import FileLock
 
 import searchannot
+from indexing.build import build_segment
+from indexing.plan import Plan
 from searchannot import BuildReport, Collection, CollectionError, RemoveReport, build, compact, remove, verify
 from searchannot.collection import record_pages
+from searchannot.collection.growing_index import GrowingIndex
 from searchannot.collection.manifest import Manifest
 from searchannot.collection.records import Entry, Record
 from searchannot.collection.store import Store
@@ -88,6 +91,21 @@ def test_a_small_add_fits_nothing_and_its_words_are_mined(folder, tmp_path):
     assert "oxoxoxox" in keywords(folder, VECTORS[3003])
     assert "walrus" in keywords(folder, VECTORS[0])
     assert Collection(folder).info()["images_without_text"] == 1950
+
+
+def test_a_few_scattered_pictures_are_found_beside_many_within_the_budget(tmp_path):
+    random = np.random.default_rng(0)
+    centres = 10 * random.normal(size=(60, 16))
+    many, few = ((centres[np.arange(n) % 60] + random.normal(size=(n, 16))).astype(np.float32) for n in (30_000, 30))
+    for name, vectors in (("many", many), ("few", few)):
+        (tmp_path / name).mkdir()
+        labels = build_segment(vectors, tmp_path / name)
+    index = GrowingIndex([tmp_path / "many", tmp_path / "few"])
+    for plan in (Plan(3), Plan(12, least_yield=0.1)):
+        found = index.search(few[labels], 50, plan)
+        assert found.rows[:, 0].tolist() == list(range(30_000, 30_030))
+        assert found.pages.max() <= plan.budget
+        assert all(len(set(rows)) == 50 for rows in found.rows.tolist())
 
 
 @pytest.mark.parametrize(("count", "text"), [(800, ""), (60, "walrus")])
