@@ -30,8 +30,8 @@ class Strengths:
 
 
 # bench/feedback.py chooses these on reference pictures.
-FOR_FEATURES = Strengths(towards=0.5, away=0.25, reweighting=0.5, nearer=0.5)
-FOR_EMBEDDINGS = Strengths(towards=0.5, away=0.25, reweighting=0.0, nearer=0.7)
+FOR_FEATURES = Strengths(towards=0.25, away=0.75, reweighting=0.5, nearer=0.5)
+FOR_EMBEDDINGS = Strengths(towards=0.25, away=0.75, reweighting=0.0, nearer=0.75)
 
 
 def strengths_for(model: str) -> Strengths:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
+from typing import Literal
 
 import numpy as np
 
@@ -20,31 +21,27 @@ def find(pipeline: Pipeline, keyword: str, top: int) -> list[Hit]:
     """At most `top` of each origin."""
     curation, catalogue = pipeline.curation, pipeline.curation.catalogue
     language, segments = pipeline.plain.settings.mining.language, catalogue.store.segments
-    confirmed = [
-        row
-        for row, picture in enumerate(catalogue.tail, catalogue.tail_start)
-        if any(mentions(text, [keyword], language) for text in picture.verdict.accepted)
-    ]
+    accepted = [row for row in map(catalogue.row_of_verdict, curation.accepting(keyword)) if row is not None]
     holders = _holders(pipeline, keyword)
 
-    def own(rows: Iterable[int]) -> Iterator[Hit]:
+    def listed(rows: Iterable[int], origin: Literal["curator", "text"]) -> Iterator[Hit]:
         for row in rows:
-            verdict = curation.log.verdict_on(catalogue.listing(row).digest.hex())
-            if row < catalogue.tail_start and verdict and mentions(keyword, verdict.rejected, language):
-                continue
-            picture = catalogue.neighbour(row, 1)
-            yield Hit(picture.id, "text" if row < catalogue.tail_start else "curator", 1.0, picture.texts)
+            verdict, picture = curation.log.verdict_on(catalogue.listing(row).digest.hex()), catalogue.neighbour(row, 1)
+            if origin == "curator" or not (verdict and mentions(keyword, verdict.rejected, language)):
+                yield Hit(
+                    picture.id, origin, 1.0, verdict.accepted if verdict and origin == "curator" else picture.texts
+                )
 
     passed_over = segments.removed.copy()
     passed_over[holders] = True
     mined = (
         mined_hit(query.id, pipeline.annotate(query)[0], keyword, language)
-        for query in _candidates(pipeline, np.concatenate([np.array(confirmed, int), holders]), passed_over)
+        for query in _candidates(pipeline, np.concatenate([np.array(accepted, int), holders]), passed_over)
     )
     hits: dict[str, Hit] = {}
     for hit in chain(
-        islice(own(reversed(confirmed)), top),
-        islice(own(map(int, holders)), top),
+        islice(listed(accepted, "curator"), top),
+        islice(listed(map(int, holders), "text"), top),
         sorted(filter(None, mined), key=lambda hit: -hit.score)[:top],
     ):
         hits.setdefault(hit.id, hit)

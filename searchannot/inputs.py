@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -17,6 +18,7 @@ from searchannot.encoders.external import MODEL, check_input
 from searchannot.errors import PictureError
 from searchannot.pictures import Content
 from searchannot.sources import Source, pooled
+from searchannot.sources.fetch import pictures_at
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item, Location
 from searchannot.sources.vectors import value_error
@@ -98,3 +100,16 @@ def _check_usable(source: Source, store: Store) -> None:
     for item in source:
         if not item.error:
             return
+
+
+def contents_at(locations: Iterable[Location]) -> Iterator[Item]:
+    """The pictures and vectors that are still in these places, in any order."""
+    pictures = []
+    for place in locations:
+        if place.file.suffix.lower() != ".npy":
+            pictures.append(place)
+            continue
+        with suppress(OSError, ValueError, IndexError):
+            vector = np.atleast_2d(np.lib.format.open_memmap(place.file, "r"))[place.offset or 0]
+            yield Item("", place, vector=np.array(vector, np.float32))
+    yield from (Item("", place, content) for place, content in pictures_at(pictures))

@@ -21,7 +21,8 @@ def export(
     ],
     to: Annotated[Target, Option(help="Sidecars beside the photos, caption files, or a gallery.")],
     collection: Annotated[
-        Path | None, Option("--collection", "-c", metavar="DIR", help="The collection, which html needs for evidence.")
+        Path | None,
+        Option("--collection", "-c", metavar="DIR", help="The collection, for its curators' decisions. html needs it."),
     ] = None,
     output: Annotated[
         Path | None,
@@ -40,6 +41,7 @@ def export(
 
     XMP sidecars keep the owner's keywords and all else in them. Pictures are never changed.
     Exported keywords are marked as ours, so a later build does not take them for reference text.
+    With -c, accepted keywords are added and rejected ones left out, however old ANNOTATIONS is.
 
     \b
     searchannot export keywords.jsonl --to xmp --min-score 0.3 --preview

@@ -21,6 +21,10 @@ def search(
     top: Annotated[int, Option(min=1, metavar="N", help="Neighbours to list.")] = 10,
     io_budget: IoBudget = None,
     recall: Recall = None,
+    relevant: Annotated[
+        list[str] | None, Option(metavar="ID", help="Feedback: a neighbour that is like IMAGE. Repeatable.")
+    ] = None,
+    irrelevant: Annotated[list[str] | None, Option(metavar="ID", help="A neighbour that is not. Repeatable.")] = None,
     as_json: AsJson = False,
     model: Model = None,
 ) -> None:
@@ -35,7 +39,7 @@ def search(
 
     with reporting():
         result = searchannot.Collection(collection, model=model).search(
-            image, top=top, io_budget=io_budget, recall=recall
+            image, top=top, io_budget=io_budget, recall=recall, relevant=relevant or (), irrelevant=irrelevant or ()
         )
     if as_json or not sys.stdout.isatty():
         for neighbour in result.neighbours:

@@ -1,5 +1,60 @@
 """`searchannot serve`."""
 
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
 
-def serve() -> None:
-    raise NotImplementedError
+from typer import Argument, Option
+
+import searchannot
+from searchannot.cli.options import CollectionFolder, Model
+
+
+def serve(
+    collection: CollectionFolder,
+    inputs: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="[INPUT]...", help="Pictures to step through: any source, or what `annotate` or `mine` wrote."
+        ),
+    ] = None,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, metavar="N", help="Default: 8765, or the next that is free. 0 takes any.")
+    ] = None,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but a loopback address needs a token.")] = "127.0.0.1",
+    token: Annotated[
+        str | None, Option(envvar="SEARCHANNOT_TOKEN", metavar="SECRET", help="What every client must then give.")
+    ] = None,
+    upload_limit: Annotated[int, Option(min=1, max=1024, metavar="MB", help="The largest request.")] = 32,
+    model: Model = None,
+) -> None:
+    """Serve a page for reviewing keywords, and a JSON API.
+
+    The page shows why each keyword was given, and lets you accept, reject and add keywords.
+    Decisions are saved in the collection at once. Ctrl-C stops it.
+
+    \b
+    searchannot serve -c collection/
+    searchannot serve photos/ keywords.jsonl -c collection/ --port 8000
+    """
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise searchannot.SettingsError(
+            "`serve` needs the web extra. Install it with `pip install 'searchannot[web]'`."
+        )
+    from searchannot.cli.terminal import messages, reporting
+    from searchannot.web import server
+
+    def announce(address: str) -> None:
+        print(address, flush=True)
+        messages.print(f"Open that address to review. The API is described at {address}docs. Ctrl-C stops it.")
+
+    with reporting():
+        server.serve(
+            searchannot.Collection(collection, model=model),
+            inputs or (),
+            host=host,
+            port=port,
+            token=token,
+            upload_bytes=upload_limit << 20,
+            on_ready=announce,
+        )

@@ -72,6 +72,10 @@ class Catalogue:
             raise UnknownPictureError(f"The collection has no picture with the id {name!r}.")
         return row
 
+    def row_of_verdict(self, verdict: Verdict) -> int | None:
+        """None if its picture is outside the collection."""
+        return self._tail_rows.get(verdict.tail_id, self.store.segments.row_of_digest(bytes.fromhex(verdict.digest)))
+
     def __contains__(self, name: str) -> bool:
         return name in self._tail_rows or self.store.segments.row_of_id(name) is not None
 

@@ -20,7 +20,7 @@ def shrunk(content: Content, side: int = SIDE) -> bytes:
     """An upright JPEG with no metadata. Raises PictureError."""
     picture, buffer = load_picture(content, side).copy(), io.BytesIO()
     picture.thumbnail((side, side))
-    picture.save(buffer, "JPEG", quality=85, comment=b"")
+    picture.save(buffer, "JPEG", quality=80, optimize=True, comment=b"")
     return buffer.getvalue()
 
 

@@ -37,6 +37,8 @@ class Log:
     #: The bytes read, and their CRC.
     size: int = 0
     crc: int = 0
+    #: Those after the first, including the ones that later lines have overruled.
+    lines: int = 0
 
     def verdict_on(self, digest: str, fingerprint: str = "") -> Verdict | None:
         return self.verdicts.get(digest) or self._by_fingerprint.get(fingerprint)
@@ -59,7 +61,8 @@ class Log:
         for line in lines:
             verdict = _parsed(line, path, size)
             verdicts[verdict.digest], size, crc = verdict, size + len(line), zlib.crc32(line, crc)
-        return Log(self.root, {d: v for d, v in verdicts.items() if not v.is_blank}, header, size, crc)
+        standing = {digest: verdict for digest, verdict in verdicts.items() if not verdict.is_blank}
+        return Log(self.root, standing, header, size, crc, known.lines + len(lines))
 
     @contextmanager
     def locked(self) -> Iterator["Log"]:
@@ -90,6 +93,15 @@ class Log:
         with replacing(self.root / FILE) as partial:
             partial.write_bytes(b"".join([header, b"\n", *map(_line, verdicts)]))
         return self.caught_up()
+
+    @cached_property
+    def by_id(self) -> dict[str, Verdict]:
+        """Without the pictures that came from memory, whose ids name no source."""
+        return {verdict.id: verdict for verdict in self.verdicts.values() if "/" in verdict.id}
+
+    @cached_property
+    def sizes(self) -> set[int]:
+        return {verdict.size for verdict in self.verdicts.values() if verdict.size}
 
     @cached_property
     def _by_fingerprint(self) -> dict[str, Verdict]:

@@ -1,6 +1,7 @@
 """One fixed state of a collection's curation, and the step to the next."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,10 +10,11 @@ from searchannot.collection.store import Store
 from searchannot.curation import kept
 from searchannot.curation.catalogue import Catalogue
 from searchannot.curation.log import Log
+from searchannot.curation.stems import mentions
 from searchannot.curation.tail import Tail, Words
 from searchannot.curation.verdicts import Verdict, fingerprint_of
 from searchannot.errors import CollectionError
-from searchannot.inputs import Query
+from searchannot.inputs import Query, contents_at
 from searchannot.results import Decisions
 from searchannot.sources import printable
 
@@ -49,10 +51,17 @@ class Curation:
         joined = (c.listing.id for c in self.catalogue.tail if c.verdict.digest == verdict.digest)
         return Decisions(verdict.accepted, verdict.rejected, next(joined, None))
 
+    def accepting(self, keyword: str) -> list[Verdict]:
+        """Those with an accepted keyword that mentions this one, the latest picture first."""
+        language = self.catalogue.store.manifest.settings.mining.language
+        verdicts = list(self.log.verdicts.values())[::-1]
+        return [v for v in verdicts if any(mentions(text, [keyword], language) for text in v.accepted)]
+
     def after(self, query: Query, amend: Callable[[Verdict], Verdict]) -> Self:
         """Save a change to the latest verdict on a picture, whichever process wrote that."""
         store, digest, fingerprint = self.catalogue.store, query.digest.hex(), fingerprint_of(query.vector)
-        blank = Verdict(digest=digest, fingerprint=fingerprint, id=printable(query.id), size=query.size)
+        size = query.size if self.verdict_on(query) else _size_of(query)
+        blank = Verdict(digest=digest, fingerprint=fingerprint, id=printable(query.id), size=size)
         with self.log.locked() as log:
             old = log.verdict_on(digest, fingerprint) or blank
             new = amend(old)
@@ -65,3 +74,12 @@ class Curation:
         if following.catalogue is self.catalogue and "tail" in vars(self):
             vars(following)["tail"] = self.tail
         return following
+
+
+def _size_of(query: Query) -> int | None:
+    """That of its bytes, by which an export passes over other pictures unread."""
+    if query.stored and query.location:
+        with suppress(StopIteration):
+            content = next(contents_at([query.location])).content
+            return len(content) if isinstance(content, bytes) else None
+    return query.size

@@ -47,6 +47,9 @@ class Verdict(BaseModel):
         """Its id in the collection, if only the tail holds it."""
         return f"confirmed/{self.digest[:12]}-{self.id.rpartition('/')[2]}"
 
+    def blanked(self) -> Self:
+        return type(self)(digest=self.digest, fingerprint=self.fingerprint)
+
     def amended(
         self, accept: Iterable[str], reject: Iterable[str], undo: Iterable[str], confirm: bool | None, language: str
     ) -> Self:

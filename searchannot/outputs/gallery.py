@@ -1,7 +1,6 @@
 """One self-contained HTML page of pictures, their keywords and the evidence for them."""
 
 import base64
-import io
 import logging
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -10,10 +9,10 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader
 
 from indexing.threads import core_count, ordered_map
-from searchannot.collection.store import Store
+from searchannot.curation.catalogue import Catalogue
+from searchannot.curation.kept import shrunk
 from searchannot.errors import OutputError, PictureError
 from searchannot.files import replacing
-from searchannot.pictures import load_picture
 from searchannot.results import Annotation
 from searchannot.sources.fetch import pictures_at
 from searchannot.sources.item import Location
@@ -24,17 +23,16 @@ _GENERATOR = b'<meta name="generator" content="searchannot">'
 
 
 def export_gallery(
-    annotations: Iterable[Annotation], store: Store, path: Path, *, title: str, notes: Iterable[str] = ()
+    annotations: Iterable[Annotation], catalogue: Catalogue, path: Path, *, title: str, notes: Iterable[str] = ()
 ) -> None:
-    """`store` is the collection that the annotations came from. Only an earlier gallery is replaced."""
+    """`catalogue` is of the collection that the annotations came from. Only an earlier gallery is replaced."""
     if path.exists() and not _is_gallery(path):
         raise OutputError(f"{path} exists and is not a gallery. Name another file with -o.")
     shown, files, captions = list(annotations), {}, {}
     for name in _cited(shown):
-        if (row := store.segments.row_of_id(name)) is not None:
-            entries = store.segments.record(row).entries
-            files[name] = store.locate(entries[0])
-            captions[name] = "; ".join(dict.fromkeys(text.content for entry in entries for text in entry.texts))
+        if name in catalogue:
+            evidence = catalogue.neighbour(catalogue.row_of(name), 1)
+            files[name], captions[name] = evidence.location, "; ".join(evidence.texts)
     files |= {annotation.id: annotation.location for annotation in shown if annotation.location}
     path.parent.mkdir(parents=True, exist_ok=True)
     write_gallery(shown, files, path, title=title, notes=notes, captions=captions)
@@ -86,15 +84,12 @@ def _cited(annotations: list[Annotation]) -> set[str]:
 def _thumbnails(names: Iterable[str], files: Mapping[str, Path | Location], side: int) -> dict[str, str]:
     def shrink(found: tuple[Location, bytes]) -> tuple[Location, str]:
         with suppress(PictureError):
-            picture, buffer = load_picture(found[1], side), io.BytesIO()
-            picture.thumbnail((side, side))
-            picture.save(buffer, "JPEG", quality=80, optimize=True, comment=b"")
-            return found[0], "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+            return found[0], "data:image/jpeg;base64," + base64.b64encode(shrunk(found[1], side)).decode()
         return found[0], ""
 
     places = {name: Location(f) if isinstance(f := files[name], Path) else f for name in names if name in files}
-    shrunk = dict(ordered_map(shrink, pictures_at(places.values()), ahead=2 * core_count()))
-    return {name: shrunk[place] for name, place in places.items() if shrunk.get(place)}
+    small = dict(ordered_map(shrink, pictures_at(places.values()), ahead=2 * core_count()))
+    return {name: small[place] for name, place in places.items() if small.get(place)}
 
 
 def _is_gallery(path: Path) -> bool:

@@ -9,6 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from searchannot.collection.store import Store
+from searchannot.curation.applying import decided
+from searchannot.curation.snapshot import Curation
 from searchannot.errors import OutputError
 from searchannot.outputs import read_annotations
 from searchannot.outputs.captions import export_captions
@@ -51,7 +54,8 @@ def export(
 ) -> ExportReport:
     """Write a file of annotations as XMP sidecars, caption files or a gallery, as `searchannot export` does.
 
-    `on_change` hears of each sidecar or caption. A gallery needs the `collection` that holds the evidence.
+    `on_change` hears of each sidecar or caption. With the `collection`, its curators' decisions apply.
+    A gallery needs it for the evidence.
     """
     if to not in _OPTIONS:
         raise OutputError(f"Cannot export to {to}. The targets are {', '.join(_OPTIONS)}.")
@@ -60,9 +64,10 @@ def export(
             raise OutputError(f"--{option} does not apply to --to {to}.")
     file = Path(annotations)
     total = sum(1 for _ in selected(read_annotations(file), top, min_score))  # Finds a bad row before any writing.
-    rows = selected(read_annotations(file), top, min_score)
+    curation = None if collection is None else Curation.open(Store.open(Path(collection)))
+    rows = selected(decided(read_annotations(file), curation) if curation else read_annotations(file), top, min_score)
     if to == "html":
-        return _gallery(rows, total, limit, collection, Path(output or file.with_suffix(".html")))
+        return _gallery(rows, total, limit, curation, Path(output or file.with_suffix(".html")))
     folder = Path(output or file.with_name(f"{file.stem}-txt")) if to == "txt" else None
     changes = (
         export_captions(rows, folder, preview=preview)
@@ -77,17 +82,14 @@ def export(
     return ExportReport(folder, **counts)
 
 
-def _gallery(
-    rows: Iterable[Annotation], total: int, limit: int, collection: str | os.PathLike[str] | None, page: Path
-) -> ExportReport:
-    from searchannot.collection.store import Store
+def _gallery(rows: Iterable[Annotation], total: int, limit: int, curation: Curation | None, page: Path) -> ExportReport:
     from searchannot.outputs.gallery import export_gallery
 
-    if collection is None:
+    if curation is None:
         raise OutputError("--to html needs -c, the collection that holds the evidence.")
     notes = [f"These are the first {limit:,} of {total:,} pictures; --limit sets how many."] if total > limit else []
     existed = page.exists()
-    export_gallery(islice(rows, limit), Store.open(Path(collection)), page, title=f"Keywords: {page.stem}", notes=notes)
+    export_gallery(islice(rows, limit), curation.catalogue, page, title=f"Keywords: {page.stem}", notes=notes)
     for note in notes:
         _log.warning(note)
     return ExportReport(page, created=int(not existed), updated=int(existed))

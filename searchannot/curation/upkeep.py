@@ -1,0 +1,50 @@
+"""What `remove`, `compact` and `verify` do to a collection's curation. None of it needs the writer's lock."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from searchannot.curation import kept
+from searchannot.curation.log import Log
+from searchannot.errors import CollectionError
+
+
+def confirmed_ids(root: Path) -> set[str]:
+    """The ids of the pictures that the tail holds, which no segment knows."""
+    return {verdict.tail_id for verdict in Log(root).caught_up().verdicts.values() if verdict.files}
+
+
+def forget(root: Path, ids: Collection[str] = (), digests: Collection[bytes] = ()) -> int:
+    """Drop all decisions on the tail's pictures `ids` and on the segments' pictures `digests`. Returns how many."""
+    if not (log := Log(root).caught_up()).verdicts:
+        return 0
+    with log.locked() as log:
+        doomed = [v for v in log.verdicts.values() if v.tail_id in ids or bytes.fromhex(v.digest) in digests]
+        log.append(verdict.blanked() for verdict in doomed)
+    return len(doomed)
+
+
+def erase_history(root: Path) -> None:
+    """Leave on disk only the decisions that stand, and only the files of the pictures that are still confirmed."""
+    if not (log := Log(root).caught_up()).header:
+        return
+    with log.locked() as log:
+        if log.lines > len(log.verdicts):
+            log.rewrite(log.verdicts.values())
+        wanted = {kept.path_of(root, verdict, suffix) for verdict in log.verdicts.values() for suffix in verdict.files}
+        for path in {*(root / kept.FOLDER).glob("*"), *(root / kept.FOLDER).parent.glob(".*.partial")} - wanted:
+            path.unlink()
+
+
+def problems(root: Path) -> Iterator[str]:
+    """A sentence for each damaged or missing file."""
+    try:
+        verdicts = Log(root).caught_up().verdicts.values()
+    except CollectionError as error:
+        yield str(error)
+        return
+    for verdict in verdicts:
+        for suffix in verdict.files:
+            try:
+                kept.read(root, verdict, suffix)
+            except CollectionError as error:
+                yield str(error)

@@ -1,0 +1,93 @@
+"""Turn the ids that clients give into pictures: the collection's, the worklist's and the uploaded ones.
+
+An id is only ever looked up. No path comes from a client.
+"""
+
+import io
+import re
+import threading
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from searchannot.api import Collection
+from searchannot.curation.catalogue import UnknownPictureError
+from searchannot.curation.kept import shrunk
+from searchannot.encoders.external import MODEL
+from searchannot.errors import PictureError
+from searchannot.inputs import Query, Stored, contents_at
+from searchannot.sources.item import Location
+from searchannot.web.live import Live
+from searchannot.web.worklist import Entry, Worklist
+
+_UPLOADS_KEPT = 128
+
+
+def takes_vectors(collection: Collection) -> bool:
+    return collection.settings.encoder.model == MODEL
+
+
+class Desk:
+    def __init__(self, live: Live, worklist: Worklist) -> None:
+        self.live, self.worklist, self._lock = live, worklist, threading.Lock()
+        #: By id and encoder, the least lately used first.
+        self._uploads: OrderedDict[tuple[str, str], Query] = OrderedDict()
+
+    def upload(self, content: bytes, name: str) -> str:
+        """Hold an encoded picture in memory, and return its id. Only confirming it writes it anywhere."""
+        query = query_of_file(collection := self.live(), content)
+        query = replace(query, id=name, content=None if query.content is None else shrunk(query.content))
+        with self._lock:
+            self._uploads[key := f"upload:{query.digest.hex()}", collection.store.manifest.encoder] = query
+            if len(self._uploads) > _UPLOADS_KEPT:
+                self._uploads.popitem(last=False)
+        return key
+
+    def query(self, collection: Collection, name: str) -> Query:
+        if name.startswith("upload:") and "/" not in name:
+            with self._lock:
+                if (key := (name, collection.store.manifest.encoder)) not in self._uploads:
+                    raise UnknownPictureError("That upload is no longer held. Upload the picture again.")
+                self._uploads.move_to_end(key)
+                return self._uploads[key]
+        if not (entry := self._entry(name)):
+            return collection.query(Stored(name))
+        place = entry.annotation.location
+        if not place or not (item := next(contents_at([place]), None)):
+            raise PictureError(f"Cannot read {entry.annotation.id}: {entry.annotation.error or 'it is missing'}.")
+        query = collection.query(item.content if item.vector is None else item.vector)
+        return replace(query, id=entry.annotation.id, location=place)
+
+    def original(self, name: str) -> Location | bytes | None:
+        """Where a picture is, or its bytes, without encoding it."""
+        if entry := self._entry(name):
+            return entry.annotation.location
+        query = self.query(self.live(), name)
+        return query.content if isinstance(query.content, bytes) else query.location
+
+    def _entry(self, name: str) -> Entry | None:
+        match = re.fullmatch(r"list:([0-9]{1,12})", name)
+        entries = self.worklist.between(int(match[1]), int(match[1]) + 1) if match else []
+        return next((entry for entry in entries if entry.id == name), None)
+
+
+def query_of_file(collection: Collection, content: bytes) -> Query:
+    if not takes_vectors(collection):
+        return collection.query(content)
+    try:
+        vector = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    except Exception as error:  # The header is Python source, and can be wrong in many ways.
+        raise PictureError("This collection holds vectors made elsewhere. Give a .npy file of one vector.") from error
+    return collection.query(vector)
+
+
+def thumbnail(original: Location | bytes | None, side: int) -> bytes | None:
+    """Always a new JPEG, so that no crawled bytes reach a browser. None if there is nothing to show."""
+    if isinstance(original, Location):
+        content = next((item.content for item in contents_at([original])), b"")
+        original = content if isinstance(content, bytes) else None
+    with suppress(PictureError):
+        return shrunk(original or b"", side)
+    return None

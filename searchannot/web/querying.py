@@ -1,0 +1,82 @@
+"""The routes that ask about one picture, or decide on it."""
+
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query, Request
+from fastapi.concurrency import run_in_threadpool
+
+from searchannot import inputs
+from searchannot.api import Collection
+from searchannot.errors import EncoderError, PictureError
+from searchannot.options import Options
+from searchannot.results import Decisions
+from searchannot.web import bodies, replies
+from searchannot.web.desk import Desk, query_of_file, takes_vectors
+
+_FILE = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}}
+
+
+def routes(desk: Desk) -> APIRouter:
+    router = APIRouter(prefix="/api")
+
+    def query_of(collection: Collection, picture: bodies.Picture) -> inputs.Query:
+        if picture.id is not None:
+            return desk.query(collection, picture.id)
+        if picture.image is not None:
+            return query_of_file(collection, picture.image)
+        if not takes_vectors(collection):
+            raise PictureError("This collection encodes pictures itself. Give an image or an id, not a vector.")
+        return collection.query(np.array(picture.vector))
+
+    def annotated(collection: Collection, picture: bodies.Picture, options: Options, name: str) -> replies.Annotation:
+        annotation = collection.annotate(query_of(collection, picture), **options)
+        return replies.Annotation(id=picture.id or name, keywords=list(annotation.keywords), pages=annotation.pages)
+
+    @router.post("/uploads", openapi_extra=_FILE)
+    async def upload(request: Request, name: Annotated[str, Query(max_length=255)] = "upload") -> replies.Upload:
+        """Encode the picture file that is the body. Its id is good until many more uploads, or a restart."""
+        return replies.Upload(id=await run_in_threadpool(desk.upload, await request.body(), name.replace("/", "_")))
+
+    @router.post("/annotate")
+    def annotate(body: bodies.Annotate) -> replies.Annotation:
+        """One picture's keywords, best first."""
+        return annotated(desk.live(), body, body.options(), "0")
+
+    @router.post("/batch")
+    def batch(body: bodies.Batch) -> replies.Annotations:
+        """Keywords for several pictures, in order. One that fails has an `error`, and the others go on."""
+        collection, annotations = desk.live(), []
+        for place, picture in enumerate(body.pictures):
+            try:
+                annotations.append(annotated(collection, picture, body.options(), str(place)))
+            except (PictureError, EncoderError) as error:
+                annotations.append(replies.Annotation(id=picture.id or str(place), error=str(error)))
+        return replies.Annotations(annotations=annotations)
+
+    @router.post("/search")
+    def search(body: bodies.Search) -> replies.Neighbours:
+        """The most similar pictures, with or without text, and the clusters that their texts form."""
+        collection, options = desk.live(), body.model_dump(include={"top", "io_budget", "relevant", "irrelevant"})
+        return replies.Neighbours.model_validate(collection.search(query_of(collection, body), **options))
+
+    @router.post("/explain")
+    def explain(body: bodies.Explain) -> replies.Explanation:
+        """One picture's keywords, with the neighbours and words behind each, and the decisions on it."""
+        collection = desk.live()
+        explanation = collection.explain(query_of(collection, body), neighbours=body.neighbours, **body.options())
+        return replies.Explanation.model_validate(explanation)
+
+    @router.post("/decisions")
+    def decide(body: bodies.Decide) -> Decisions:
+        """Accept, reject or add keywords, undo that, or confirm the picture. The reply is all that is decided on it."""
+        collection, changes = desk.live(), body.model_dump(include={"accept", "reject", "undo", "confirm"})
+        return collection.decide(query_of(collection, body), **changes)
+
+    @router.get("/decisions")
+    def decisions(id: bodies.Id) -> Decisions:
+        """What is decided about one picture."""
+        collection = desk.live()
+        return collection.decisions(desk.query(collection, id))
+
+    return router

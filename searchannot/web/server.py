@@ -1,0 +1,76 @@
+"""Listen on a port, and serve one collection until Ctrl-C."""
+
+import errno
+import re
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+import uvicorn
+
+from searchannot.api import Collection
+from searchannot.errors import SettingsError
+from searchannot.web.app import create_app
+from searchannot.web.desk import Desk
+from searchannot.web.guard import is_loopback
+from searchannot.web.live import Live
+from searchannot.web.worklist import Worklist
+
+_USUAL_PORTS = range(8765, 8785)
+_MAKE_ONE = 'Make one with `python -c "import secrets; print(secrets.token_urlsafe())"`.'
+
+
+def serve(
+    collection: Collection,
+    inputs: Sequence[Path],
+    *,
+    host: str,
+    port: int | None,
+    token: str | None,
+    upload_bytes: int,
+    on_ready: Callable[[str], object],
+) -> None:
+    """`on_ready` is given the page's address. Without a `port`, it takes the first free one of the usual."""
+    check_token(host, token)
+    with listen(host, port) as listener, closing(Worklist(inputs, live := Live(_warmed(collection)))) as worklist:
+        app = create_app(Desk(live, worklist), token, upload_bytes)
+        config = uvicorn.Config(
+            app, log_level="warning", ws="none", proxy_headers=False, timeout_keep_alive=75, timeout_graceful_shutdown=5
+        )
+        name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        with suppress(KeyboardInterrupt):
+            on_ready(f"http://{name}:{listener.getsockname()[1]}/")
+            uvicorn.Server(config).run([listener])
+
+
+def check_token(host: str, token: str | None) -> None:
+    if not token and not is_loopback(host):
+        raise SettingsError(
+            f"Others could reach {host}, so it needs a token: set SEARCHANNOT_TOKEN or pass --token. {_MAKE_ONE}"
+        )
+    if token and not re.fullmatch(r"[\w.~+/=-]{16,512}", token, re.ASCII):
+        raise SettingsError(f"A token must have from 16 to 512 letters, digits and signs of ._~+/=-. {_MAKE_ONE}")
+
+
+def listen(host: str, port: int | None) -> socket.socket:
+    for number in _USUAL_PORTS if port is None else [port]:
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server((host, number), family=family, backlog=1024)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise SettingsError(f"Cannot listen on {host}, port {number}: {error.strerror}.") from None
+        else:
+            # Otherwise a reply's body waits some 40 ms for its headers to be acknowledged.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    raise SettingsError(f"Port {number} is in use. Choose another with --port, or 0 for any that is free.")
+
+
+def _warmed(collection: Collection) -> Collection:
+    """Load the encoder and the compiled kernels, so that no visitor waits for them or sees them fail."""
+    collection.encoder  # noqa: B018
+    if len(collection.store.segments.removed):
+        collection.explain(collection.curation.catalogue.query(0))
+    return collection
