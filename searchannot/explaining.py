@@ -11,7 +11,7 @@ from searchannot.pipeline import Pipeline
 from searchannot.results import Explanation, Keyword, Neighbour, Reason
 from searchannot.searching import named_clusters
 
-_HOLDERS_SHOWN, _RELATED_SHOWN = 12, 6
+_HOLDERS_SHOWN, _RELATED_SHOWN = 12, 5
 
 
 def explain(pipeline: Pipeline, query: Query, neighbours: int) -> Explanation:

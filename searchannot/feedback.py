@@ -14,7 +14,7 @@ from mining.vocabulary import Texts
 from searchannot.curation.catalogue import Catalogue
 from searchannot.retrieval import Neighbours, Retriever
 
-#: The nearest so many are measured again from their full vectors.
+#: The nearest so many are measured again, under the new weights.
 _RERANKED = 500
 
 
@@ -62,19 +62,21 @@ class FeedbackRetriever:
     def _reranked(self, query: Floats, found: Neighbours, liked: Floats, disliked: Floats, pages: int) -> Neighbours:
         unmarked = np.flatnonzero(~np.isin(found.rows, [*self.relevant, *self.irrelevant]))
         near, far = found.rows[unmarked[:_RERANKED]], unmarked[_RERANKED:]
-        vectors, more_pages = self.catalogue.vectors(near)
-        gaps = np.vstack([liked, vectors]) - query
-        gaps *= np.sqrt(feature_weights(gaps, liked - query, disliked - query, self.strengths.reweighting))
-        gaps[: len(liked)] *= self.strengths.nearer**0.5
-        gaps /= self.catalogue.store.model.tuning.typical_distance**0.5
+        unit = self.catalogue.store.model.tuning.typical_distance**0.5
+        liked, disliked = (liked - query) / unit, (disliked - query) / unit
+        around = self.catalogue.offsets(query, near)
+        weights = feature_weights(around, liked, disliked, self.strengths.reweighting)
+        gaps = np.vstack([liked * self.strengths.nearer**0.5, around]) * np.sqrt(weights)
         distances = np.einsum("ij,ij->i", gaps, gaps).astype(float)
+        # The index's distances allow for what its codes lose, and the decoded offsets do not.
+        distances[len(liked) :] += np.maximum(found.distances[unmarked[:_RERANKED]] - (around**2).sum(axis=1), 0)
         order = np.argsort(distances, kind="stable")
         return Neighbours(
             rows=np.concatenate([np.concatenate([self.relevant, near])[order], found.rows[far]]),
             distances=np.maximum.accumulate(np.concatenate([distances[order], found.distances[far]])),
             vector=query,
             offsets=lambda places: gaps[order[places]],
-            pages=found.pages + pages + more_pages,
+            pages=found.pages + pages,
         )
 
 

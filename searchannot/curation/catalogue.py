@@ -99,6 +99,16 @@ class Catalogue:
             vectors[place] = self.tail[rows[place] - self.tail_start].vector
         return vectors, len(np.unique(stored.pages_of(rows[~in_tail])))
 
+    def offsets(self, query: Floats, rows: Ints) -> Floats:
+        """From a query to rows that it has found, without reading another page.
+
+        They are in the vectors' own axes, which `Neighbours.offsets` need not be, and in the same units.
+        """
+        gaps, in_tail = np.empty((len(rows), len(query)), np.float32), rows >= self.tail_start
+        gaps[in_tail] = self.vectors(rows[in_tail])[0] - query
+        gaps[~in_tail] = self.store.segments.index.kmeans.offsets(query, rows[~in_tail], any_axes=False)
+        return gaps / np.float32(self.store.model.tuning.typical_distance**0.5)
+
     @cached_property
     def _tail_rows(self) -> dict[str | int, int]:
         """By id, and by the row that is shadowed."""

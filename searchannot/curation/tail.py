@@ -92,7 +92,7 @@ class TailRetriever:
 
         def offsets_of(places: Ints) -> Floats:
             mixed = (order[places] >= len(found.rows)).any()
-            return self._offsets(query, rows[places]) if mixed else index_offsets(order[places])
+            return tail.catalogue.offsets(query, rows[places]) if mixed else index_offsets(order[places])
 
         return replace(found, rows=rows, distances=distances[order], offsets=offsets_of)
 
@@ -106,10 +106,3 @@ class TailRetriever:
         starts = offsets(lengths := np.diff(bounds)[picked])
         places = np.repeat(bounds[picked] - starts[:-1], lengths) + np.arange(starts[-1])
         return Texts(np.concatenate([own.tokens, stored.tokens])[places], starts), pages
-
-    def _offsets(self, query: Floats, rows: Ints) -> Floats:
-        """The index's usual offsets are in axes of its own, so the codes are decoded into the tail's."""
-        gaps, in_tail = np.empty((len(rows), len(query)), np.float32), rows >= self.tail.rows[0]
-        gaps[in_tail] = self.tail.centred[rows[in_tail] - self.tail.rows[0]] - (query - self.tail.centre)
-        gaps[~in_tail] = self.index.segments.index.kmeans.offsets(query, rows[~in_tail], any_axes=False)
-        return gaps / np.float32(self.index.typical_distance**0.5)

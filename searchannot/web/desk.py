@@ -5,8 +5,6 @@ An id is only ever looked up. No path comes from a client.
 
 import io
 import re
-import threading
-from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,13 +14,13 @@ from searchannot.api import Collection
 from searchannot.curation.catalogue import UnknownPictureError
 from searchannot.curation.kept import shrunk
 from searchannot.encoders.external import MODEL
+from searchannot.encoding import digest_of
 from searchannot.errors import PictureError
 from searchannot.inputs import Query, Stored, contents_at
 from searchannot.sources.item import Location
 from searchannot.web.live import Live
+from searchannot.web.recent import Recent
 from searchannot.web.worklist import Entry, Worklist
-
-_UPLOADS_KEPT = 128
 
 
 def takes_vectors(collection: Collection) -> bool:
@@ -31,34 +29,28 @@ def takes_vectors(collection: Collection) -> bool:
 
 class Desk:
     def __init__(self, live: Live, worklist: Worklist) -> None:
-        self.live, self.worklist, self._lock = live, worklist, threading.Lock()
-        #: By id and encoder, the least lately used first.
-        self._uploads: OrderedDict[tuple[str, str], Query] = OrderedDict()
+        self.live, self.worklist, self._uploads, self._listed = live, worklist, Recent(128), Recent(32)
 
     def upload(self, content: bytes, name: str) -> str:
         """Hold an encoded picture in memory, and return its id. Only confirming it writes it anywhere."""
-        query = query_of_file(collection := self.live(), content)
-        query = replace(query, id=name, content=None if query.content is None else shrunk(query.content))
-        with self._lock:
-            self._uploads[key := f"upload:{query.digest.hex()}", collection.store.manifest.encoder] = query
-            if len(self._uploads) > _UPLOADS_KEPT:
-                self._uploads.popitem(last=False)
+        query = replace(query_of_file(collection := self.live(), content), id=name)
+        self._uploads.put(collection, key := f"upload:{query.digest.hex()}", query)
         return key
 
     def query(self, collection: Collection, name: str) -> Query:
         if name.startswith("upload:") and "/" not in name:
-            with self._lock:
-                if (key := (name, collection.store.manifest.encoder)) not in self._uploads:
-                    raise UnknownPictureError("That upload is no longer held. Upload the picture again.")
-                self._uploads.move_to_end(key)
-                return self._uploads[key]
+            if query := self._uploads.get(collection, name):
+                return query
+            raise UnknownPictureError("That upload is no longer held. Upload the picture again.")
         if not (entry := self._entry(name)):
             return collection.query(Stored(name))
-        place = entry.annotation.location
-        if not place or not (item := next(contents_at([place]), None)):
-            raise PictureError(f"Cannot read {entry.annotation.id}: {entry.annotation.error or 'it is missing'}.")
-        query = collection.query(item.content if item.vector is None else item.vector)
-        return replace(query, id=entry.annotation.id, location=place)
+        annotation = entry.annotation
+        if not (item := next(contents_at(filter(None, [annotation.location])), None)):
+            raise PictureError(f"Cannot read {annotation.id}: {annotation.error or 'its original is missing'}.")
+        if not (query := self._listed.get(collection, digest := digest_of(item))):
+            query = collection.query(item.content if item.vector is None else item.vector)
+            query = self._listed.put(collection, digest, query)
+        return replace(query, id=annotation.id, location=annotation.location)
 
     def original(self, name: str) -> Location | bytes | None:
         """Where a picture is, or its bytes, without encoding it."""

@@ -48,9 +48,9 @@ function actions(session) {
       "p.faint.hint",
       {},
       confirmed
-        ? `Confirmed: it helps later queries with its ${keywords}.`
+        ? `In the collection, with ${keywords}.`
         : accepted.length
-          ? `Saved. Confirm to add it to the collection with its ${keywords}.`
+          ? "Saved. Confirm it to help later queries."
           : ["Accept with ", h("kbd", {}, "A"), ", reject with ", h("kbd", {}, "X"), ", confirm with ", h("kbd", {}, "C")],
     ),
   ];

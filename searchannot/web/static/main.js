@@ -29,6 +29,7 @@ async function show() {
   const [visit, { view: given, query }] = [++visits, current()];
   const name = Object.hasOwn(VIEWS, given) ? given : "review";
   for (const tab of document.querySelectorAll(".top nav a")) tab.setAttribute("aria-current", tab.hash === `#${name}`);
+  $("#find input").value = query.keyword ?? "";
   view = null;
   $("main").setAttribute("aria-busy", true);
   const next = await withToken(async () => {

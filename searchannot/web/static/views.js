@@ -61,8 +61,7 @@ export function browseView({ of }) {
 }
 
 export function findView({ keyword = "" }) {
-  let top = PAGE;
-  $("#find input").value = keyword;
+  let top = 14;
   return drawn(keyword, async (view) => {
     const { hits, pending } = await get("find", { keyword, top });
     const [sequence, origins] = [new Sequence(hits), [...Map.groupBy(hits, (hit) => hit.origin)]];
@@ -70,14 +69,15 @@ export function findView({ keyword = "" }) {
     const section = ([origin, same]) => {
       const start = hits.indexOf(same[0]);
       const count = h("span.faint", {}, ` ${same.length}${same.length < top ? "" : "+"}`);
-      return h("section", { "data-origin": origin }, h("h2", {}, ORIGINS[origin], count), grid(sequence, start, start + same.length));
+      const widen = () => view.refresh((top = Math.min(500, 4 * top)));
+      const more = same.length === top && top < 500 && button("Show more", widen, { "data-key": origin });
+      const heading = h("header.row", {}, h("h2.wide", {}, ORIGINS[origin], count), more);
+      return h("section", { "data-origin": origin }, heading, grid(sequence, start, start + same.length));
     };
-    const more = () => view.refresh((top = Math.min(500, 3 * top)));
     return [
       h("h1", {}, "Pictures with ", h("q", { dir: "auto" }, keyword)),
       waitingNote(pending),
       hits.length ? origins.map(section) : notice("No picture has that keyword", h("p", {}, "The ", h("a", { href: link("concepts") }, "concepts"), " list the words that this collection uses.")),
-      top < 500 && origins.some(([, same]) => same.length === top) && button("Show more", more, { class: "further", "data-key": "more" }),
     ];
   });
 }
