@@ -101,8 +101,8 @@ class Collection:
         """
         pipeline, query = self._mining(options), self.query(picture)
         with one_blas_thread():
-            keywords, pages = pipeline.annotate(query)
-        return Annotation(query.id, keywords, query.location, pages)
+            keywords, analysis = pipeline.annotate(query)
+        return Annotation(query.id, keywords, query.location, analysis.pages)
 
     def annotate_all(
         self, inputs: Picture | Iterable[Picture], *, columns: Columns = Columns(), **options: Unpack[Options]
@@ -209,8 +209,7 @@ class Collection:
             with one_blas_thread():
                 vectors = np.array([query.vector for query in queries], np.float32)
                 plain = annotator.annotate(vectors, pipeline.request) if queries else ()
-                pairs = zip(queries, plain, strict=True)
-                results = iter([pipeline.annotate(q) if pipeline.curation.verdict_on(q) else r for q, r in pairs])
+                results = iter([pipeline.corrected(query, *own) for query, own in zip(queries, plain, strict=True)])
             for item in (encoded.item for encoded in batch):
                 keywords, pages = ((), Pages()) if item.error else next(results)
                 yield Annotation(item.key, keywords, item.location, pages, item.error)

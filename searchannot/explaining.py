@@ -16,14 +16,11 @@ _HOLDERS_SHOWN, _RELATED_SHOWN = 12, 5
 
 def explain(pipeline: Pipeline, query: Query, neighbours: int) -> Explanation:
     annotator, catalogue = pipeline.annotator(query), pipeline.curation.catalogue
-    [found] = annotator.retriever.retrieve(query.vector[None], annotator.settings.neighbours.most)
-    keywords, pages = pipeline.annotate_from(query, annotator, found)
-    analysis, language = annotator.analyse(found, pipeline.request.only), annotator.settings.mining.language
+    (keywords, analysis), language = pipeline.annotate(query), annotator.settings.mining.language
     likeness = similarities(analysis.distances, annotator.parameters.similarity_scale)
     mined, miner = analysis.mined, annotator.miner
-    spellings = [miner.spell(mined, candidate) for candidate in range(len(mined.keys))] if mined else []
-    terms = mined.probabilities.terms.tolist() if mined else []
-    concepts = [miner.concepts.name_of(first) if second < 0 else None for first, second, _ in terms]
+    spellings = miner.spell_all(mined, np.arange(len(mined.keys))) if mined else []
+    concepts = list(map(miner.concept_of, mined.keys.tolist())) if mined else []
 
     @cache
     def neighbour(place: int) -> Neighbour:
@@ -51,6 +48,6 @@ def explain(pipeline: Pipeline, query: Query, neighbours: int) -> Explanation:
         neighbours=tuple(nearest.values()),
         mined=len(analysis.rows),
         clusters=named_clusters(annotator, analysis, nearest),
-        pages=pages,
+        pages=analysis.pages,
         decisions=pipeline.curation.decisions_on(query),
     )

@@ -7,11 +7,12 @@ import numpy as np
 
 from indexing.arrays import Floats, Ints
 from mining.vocabulary import Texts
-from searchannot.annotator import Annotator, Request
+from searchannot.annotator import Analysis, Annotator, Request
 from searchannot.collection.reposts import Reposts
 from searchannot.curation.snapshot import Curation
 from searchannot.curation.stems import mentions, stems_of
 from searchannot.curation.verdicts import Verdict
+from searchannot.curation.vouching import CuratedAnnotator
 from searchannot.errors import SettingsError
 from searchannot.feedback import FeedbackRetriever, strengths_for
 from searchannot.inputs import Query
@@ -35,7 +36,9 @@ class Pipeline:
         annotator, catalogue = self._adjusted(), self.curation.catalogue
         if tail := self.curation.tail:
             verdict = own and self.curation.verdict_on(own)
-            annotator = tail.joined_to(annotator, self.index, bytes.fromhex(verdict.digest) if verdict else b"")
+            annotator = CuratedAnnotator.of(
+                annotator, self.index, tail, bytes.fromhex(verdict.digest) if verdict else b""
+            )
         retriever = annotator.retriever
         if own and own.stored and (row := catalogue.store.segments.row_of_digest(own.digest)) is not None:
             retriever = _Others(retriever, row, catalogue.store.model.reposts)
@@ -50,19 +53,24 @@ class Pipeline:
             retriever = FeedbackRetriever(retriever, catalogue, relevant, irrelevant, strengths)
         return replace(annotator, retriever=retriever)
 
-    def annotate(self, query: Query) -> tuple[Keywords, Pages]:
+    def annotate(self, query: Query) -> tuple[Keywords, Analysis]:
         annotator = self.annotator(query)
         [found] = annotator.retriever.retrieve(query.vector[None], annotator.settings.neighbours.most)
-        return self.annotate_from(query, annotator, found)
-
-    def annotate_from(self, query: Query, annotator: Annotator[Floats], found: Neighbours) -> tuple[Keywords, Pages]:
         [looks] = annotator.lexicon.looks((query.vector if found.vector is None else found.vector)[None])
-        keywords, pages = annotator.annotate_from(found, looks, self.request)
+        judged = annotator.judge(found, looks, self.request.only)
+        keywords = annotator.keywords(judged, self.request)
         if verdict := self.curation.verdict_on(query):
             keywords = self._decided(
-                verdict, keywords, lambda top: annotator.annotate_from(found, looks, replace(self.request, top=top))[0]
+                verdict, keywords, lambda top: annotator.keywords(judged, replace(self.request, top=top))
             )
-        return keywords, pages
+        return keywords, judged.analysis
+
+    def corrected(self, query: Query, keywords: Keywords, pages: Pages) -> tuple[Keywords, Pages]:
+        """A batch's result for one query, which is worked out again if a curator has decided on it."""
+        if not self.curation.verdict_on(query):
+            return keywords, pages
+        keywords, analysis = self.annotate(query)
+        return keywords, analysis.pages
 
     def _decided(self, verdict: Verdict, keywords: Keywords, best: Callable[[int], Keywords]) -> Keywords:
         """The next best take the places of the rejected keywords."""

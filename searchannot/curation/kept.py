@@ -9,7 +9,7 @@ import numpy as np
 from indexing.arrays import Floats
 from searchannot.curation.verdicts import Verdict
 from searchannot.errors import CollectionError
-from searchannot.files import replacing
+from searchannot.files import flush_names, replacing
 from searchannot.pictures import Content, load_picture
 
 FOLDER = "curation/tail"
@@ -36,6 +36,7 @@ def keep(root: Path, verdict: Verdict, vector: Floats, content: Content | None) 
     for suffix, data in files.items():
         with replacing(path_of(root, verdict, suffix)) as partial:
             partial.write_bytes(data)
+    flush_names(root / FOLDER)
     return verdict.model_copy(update={"files": {s: hashlib.sha256(data).hexdigest() for s, data in files.items()}})
 
 

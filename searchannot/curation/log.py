@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from searchannot.curation.verdicts import Verdict
 from searchannot.errors import CollectionError
-from searchannot.files import replacing
+from searchannot.files import flush_names, replacing
 
 FORMAT = 1
 FOLDER, FILE = "curation", "curation/decisions.jsonl"
@@ -92,6 +92,8 @@ class Log:
         header = json.dumps({"format": FORMAT, "edition": secrets.token_hex(8)}).encode()
         with replacing(self.root / FILE) as partial:
             partial.write_bytes(b"".join([header, b"\n", *map(_line, verdicts)]))
+        for folder in (self.root / FOLDER, self.root):
+            flush_names(folder)
         return self.caught_up()
 
     @cached_property

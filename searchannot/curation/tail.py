@@ -9,9 +9,9 @@ import numpy as np
 
 from indexing.arrays import Floats, Ints, offsets, squared_distances
 from indexing.sequences import LONGEST
+from mining.miner import Miner
 from mining.tokens import Text
 from mining.vocabulary import Texts, Tokeniser, Usage, Vocabulary
-from searchannot.annotator import Annotator
 from searchannot.collection.store import Store
 from searchannot.curation.catalogue import Catalogue
 from searchannot.retrieval import IndexRetriever, Neighbours
@@ -58,15 +58,18 @@ class Tail:
             np.concatenate([model.usage.idf, np.log((len(catalogue) + 1) / (new + 0.5)).astype(np.float32)]),
             np.concatenate([model.usage.usual_tokens, own.usual_tokens[known:]]),
         )
+        self._miner: Miner | None = None
 
-    def joined_to(self, annotator: Annotator[Floats], index: IndexRetriever, own: bytes) -> Annotator[Floats]:
-        catalogue, id_of = self.catalogue, annotator.id_of
-        return replace(
-            annotator,
-            retriever=TailRetriever(index, self, own),
-            miner=replace(annotator.miner, vocabulary=self.vocabulary, usage=self.usage),
-            id_of=lambda row: id_of(row) if row < catalogue.tail_start else catalogue.listing(row).id,
-        )
+    def miner(self, plain: Miner) -> Miner:
+        """The collection's miner, with the curators' words. It is kept, since it remembers spellings."""
+        self._miner = self._miner or replace(plain, vocabulary=self.vocabulary, usage=self.usage)
+        return self._miner
+
+    def accepted_terms(self, row: int) -> Ints:
+        """Those keywords begin the picture's text, each as a marker and one token."""
+        place = row - self.catalogue.tail_start
+        start, count = self.texts.starts[place], len(self.catalogue.tail[place].verdict.accepted)
+        return self.vocabulary.terms[self.texts.tokens[start + 1 : start + 2 * count : 2]]
 
 
 @dataclass(frozen=True)

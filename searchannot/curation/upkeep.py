@@ -1,10 +1,10 @@
 """What `remove`, `compact` and `verify` do to a collection's curation. None of it needs the writer's lock."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
 from searchannot.curation import kept
-from searchannot.curation.log import Log
+from searchannot.curation.log import FILE, Log
 from searchannot.errors import CollectionError
 
 
@@ -19,7 +19,7 @@ def forget(root: Path, ids: Collection[str] = (), digests: Collection[bytes] = (
         return 0
     with log.locked() as log:
         doomed = [v for v in log.verdicts.values() if v.tail_id in ids or bytes.fromhex(v.digest) in digests]
-        log.append(verdict.blanked() for verdict in doomed)
+        log.append([verdict.blanked() for verdict in doomed])
     return len(doomed)
 
 
@@ -35,16 +35,18 @@ def erase_history(root: Path) -> None:
             path.unlink()
 
 
-def problems(root: Path) -> Iterator[str]:
-    """A sentence for each damaged or missing file."""
+def faults(root: Path) -> dict[Path, str | None]:
+    """Check every file. For each, a sentence on what is wrong with it, or None."""
     try:
-        verdicts = Log(root).caught_up().verdicts.values()
+        log = Log(root).caught_up()
     except CollectionError as error:
-        yield str(error)
-        return
-    for verdict in verdicts:
+        return {root / FILE: str(error).rstrip(".")}
+    found: dict[Path, str | None] = {root / FILE: None} if log.header else {}
+    for verdict in log.verdicts.values():
         for suffix in verdict.files:
+            found[path := kept.path_of(root, verdict, suffix)] = None
             try:
                 kept.read(root, verdict, suffix)
             except CollectionError as error:
-                yield str(error)
+                found[path] = str(error).rstrip(".")
+    return faults(root) if any(found.values()) and log.caught_up() is not log else found

@@ -1,8 +1,9 @@
 """What clients send."""
 
+import base64
 from typing import Annotated, Self, cast
 
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from searchannot.curation.verdicts import MOST_KEYWORDS
 from searchannot.options import MOST_MARKS, Options
@@ -13,6 +14,14 @@ _Word = Annotated[str, Field(max_length=200)]
 _Marks = Annotated[list[Id], Field(max_length=MOST_MARKS)]
 _WordList = Annotated[list[_Word] | None, Field(max_length=100_000)]
 _Decided = Annotated[list[_Word], Field(max_length=MOST_KEYWORDS)]
+
+
+def _from_base64(text: object) -> bytes:
+    """Strictly, or a `data:` prefix would pass for a damaged picture."""
+    try:
+        return base64.b64decode("".join(text.split()) if isinstance(text, str) else "?", validate=True)
+    except ValueError:
+        raise ValueError("expected a file's bytes in base64, with no prefix") from None
 
 
 class _Body(BaseModel):
@@ -26,7 +35,7 @@ class Picture(_Body):
     """A picture of the collection, which is then left out of its own neighbours; an upload; or one of the list."""
     vector: Annotated[list[float] | None, Field(min_length=1, max_length=8192)] = None
     """For a collection of vectors made elsewhere."""
-    image: Base64Bytes | None = None
+    image: Annotated[bytes, BeforeValidator(_from_base64)] | None = None
     """A picture file, in base64."""
 
     @model_validator(mode="after")

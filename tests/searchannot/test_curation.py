@@ -9,7 +9,9 @@ from PIL import Image, ImageOps
 
 import searchannot
 from searchannot.collection.writer import exclusive
+from searchannot.curation import upkeep
 from searchannot.curation.log import FILE
+from searchannot.feedback import feature_weights
 from searchannot.inputs import Stored
 from searchannot.results import Decisions
 
@@ -66,7 +68,7 @@ def test_only_a_confirmed_picture_helps_the_next_query(folder, cat):
     assert (collection.annotate(similar, top=30), len(collection)) == (before, size)
     name = collection.decide(cat, confirm=True).confirmed_as
     for opened in (collection, searchannot.Collection(folder)):
-        assert {k.text: k.evidence for k in opened.annotate(similar, top=30).keywords}["Zorblax"] == (name,)
+        assert {k.text: k.evidence for k in opened.annotate(similar).keywords}["Zorblax"] == (name,)
         nearest = opened.search(cat).neighbours[0]
         assert (nearest.id, nearest.texts, len(opened)) == (name, ("Zorblax",), size + 1)
         assert Image.open(nearest.location.file).size == Image.open(cat).size
@@ -170,8 +172,6 @@ def test_feedback_settles_a_query_between_two_groups(groups):
 
 
 def test_feedback_weighs_the_feature_that_tells_relevant_from_irrelevant():
-    from searchannot.feedback import feature_weights
-
     around = np.random.default_rng(0).normal(size=(200, 4))
     alike = np.abs(around[:, 2]) < 0.5
     weights = feature_weights(around, around[alike][:10], around[~alike][:10], 1)
@@ -199,3 +199,60 @@ def test_find_gives_own_and_mined_keywords_but_no_rejected_one(folder, sample):
         collection.decide(Stored(hit.id), reject=["saucer"])
     assert {hit.id for hit in collection.find("saucer")}.isdisjoint({hits[0].id, hits[-1].id})
     assert collection.find("zebra") == []
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv"])
+def test_decisions_reach_an_export_of_older_annotations(folder, sample, cat, tmp_path, suffix):
+    photos, older = tmp_path / "photos", tmp_path / f"older{suffix}"
+    photos.mkdir()
+    shutil.copy(cat, photos / "renamed.jpg")
+    shutil.copy(sample / "views/coffee.jpg", photos / "moved.jpg")
+    collection = searchannot.Collection(folder)
+    searchannot.write_annotations(collection.annotate_all([photos, sample / "reference/rocket-0.jpg"]), older)
+    searchannot.export(older, "txt", tmp_path / "before", collection=folder)
+    collection.decide(cat.read_bytes(), accept=["Chelsea"], reject=["cats"], confirm=True)
+    collection.decide(photos / "moved.jpg", accept=["breakfast"], reject=["coffee"])
+    collection.decide(Stored("reference/rocket-0.jpg"), accept=["Falcon"], reject=["rockets"])
+    (photos / "moved.jpg").unlink()
+    searchannot.export(older, "txt", tmp_path / "after", collection=folder, top=3, min_score=0.001)
+    for name, added, rejected in (
+        ("photos/renamed", "Chelsea", "cat"),
+        ("photos/moved", "breakfast", "coffee"),
+        ("reference/rocket-0", "Falcon", "rocket"),
+    ):
+        before, after = ((tmp_path / when / f"{name}.txt").read_text() for when in ("before", "after"))
+        assert rejected in before
+        assert after.startswith(f"{added}, ")
+        assert rejected not in after
+
+
+def test_upkeep_checks_forgets_and_erases(folder, cat):
+    collection = searchannot.Collection(folder)
+    name = collection.decide(cat, accept=["secret"], confirm=True).confirmed_as
+    collection.decide(Stored("reference/coins-0.jpg"), accept=["drachma"])
+    assert upkeep.confirmed_ids(folder) == {name}
+    assert list(upkeep.faults(folder).values()) == [None] * 3
+    [vector] = folder.glob("curation/tail/*.npy")
+    vector.write_bytes(vector.read_bytes()[:-1] + b"?")
+    assert [path for path, fault in upkeep.faults(folder).items() if fault] == [vector]
+    with pytest.raises(searchannot.CollectionError, match=name):
+        searchannot.Collection(folder)
+    assert upkeep.forget(folder, ids={name}) == 1
+    upkeep.erase_history(folder)
+    assert not list(folder.glob("curation/tail/*"))
+    assert b"secret" not in (folder / FILE).read_bytes()
+    now = collection.refreshed()
+    assert (now.decisions(cat), now.decisions(Stored("reference/coins-0.jpg")).accepted) == (Decisions(), ("drachma",))
+
+
+def test_a_confirmed_picture_outlasts_a_build_and_goes_with_its_removal(folder, cat):
+    collection, member = searchannot.Collection(folder), "reference/coins-0.jpg"
+    collection.decide(cat, accept=["Zorblax"], confirm=True)
+    collection.decide(Stored(member), accept=["drachma"], confirm=True)
+    searchannot.build(cat, folder)
+    searchannot.remove(member, folder)
+    now = collection.refreshed()
+    assert len(now) == len(collection) - 1
+    assert now.decisions(cat).confirmed_as == "views/chelsea.jpg"
+    assert now.search(cat).neighbours[0].texts == ("Zorblax",)
+    assert now.find("drachma") == []

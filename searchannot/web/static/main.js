@@ -18,8 +18,9 @@ let visits = 0;
 /** With no picture named, it goes on from the last one, or begins the server's list. */
 async function review(query) {
   if (query.id || query.at) return (await Sequence.at(query)) ? reviewView(Sequence.open) : startView();
-  const sequence = Sequence.open ?? new Sequence([], "list");
+  const [sequence, visit] = [Sequence.open ?? new Sequence([], "list"), visits];
   await sequence.reach(0);
+  if (visit !== visits) return null;
   if (!sequence.card) return sequence.pending ? browseView({ of: "list" }) : startView();
   history.replaceState(null, "", sequence.linkTo(sequence.place));
   return reviewView((Sequence.open = sequence));

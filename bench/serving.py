@@ -1,0 +1,156 @@
+"""The server's latency against the Python call's, and its errors and memory under load during a `build`.
+
+It works on a hard-linked copy of a collection of vectors, which it deletes afterwards.
+"""
+
+import argparse
+import http.client
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count, cycle
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+
+import searchannot
+from bench.tables import table
+from searchannot.inputs import Stored
+
+COMMAND = [sys.executable, "-m", "searchannot"]
+QUERIES, CLIENTS, ADDED, PERIODS = 200, 32, 2000, 6
+
+
+@contextmanager
+def serving(folder):
+    with subprocess.Popen(
+        [*COMMAND, "serve", "-c", folder, "--port", "0"], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            yield server.pid, urlsplit(server.stdout.readline().strip()).netloc
+        finally:
+            server.send_signal(signal.SIGINT)
+
+
+def post(connection, route, body):
+    connection.request("POST", f"/api/{route}", json.dumps(body), {"Content-Type": "application/json"})
+    reply = connection.getresponse()
+    content = json.loads(reply.read())
+    if reply.status != 200:
+        raise ValueError(f"{reply.status}: {content}")
+    return content
+
+
+def milliseconds(call, *arguments):
+    start = time.perf_counter()
+    call(*arguments)
+    return 1000 * (time.perf_counter() - start)
+
+
+def latency(collection, address, ways):
+    """The two take turns, so that both meet the same machine. The first pass is not counted."""
+    connection = http.client.HTTPConnection(address)
+    for route in ("annotate", "search"):
+        for way, queries in ways.items():
+            for _ in range(2):
+                times = [
+                    (milliseconds(getattr(collection, route), picture), milliseconds(post, connection, route, body))
+                    for picture, body in queries
+                ]
+            python, served = np.median(times, axis=0).tolist()
+            yield route, way, python, served, 2 * python + 5, *np.percentile(times, 95, axis=0).tolist()
+
+
+def memory(pid):
+    """In MB: the process's own, and that with the mapped pages of files, which the system can take back."""
+    fields = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return [int(fields[name].split()[0]) // 1024 for name in ("RssAnon", "VmRSS")]
+
+
+def load(folder, pid, address, bodies, vectors, seconds):
+    stop, errors, answered, builds = threading.Event(), Counter(), [], []
+
+    def client(number):
+        connection = http.client.HTTPConnection(address, timeout=60)
+        for route, body in zip(cycle(("annotate", "search", "explain")), cycle(bodies[number::CLIENTS])):
+            if stop.is_set():
+                return
+            try:
+                answered.append(milliseconds(post, connection, route, body))
+            except (OSError, ValueError, http.client.HTTPException) as error:
+                errors[repr(error)] += 1
+                connection.close()
+
+    def build():
+        """One after another, so that one is always running."""
+        for number in count():
+            if stop.is_set():
+                return
+            random, source = np.random.default_rng(number), folder.with_name(f"added-{number}.npy")
+            np.save(
+                source, random.choice(vectors, ADDED) + random.normal(0, vectors.std() / 3, (ADDED, vectors.shape[1]))
+            )
+            source.with_suffix(".jsonl").write_text('{"caption": "a picture that was added"}\n' * ADDED)
+            subprocess.run([*COMMAND, "build", source, "-c", folder], check=True, capture_output=True)
+            builds.append(number)
+
+    yield 0, 0, "", 0, 0, *memory(pid)
+    with ThreadPoolExecutor(CLIENTS + 1) as pool:
+        jobs = [pool.submit(build), *(pool.submit(client, number) for number in range(CLIENTS))]
+        try:
+            for period in range(1, PERIODS + 1):
+                before = len(answered)
+                time.sleep(seconds / PERIODS)
+                median = round(float(np.median(answered[before:] or [0])))
+                yield (
+                    round(period * seconds / PERIODS),
+                    len(answered),
+                    median,
+                    errors.total(),
+                    len(builds),
+                    *memory(pid),
+                )
+        finally:
+            stop.set()
+    for job in jobs:
+        job.result()
+    print(*(f"{times} x {error}" for error, times in errors.items()), sep="\n")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("collection", type=Path, help="a collection of vectors made elsewhere, which is not changed")
+    parser.add_argument("queries", type=Path, help="a .npy file of query vectors")
+    parser.add_argument("--seconds", type=float, default=60)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=arguments.collection.resolve().parent) as scratch:
+        # A writer only adds files and renames them, so links are safe. Locks and the log are changed in place.
+        own = shutil.ignore_patterns("*.lock", "curation")
+        folder = shutil.copytree(arguments.collection, Path(scratch, "collection"), copy_function=os.link, ignore=own)
+        collection, vectors = searchannot.Collection(folder), np.load(arguments.queries)[:QUERIES].astype(np.float32)
+        rows = np.random.default_rng(0).choice(np.flatnonzero(~collection.store.segments.removed), QUERIES)
+        names = [collection.curation.catalogue.listing(row).id for row in rows.tolist()]
+        ways = {
+            "vector": [(vector, {"vector": vector.tolist()}) for vector in vectors],
+            "id": [(Stored(name), {"id": name}) for name in names],
+        }
+        with serving(folder) as (pid, address):
+            headings = ["call", "by", "Python", "HTTP", "limit", "Python, 95%", "HTTP, 95%"]
+            table(f"Median ms on {len(collection):,} vectors", headings, latency(collection, address, ways))
+            bodies = [body for queries in ways.values() for _, body in queries]
+            headings = ["seconds", "answered", "median ms", "errors", "builds done", "own MB", "with mapped files"]
+            table(f"{CLIENTS} clients", headings, load(folder, pid, address, bodies, vectors, arguments.seconds))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""Real servers, on copies of a collection that has a hostile caption and a picture whose original is gone."""
+
+import shutil
+import threading
+import time
+from contextlib import ExitStack, closing, contextmanager
+from types import SimpleNamespace
+
+import httpx
+import numpy as np
+import pytest
+import uvicorn
+
+import searchannot
+from searchannot.web.app import create_app
+from searchannot.web.desk import Desk
+from searchannot.web.live import Live
+from searchannot.web.server import listen
+from searchannot.web.worklist import Worklist
+
+
+@pytest.fixture(scope="session")
+def hostile():
+    return "<img src=x onerror=\"document.title='run'\"> <b>tabby</b> cat"
+
+
+@pytest.fixture(scope="session")
+def original(sample, built, hostile):
+    """It lies beside `built`, as its copies do, so that the sources are in the same relative place."""
+    extra = sample / "extra"
+    extra.mkdir()
+    for name, caption in (("hostile", hostile), ("gone", "A tabby cat that has left")):
+        (extra / f"{name}.jpg").write_bytes((sample / "views/chelsea.jpg").read_bytes() + name.encode())
+        (extra / f"{name}.txt").write_text(caption)
+    searchannot.build(extra, folder := shutil.copytree(built, sample / "served"))
+    (extra / "gone.jpg").unlink()
+    return folder
+
+
+@pytest.fixture
+def folder(original, tmp_path):
+    yield (copy := shutil.copytree(original, original.with_name(f"served-{tmp_path.name}")))
+    shutil.rmtree(copy)
+
+
+@pytest.fixture(scope="session")
+def vectors(tmp_path_factory):
+    """A collection with no pictures, and its vectors: 20 near each axis, whose keyword is that axis's name."""
+    root = tmp_path_factory.mktemp("axes")
+    points = (np.repeat(np.eye(3, 8), 20, axis=0) + np.random.default_rng(0).normal(0, 0.15, (60, 8))).astype("f4")
+    np.save(root / "v.npy", points)
+    (root / "v.jsonl").write_text("".join(f'{{"keywords": ["{name}"]}}\n' * 20 for name in ("red", "green", "blue")))
+    searchannot.build(root / "v.npy", root / "collection")
+    return root / "collection", points
+
+
+@contextmanager
+def _serving(folder, inputs, token):
+    live = Live(searchannot.Collection(folder))
+    with listen("127.0.0.1", 0) as listener, closing(Worklist(inputs, live)) as worklist:
+        while worklist.busy:
+            time.sleep(0.01)
+        app = create_app(Desk(live, worklist), token, 1 << 20)
+        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1))
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread.start()
+
+        def stop():
+            server.should_exit = True
+            thread.join()
+
+        with closing(SimpleNamespace(close=stop)), httpx.Client(base_url=url, timeout=300, trust_env=False) as client:
+            client.url, client.stop = url, stop
+            yield client
+
+
+@pytest.fixture
+def serve():
+    """Start a server, and return a client of it that also has its `url` and can `stop` it."""
+    with ExitStack() as servers:
+        yield lambda folder, *inputs, token=None: servers.enter_context(_serving(folder, inputs, token))

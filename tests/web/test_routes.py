@@ -1,0 +1,131 @@
+import base64
+import io
+import json
+import shutil
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import searchannot
+from searchannot.inputs import Stored
+
+
+def plain(results):
+    return json.loads(json.dumps([asdict(result) for result in results]))
+
+
+def test_replies_are_the_python_calls_results(serve, original, sample):
+    client, collection, cat = serve(original), searchannot.Collection(original), sample / "views/chelsea.jpg"
+    upload = client.post("/api/uploads", content=cat.read_bytes()).json()
+    options = {"top": 3, "omega": 0.5, "relevant": ["reference/coins-1.jpg"], "irrelevant": ["extra/gone.jpg"]}
+    pictures = [upload, {"image": base64.b64encode(cat.read_bytes()).decode()}, {"id": "reference/coins-0.jpg"}]
+    wanted = [plain(collection.annotate(p, **options).keywords) for p in (cat, cat, Stored("reference/coins-0.jpg"))]
+    assert [client.post("/api/annotate", json=p | options).json()["keywords"] for p in pictures] == wanted
+    *good, bad = client.post("/api/batch", json={"pictures": [*pictures, {"image": "AAAA"}]} | options).json()[
+        "annotations"
+    ]
+    assert [annotation["keywords"] for annotation in good] == wanted
+    assert "not an image" in bad["error"]
+    found = client.post("/api/search", json=upload).json()["neighbours"]
+    assert [neighbour["id"] for neighbour in found] == [n.id for n in collection.search(cat).neighbours]
+    assert client.get("/api/concepts").json() == plain(collection.concepts())
+    assert client.get("/health").json() == {"status": "ok"}
+    assert {"/api/batch", "/api/decisions", "/api/find", "/health"} <= client.get("/openapi.json").json()[
+        "paths"
+    ].keys()
+
+
+def test_a_confirmed_upload_survives_a_restart(serve, folder, sample):
+    client = serve(folder)
+    upload = client.post("/api/uploads?name=../cat.jpg", content=(sample / "views/chelsea.jpg").read_bytes()).json()
+    assert not (folder / "curation").exists()
+    name = client.post("/api/decisions", json=upload | {"accept": ["Chelsea"], "confirm": True}).json()["confirmed_as"]
+    client.stop()
+    client = serve(folder)
+    assert client.get("/api/decisions", params=upload).status_code == 404
+    assert client.get("/api/decisions", params={"id": name}).json()["accepted"] == ["Chelsea"]
+    assert max(Image.open(io.BytesIO(client.get("/api/image", params={"id": name, "side": 64}).content)).size) == 64
+    assert [card["id"] for card in client.get("/api/pictures?of=confirmed").json()["pictures"]] == [name]
+    assert client.get("/api/find?keyword=chelsea").json()["hits"][0]["id"] == name
+
+
+def test_folders_and_batch_results_are_listed_and_found_by_mined_keywords(serve, folder, sample, tmp_path):
+    shutil.copy(sample / "views/rocket.jpg", tmp_path / "launch.jpg")
+    (result := tmp_path / "old.csv").write_text("id,keywords,file\nold/launch.jpg,moon shot; rocket,launch.jpg\n")
+    client = serve(folder, sample / "views", result)
+    cards = client.get("/api/pictures?of=list").json()["pictures"]
+    assert [card["name"] for card in cards] == [
+        *sorted(f"views/{path.name}" for path in (sample / "views").iterdir()),
+        "old/launch.jpg",
+    ]
+
+    def found(keyword):
+        hits = client.get("/api/find", params={"keyword": keyword}).json()["hits"]
+        return {hit["name"]: hit["origin"] for hit in hits if hit["id"].startswith("list:")}
+
+    assert found("Rockets") == {"views/rocket.jpg": "mined", "old/launch.jpg": "mined"}
+    assert found("moon") == {"old/launch.jpg": "mined"}
+    client.post("/api/decisions", json={"id": cards[-1]["id"], "reject": ["rocket"], "accept": ["Falcon"]})
+    assert (found("rocket"), found("falcon")["old/launch.jpg"]) == ({}, "curator")
+
+
+def test_it_follows_builds_and_removals(serve, folder, sample, tmp_path):
+    member = "reference/coins-0.jpg"
+    searchannot.write_annotations([searchannot.Collection(folder).annotate(Stored(member))], tmp_path / "mined.jsonl")
+    client, new = serve(folder, tmp_path / "mined.jsonl"), {"id": "views/coffee.jpg"}
+    assert client.post("/api/annotate", json=new).status_code == 404
+    assert [card["id"] for card in client.get("/api/pictures?of=list").json()["pictures"]] == [member]
+    searchannot.build(sample / "views/coffee.jpg", folder)
+    searchannot.remove(member, folder)
+    assert client.post("/api/annotate", json=new).json()["keywords"]
+    assert client.get("/api/image", params={"id": member}).status_code == 404
+    for route in ("pictures?of=list", "pictures?count=500", "find?keyword=coins"):
+        assert member not in client.get(f"/api/{route}").text
+    (folder / "collection.json").unlink()
+    assert client.get("/health").status_code == client.get("/api/concepts").status_code == 503
+
+
+def test_a_collection_of_vectors_takes_vectors(serve, vectors):
+    client, points = serve(vectors[0]), vectors[1]
+    np.save(file := io.BytesIO(), points[25])
+    for body in ({"vector": points[25].tolist()}, client.post("/api/uploads", content=file.getvalue()).json()):
+        assert client.post("/api/annotate", json=body).json()["keywords"][0]["text"] == "green"
+    assert "8-d vectors" in client.post("/api/annotate", json={"vector": [1, 2]}).json()["error"]
+    assert "float16" in client.post("/api/annotate", json={"vector": [1e300] * 8}).json()["error"]
+    assert ".npy" in client.post("/api/uploads", content=b"\x93NUMPY\x01\x00\x03\x00{{{").json()["error"]
+    assert client.get("/api/image?id=v/0").headers["content-type"] == "image/svg+xml"
+
+
+def test_bad_input_gets_a_clear_error(serve, original):
+    client, known = serve(original), '"id": "extra/gone.jpg"'
+    for route, body, status, message in (
+        ("annotate", "{", 422, "valid JSON"),
+        ("annotate", "{}", 422, "exactly one of"),
+        ("annotate", '{"id": "a/none"}', 404, "no picture with the id"),
+        ("annotate", '{"id": "list:99"}', 404, "no picture with the id"),
+        ("annotate", '{"id": "\\ud800"}', 422, "id"),
+        ("annotate", '{"vector": [NaN]}', 422, "finite"),
+        ("annotate", '{"vector": [1]}', 422, "encodes pictures itself"),
+        ("annotate", '{"image": "é"}', 422, "base64"),
+        ("annotate", f'{{{known}, "vocabulary": "words.txt"}}', 422, "list"),
+        ("annotate", f'{{{known}, "\\ud800": 1}}', 422, ""),
+        ("explain", f'{{{known}, "omega": 2}}', 422, "omega"),
+        ("search", f'{{{known}, "relevant": ["extra/gone.jpg"], "irrelevant": ["extra/gone.jpg"]}}', 422, "both"),
+        ("decisions", f'{{{known}, "accept": ["{"a" * 101}"]}}', 422, "100 characters"),
+        ("batch", json.dumps({"pictures": [{"id": "a"}] * 257}), 422, "at most 256"),
+        ("uploads", "", 422, "empty"),
+    ):
+        reply = client.post(f"/api/{route}", content=body, headers={"Content-Type": "application/json"})
+        assert (reply.status_code, message in reply.json()["error"]) == (status, True), (body, reply.text)
+    assert client.get("/api/find?keyword=%20").status_code == 422
+    assert client.get("/api/find", params={"keyword": "'%\x00🙂"}).json()["hits"] == []
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_upload_over_the_limit_is_refused(serve, original, chunked):
+    content = bytes((1 << 20) + 1)
+    for route in ("uploads", "annotate"):
+        reply = serve(original).post(f"/api/{route}", content=iter([content]) if chunked else content)
+        assert (reply.status_code, "1 MB" in reply.json()["error"]) == (413, True)
