@@ -25,14 +25,14 @@ def hostile():
 
 
 @pytest.fixture(scope="session")
-def original(sample, built, hostile):
-    """It lies beside `built`, as its copies do, so that the sources are in the same relative place."""
+def original(sample, hostile):
+    """Tests must not change it. Its copies lie beside it, so that the sources are in the same relative place."""
     extra = sample / "extra"
     extra.mkdir()
     for name, caption in (("hostile", hostile), ("gone", "A tabby cat that has left")):
         (extra / f"{name}.jpg").write_bytes((sample / "views/chelsea.jpg").read_bytes() + name.encode())
         (extra / f"{name}.txt").write_text(caption)
-    searchannot.build(extra, folder := shutil.copytree(built, sample / "served"))
+    searchannot.build([sample / "reference", extra], folder := sample / "served", sample / "settings.toml")
     (extra / "gone.jpg").unlink()
     return folder
 

@@ -98,8 +98,8 @@ def test_a_collection_of_vectors_takes_vectors(serve, vectors):
     assert client.get("/api/image?id=v/0").headers["content-type"] == "image/svg+xml"
 
 
-def test_bad_input_gets_a_clear_error(serve, original):
-    client, known = serve(original), '"id": "extra/gone.jpg"'
+def test_bad_input_gets_a_clear_error(serve, folder):
+    client, known = serve(folder), '"id": "extra/gone.jpg"'
     for route, body, status, message in (
         ("annotate", "{", 422, "valid JSON"),
         ("annotate", "{}", 422, "exactly one of"),
@@ -125,7 +125,7 @@ def test_bad_input_gets_a_clear_error(serve, original):
 
 @pytest.mark.parametrize("chunked", [False, True])
 def test_an_upload_over_the_limit_is_refused(serve, original, chunked):
-    content = bytes((1 << 20) + 1)
+    client, content = serve(original), bytes((1 << 20) + 1)
     for route in ("uploads", "annotate"):
-        reply = serve(original).post(f"/api/{route}", content=iter([content]) if chunked else content)
+        reply = client.post(f"/api/{route}", content=iter([content]) if chunked else content)
         assert (reply.status_code, "1 MB" in reply.json()["error"]) == (413, True)
