@@ -10,11 +10,13 @@ from contextlib import suppress
 import numpy as np
 import pytest
 from filelock import FileLock
+from typer.testing import CliRunner
 
 import searchannot
 from indexing.build import build_segment
 from indexing.plan import Plan
 from searchannot import BuildReport, Collection, CollectionError, RemoveReport, build, compact, remove, verify
+from searchannot.cli import app
 from searchannot.collection import record_pages
 from searchannot.collection.growing_index import GrowingIndex
 from searchannot.collection.manifest import Manifest
@@ -25,7 +27,7 @@ from searchannot.encoders.global_feature import GlobalFeature
 VECTORS = np.random.default_rng(0).normal(size=(4000, 16)).astype(np.float16)
 WORDS = ("dog", "cat", "hen", "owl", "elk", "yak", "emu", "cod")
 #: Large enough to keep a segment of its own, with too little text to spend time tuning on.
-BASE = {f"n{n}": (VECTORS[n], f"{WORDS[n % 8]}, {WORDS[n % 5]}" if n < 150 else "") for n in range(2100)}
+BASE = {f"n{n}": (VECTORS[n], f"{WORDS[n % 8]}, {WORDS[n % 5]}" if n < 120 else "") for n in range(2100)}
 SECRET = {"zqprivate": (VECTORS[3000], "xylophonist quagga")}
 
 
@@ -90,7 +92,7 @@ def test_a_small_add_fits_nothing_and_its_words_are_mined(folder, tmp_path):
     assert frequencies(folder) == Counter(w for _, t in expected.values() for w in set(t.replace(",", "").split()))
     assert "oxoxoxox" in keywords(folder, VECTORS[3003])
     assert "walrus" in keywords(folder, VECTORS[0])
-    assert Collection(folder).info()["images_without_text"] == 1950
+    assert Collection(folder).info()["images_without_text"] == 1980
 
 
 def test_a_few_scattered_pictures_are_found_beside_many_within_the_budget(tmp_path):
@@ -108,7 +110,7 @@ def test_a_few_scattered_pictures_are_found_beside_many_within_the_budget(tmp_pa
         assert all(len(set(rows)) == 50 for rows in found.rows.tolist())
 
 
-@pytest.mark.parametrize(("count", "text"), [(800, ""), (60, "walrus")])
+@pytest.mark.parametrize(("count", "text"), [(800, ""), (45, "walrus")])
 def test_an_outgrown_collection_is_merged_and_fitted_again(folder, tmp_path, count, text):
     build(source(tmp_path / "more", {f"m{n}": (VECTORS[3100 + n], text) for n in range(count)}), folder)
     info = Collection(folder).info()
@@ -331,10 +333,14 @@ def test_records_are_found_by_row_id_and_digest(tmp_path, monkeypatch):
 
 
 def test_the_commands(run, folder):
-    result = run("remove", "base/n1", "--from", "-", "-c", folder, input="\ufeffbase/n2\r\n\r\nbase/n3\n")
-    assert (result.returncode, "Removed 3." in result.stderr) == (0, True)
-    assert "Erased 3." in run("compact", "-c", folder).stderr
-    assert run("verify", "-c", folder).returncode == 0
+    def invoke(*arguments, **options):
+        result = CliRunner().invoke(app, [*arguments, "-c", str(folder)], **options)
+        assert result.exit_code == 0
+        return result.stderr
+
+    assert "Removed 3." in invoke("remove", "base/n1", "--from", "-", input="\ufeffbase/n2\r\n\r\nbase/n3\n")
+    assert "Erased 3." in invoke("compact")
+    assert "sound" in invoke("verify")
     (lost := next(folder.glob("segments/*/va.pages"))).unlink()
     result = run("verify", "-c", folder)
     assert (result.returncode, str(lost) in result.stderr, "Traceback" in result.stderr) == (1, True, False)
