@@ -11,6 +11,7 @@ from searchannot.collection.next_state import Change, rebuilt
 from searchannot.collection.store import Store
 from searchannot.collection.vector_log import erase_vectors
 from searchannot.collection.writer import changing
+from searchannot.curation import upkeep
 from searchannot.progress import Progress, silent
 
 
@@ -34,6 +35,7 @@ def compact(collection: str | os.PathLike[str], *, progress: Progress = silent) 
         manifest, removals, before = old.manifest, old.model.removals, old.bytes_on_disk
         # An unfinished build keeps its work, but not what it has of the pictures that are going.
         erase_vectors(old.root, lambda digest: old.segments.has_held(digest) or bool(removals.with_digest(digest)))
+        upkeep.erase_history(old.root)
         if not _is_compact(old):
             rebuilt(old.root, old, Change(np.empty(0, int), removals), manifest.settings, None, progress).commit(old)
         after = Store.open(old.root).bytes_on_disk

@@ -12,6 +12,7 @@ from searchannot.collection import skipped
 from searchannot.collection.next_state import Change, amended
 from searchannot.collection.store import Store
 from searchannot.collection.writer import changing
+from searchannot.curation import upkeep
 from searchannot.errors import CollectionError
 from searchannot.progress import Progress, silent
 
@@ -36,12 +37,14 @@ def remove(
 ) -> RemoveReport:
     """Take the pictures with these ids out of all results, and keep them out of later builds.
 
+    Curators' decisions on them go too, and a picture that a curator confirmed can be removed by its id.
     Their data stays on disk until `compact`. If an id is unknown, raises CollectionError and changes nothing.
     """
     wanted = dict.fromkeys([ids] if isinstance(ids, str) else ids)
     with changing(Path(collection)) as old:
         found = {name: old.segments.row_of_id(name) for name in wanted}
-        absent = [name for name, row in found.items() if row is None]
+        confirmed = {name for name in upkeep.confirmed_ids(old.root) & found.keys() if found[name] is None}
+        absent = [name for name, row in found.items() if row is None and name not in confirmed]
         _check_known([name for name in absent if not old.model.removals.with_id(name)], old)
         rows = np.unique(np.array([row for row in found.values() if row is not None], np.int64))
         if len(rows) == old.size.images:
@@ -49,10 +52,14 @@ def remove(
         names = [entry.id for row in rows for entry in old.segments.record(row).entries]
         copies, near_copies = tuple(name for name in names if name not in wanted), _near_copies(rows, old)
         if len(rows):
+            # Whatever is found by way of the rows goes before they do, so that a second run can finish a killed one.
             skipped.forget(old.root, set(names))
+            upkeep.forget(old.root, digests={old.segments.record(row).digest for row in rows})
             removals = old.model.removals.adding(map(old.segments.record, rows))
             amended(old, Change(rows, removals), progress).commit(old)
-    return RemoveReport(len(rows), len(absent), old.size.images - len(rows), copies, near_copies)
+        if confirmed:
+            upkeep.forget(old.root, ids=confirmed)
+    return RemoveReport(len(rows) + len(confirmed), len(absent), old.size.images - len(rows), copies, near_copies)
 
 
 def _check_known(unknown: list[str], store: Store) -> None:

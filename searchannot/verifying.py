@@ -7,6 +7,7 @@ from pathlib import Path
 
 from indexing.threads import core_count, ordered_map
 from searchannot.collection.manifest import FILE, DamagedManifestError, Manifest
+from searchannot.curation import upkeep
 from searchannot.progress import Progress, silent
 
 _log = logging.getLogger(__name__)
@@ -42,4 +43,5 @@ def verify(collection: str | os.PathLike[str], *, progress: Progress = silent) -
         return verify(root, progress=progress)
     if manifest.format == 1:
         _log.warning("In format 1, %s has no checksum of its own. `compact` gives it one.", FILE)
-    return VerifyReport(1 + len(files), damaged)
+    curated = upkeep.faults(root)
+    return VerifyReport(1 + len(files) + len(curated), damaged | {path: why for path, why in curated.items() if why})

@@ -23,6 +23,7 @@ from searchannot.collection.manifest import Manifest
 from searchannot.collection.records import Entry, Record
 from searchannot.collection.store import Store
 from searchannot.encoders.global_feature import GlobalFeature
+from searchannot.inputs import Stored
 
 VECTORS = np.random.default_rng(0).normal(size=(4000, 16)).astype(np.float16)
 WORDS = ("dog", "cat", "hen", "owl", "elk", "yak", "emu", "cod")
@@ -200,6 +201,19 @@ def test_compact_leaves_no_trace_and_readers_go_on(folder, tmp_path):
     assert reader.info()["images"] == 2102
     settled = Manifest.read(folder)
     assert (compact(folder).erased, Manifest.read(folder)) == (0, settled)
+
+
+def test_curated_pictures_are_checked_removed_and_erased_too(folder):
+    collection = Collection(folder)
+    name = collection.decide(VECTORS[3001], accept=["pangolin"], confirm=True).confirmed_as
+    collection.decide(Stored("base/n4"), accept=["aardvark"])
+    collection.decide(Stored("base/n5"), accept=["capybara"])
+    (vector := next(folder.glob("curation/tail/*"))).write_bytes(b"damaged")
+    assert list(verify(folder).damaged) == [vector]
+    assert remove([name, "base/n4"], folder).removed == 2
+    compact(folder)
+    assert [word in on_disk(folder) for word in (b"pangolin", b"aardvark", b"capybara")] == [False, False, True]
+    assert verify(folder).ok
 
 
 class Towered(GlobalFeature):
