@@ -2,37 +2,51 @@
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
+from indexing.arrays import Bytes, kernel
 
 Size = tuple[int, int]
 _WHITE = 235  # JPEG leaves ripples in the bands.
 
 
-def without_padding(picture: Image.Image, original_size: Size | None) -> Image.Image:
+def without_padding(rgb: Bytes, original_size: Size | None) -> Bytes:
     """The original size tells the bands from a white sky or backdrop. Without it, they must end in a clear edge."""
-    side = picture.width
-    if side != picture.height or np.min(picture.getpixel((side - 1, side - 1)) or 0) < _WHITE:
-        return picture
-    white = np.asarray(picture.convert("L")) >= _WHITE
+    if len(rgb) != rgb.shape[1] or min(rgb[-1, -1].tolist()) < _WHITE:
+        return rgb
     width, height = original_size or (0, 0)
-    if band := _band(white.mean(axis=1), height / width if width else None):
-        return picture.crop((0, band, side, side - band))
-    if band := _band(white.mean(axis=0), width / height if height else None):
-        return picture.crop((band, 0, side - band, side))
-    return picture
+    if band := _band(rgb, height / width if width else None):
+        return rgb[band:-band]
+    if band := _band(rgb.swapaxes(0, 1), width / height if height else None):
+        return rgb[:, band:-band]
+    return rgb
 
 
-def _band(whiteness: NDArray[np.float64], filled: float | None) -> int:
-    """The lines of padding at each end, given each line's share of white and the share of lines that are picture."""
-    side = len(whiteness)
-    from_the_edge = np.minimum(whiteness, whiteness[::-1])
-    blank = int(np.argmax(from_the_edge < 0.9)) if from_the_edge.min() < 0.9 else side
-    if filled is None:
-        # One line more, because the line on the edge is a blend of band and picture.
-        band = blank + 1 if 1 < blank < side and from_the_edge[blank : blank + 2].min() < 0.5 else 0
-    else:
-        band = math.ceil(side * (1 - filled) / 2)
+def _band(lines: Bytes, filled: float | None) -> int:
+    """The lines of padding at each end, given the share of lines that are picture."""
+    side = len(lines)
+    blank, clear_edge = _blank_lines(lines)
+    # Without the share, one line more, because the line on the edge is a blend of band and picture.
+    band = (blank + 1 if blank > 1 and clear_edge else 0) if filled is None else math.ceil(side * (1 - filled) / 2)
     # A crawl that was cropped to a square has the same sizes, but no white where the bands would be.
     return band if 0 < band <= blank + 2 and 2 * band < side else 0
+
+
+@kernel
+def _blank_lines(lines: Bytes) -> tuple[int, bool]:
+    """How many lines are white at both ends, and whether one of the next two is mostly not."""
+    for blank in range(len(lines)):
+        whiteness = _whiteness(lines, blank)
+        if whiteness < 0.9:
+            return blank, min(whiteness, _whiteness(lines, min(blank + 1, len(lines) - 1))) < 0.5
+    return len(lines), False
+
+
+@kernel
+def _whiteness(lines: Bytes, depth: int) -> float:
+    """The share of white in the less white of the two lines that are this far from an end."""
+    fewest = len(lines)
+    for line in (lines[depth], lines[-1 - depth]):
+        white = 0
+        for at in range(len(line)):
+            white += 299 * line[at, 0] + 587 * line[at, 1] + 114 * line[at, 2] + 500 >= 1000 * _WHITE
+        fewest = min(fewest, white)
+    return fewest / len(lines)

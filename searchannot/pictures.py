@@ -16,6 +16,7 @@ from PIL.Image import Transpose
 from searchannot.colours import to_rgb
 from searchannot.errors import PictureError
 from searchannot.padding import Size, without_padding
+from searchannot.thumbnails import decode_thumbnail
 
 _EXTENSIONS = "jpg jpeg jpe jfif mpo png apng webp avif gif bmp tif tiff jp2 ppm pgm heic heif hif"
 SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
@@ -32,6 +33,8 @@ _UPRIGHT = {
     7: Transpose.TRANSVERSE,
     8: Transpose.ROTATE_90,
 }
+# A JPEG is decoded at the smallest scale that leaves this many pixels along each one that the encoder sees.
+_DRAFT = 2
 # A huge picture takes up to a gigabyte, which must not be multiplied by the number of cores.
 _HUGE_PIXELS, _one_huge_picture = 64_000_000, threading.Lock()
 
@@ -51,17 +54,25 @@ def load_picture(content: Content, side: int, original_size: Size | None = None)
 
     `original_size` is its size before a crawler resized it, if that is known.
     """
-    with _as_picture_errors():
-        if isinstance(content, np.ndarray):
-            content = _from_array(content)
-        if not isinstance(content, bytes):
-            return without_padding(_upright_rgb(content, side), original_size)
+    pixels = decode_thumbnail(content, _DRAFT * side) if isinstance(content, bytes) else None
+    if pixels is None:
+        picture = _decoded(content, side)
+        if picture.width != picture.height:  # Only a square can be padded.
+            return picture
+        pixels = np.asarray(picture)
+    return Image.fromarray(without_padding(pixels, original_size))
+
+
+def _decoded(content: Content, side: int) -> Image.Image:
+    if not isinstance(content, bytes):
+        with _as_picture_errors():
+            return _upright_rgb(_from_array(content) if isinstance(content, np.ndarray) else content, side)
     with (
         open_picture(content) as picture,
         _one_huge_picture if picture.width * picture.height > _HUGE_PIXELS else nullcontext(),
     ):
-        picture.draft("RGB", (2 * side, 2 * side))
-        return without_padding(_upright_rgb(picture, side), original_size)
+        picture.draft("RGB", (_DRAFT * side, _DRAFT * side))
+        return _upright_rgb(picture, side)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from indexing.arrays import Bytes, Floats, kernel
 _SIDE = 64
 _COLOURS = 44
 _DISTANCES = (1, 3, 5, 7)
+_MARGIN = max(_DISTANCES)
 _TEXTURE_WEIGHT, _COLOUR_WEIGHT = 4.0, 1.5
 
 
@@ -42,9 +43,8 @@ class GlobalFeature:
     def encode(self, picture: Image.Image) -> Floats:
         rgb = cv2.resize(np.asarray(picture), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
         correlogram = _correlogram(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL), _COLOUR_OF)
-        grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-        responses = [np.abs(cv2.filter2D(grey, cv2.CV_32F, kernel)) for kernel in _FILTERS]
-        texture = np.ravel([cv2.meanStdDev(response) for response in responses])
+        grey = cv2.copyMakeBorder(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), 1, 1, 1, 1, cv2.BORDER_REFLECT_101)
+        texture = _texture_moments(grey.astype(np.float32), _FILTERS).ravel()
         colour = np.ravel(cv2.meanStdDev(cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab))) / 255
         # Square roots keep one large area, such as the sky, from deciding the whole distance.
         parts = np.sqrt(correlogram), _TEXTURE_WEIGHT * np.sqrt(texture), _COLOUR_WEIGHT * colour
@@ -54,22 +54,38 @@ class GlobalFeature:
 @kernel
 def _correlogram(hsv: np.ndarray, colour_of: Bytes) -> Floats:
     """For each colour, the share of pixel pairs at the set distances in which both have it."""
-    side = len(hsv)
-    colours = np.empty((side, side), np.uint8)
-    for y in range(side):
-        for x in range(side):
-            colours[y, x] = colour_of[hsv[y, x, 0], hsv[y, x, 1] >> 5, hsv[y, x, 2] >> 5]
-    matches, pairs = np.zeros((side, side), np.uint8), 0
+    # A margin that matches no colour lets the loops run over whole rows, which vectorises them.
+    stride, pairs = _SIDE + _MARGIN, 0
+    colours = np.full(stride * stride, 255, np.uint8)
+    for y in range(_SIDE):
+        for x in range(_SIDE):
+            colours[y * stride + x] = colour_of[hsv[y, x, 0], hsv[y, x, 1] >> 5, hsv[y, x, 2] >> 5]
+    matches = np.zeros(_SIDE * stride, np.uint8)
     for distance in _DISTANCES:
-        pairs += 2 * side * (side - distance)
-        for y in range(side):
-            for x in range(side - distance):
-                matches[y, x] += colours[y, x] == colours[y, x + distance]
-        for y in range(side - distance):
-            for x in range(side):
-                matches[y, x] += colours[y, x] == colours[y + distance, x]
-    shares = np.zeros(_COLOURS, np.float32)
-    for y in range(side):
-        for x in range(side):
-            shares[colours[y, x]] += matches[y, x] / pairs
-    return shares
+        pairs += 2 * _SIDE * (_SIDE - distance)
+        right, below = colours[distance:], colours[distance * stride :]
+        for at in range(len(matches)):
+            matches[at] += (colours[at] == right[at]) + (colours[at] == below[at])
+    shares = np.zeros(256, np.float32)
+    for at in range(len(matches)):
+        shares[colours[at]] += matches[at] * np.float32(1 / pairs)
+    return shares[:_COLOURS]
+
+
+@kernel
+def _texture_moments(grey: Floats, filters: Floats) -> Floats:
+    """The mean and deviation of the size of each filter's response. The picture has a border of one pixel."""
+    moments = np.empty((len(filters), 2), np.float32)
+    for number in range(len(filters)):
+        total = squares = np.float32(0)
+        for y in range(_SIDE):
+            for x in range(_SIDE):
+                response = np.float32(0)
+                for down in range(3):
+                    for across in range(3):
+                        response += filters[number, down, across] * grey[y + down, x + across]
+                total += abs(response)
+                squares += response * response
+        mean = total / _SIDE**2
+        moments[number, 0], moments[number, 1] = mean, abs(squares / _SIDE**2 - mean * mean) ** 0.5
+    return moments

@@ -13,6 +13,7 @@ from searchannot.colours import to_rgb
 from searchannot.encoders.global_feature import GlobalFeature
 from searchannot.pictures import load_picture
 from searchannot.sources import Source
+from searchannot.thumbnails import decode_thumbnail
 
 
 def saved(picture, form, **options):
@@ -75,6 +76,30 @@ def test_shrinking_by_strips_is_shrinking_the_whole(width, height, factor):
 
 def test_a_large_jpeg_is_decoded_small(photo):
     assert load_picture(saved(photo.resize((2048, 1024)), "JPEG"), 64).size == (256, 128)
+
+
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
+@pytest.mark.parametrize("size", [(256, 256), (511, 257), (512, 512)])
+def test_a_thumbnail_has_pillows_pixels(photo, size, subsampling):
+    content = saved(photo.resize(size), "JPEG", subsampling=subsampling)
+    (expected := Image.open(io.BytesIO(content))).draft("RGB", (128, 128))
+    assert np.array_equal(decode_thumbnail(content, 128), expected)
+
+
+def test_a_turned_or_damaged_thumbnail_is_left_to_pillow(photo):
+    (exif := Image.Exif())[0x0112] = 6
+    assert load_picture(saved(photo.resize((300, 256)), "JPEG", exif=exif), 64).size == (128, 150)
+    content = saved(photo.resize((256, 256)), "JPEG")
+    for damaged in (content[:3000], content[:180] + b"\xff\xd9"):
+        with pytest.raises(PictureError):
+            load_picture(damaged, 64)
+
+
+@pytest.mark.parametrize("original_size", [None, (400, 200)])
+def test_white_bands_are_cut_off(photo, original_size):
+    padded = ImageOps.pad(photo.resize((256, 128)).point(lambda level: level * 0.7), (256, 256), color="white")
+    for picture, size in (padded, original_size), (padded.rotate(90), original_size and original_size[::-1]):
+        assert sorted(load_picture(saved(picture, "JPEG"), 64, size).size) == pytest.approx([63, 128], abs=1)
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
