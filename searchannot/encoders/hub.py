@@ -22,11 +22,12 @@ def model_files(model: str, names: Sequence[str]) -> list[Path]:
         return [Path(model, name) for name in names]
 
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # It is read on import.
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     def fetch(name: str) -> Path:
-        if isinstance(cached := try_to_load_from_cache(model, name), str):
-            return Path(cached)
+        if cached := _in_cache(model, name):
+            return cached
+        from huggingface_hub import hf_hub_download
+
         _log.info("Downloading %s of %s from the Hugging Face hub", name, model)
         return Path(hf_hub_download(model, name))
 
@@ -35,3 +36,14 @@ def model_files(model: str, names: Sequence[str]) -> list[Path]:
     except Exception as error:  # The hub's client raises its own errors, its transport's and OSError.
         reason = str(error).partition("\n")[0].rstrip(".")
         raise EncoderError(f"Cannot get the model {model}: {reason}. {_OTHER_WAYS}") from error
+
+
+def _in_cache(model: str, name: str) -> Path | None:
+    """By the cache's documented layout, since the hub's own look-up imports its whole HTTP client."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    folder = Path(HF_HUB_CACHE, "--".join(["models", *model.split("/")]))
+    if not (revision := folder / "refs/main").is_file():
+        return None
+    path = folder / "snapshots" / revision.read_text() / name
+    return path if path.is_file() else None
