@@ -12,7 +12,7 @@ from searchannot.encoders import load_encoder
 class RememberingEncoder:
     def __init__(self, settings, folder):
         self._encoder, self._lock = load_encoder(settings), threading.Lock()
-        self._recipe = f"{self._encoder.identity} {settings.precision}".encode()
+        self._precision = settings.precision
         self.identity, self.input_side = self._encoder.identity, self._encoder.input_side
         folder.mkdir(parents=True, exist_ok=True)
         self._vectors = sqlite3.connect(folder / "vectors.sqlite", 60, isolation_level=None, check_same_thread=False)
@@ -21,15 +21,16 @@ class RememberingEncoder:
         )
 
     def encode(self, picture):
-        return self._remembered(str(picture.size).encode() + picture.tobytes(), lambda: self._encoder.encode(picture))
+        content = str(picture.size).encode() + picture.tobytes()
+        return self._remembered(self.identity, content, lambda: self._encoder.encode(picture))
 
     @property
     def text_tower(self):
         tower = getattr(self._encoder, "text_tower", None)
-        return tower and (lambda sentence: self._remembered(sentence.encode(), lambda: tower(sentence)))
+        return tower and (lambda sentence: self._remembered(tower.identity, sentence.encode(), lambda: tower(sentence)))
 
-    def _remembered(self, content, compute):
-        key = hashlib.sha256(self._recipe + content).digest()
+    def _remembered(self, identity, content, compute):
+        key = hashlib.sha256(f"{identity} {self._precision}".encode() + content).digest()
         with self._lock:
             known = self._vectors.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone()
         if known:

@@ -1,7 +1,9 @@
 """Pictures in, vectors out."""
 
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Any, Protocol, runtime_checkable
 
+from numpy.typing import NDArray
 from PIL import Image
 
 from indexing.arrays import Floats
@@ -21,10 +23,23 @@ class Encoder(Protocol):
         """One RGB picture's vector. Several threads call this at once."""
 
 
+@runtime_checkable
+class BatchEncoder(Encoder, Protocol):
+    #: How many pictures it should be given at once.
+    batch_size: int
+
+    def prepare(self, picture: Image.Image) -> NDArray[Any]:
+        """The little that it needs of one picture."""
+
+    def encode_batch(self, prepared: Sequence[NDArray[Any]]) -> list[Floats]:
+        """A vector for each. Several threads call this at once."""
+
+
 def load_encoder(settings: EncoderSettings, identity: str | None = None) -> Encoder:
     """Import and load only the encoder that is asked for.
 
-    `identity` is the one that a collection recorded. It is all there is to know of vectors made elsewhere.
+    `identity` is the one that a collection recorded. It is all there is to know of vectors made elsewhere,
+    and it overrides `kept_tokens`.
     """
     if settings.model == external.MODEL:
         return external.External.of_identity(identity)
@@ -38,4 +53,4 @@ def load_encoder(settings: EncoderSettings, identity: str | None = None) -> Enco
         return ColourTexture()
     from searchannot.encoders.neural import NeuralEncoder
 
-    return NeuralEncoder(settings)
+    return NeuralEncoder(settings, identity)

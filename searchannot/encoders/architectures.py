@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from indexing.arrays import Floats
 from searchannot.encoders.graph import Graph, Linear
 from searchannot.encoders.preprocessing import Preprocessing
+from searchannot.encoders.tokens import Tokens
 from searchannot.encoders.transformer import Block, Norm, Stream
 
 _CLASS_TOKEN = slice(0, 1)
@@ -49,24 +50,25 @@ class Weights:
         return Norm(self[f"{name}.weight"], self[f"{name}.bias"])
 
 
-def siglip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing) -> str:
+def siglip_vision(
+    graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing, kept: float = 1
+) -> str:
     config, weights = config["vision_config"], weights.under("vision_model")
     positions = weights["embeddings.position_embedding.weight"]
     stream, blocks = _siglip_stream(graph, weights, config)
     x = _embed_patches(stream, weights.under("embeddings.patch_embedding"), positions, pixels)
-    x = stream.run(x, blocks)
+    tokens = stream.run(Tokens(x, len(positions)), blocks, kept)
 
     # The head: a learned probe attends to every token, and an MLP refines what it gathered.
     head, final_norm = weights.under("head"), weights.norm("post_layernorm")
     matrices = np.split(head["attention.in_proj_weight"].T, 3, axis=1)
     query, key, value = map(Linear, matrices, np.split(head["attention.in_proj_bias"], 3))
-    tokens = stream.normalised(x)
-    x = graph.op(
-        "MultiHeadAttention",
-        head["probe"] @ query.weight + query.bias,
-        graph.linear(tokens, stream.reading(final_norm, key)),
-        graph.linear(tokens, stream.reading(final_norm, value)),
-        num_heads=stream.heads,
+    x = stream.normalised(tokens.values)
+    x = stream.attention(
+        graph.constant(head["probe"] @ query.weight + query.bias),
+        graph.linear(x, stream.reading(final_norm, key)),
+        graph.linear(x, stream.reading(final_norm, value)),
+        tokens.sizes,
     )
     x = graph.exact_linear(x, head.linear("attention.out_proj"))
     norm = head.norm("layernorm")
@@ -83,12 +85,18 @@ def siglip_text(graph: Graph, weights: Weights, config: Mapping[str, Any]) -> st
     x = graph.input(np.int64, [1, len(positions)])
     x = graph.op("Gather", weights["embeddings.token_embedding.weight"] @ stream.entry, x)
     x = graph.op("Add", x, positions @ stream.entry)
-    x = stream.normalised(stream.run(x, blocks, keep=slice(len(positions) - 1, len(positions))))
+    count = len(positions)
+    x = stream.normalised(stream.run(Tokens(x, count), blocks, wanted=slice(count - 1, count)).values)
     return graph.exact_linear(x, stream.reading(weights.norm("final_layer_norm"), weights.linear("head")))
 
 
 def dinov2(
-    graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing, tokens: slice = _CLASS_TOKEN
+    graph: Graph,
+    weights: Weights,
+    config: Mapping[str, Any],
+    pixels: Preprocessing,
+    tokens: slice = _CLASS_TOKEN,
+    kept: float = 1,
 ) -> str:
     width = config["hidden_size"]
     stream = Stream(graph, width, config["num_attention_heads"], "Gelu", config["layer_norm_eps"])
@@ -98,7 +106,7 @@ def dinov2(
     x = graph.op("Concat", (weights["embeddings.cls_token"] + positions[0]) @ stream.entry, x, axis=1)
     layers = range(config["num_hidden_layers"])
     blocks = [_dinov2_block(weights.under(f"encoder.layer.{n}")) for n in layers]
-    x = stream.normalised(stream.run(x, blocks, keep=tokens))
+    x = stream.normalised(stream.run(Tokens(x, 1 + len(resampled), has_class=True), blocks, kept, tokens).values)
     unchanged = Linear(np.eye(width, dtype=np.float32), np.zeros(width, np.float32))
     return graph.exact_linear(x, stream.reading(weights.norm("layernorm"), unchanged))
 
@@ -141,9 +149,9 @@ def _embed_patches(stream: Stream, projection: Weights, positions: Floats, pixel
     graph, kernel = stream.graph, projection["weight"].transpose(2, 3, 1, 0)
     patch, width = kernel.shape[0], kernel.shape[-1]
     grid = pixels.side // patch
-    x = graph.input(np.uint8, [pixels.side, pixels.side, 3])
-    x = graph.op("Reshape", x, np.array([grid, patch, grid, patch * 3]))
-    x = graph.op("Reshape", graph.op("Transpose", x, perm=[0, 2, 1, 3]), np.array([1, grid**2, -1]))
+    x = graph.input(np.uint8, [1, pixels.side, pixels.side, 3])
+    x = graph.op("Reshape", x, np.array([0, grid, patch, grid, patch * 3]))
+    x = graph.op("Reshape", graph.op("Transpose", x, perm=[0, 1, 3, 2, 4]), np.array([0, grid**2, -1]))
     kernel = kernel / np.array(pixels.std, np.float32)[:, None]
     offset = (kernel * np.array(pixels.mean, np.float32)[:, None]).sum(axis=(0, 1, 2))
     layer = Linear(kernel.reshape(-1, width) / 255, projection["bias"] - offset + positions)

@@ -35,7 +35,10 @@ class Linear:
 
 
 class Graph:
-    """A graph under construction. Tensors are passed around by name."""
+    """A graph under construction. Tensors are passed around by name.
+
+    Their first axis is for pictures. ONNX Runtime is given one at a time, and PyTorch a batch.
+    """
 
     def __init__(self, *, quantised: bool) -> None:
         self._quantised = quantised
@@ -50,10 +53,11 @@ class Graph:
 
     def op(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
         """Add an operator, whose inputs are tensors' names or constant arrays."""
-        names = [item if isinstance(item, str) else self._constant(item) for item in inputs]
+        names = [item if isinstance(item, str) else self.constant(item) for item in inputs]
         output = f"{operator}_{len(self._nodes)}"
         domain = _RUNTIME_DOMAIN if operator in _RUNTIME_OPERATORS else ""
-        self._nodes.append(helper.make_node(operator, names, [output], domain=domain, **attributes))
+        outputs = [f"{output}_values", output] if operator == "TopK" else [output]  # Only its places are wanted.
+        self._nodes.append(helper.make_node(operator, names, outputs, domain=domain, **attributes))
         return output
 
     def exact_linear(self, x: str, layer: Linear) -> str:
@@ -82,7 +86,7 @@ class Graph:
         versions = [helper.make_opsetid("", 18), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
         return bytes(helper.make_model(graph, opset_imports=versions, ir_version=9).SerializeToString())
 
-    def _constant(self, array: NDArray[Any]) -> str:
+    def constant(self, array: NDArray[Any]) -> str:
         name = f"constant_{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(array, name))
         return name

@@ -30,6 +30,7 @@ class Preprocessing:
         return f"bicubic {shape}, mean {list(self.mean)}, std {list(self.std)}"
 
     def __call__(self, picture: Image.Image) -> NDArray[np.uint8]:
+        """Of shape (1, side, side, 3)."""
         box = None
         if self.shortest_edge:
             # Only the crop is resampled, so a long thin banner costs no more than a photo.
@@ -41,4 +42,4 @@ class Preprocessing:
                 start = (scaled - self.side) // 2
                 spans.append((start * length / scaled, (start + self.side) * length / scaled))
             box = (spans[0][0], spans[1][0], spans[0][1], spans[1][1])
-        return np.asarray(picture.resize((self.side, self.side), Image.Resampling.BICUBIC, box))
+        return np.asarray(picture.resize((self.side, self.side), Image.Resampling.BICUBIC, box))[None]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
@@ -54,6 +55,5 @@ class Session:
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
-    def __call__(self, data: NDArray[Any]) -> Floats:
-        output: Floats = self._session.run(None, {"input": data})[0]
-        return output
+    def __call__(self, inputs: NDArray[Any]) -> Floats:
+        return np.concatenate([self._session.run(None, {"input": one[None]})[0] for one in inputs])

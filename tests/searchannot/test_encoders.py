@@ -1,16 +1,22 @@
 """One suite for every encoder. It downloads DINOv2-small (88 MB) if the hub can be reached."""
 
+import io
 import subprocess
 import sys
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from searchannot import EncoderError
-from searchannot.encoders import load_encoder
+from searchannot.encoders import devices, load_encoder
 from searchannot.encoders.hub import model_files
+from searchannot.encoding import encode_items
 from searchannot.pictures import load_picture
 from searchannot.settings import EncoderSettings
+from searchannot.sources.item import Item
 
 DINO = "facebook/dinov2-small"
 
@@ -23,8 +29,8 @@ def dino_folder():
         pytest.skip(str(error))
 
 
-def vectors(model, paths, precision="int8"):
-    encoder = load_encoder(EncoderSettings(model=str(model), precision=precision))
+def vectors(model, paths, precision="int8", kept=1.0):
+    encoder = load_encoder(EncoderSettings(model=str(model), precision=precision, kept_tokens=kept))
     return np.array([encoder.encode(load_picture(path.read_bytes(), encoder.input_side)) for path in paths])
 
 
@@ -61,6 +67,71 @@ load_encoder(load_settings("fast").encoder)
 print("torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["1", "False"]
+
+
+def test_merging_stays_close_and_a_collection_keeps_its_share(sample, dino_folder):
+    paths = sorted((sample / "views").iterdir())[:4]
+    assert 0.9 < (vectors(DINO, paths) * vectors(DINO, paths, kept=0.5)).sum(axis=1).mean() < 0.999
+    stored = EncoderSettings.model_validate({"model": DINO, "precision": "int8"})
+    merging = stored.model_copy(update={"kept_tokens": 0.5})
+    plain, merged = load_encoder(stored).identity, load_encoder(merging).identity
+    assert plain.endswith("bicubic crop 224 of 256, mean [0.485, 0.456, 0.406], std [0.229, 0.224, 0.225]")
+    assert (load_encoder(merging, plain).identity, load_encoder(stored, merged).identity) == (plain, merged)
+    assert plain != merged
+
+
+def png(level):
+    Image.new("L", (3, 2), level).save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()
+
+
+def test_batches_keep_each_vector_with_its_item():
+    sizes = []
+
+    def encode_batch(prepared):
+        sizes.append(len(prepared))
+        return [-level for level in prepared]
+
+    encoder = SimpleNamespace(identity="mock", input_side=4, batch_size=4, encode=len, encode_batch=encode_batch)
+    encoder.prepare = lambda picture: np.array(picture, float)[0, 0]
+    broken = {1, 4, 5, 6, 7}
+    items = [Item(str(n), None, b"?" if n in broken else png(n)) for n in range(10)]
+    found = ["error" if e.item.error else -e.vector[0] for e in encode_items(items, encoder)]
+    assert found == ["error" if n in broken else n for n in range(10)]
+    assert sorted(sizes) == [2, 3]
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """A machine that seems to have one. Each back end gives its own axis as the vector."""
+    monkeypatch.delenv(devices.VARIABLE, raising=False)
+    monkeypatch.setattr(devices, "_has_gpu", lambda: True)
+    monkeypatch.setattr(devices, "Session", lambda graph: lambda inputs: inputs * [1, 0])
+    module = SimpleNamespace(TorchSession=lambda *given, half: lambda inputs: inputs * [0, 1])
+    monkeypatch.setitem(sys.modules, "searchannot.encoders.torch_session", module)
+    return module
+
+
+def on_gpu(runner, count):
+    return bool(runner(np.ones((count, 2)))[0][1])
+
+
+def test_a_gpu_starts_only_for_many_pictures_or_when_forced(gpu, monkeypatch):
+    runner = devices.Runner(None)
+    assert [on_gpu(runner, count) for count in (1, runner.batch_size, 1)] == [False, True, True]
+    monkeypatch.setenv(devices.VARIABLE, "cuda")
+    assert on_gpu(devices.Runner(None), 1)
+    monkeypatch.setenv(devices.VARIABLE, "cpu")
+    assert not on_gpu(devices.Runner(None), 100)
+
+
+def test_an_unusable_gpu_is_a_warning_unless_it_was_asked_for(gpu, monkeypatch, caplog):
+    gpu.TorchSession = Mock(side_effect=RuntimeError("Found no NVIDIA driver"))
+    assert not on_gpu(devices.Runner(None), 100)
+    assert "no NVIDIA driver" in caplog.text
+    monkeypatch.setenv(devices.VARIABLE, "cuda")
+    with pytest.raises(EncoderError, match="SEARCHANNOT_DEVICE=cuda: Found no NVIDIA driver"):
+        on_gpu(devices.Runner(None), 1)
 
 
 def test_an_incomplete_folder_is_named(tmp_path):

@@ -1,12 +1,15 @@
-"""Our graphs against the `transformers` reference. Needs the extra `parity`."""
+"""Our graphs against the `transformers` reference, and on PyTorch against ONNX Runtime. Needs the extra `parity`."""
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from searchannot.encoders import load_encoder
+from searchannot.encoders.devices import VARIABLE
+from searchannot.encoding import encode_items
 from searchannot.pictures import load_picture
 from searchannot.settings import EncoderSettings
+from searchannot.sources.item import Item
 
 pytestmark = pytest.mark.slow
 SIGLIP = "google/siglip-base-patch16-224"
@@ -45,3 +48,32 @@ def test_sentences(transformers):
         tower = load_encoder(EncoderSettings(model=SIGLIP, precision=precision)).text_tower
         print("text", precision, cosine := mean_cosine(np.array(list(map(tower, sentences))), theirs))
         assert cosine >= least
+
+
+@pytest.mark.parametrize("model", [SIGLIP, "facebook/dinov2-small"])
+@pytest.mark.parametrize(("precision", "kept", "least"), [("float32", 0.5, 0.9999), ("int8", 1.0, 0.98)])
+def test_pytorch_gives_the_same_vectors(sample, monkeypatch, model, precision, kept, least):
+    torch = pytest.importorskip("torch")
+    items = [Item(path.name, None, path.read_bytes()) for path in sorted((sample / "views").iterdir())[:3]]
+
+    def vectors(device):
+        monkeypatch.setenv(VARIABLE, device)
+        encoder = load_encoder(EncoderSettings(model=model, precision=precision, kept_tokens=kept))
+        found = [encoded.vector for encoded in encode_items(items, encoder)]
+        return np.array([*found, encoder.text_tower("a photo of a zebra")] if model == SIGLIP else found)
+
+    cosines = np.sum(vectors("cpu") * vectors("cuda" if torch.cuda.is_available() else "torch:cpu"), axis=1)
+    print(model, precision, cosines)
+    assert cosines.min() >= least
+
+
+@pytest.mark.parametrize("model", [SIGLIP, "facebook/dinov2-small"])
+def test_half_precision_is_close_to_single(sample, model):
+    pytest.importorskip("torch")
+    from searchannot.encoders.torch_session import TorchSession
+
+    encoder = load_encoder(EncoderSettings(model=model, precision="int8", kept_tokens=0.5))
+    pixels = encoder.prepare(Image.open(sample / "views/coffee.jpg"))
+    half, single = (TorchSession(encoder._vision._graph, "cpu", half=half)(pixels)[0] for half in (True, False))
+    print(model, cosine := mean_cosine(half / np.linalg.norm(half), single))
+    assert cosine >= 0.99

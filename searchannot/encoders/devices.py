@@ -1,0 +1,71 @@
+"""Choose between the processor and a GPU, without the seconds that importing PyTorch takes."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from indexing.arrays import Floats
+from searchannot.encoders.runtime import Session
+from searchannot.errors import EncoderError
+
+_log = logging.getLogger(__name__)
+VARIABLE = "SEARCHANNOT_DEVICE"
+# The processor is done with this many inputs before a GPU has started.
+_FEW = 8
+_GPU_BATCH = 32
+_SIGNS_OF_A_GPU = ("/dev", "nvidia[0-9]*"), ("/usr/lib/wsl/lib", "libcuda.so*"), ("C:/Windows/System32", "nvcuda.dll")
+Backend = Callable[[NDArray[Any]], Floats]
+
+
+class Runner:
+    """Runs a graph on a stack of inputs, on the best device. Several threads may call it at once."""
+
+    def __init__(self, graph: Path) -> None:
+        self._graph, self._lock, self._seen = graph, threading.Lock(), 0
+        self._forced = os.environ.get(VARIABLE)
+        self._device = self._forced or ("cuda" if _has_gpu() else "cpu")
+        self._backends: dict[str, Backend] = {}
+
+    @property
+    def batch_size(self) -> int:
+        return 1 if self._device == "cpu" else _GPU_BATCH
+
+    def __call__(self, inputs: NDArray[Any]) -> list[Floats]:
+        """A vector of length 1 for each input."""
+        with self._lock:
+            self._seen += len(inputs)
+            device = self._device if self._forced or self._seen > _FEW else "cpu"
+            if device not in self._backends:
+                self._backends[device] = self._open(device)
+        return [output.ravel() / np.linalg.norm(output) for output in self._backends[device](inputs)]
+
+    def _open(self, device: str) -> Backend:
+        if device == "cpu":
+            return self._backends.get("cpu") or Session(self._graph)
+        try:
+            from searchannot.encoders.torch_session import TorchSession
+
+            return TorchSession(self._graph, device.removeprefix("torch:"), half=device != "torch:cpu")
+        except (ImportError, RuntimeError, AssertionError) as error:  # A build without CUDA raises the last.
+            reason = str(error).partition("\n")[0].rstrip(".")
+            if self._forced:
+                raise EncoderError(
+                    f"Cannot encode on {VARIABLE}={device}: {reason}. Install searchannot[gpu], or set it to cpu."
+                ) from error
+            _log.warning("Encoding on the processor, since PyTorch cannot use the GPU: %s", reason)
+            self._device = "cpu"
+            return self._open("cpu")
+
+
+def _has_gpu() -> bool:
+    """Told from files alone, since even starting NVIDIA's driver can take a second."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not find_spec("torch"):
+        return False
+    return any(any(Path(folder).glob(name)) for folder, name in _SIGNS_OF_A_GPU)
