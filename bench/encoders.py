@@ -1,0 +1,182 @@
+"""The encoders' speed beside the scripts that users write, and what that speed costs in keywords.
+
+The sections `default` and `fast` need the extra `parity`.
+"""
+
+import io
+import os
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+import searchannot
+from bench.encoder_cache import RememberingEncoder
+from bench.format_writers import img2dataset
+from bench.sets import run
+from bench.tables import table
+from indexing.threads import core_count
+from searchannot.encoders import load_encoder
+from searchannot.encoding import encode_items
+from searchannot.evaluation.keywords import key_of, read_truth
+from searchannot.settings import load_settings
+from searchannot.sources import Source
+from searchannot.sources.fields import Columns
+
+_SECONDS, _BATCH = 10, 16
+_CRAWL = 40_000
+_PROCESSORS = {"default": "SiglipImageProcessorPil", "fast": "BitImageProcessorPil"}
+_MERGING = 0.37
+
+
+def flickr(sets, part):
+    return Source.at(sets.data / "flickr8k" / part, Columns())
+
+
+def seconds(function, *arguments):
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
+
+
+def rate(function, jpegs):
+    """Pictures a second, over about _SECONDS. One picture warms it up, and a few more size the run."""
+    few = 1 if seconds(function, jpegs[:1]) > _SECONDS else 2 * core_count()
+    estimate = few / seconds(function, jpegs[:few])
+    if (count := round(_SECONDS * estimate)) <= few:  # bfloat16, on a processor without the instructions for it
+        return estimate
+    count = count if count < _BATCH else round(count / _BATCH) * _BATCH
+    return count / seconds(function, list(islice(cycle(jpegs), count)))
+
+
+def script(preset, dtype):
+    """Only embeds: the vision tower alone, fused attention, batches, and decoding ahead on another thread."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    import torch
+    import transformers
+
+    torch.set_num_threads(core_count())
+    name, dtype = load_settings(preset).encoder.model, getattr(torch, dtype)
+    model = transformers.AutoModel.from_pretrained(name, dtype=dtype, attn_implementation="sdpa").eval()
+    model = getattr(model, "vision_model", model)
+    processor = getattr(transformers, _PROCESSORS[preset]).from_pretrained(name)
+
+    def pixels(batch):
+        pictures = [Image.open(io.BytesIO(jpeg)).convert("RGB") for jpeg in batch]
+        return processor(pictures, return_tensors="pt").pixel_values.to(dtype)
+
+    def embed(jpegs):
+        with torch.inference_mode(), ThreadPoolExecutor(1) as decoder:
+            batches = decoder.map(pixels, (jpegs[at : at + _BATCH] for at in range(0, len(jpegs), _BATCH)))
+            return [model(batch).pooler_output for batch in batches]
+
+    return embed
+
+
+def variant(sets, preset, reference, **changes):
+    """The folder of a Flickr8k collection under other encoder settings, and an encoder that remembers."""
+    folder = sets.work / "collections" / "-".join(map(str, ["encoders", preset, reference.stem, *changes.values()]))
+    encoder = RememberingEncoder(load_settings(preset).encoder.model_copy(update=changes), sets.work)
+    if not (folder / "collection.json").exists():
+        searchannot.build(reference, folder, preset, encoder=encoder)
+    return folder, encoder
+
+
+def speed(sets, preset):
+    jpegs = [item.content for item in flickr(sets, "queries")]
+    whole = searchannot.Collection(sets.collection("flickr8k", preset).store.root)
+    # The collection's vectors make no difference to the time, so the merging encoder borrows the same one.
+    merging = load_encoder(whole.settings.encoder.model_copy(update={"kept_tokens": _MERGING}))
+    merging.identity = whole.encoder.identity
+    ours = {preset: whole, f"kept_tokens = {_MERGING}": searchannot.Collection(whole.store.root, encoder=merging)}
+    rates = {name: rate(lambda some, c=c: list(c.annotate_all(some)), jpegs) for name, c in ours.items()}
+    scripts = {f"transformers, {dtype}": rate(script(preset, dtype), jpegs) for dtype in ("float32", "bfloat16")}
+    rows = ((name, own, *(own / other for other in scripts.values())) for name, own in (rates | scripts).items())
+    table(f"From JPEG bytes, on {core_count()} cores", ["", "pictures a second", "× float32", "× bfloat16"], rows)
+
+
+def crawl(sets):
+    """As img2dataset writes them: padded to 256 pixels, at quality 95. Each photo comes in several shifts."""
+    photos = []
+    for item in islice(flickr(sets, "reference"), 4000):
+        picture = Image.open(io.BytesIO(item.content)).resize((256, 192))
+        photos.append((np.array(ImageOps.pad(picture, (256, 256), color="white"))[..., ::-1], item.texts[0].content))
+    for number in range(_CRAWL):
+        pixels, caption = photos[number % len(photos)]
+        moved = np.roll(pixels, 23 * (number // len(photos)), axis=1)
+        yield f"{number:09}", cv2.imencode(".jpg", moved)[1].tobytes(), caption
+
+
+def li2006(sets):
+    photos, stages = list(crawl(sets)), []
+
+    def decode(some):
+        for _, jpeg, _ in some:
+            cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+
+    def progress(stage, size):
+        stages.append(time.perf_counter())
+        return lambda steps: None
+
+    with tempfile.TemporaryDirectory(dir=sets.work) as name, ThreadPoolExecutor(cores := core_count()) as pool:
+        (folder := Path(name, "crawl")).mkdir()
+        source = img2dataset("webdataset", photos, folder)
+        searchannot.build(sets.data / "formats/img2dataset/files", Path(name, "warm-up"), "li2006")
+        items, feature = list(Source.at(source, Columns())), load_encoder(load_settings("li2006").encoder)
+        times = {
+            "decoding with OpenCV": seconds(lambda: list(pool.map(decode, (photos[n::cores] for n in range(cores))))),
+            "decoding and features": seconds(list, encode_items(items, feature)),
+            "the whole build": seconds(lambda: searchannot.build(source, Path(name, "c"), "li2006", progress=progress)),
+            "of which, reading the pictures": stages[1] - stages[0],
+        }
+    rows = ((what, round(_CRAWL / taken), times["decoding with OpenCV"] / taken) for what, taken in times.items())
+    table(f"li2006 on {_CRAWL:,} JPEGs, on {cores} cores", ["", "pictures a second", "× decoding"], rows)
+
+
+def precisions_and_recalls(sets, folder, encoder):
+    """Of each query's first five words, of shape (queries, 2)."""
+    truths, scores = read_truth(sets.data / "flickr8k/truth.jsonl"), []
+    for found in searchannot.Collection(folder, encoder=encoder).annotate_all(sets.data / "flickr8k/queries", top=10):
+        if (truth := truths[key_of(found.id)]).words:
+            words = dict.fromkeys(word for keyword in found.keywords for word in truth.units(keyword.text))
+            hits = len(truth.words.intersection(islice(words, 5)))
+            scores.append((hits / 5, hits / len(truth.words)))
+    return np.array(scores)
+
+
+def image_f1(scores):
+    precision, recall = np.moveaxis(scores.mean(axis=-2), -1, 0)
+    return 2 * precision * recall / (precision + recall)
+
+
+def quality(sets, reference):
+    """Each variant builds its own collection. The interval resamples queries, the same ones for both sides."""
+
+    def rows():
+        for preset in _PROCESSORS:
+            exact = precisions_and_recalls(sets, *variant(sets, preset, reference, precision="float32"))
+            draws = np.random.default_rng(0).integers(len(exact), size=(5000, len(exact)))
+            for kept in (1.0, _MERGING):
+                ours = precisions_and_recalls(sets, *variant(sets, preset, reference, kept_tokens=kept))
+                low, high = np.percentile(image_f1(ours[draws]) - image_f1(exact[draws]), [2.5, 97.5])
+                change = f"{image_f1(ours) - image_f1(exact):+.4f}"
+                yield preset, kept, image_f1(exact), image_f1(ours), change, f"{low:+.4f} to {high:+.4f}"
+
+    headings = ["preset", "kept_tokens", "float32", "int8", "change", "95% interval"]
+    table(f"Image F1 on Flickr8k, against {reference.relative_to(sets.data)}", headings, rows())
+
+
+if __name__ == "__main__":
+    sections = {
+        "default": lambda sets: speed(sets, "default"),
+        "fast": lambda sets: speed(sets, "fast"),
+        "li2006": li2006,
+        "quality-quarter": lambda sets: quality(sets, sets.data / "flickr8k/reference/00000.tar"),
+        "quality": lambda sets: quality(sets, sets.data / "flickr8k/reference"),
+    }
+    run(__doc__, sections)
