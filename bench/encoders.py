@@ -5,6 +5,7 @@ The sections `default` and `fast` need the extra `parity`.
 
 import io
 import os
+import tarfile
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,6 @@ from PIL import Image, ImageOps
 
 import searchannot
 from bench.encoder_cache import RememberingEncoder
-from bench.format_writers import img2dataset
 from bench.sets import run
 from bench.tables import table
 from indexing.threads import core_count
@@ -28,8 +28,8 @@ from searchannot.settings import load_settings
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns
 
-_SECONDS, _BATCH = 10, 16
-_CRAWL = 40_000
+_SECONDS, _BATCH = 8, 16
+_CRAWL = 30_000
 _PROCESSORS = {"default": "SiglipImageProcessorPil", "fast": "BitImageProcessorPil"}
 _MERGING = 0.37
 
@@ -46,9 +46,11 @@ def seconds(function, *arguments):
 
 def rate(function, jpegs):
     """Pictures a second, over about _SECONDS. One picture warms it up, and a few more size the run."""
-    few = 1 if seconds(function, jpegs[:1]) > _SECONDS else 2 * core_count()
+    if (first := seconds(function, jpegs[:1])) > _SECONDS:  # bfloat16, on a processor without the instructions
+        return 1 / first
+    few = core_count()
     estimate = few / seconds(function, jpegs[:few])
-    if (count := round(_SECONDS * estimate)) <= few:  # bfloat16, on a processor without the instructions for it
+    if (count := round(_SECONDS * estimate)) <= few:
         return estimate
     count = count if count < _BATCH else round(count / _BATCH) * _BATCH
     return count / seconds(function, list(islice(cycle(jpegs), count)))
@@ -90,9 +92,11 @@ def variant(sets, preset, reference, **changes):
 def speed(sets, preset):
     jpegs = [item.content for item in flickr(sets, "queries")]
     whole = searchannot.Collection(sets.collection("flickr8k", preset).store.root)
+    whole.annotate(jpegs[0])  # A first run compiles kernels and prepares graphs.
     # The collection's vectors make no difference to the time, so the merging encoder borrows the same one.
     merging = load_encoder(whole.settings.encoder.model_copy(update={"kept_tokens": _MERGING}))
     merging.identity = whole.encoder.identity
+    merging.encode(Image.open(io.BytesIO(jpegs[0])))
     ours = {preset: whole, f"kept_tokens = {_MERGING}": searchannot.Collection(whole.store.root, encoder=merging)}
     rates = {name: rate(lambda some, c=c: list(c.annotate_all(some)), jpegs) for name, c in ours.items()}
     scripts = {f"transformers, {dtype}": rate(script(preset, dtype), jpegs) for dtype in ("float32", "bfloat16")}
@@ -103,13 +107,23 @@ def speed(sets, preset):
 def crawl(sets):
     """As img2dataset writes them: padded to 256 pixels, at quality 95. Each photo comes in several shifts."""
     photos = []
-    for item in islice(flickr(sets, "reference"), 4000):
+    for item in islice(flickr(sets, "reference"), min(_CRAWL, 4000)):
         picture = Image.open(io.BytesIO(item.content)).resize((256, 192))
         photos.append((np.array(ImageOps.pad(picture, (256, 256), color="white"))[..., ::-1], item.texts[0].content))
     for number in range(_CRAWL):
         pixels, caption = photos[number % len(photos)]
         moved = np.roll(pixels, 23 * (number // len(photos)), axis=1)
         yield f"{number:09}", cv2.imencode(".jpg", moved)[1].tobytes(), caption
+
+
+def write_shard(photos, path):
+    sizes = b'{"width": 256, "height": 256, "original_width": 500, "original_height": 375}'
+    with tarfile.open(path, "w") as shard:
+        for key, jpeg, caption in photos:
+            for suffix, content in ("jpg", jpeg), ("json", sizes), ("txt", caption.encode()):
+                member = tarfile.TarInfo(f"{key}.{suffix}")
+                member.size = len(content)
+                shard.addfile(member, io.BytesIO(content))
 
 
 def li2006(sets):
@@ -124,8 +138,7 @@ def li2006(sets):
         return lambda steps: None
 
     with tempfile.TemporaryDirectory(dir=sets.work) as name, ThreadPoolExecutor(cores := core_count()) as pool:
-        (folder := Path(name, "crawl")).mkdir()
-        source = img2dataset("webdataset", photos, folder)
+        write_shard(photos, source := Path(name, "00000.tar"))
         searchannot.build(sets.data / "formats/img2dataset/files", Path(name, "warm-up"), "li2006")
         items, feature = list(Source.at(source, Columns())), load_encoder(load_settings("li2006").encoder)
         times = {

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from indexing.arrays import Floats
+from searchannot.errors import EncoderError
 
 # All inputs of these but the first are shapes, axes or counts, which as tensors would stall a GPU.
 _TAKE_NUMBERS = ("Reshape", "Slice", "TopK", "Reduce")
@@ -80,6 +81,13 @@ class TorchSession:
         self._last_use = {name: step for step in self._steps for name in step.inputs if isinstance(name, str)}
 
     def __call__(self, inputs: NDArray[Any]) -> Floats:
+        try:
+            vectors: Floats = self._run(inputs).cpu().numpy()
+        except torch.cuda.OutOfMemoryError as error:
+            raise EncoderError("The GPU is out of memory. Free some, or set SEARCHANNOT_DEVICE=cpu.") from error
+        return vectors
+
+    def _run(self, inputs: NDArray[Any]) -> Tensor:
         # One batch at a time bounds the GPU's memory. The next is queued while this one's result is awaited.
         with self._lock, torch.inference_mode():
             live = {"input": self._tensor(inputs)}
@@ -87,8 +95,7 @@ class TorchSession:
                 result = step.operator(*(live[name] if isinstance(name, str) else name for name in step.inputs))
                 live = {name: value for name, value in live.items() if self._last_use[name] is not step}
                 live[step.output] = result
-        vectors: Floats = result.cpu().numpy()
-        return vectors
+        return result
 
     def _step(self, node: onnx.NodeProto, arrays: Mapping[str, NDArray[Any]]) -> _Step:
         first, *others = (arrays.get(name, name) for name in node.input if name)
