@@ -1,9 +1,10 @@
 """Share compiled work between the cores."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -16,8 +17,27 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
-@cache
+_confined = threading.local()
+
+
 def core_count() -> int:
+    """The cores that the calling thread may use."""
+    return 1 if getattr(_confined, "is_set", False) else _all_cores()
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """For a worker that has others beside it: whatever this thread calls starts no threads of its own."""
+    before, _confined.is_set = getattr(_confined, "is_set", False), True
+    try:
+        with one_blas_thread():
+            yield
+    finally:
+        _confined.is_set = before
+
+
+@cache
+def _all_cores() -> int:
     from joblib import cpu_count  # It knows a container's quota, but is slow to import.
 
     return int(cpu_count())
@@ -36,6 +56,9 @@ def _thread_pools() -> ThreadpoolController:
 
 def ordered_map(function: Callable[[_Item], _Result], items: Iterable[_Item], *, ahead: int) -> Iterator[_Result]:
     """`map` on threads, with at most `ahead` items under way, which bounds the memory held."""
+    if core_count() == 1:
+        yield from map(function, items)
+        return
     pool = ThreadPoolExecutor(min(ahead, core_count()))
     running: deque[Future[_Result]] = deque()
     try:

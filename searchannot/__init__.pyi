@@ -1,4 +1,7 @@
 from .api import Collection as Collection
+from .batch.annotating import annotate as annotate
+from .batch.mining import mine as mine
+from .batch.running import JobReport as JobReport
 from .building import BuildReport as BuildReport
 from .building import PartialBuildError as PartialBuildError
 from .building import build as build
@@ -13,6 +16,7 @@ from .errors import PictureError as PictureError
 from .errors import SearchannotError as SearchannotError
 from .errors import SettingsError as SettingsError
 from .errors import SourceError as SourceError
+from .errors import WorkerError as WorkerError
 from .evaluation.keywords import Evaluation as Evaluation
 from .evaluation.running import evaluate as evaluate
 from .evaluation.scores import Scores as Scores

@@ -116,6 +116,20 @@ class Collection:
     def annotate_items(self, items: Iterable[Item], **options: Unpack[Options]) -> Iterator[Annotation]:
         return self._stream(items, self._mining(options))
 
+    def pipeline(self, options: Options) -> Pipeline:
+        return self._mining(options)
+
+    def annotate_with(self, pipeline: Pipeline, items: Iterable[Item]) -> Iterator[Annotation]:
+        return self._stream(items, pipeline)
+
+    @property
+    def model(self) -> str | None:
+        return self._model
+
+    @property
+    def has_own_encoder(self) -> bool:
+        return self._given_encoder is not None
+
     def prepare(self, options: Options) -> tuple[Annotator[Floats], IndexRetriever, Request]:
         """The pipeline for these options, and the index's retriever under the same page budget."""
         pipeline = self._mining(options)

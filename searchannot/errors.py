@@ -25,5 +25,9 @@ class CollectionError(SearchannotError):
     """A collection is missing, damaged or being written by another process."""
 
 
+class WorkerError(SearchannotError):
+    """A worker process died, or a cluster cannot be reached."""
+
+
 class OutputError(SearchannotError):
     """Results cannot be written where they were asked for."""

@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Option
 
 import searchannot
-from searchannot.cli.annotate import print_keywords
 from searchannot.errors import OutputError
 
 _TITLE = "searchannot demo"
@@ -24,6 +23,7 @@ def demo(
     that it has not indexed, prints the keywords and writes a page of them.
     """
     from searchannot import sample
+    from searchannot.cli.jobs import print_keywords
     from searchannot.cli.terminal import harmless, messages, reporting
     from searchannot.outputs.gallery import write_gallery
 

@@ -52,3 +52,22 @@ Vocabulary = Annotated[
     Path | None, Option(metavar="FILE", help="Give only the keywords in this file, one a line, in its spelling.")
 ]
 Exclude = Annotated[Path | None, Option(metavar="FILE", help="Never give the keywords in this file, one a line.")]
+Output = Annotated[
+    Path | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="OUT",
+        help="A .jsonl, .csv or .parquet file. Default: a table on a terminal, JSON Lines in a pipe.",
+    ),
+]
+Top = Annotated[
+    int | None, Option(min=1, metavar="N", help="Keywords for each picture. Default: 10, or 5 to 10 for li2006.")
+]
+MinScore = Annotated[float | None, Option(metavar="P", help="Leave out the keywords whose probability is below this.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace OUT even if it is not a file of annotations.")]
+Workers = Annotated[int | None, Option(min=1, metavar="N", help="The cores to use. Default: all.")]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers, such as tcp://head:8786. Needs [cluster]."),
+]

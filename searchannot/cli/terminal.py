@@ -2,8 +2,10 @@
 
 import logging
 import re
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from rich import box
 from rich import progress as bars
@@ -14,6 +16,7 @@ from rich.text import Text
 from searchannot.progress import Advance, Progress
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SECONDS_BETWEEN_UPDATES, _SECONDS_BETWEEN_LINES = 0.05, 15
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -34,30 +37,53 @@ class _Log(logging.Handler):
         messages.print(harmless(record.getMessage()), style="yellow" if record.levelno > logging.INFO else None)
 
 
-class _Count(bars.ProgressColumn):
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
+
+
+def _pace(task: bars.Task) -> str:
+    """A total may be an estimate, so the time left is given only while the count is below it."""
+    if not task.completed or not task.elapsed:
+        return ""
+    total, rate = task.fields["size"], task.speed or task.completed / task.elapsed
+    if not total or task.completed >= total:
+        return f"{task.completed:,.0f} at {task.completed / task.elapsed:,.1f}/s"
+    return f"{task.completed:,.0f} of {total:,} at {rate:,.1f}/s, {duration((total - task.completed) / rate)} left"
+
+
+class _Pace(bars.ProgressColumn):
     def render(self, task: bars.Task) -> Text:
-        if task.fields["sized"]:
-            return Text(f"{task.percentage:.0f}%")
-        rate = task.completed / task.elapsed if task.elapsed else 0
-        return Text(f"{task.completed:,.0f} at {rate:,.1f}/s" if task.fields["counted"] else "")
+        return Text(_pace(task))
 
 
 @contextmanager
 def reporting() -> Iterator[Progress]:
-    """Show the library's log on stderr, and a bar for each stage if that is a terminal."""
+    """Show the library's log on stderr, and each stage's pace: as a bar on a terminal, or else now and then."""
     log, handler = logging.getLogger("searchannot"), _Log()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
-    columns = bars.TextColumn("{task.description}"), bars.BarColumn(), _Count(), bars.TimeElapsedColumn()
+    columns = bars.TextColumn("{task.description}"), bars.BarColumn(20), _Pace()
     display = bars.Progress(
         *columns, console=messages, disable=not messages.is_terminal, transient=True, redirect_stdout=False
     )
 
     def begin(stage: str, total: int | None) -> Advance:
-        for earlier in display.tasks:
-            display.update(earlier.id, total=earlier.completed or 1, completed=earlier.completed or 1)
-        task = display.add_task(stage, total=total, sized=total is not None, counted=False)
-        return lambda steps: display.update(task, advance=steps, counted=True)
+        for earlier in display.task_ids:
+            display.remove_task(earlier)
+        number, told, untold = display.add_task(stage, total=total, size=total), time.monotonic(), 0
+        [task], logged = display.tasks, told
+
+        def advance(steps: int) -> None:
+            nonlocal told, untold, logged
+            untold += steps
+            if (now := time.monotonic()) - told > _SECONDS_BETWEEN_UPDATES and number in display.task_ids:
+                display.advance(number, untold)
+                told, untold = now, 0
+                if display.disable and now - logged > _SECONDS_BETWEEN_LINES:
+                    messages.print(f"{stage}: {_pace(task)}")
+                    logged = now
+
+        return advance
 
     try:
         with display:

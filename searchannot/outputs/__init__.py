@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
-from typing import Protocol, cast
+from typing import BinaryIO, Protocol, cast
 
 from searchannot.errors import OutputError, SourceError
 from searchannot.files import replacing
@@ -12,17 +13,38 @@ from searchannot.outputs.rows import Row, annotation_of, row_of
 from searchannot.results import Annotation
 
 _MODULES = {".jsonl": "json_lines", ".csv": "spreadsheet", ".parquet": "parquet"}
+_ROWS_AT_ONCE = 1024
 
 
 class Format(Protocol):
-    """What each format's module provides."""
+    """What each format's module provides. Only `marked` rows, which are from `mine`, have its two fields."""
 
-    def write(self, rows: Iterable[Row], path: Path) -> None: ...
+    def header(self, *, marked: bool) -> bytes: ...
+
+    def encode(self, rows: list[Row], *, marked: bool) -> bytes:
+        """A run of rows. Workers make these, and they are joined end to end after the header."""
+
+    def seal(self, joined: Path, path: Path) -> None:
+        """Make the finished file, all at once, from the file of what was joined."""
 
     def read(self, path: Path) -> Iterator[Row]: ...
 
     def is_ours(self, path: Path) -> bool:
         """Whether the file holds annotations, and so can be made again."""
+
+
+def format_of(suffix: str) -> Format:
+    return cast(Format, import_module(f"{__name__}.{_MODULES[suffix]}"))
+
+
+def destination(output: str | os.PathLike[str] | BinaryIO, *, overwrite: bool) -> tuple[Path | BinaryIO, str]:
+    """Where rows may be written, and the suffix of their format. A stream takes JSON Lines."""
+    if not isinstance(output, str | os.PathLike):
+        return output, ".jsonl"
+    suffix = _suffix_of(path := Path(output), "write")
+    if path.exists() and path.stat().st_size and not (overwrite or format_of(suffix).is_ours(path)):
+        raise OutputError(f"{path} exists and is not a file of annotations. Choose another name, or pass --overwrite.")
+    return path, suffix
 
 
 def write_annotations(
@@ -32,13 +54,17 @@ def write_annotations(
 
     Earlier annotations at `path` are replaced; any other file only if `overwrite`.
     """
-    path = Path(path)
-    output = _format_of(path, "write")
-    if path.exists() and path.stat().st_size and not (overwrite or output.is_ours(path)):
-        raise OutputError(f"{path} exists and is not a file of annotations. Choose another name, or pass --overwrite.")
+    output, rows = format_of(destination(path := Path(path), overwrite=overwrite)[1]), map(row_of, annotations)
     path.parent.mkdir(parents=True, exist_ok=True)
+    run = list(islice(rows, _ROWS_AT_ONCE))
+    marked = any("unsupported" in row for row in run)
     with replacing(path) as partial:
-        output.write(map(row_of, annotations), partial)
+        with partial.open("wb") as file:
+            file.write(output.header(marked=marked))
+            while run:
+                file.write(output.encode(run, marked=marked))
+                run = list(islice(rows, _ROWS_AT_ONCE))
+        output.seal(partial, partial)
 
 
 def read_annotations(path: str | os.PathLike[str]) -> Iterator[Annotation]:
@@ -46,14 +72,14 @@ def read_annotations(path: str | os.PathLike[str]) -> Iterator[Annotation]:
     path = Path(path)
     if not path.is_file():
         raise SourceError(f"There is no file of annotations at {path}. Make one with `searchannot annotate -o`.")
-    for number, row in enumerate(_format_of(path, "read").read(path), 1):
+    for number, row in enumerate(format_of(_suffix_of(path, "read")).read(path), 1):
         try:
             yield annotation_of(row, path.absolute().parent)
         except ValueError as error:
             raise SourceError(f"Row {number} of {path} is not an annotation: {error}.") from None
 
 
-def _format_of(path: Path, verb: str) -> Format:
+def _suffix_of(path: Path, verb: str) -> str:
     if path.suffix.lower() not in _MODULES or path.is_dir():
         raise OutputError(f"Cannot {verb} {path}: give a file name that ends in {', '.join(_MODULES)}.")
-    return cast(Format, import_module(f"{__name__}.{_MODULES[path.suffix.lower()]}"))
+    return path.suffix.lower()

@@ -1,21 +1,28 @@
 """One JSON object a line."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from searchannot.outputs.rows import Row, whole_rows
+import orjson
+
+from searchannot.outputs.rows import Row, rename_whole, whole_rows
 from searchannot.sources.fields import Columns
 from searchannot.sources.tables import jsonl_rows
 
 
 def line_of(row: Row) -> bytes:
-    return json.dumps(row, ensure_ascii=False).encode() + b"\n"
+    return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def write(rows: Iterable[Row], path: Path) -> None:
-    with path.open("wb") as file:
-        file.writelines(map(line_of, rows))
+def header(*, marked: bool) -> bytes:
+    return b""
+
+
+def encode(rows: list[Row], *, marked: bool) -> bytes:
+    return b"".join(map(line_of, rows))
+
+
+seal = rename_whole
 
 
 def read(path: Path) -> Iterator[Row]:
@@ -25,7 +32,7 @@ def read(path: Path) -> Iterator[Row]:
 def is_ours(path: Path) -> bool:
     with path.open("rb") as file:
         try:
-            row = json.loads(file.readline(1 << 24))
+            row = orjson.loads(file.readline(1 << 24))
         except ValueError:
             return False
     return isinstance(row, dict) and list(row)[:2] == ["id", "keywords"] and bool(row.keys() & {"pages", "error"})

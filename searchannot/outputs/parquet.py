@@ -1,46 +1,65 @@
 """Parquet, with the same nested rows as JSON Lines."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from functools import cache
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from searchannot.files import replacing
 from searchannot.outputs.rows import Row
 from searchannot.sources.arrow import open_parquet, records
 
 _ROWS_PER_GROUP = 8192
 _MARK = {b"writer": b"searchannot"}
-_KEYWORD = pa.struct(
-    {
-        "text": pa.string(),
-        "score": pa.float64(),
-        "evidence": pa.list_(pa.string()),
-        "p1": pa.float64(),
-        "p2": pa.float64(),
-        "concept": pa.string(),
-    }
-)
-_SCHEMA = pa.schema(
-    {
-        "id": pa.string(),
-        "keywords": pa.list_(_KEYWORD),
-        "file": pa.string(),
-        "member": pa.string(),
+
+
+@cache
+def _schema(*, marked: bool) -> pa.Schema:
+    number, text, texts = pa.float64(), pa.string(), pa.list_(pa.string())
+    keyword = {"text": text, "score": number, "evidence": texts, "p1": number, "p2": number, "concept": text}
+    columns = {
+        "id": text,
+        "keywords": pa.list_(pa.struct(keyword | ({"new": pa.bool_()} if marked else {}))),
+        "file": text,
+        "member": text,
         "offset": pa.int64(),
         "pages": pa.struct({"vectors": pa.int64(), "text": pa.int64()}),
-        "error": pa.string(),
-    },
-    _MARK,
-)
+        "error": text,
+    }
+    return pa.schema(columns | ({"unsupported": texts} if marked else {}), _MARK)
 
 
-def write(rows: Iterable[Row], path: Path) -> None:
-    remaining = iter(rows)
-    with pq.ParquetWriter(path, _SCHEMA, compression="zstd") as writer:
-        while group := list(islice(remaining, _ROWS_PER_GROUP)):
-            writer.write_table(pa.Table.from_pylist(group, _SCHEMA))
+def header(*, marked: bool) -> bytes:
+    """A Parquet file cannot be added to, so until it is sealed it is an Arrow stream: a schema, then batches."""
+    return bytes(_schema(marked=marked).serialize())
+
+
+def encode(rows: list[Row], *, marked: bool) -> bytes:
+    return bytes(pa.RecordBatch.from_pylist(rows, _schema(marked=marked)).serialize())
+
+
+def seal(joined: Path, path: Path) -> None:
+    with (
+        replacing(joined.with_suffix(".sealed")) as partial,
+        joined.open("rb") as file,
+        pa.ipc.open_stream(file) as batches,
+        pq.ParquetWriter(partial, batches.schema, compression="zstd") as writer,
+    ):
+        for group in _groups(batches):
+            writer.write_table(pa.Table.from_batches(group, batches.schema))
+    joined.with_suffix(".sealed").replace(path)
+
+
+def _groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+    group: list[pa.RecordBatch] = []
+    for batch in batches:
+        if sum(map(len, group)) >= _ROWS_PER_GROUP:
+            yield group
+            group = []
+        group.append(batch)
+    yield group
 
 
 def read(path: Path) -> Iterator[Row]:

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from searchannot.errors import SourceError
-from searchannot.results import Annotation
+from searchannot.files import flush_to_disk
+from searchannot.results import Annotation, Keyword
 from searchannot.sources import printable
 from searchannot.sources.item import Location
 from searchannot.sources.rows import Row as TableRow
@@ -18,13 +19,32 @@ Row = dict[str, Any]
 
 
 def row_of(annotation: Annotation) -> Row:
-    keywords = [
-        {"text": k.text, "score": _short(k.score), "evidence": list(k.evidence), "p1": _short(k.p1), "p2": _short(k.p2)}
-        | ({"concept": k.concept} if k.concept else {})
-        for k in annotation.keywords
-    ]
+    keywords = list(map(_keyword_fields, annotation.keywords))
     row = {"id": annotation.id, "keywords": keywords, **location_fields(annotation.location)}
+    if annotation.unsupported is not None:
+        row["unsupported"] = list(annotation.unsupported)
     return row | ({"error": printable(annotation.error)} if annotation.error else {"pages": vars(annotation.pages)})
+
+
+def _keyword_fields(k: Keyword) -> Row:
+    fields: Row = {
+        "text": k.text,
+        "score": _short(k.score),
+        "evidence": list(k.evidence),
+        "p1": _short(k.p1),
+        "p2": _short(k.p2),
+    }
+    if k.concept:
+        fields["concept"] = k.concept
+    if k.new is not None:
+        fields["new"] = k.new
+    return fields
+
+
+def rename_whole(joined: Path, path: Path) -> None:
+    """Seal a format whose runs of rows, end to end, are the file."""
+    flush_to_disk(joined)
+    joined.replace(path)
 
 
 def location_fields(location: Location | None) -> Row:
@@ -36,12 +56,12 @@ def location_fields(location: Location | None) -> Row:
 
 def annotation_of(row: Row, folder: Path) -> Annotation:
     """Raises ValueError. A relative file is in `folder`, and a number that the row lacks is NaN."""
-    fields = {name: value for name, value in row.items() if value is not None}
+    fields = _given(row)
     if not isinstance(keywords := fields.get("keywords"), list):
         raise ValueError("it has no list of keywords")
     unknown = {"score": math.nan, "evidence": (), "p1": math.nan, "p2": math.nan}
     fields["keywords"] = [
-        unknown | (keyword if isinstance(keyword, dict) else {"text": keyword}) for keyword in keywords
+        unknown | (_given(keyword) if isinstance(keyword, dict) else {"text": keyword}) for keyword in keywords
     ]
     if file := fields.get("file"):
         fields["location"] = fields | {"file": folder / str(file)}
@@ -57,6 +77,10 @@ def whole_rows(path: Path, rows: Iterable[TableRow]) -> Iterator[Row]:
         if row.error:
             raise SourceError(f"{path}, line {row.number}: {row.error}.")
         yield dict(row.cells)
+
+
+def _given(fields: Row) -> Row:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 @cache

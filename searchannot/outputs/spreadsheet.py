@@ -1,30 +1,40 @@
 """CSV for spreadsheets: one row a picture, with its keywords in one cell."""
 
 import csv
-from collections.abc import Iterable, Iterator
+import io
+from collections.abc import Iterator
 from pathlib import Path
 
 from searchannot.errors import SourceError
-from searchannot.outputs.rows import Row, whole_rows
+from searchannot.outputs.rows import Row, rename_whole, whole_rows
 from searchannot.sources.delimited import csv_rows
 from searchannot.sources.fields import Columns, plain_name
 from searchannot.sources.rows import NoImageColumnError
 
 _HEADER = ("id", "keywords", "scores", "file", "member", "offset", "error")
+_MARKS = ("new", "unsupported")
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
 
-def write(rows: Iterable[Row], path: Path) -> None:
+def header(*, marked: bool) -> bytes:
     # Without the byte-order mark, Excel reads UTF-8 as another encoding.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(_HEADER)
-        for row in rows:
-            cells = row | {
-                "keywords": "; ".join(keyword["text"] for keyword in row["keywords"]),
-                "scores": "; ".join(str(keyword["score"]) for keyword in row["keywords"]),
-            }
-            writer.writerow(_as_text(str(cells.get(name, ""))) for name in _HEADER)
+    return (",".join(_HEADER + _MARKS * marked) + "\r\n").encode("utf-8-sig")
+
+
+def encode(rows: list[Row], *, marked: bool) -> bytes:
+    writer = csv.writer(text := io.StringIO(newline=""))
+    for row in rows:
+        cells = row | {
+            "keywords": "; ".join(keyword["text"] for keyword in row["keywords"]),
+            "scores": "; ".join(str(keyword["score"]) for keyword in row["keywords"]),
+            "new": "; ".join(keyword["text"] for keyword in row["keywords"] if keyword.get("new")),
+            "unsupported": "; ".join(row.get("unsupported", ())),
+        }
+        writer.writerow(_as_text(str(cells.get(name, ""))) for name in _HEADER + _MARKS * marked)
+    return text.getvalue().encode()
+
+
+seal = rename_whole
 
 
 def read(path: Path) -> Iterator[Row]:
@@ -35,14 +45,18 @@ def read(path: Path) -> Iterator[Row]:
             keywords = [{"text": text} for text in texts]
             if len(scores) == len(texts):  # Otherwise someone has edited one of them, and they no longer pair up.
                 keywords = [k | {"score": score.replace(",", ".")} for k, score in zip(keywords, scores, strict=True)]
-            yield {name: cell for name, cell in cells.items() if cell} | {"keywords": keywords}
+            fields: Row = {name: cell for name, cell in cells.items() if cell} | {"keywords": keywords}
+            if cells.keys() >= set(_MARKS):
+                new, fields["unsupported"] = (_entries(cells[name]) for name in _MARKS)
+                fields["keywords"] = [keyword | {"new": keyword["text"] in new} for keyword in keywords]
+            yield fields
     except NoImageColumnError:
         raise SourceError(f"{path} is not a file of annotations: it has no column id.") from None
 
 
 def is_ours(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.readline(200).rstrip() == ",".join(_HEADER).encode("utf-8-sig")
+        return file.readline(200).rstrip() in (header(marked=marked).rstrip() for marked in (False, True))
 
 
 def _as_text(cell: str) -> str:
