@@ -4,9 +4,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,7 +17,8 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
-_confined = threading.local()
+_confined, _limiting = threading.local(), threading.Lock()
+_limits: list[Any] = []
 
 
 def core_count() -> int:
@@ -43,14 +44,26 @@ def _all_cores() -> int:
     return int(cpu_count())
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    """For many small matrix products, between which BLAS's idle threads would spin and starve ours."""
-    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For many small matrix products, between which BLAS's idle threads would spin and starve ours.
+
+    The limit is the whole process's, so it holds until the last thread that asked for it is done.
+    """
+    with _limiting:
+        _limits.append(_limits[0] if _limits else _thread_pools().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _limiting:
+            if (limit := _limits.pop()) and not _limits:
+                limit.restore_original_limits()
 
 
 @cache
 def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (it brings a BLAS of its own, which must be loaded to be found)
+
     return ThreadpoolController()
 
 

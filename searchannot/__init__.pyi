@@ -20,6 +20,7 @@ from .errors import WorkerError as WorkerError
 from .evaluation.keywords import Evaluation as Evaluation
 from .evaluation.running import evaluate as evaluate
 from .evaluation.scores import Scores as Scores
+from .inputs import Stored as Stored
 from .outputs import read_annotations as read_annotations
 from .outputs import write_annotations as write_annotations
 from .outputs.exporting import Change as Change

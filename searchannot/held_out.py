@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from indexing.arrays import Floats, Ints
+from indexing.threads import one_blas_thread
 from mining.keys import all_phrases, find_keys, phrase_keys
 from mining.lexicon import Lexicon, Looks, fit_lexicon
 from mining.vocabulary import Texts
@@ -32,7 +33,8 @@ class HeldOut:
         rows = np.sort(_sample(segments, distinct))
         phrases = all_phrases(_texts(store, rows), model.vocabulary)
         descriptions = model.lexicon.descriptions.astype(np.float32)
-        fitted = fit_lexicon(model.lexicon.keys, descriptions, segments.index.vectors.take(rows), *phrases)
+        with one_blas_thread():  # So that every worker's sums round alike.
+            fitted = fit_lexicon(model.lexicon.keys, descriptions, segments.index.vectors.take(rows), *phrases)
         return cls(store, fitted.lexicon, rows, fitted.leverages)
 
     def looks(self, rows: Ints, vectors: Floats) -> list[Looks]:

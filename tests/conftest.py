@@ -1,8 +1,11 @@
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -43,3 +46,22 @@ def run():
         return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def topics(tmp_path_factory):
+    """A collection of vectors round six centres. Each has two of its centre's three words, and a few a stray one."""
+    folder, random = tmp_path_factory.mktemp("topics"), np.random.default_rng(0)
+    words = "heron reeds pond dune camel sand tram street rails oak moss fern yacht harbour gull snow ski lodge"
+    words, centres = np.reshape(words.split(), (6, 3)).tolist(), 3 * random.standard_normal((6, 16))
+    right = [set(words[number % 6]) for number in range(3000)]
+    own = [set(random.choice(sorted(three), 2, replace=False).tolist()) for three in right]
+    for number in range(0, 3000, 500):
+        own[number].add(f"stray {number}" if number % 1000 else words[(number + 1) % 6][0])
+    for name, count in (("base", 3000), ("queries", 800)):
+        np.save(folder / f"{name}.npy", centres[np.arange(count) % 6] + random.standard_normal((count, 16)))
+    (folder / "base.jsonl").write_text("".join(json.dumps({"keywords": sorted(some)}) + "\n" for some in own))
+    (folder / "settings.toml").write_text("[neighbours]\nmost = 100")
+    searchannot.build(folder / "base.npy", folder / "collection", folder / "settings.toml")
+    paths = {"base": folder / "base.npy", "queries": folder / "queries.npy", "collection": folder / "collection"}
+    return SimpleNamespace(**paths, own=own, right=right)

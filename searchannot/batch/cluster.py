@@ -1,29 +1,71 @@
-"""Connect joblib to a Dask scheduler."""
+"""Run tasks on a Dask cluster.
+
+It uses Dask's own client. joblib's bridge scatters large arguments to the workers, where they die with one.
+"""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from typing import Any, TypeVar
 
 from searchannot.errors import SettingsError, WorkerError
 
+try:
+    from distributed import Client, KilledWorker
+    from distributed.comm import CommClosedError
+except ImportError:
+    raise SettingsError("--scheduler needs Dask. Install searchannot with its extra [cluster].") from None
+
 _log = logging.getLogger(__name__)
-_SECONDS_TO_CONNECT = 10
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+_SECONDS_TO_CONNECT, _SECONDS_BETWEEN_CHECKS = 10, 5
+_TASKS_PER_THREAD = 4
 
 
-@contextmanager
-def connected(address: str) -> Iterator[Any]:
-    """Yield joblib's backend, once the scheduler has a worker."""
+def map_on_cluster(address: str, work: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> Iterator[_Result]:
+    """The results in order. Workers may come and go meanwhile: the scheduler runs a lost task again."""
     try:
-        from distributed import Client
-    except ImportError:
-        raise SettingsError("--scheduler needs Dask. Install searchannot with its extra [cluster].") from None
-    try:
-        client = Client(address, timeout=_SECONDS_TO_CONNECT)
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise WorkerError(f"Cannot reach a Dask scheduler at {address}. Start one with `dask scheduler`.") from error
+    running: deque[Any] = deque()
     with client:
-        if not client.nthreads():
-            _log.warning("Waiting for a worker. Start one with `dask worker %s --nthreads 1`.", address)
-            client.wait_for_workers(1)
-        yield "dask"
+        try:
+            threads = _threads(client)
+            for number, task in enumerate(tasks):
+                # A closure's contents are opaque to Dask, which would otherwise search them for tasks and keys.
+                running.append(client.submit(_bound(work, task), key=f"searchannot-{client.id}-{number}"))
+                if len(running) > _TASKS_PER_THREAD * threads:
+                    yield _result(client, running.popleft())
+                if not number % (_TASKS_PER_THREAD * threads):
+                    threads = _threads(client)
+            while running:
+                yield _result(client, running.popleft())
+        except KilledWorker as error:
+            raise WorkerError(f"One task has killed several workers, perhaps for lack of memory: {error}") from error
+        except (CancelledError, CommClosedError) as error:
+            raise WorkerError(f"Lost the scheduler at {address}. Run the same command to go on.") from error
+
+
+def _bound(work: Callable[[_Task], _Result], task: _Task) -> Callable[[], _Result]:
+    return lambda: work(task)
+
+
+def _result(client: Client, future: Any) -> Any:
+    while True:
+        try:
+            return future.result(_SECONDS_BETWEEN_CHECKS)
+        except TimeoutError:
+            if future.done():
+                return future.result()
+            _threads(client)
+
+
+def _threads(client: Client) -> int:
+    """The cluster's size, once it has any."""
+    if not (threads := sum(client.nthreads().values())):
+        _log.warning("Waiting for a worker. Start one with `dask worker %s --nthreads 1`.", client.scheduler.address)
+        client.wait_for_workers(1)
+    return max(int(threads), 1)

@@ -89,7 +89,7 @@ def journal_for(output: Path) -> Iterator[Journal]:
 
 
 def _is_ours(path: Path) -> bool:
-    return path.name.partition(".")[0] in (_ROWS, _JOURNAL, _LOCK, "")
+    return path.name in (_ROWS, _JOURNAL, _LOCK) or f"{_ROWS}.sealed" in path.name
 
 
 def _line(fingerprint: str, chunk: Chunk) -> bytes:

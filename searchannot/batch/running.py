@@ -124,5 +124,5 @@ def _room_for(output: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise OutputError(
-            f"Cannot write {output}: {error.strerror or error}. Once that is mended, the same command goes on from here."
+            f"Cannot write {output}: {error.strerror or error}. Once that is mended, the same command goes on."
         ) from error

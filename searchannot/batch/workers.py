@@ -1,4 +1,4 @@
-"""Share a job's tasks out through joblib: between threads, processes or the workers of a Dask cluster."""
+"""Share a job's tasks out between this machine's cores, through joblib, or the workers of a Dask cluster."""
 
 import os
 import signal
@@ -6,6 +6,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -43,10 +44,9 @@ class Workers:
         """The results in order. Unless `work` is `portable`, it stays in this process and spreads over threads."""
         tasks, count = iter(tasks), self.count or core_count()
         if self.scheduler:
-            from searchannot.batch.cluster import connected
+            from searchannot.batch.cluster import map_on_cluster
 
-            with connected(self.scheduler) as backend:
-                yield from _in_rounds(_OnOneCore(work), tasks, backend=backend, n_jobs=-1)
+            yield from map_on_cluster(self.scheduler, _OnOneCore(work), tasks)
         elif count == 1:
             yield from map(_OnOneCore(work), tasks)
         elif not portable:  # Each task's last stage runs on one thread, while the other's first has the rest.
@@ -77,18 +77,15 @@ def _for_a_while(work: Callable[[_Task], _Result], tasks: Iterator[_Task]) -> It
 
 def _in_rounds(work: Callable[[_Task], _Result], tasks: Iterator[_Task], **backend: Any) -> Iterator[_Result]:
     for first in tasks:
-        from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+        from joblib import Parallel, delayed
 
-        with parallel_config(**backend):
-            size, parallel = _ROUND * effective_n_jobs(backend["n_jobs"]), Parallel(return_as="generator", batch_size=1)
-        with _stopping(parallel(map(delayed(work), chain([first], islice(tasks, size - 1))))) as results:
+        calls = map(delayed(work), chain([first], islice(tasks, _ROUND * backend["n_jobs"] - 1)))
+        with _stopping(Parallel(**backend, return_as="generator", batch_size=1)(calls)) as results:
             yield from results
 
 
 @contextmanager
 def _stopping(results: Any) -> Iterator[Any]:
-    from concurrent.futures import BrokenExecutor
-
     try:
         yield results
     except BrokenExecutor as error:

@@ -1,0 +1,195 @@
+"""Jobs give the rows of a clean run, however they were stopped and wherever they ran."""
+
+import io
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import pytest
+
+import searchannot
+from searchannot import OutputError, SettingsError, WorkerError
+from searchannot.batch import workers
+from searchannot.batch.workers import Workers
+
+SUFFIXES = [".jsonl", ".csv", ".parquet"]
+
+
+@pytest.fixture(scope="module")
+def clean(topics):
+    searchannot.mine(topics.collection, rows := io.BytesIO(), workers=1)
+    return rows.getvalue()
+
+
+def stopping_after(rows):
+    def progress(stage, total):
+        def advance(steps):
+            nonlocal rows
+            if stage in ("Mining", "Annotating") and (rows := rows - steps) < 0:
+                raise KeyboardInterrupt
+
+        return advance
+
+    return progress
+
+
+def interrupted(job, *arguments, rows=600, **options):
+    with pytest.raises(KeyboardInterrupt):
+        job(*arguments, workers=1, progress=stopping_after(rows), **options)
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "searchannot", *map(str, arguments)]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def has_begun(output):
+    journal = output.with_name(f"{output.name}.unfinished") / "journal"
+    return lambda: journal.exists() and journal.stat().st_size
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_job_goes_on_from_where_it_stopped(topics, tmp_path, suffix):
+    whole, output = tmp_path / f"whole{suffix}", tmp_path / f"out{suffix}"
+    searchannot.write_annotations(searchannot.Collection(topics.collection).annotate_all(topics.queries), whole)
+    interrupted(searchannot.annotate, topics.queries, topics.collection, output)
+    assert not output.exists()
+    report = searchannot.annotate(topics.queries, topics.collection, output)
+    assert (report.annotated, report.resumed) == (800, 512)
+    assert repr(list(searchannot.read_annotations(output))) == repr(list(searchannot.read_annotations(whole)))
+    assert set(tmp_path.iterdir()) == {whole, output}
+
+
+@pytest.mark.parametrize("damaged", ["rows", "journal"])
+def test_torn_or_damaged_chunks_are_made_again(topics, clean, tmp_path, damaged):
+    interrupted(searchannot.mine, topics.collection, output := tmp_path / "out.jsonl", rows=1100)
+    content = bytearray((path := tmp_path / "out.jsonl.unfinished" / damaged).read_bytes())
+    content[len(content) * 5 // 8] ^= 1
+    path.write_bytes(content[:-7])
+    assert searchannot.mine(topics.collection, output, workers=1).resumed == 512
+    assert output.read_bytes() == clean
+
+
+@pytest.mark.parametrize(
+    ("change", "resumed"), [("option", 0), ("list", 0), ("row", 256), ("fewer", 256), ("remove", 0)]
+)
+def test_old_rows_never_mix_with_new(topics, tmp_path, change, resumed):
+    collection, queries = shutil.copytree(topics.collection, tmp_path / "c"), shutil.copy(topics.queries, tmp_path)
+    (barred := tmp_path / "barred.txt").write_text("heron")
+    output, options, vectors = tmp_path / "out.jsonl", {"exclude": barred}, np.load(queries)
+    interrupted(searchannot.annotate, queries, collection, output, **options)
+    match change:
+        case "option":
+            options["top"] = 2
+        case "list":
+            barred.write_text("reeds")
+        case "row":
+            vectors[300] = vectors[0]
+            np.save(queries, vectors)
+        case "fewer":
+            np.save(queries, vectors[:256])
+        case "remove":
+            searchannot.remove(["base/7"], collection)
+    assert searchannot.annotate(queries, collection, output, workers=1, **options).resumed == resumed
+    searchannot.annotate(queries, collection, fresh := io.BytesIO(), workers=1, **options)
+    assert output.read_bytes() == fresh.getvalue()
+
+
+def test_after_a_full_disk_and_a_kill(topics, clean, tmp_path):
+    mine = command("mine", "-c", topics.collection, "-o", output := tmp_path / "out.jsonl")
+    with subprocess.Popen(mine) as process:
+        wait_for(has_begun(output))
+        process.send_signal(signal.SIGSTOP)
+        with pytest.raises(OutputError, match="Another process is writing"):
+            searchannot.mine(topics.collection, output)
+        process.kill()
+    limit = (resource.RLIMIT_FSIZE, (len(clean) * 9 // 10,) * 2)
+    full = subprocess.run(mine, capture_output=True, text=True, preexec_fn=lambda: resource.setrlimit(*limit))
+    assert full.returncode == 1
+    assert f"Cannot write {output}" in full.stderr
+    assert "Traceback" not in full.stderr
+    assert not output.exists()
+    assert searchannot.mine(topics.collection, output).resumed > 0
+    assert output.read_bytes() == clean
+
+
+def test_nothing_of_anothers_is_overwritten(topics, tmp_path):
+    (output := tmp_path / "out.csv").write_text("mine")
+    with pytest.raises(OutputError, match="--overwrite"):
+        searchannot.mine(topics.collection, output)
+    (tmp_path / "out.csv.unfinished").mkdir()
+    (notes := tmp_path / "out.csv.unfinished" / "rows.txt").write_text("mine")
+    with pytest.raises(OutputError, match="in the way"):
+        searchannot.mine(topics.collection, output, overwrite=True)
+    assert output.read_text() == notes.read_text() == "mine"
+
+
+def test_worker_processes_give_the_same_rows(topics, clean, monkeypatch):
+    monkeypatch.setattr(workers, "_SECONDS_ALONE", 0)
+    monkeypatch.setattr(workers, "_ROUND", 3)
+    searchannot.mine(topics.collection, rows := io.BytesIO(), workers=2)
+    assert rows.getvalue() == clean
+    with pytest.raises(WorkerError, match="was killed"):
+        list(Workers(2).map(lambda code: code and os._exit(code), [0, 1]))
+
+
+def test_workers_and_a_scheduler_exclude_each_other():
+    with pytest.raises(SettingsError, match="not both"):
+        Workers(2, "tcp://127.0.0.1:1")
+
+
+@contextmanager
+def started(*arguments, **options):
+    with subprocess.Popen(arguments, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_cluster_gives_the_local_rows_though_a_worker_dies(topics, clean, sample, built, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    dask, file = (sys.executable, "-m", "dask"), tmp_path / "scheduler.json"
+    local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file)
+    with ExitStack() as stack:
+        scheduler = stack.enter_context(started(*dask, "scheduler", "--port", "0", *local))
+        crew = [
+            stack.enter_context(started(*dask, "worker", "--nthreads", "1", "--no-nanny", *local, cwd=tmp_path))
+            for _ in range(2)
+        ]
+        with distributed.Client(scheduler_file=file) as client:
+            client.wait_for_workers(2, 120)
+        address = json.loads(file.read_text())["address"]
+
+        def killing(process):
+            return lambda stage, total: lambda steps: process.kill()
+
+        searchannot.mine(topics.collection, rows := io.BytesIO(), scheduler=address, progress=killing(crew[0]))
+        assert crew[0].poll() is not None
+        assert rows.getvalue() == clean
+
+        searchannot.annotate(sample / "reference", built, here := io.BytesIO())
+        there = subprocess.check_output(command("annotate", sample / "reference", "-c", built, "--scheduler", address))
+        assert there == here.getvalue()
+
+        searchannot.build(sample / "reference", tmp_path / "c", "li2006", scheduler=address)
+        searchannot.annotate(sample / "reference", tmp_path / "c", again := io.BytesIO())
+        assert again.getvalue() == there
+
+        with pytest.raises(WorkerError, match="Lost the scheduler"):
+            searchannot.mine(topics.collection, tmp_path / "out.jsonl", scheduler=address, progress=killing(scheduler))
+    assert searchannot.mine(topics.collection, tmp_path / "out.jsonl").resumed > 0
+    assert (tmp_path / "out.jsonl").read_bytes() == clean
