@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 
+import searchannot
+from searchannot.files import replacing
 from searchannot.pictures import load_picture
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns
@@ -102,6 +104,25 @@ def make(data, folder, name):
         blend(features(data, folder, kind, "queries")[0], queries, 1)
         np.save(folder / name / "queries.npy", queries)
     return folder / name
+
+
+def collection_of(data, folder, count=None):
+    """A collection of the corpus, or of its first `count` vectors. Each has its photo's text and a line of web text."""
+    name = "base" if count is None else f"first-{count}"
+    if not (folder / f"{name}.jsonl").exists():
+        if count:
+            np.save(folder / f"{name}.npy", np.load(folder / "base.npy", mmap_mode="r")[:count])
+        captions, lines = json.loads((folder / "texts.json").read_text()), web_lines(data)
+        photos = np.load(folder / "photos.npy")
+        extras = np.random.default_rng(0).integers(len(lines), size=len(photos))
+        with replacing(folder / f"{name}.jsonl") as partial, partial.open("w") as file:
+            for photo, extra in zip(photos[:count], extras, strict=False):
+                caption = " ".join(content for _, content in captions[photo])
+                print(json.dumps({"caption": caption, "text": lines[extra]}), file=file)
+    collection = folder / ("collection" if count is None else f"collection-{count}")
+    if not (collection / "collection.json").exists():
+        searchannot.build(folder / f"{name}.npy", collection)
+    return collection
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ It uses Dask's own client. joblib's bridge scatters large arguments to the worke
 """
 
 import logging
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -35,8 +36,10 @@ def map_on_cluster(address: str, work: Callable[[_Task], _Result], tasks: Iterab
         try:
             threads = _threads(client)
             for number, task in enumerate(tasks):
-                # A closure's contents are opaque to Dask, which would otherwise search them for tasks and keys.
-                running.append(client.submit(_bound(work, task), key=f"searchannot-{client.id}-{number}"))
+                # As bytes, it is opaque to the scheduler, which would otherwise import all that it names.
+                running.append(
+                    client.submit(_call, pickle.dumps((work, task)), key=f"searchannot-{client.id}-{number}")
+                )
                 if len(running) > _TASKS_PER_THREAD * threads:
                     yield _result(client, running.popleft())
                 if not number % (_TASKS_PER_THREAD * threads):
@@ -49,8 +52,9 @@ def map_on_cluster(address: str, work: Callable[[_Task], _Result], tasks: Iterab
             raise WorkerError(f"Lost the scheduler at {address}. Run the same command to go on.") from error
 
 
-def _bound(work: Callable[[_Task], _Result], task: _Task) -> Callable[[], _Result]:
-    return lambda: work(task)
+def _call(message: bytes) -> Any:
+    work, task = pickle.loads(message)
+    return work(task)
 
 
 def _result(client: Client, future: Any) -> Any:

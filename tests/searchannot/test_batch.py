@@ -15,6 +15,8 @@ import numpy as np
 import pytest
 
 import searchannot
+from bench.kills import COMMANDS, Trial
+from bench.processes import command
 from searchannot import OutputError, SettingsError, WorkerError
 from searchannot.batch import workers
 from searchannot.batch.workers import Workers
@@ -43,10 +45,6 @@ def stopping_after(rows):
 def interrupted(job, *arguments, rows=600, **options):
     with pytest.raises(KeyboardInterrupt):
         job(*arguments, workers=1, progress=stopping_after(rows), **options)
-
-
-def command(*arguments):
-    return [sys.executable, "-m", "searchannot", *map(str, arguments)]
 
 
 def wait_for(condition):
@@ -193,3 +191,8 @@ def test_a_cluster_gives_the_local_rows_though_a_worker_dies(topics, clean, samp
             searchannot.mine(topics.collection, tmp_path / "out.jsonl", scheduler=address, progress=killing(scheduler))
     assert searchannot.mine(topics.collection, tmp_path / "out.jsonl").resumed > 0
     assert (tmp_path / "out.jsonl").read_bytes() == clean
+
+
+def test_a_kill_at_a_random_moment_loses_nothing(tmp_path):
+    trial = Trial(tmp_path, 600)
+    assert all(trial.kill(name, 1) for name in COMMANDS)

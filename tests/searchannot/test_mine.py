@@ -76,7 +76,7 @@ def test_decisions_and_confirmed_pictures_reach_the_rows(topics, rows, tmp_path)
     collection = searchannot.Collection(shutil.copytree(topics.collection, tmp_path / "c"))
     best = rows["base/1"].keywords[0].text
     collection.decide(searchannot.Stored("base/1"), reject=[best], accept=["moon"], confirm=True)
-    joined = collection.decide(np.load(topics.queries)[0], accept=["comet"], confirm=True).id
+    joined = collection.decide(np.load(topics.queries)[0], accept=["comet"], confirm=True).confirmed_as
     found = mined(collection, tmp_path / "out.jsonl")
     assert set(found) == {*rows, joined}
     assert found["base/1"].keywords[0].text == "moon"
