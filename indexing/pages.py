@@ -83,8 +83,11 @@ class PageFile:
         """Count, check and copy a run of pages, without keeping them in this process's memory."""
         with self._lock:
             self.reads += stop - first
-        run = np.fromfile(self.path, np.uint8, (stop - first) * PAGE_BYTES, offset=first * PAGE_BYTES)
-        pages = run.reshape(-1, PAGE_BYTES)
+        # From the map, not the path: a writer may have deleted the file since it was opened.
+        self._advise("MADV_WILLNEED", first, stop - first)
+        pages = self.pages[first:stop].copy()
+        if len(self) > _PAGES_KEPT:
+            self._advise("MADV_DONTNEED", first, stop - first)
         for number, page in enumerate(pages, first):
             self._check(number, page)
         return pages

@@ -199,6 +199,7 @@ def test_compact_leaves_no_trace_and_readers_go_on(folder, tmp_path):
     assert reader.search(VECTORS[3000]).neighbours[0].id == "base/zqprivate"
     assert reader.annotate(VECTORS[3001]).keywords[0].evidence
     assert reader.info()["images"] == 2102
+    assert len(reader.store.segments.index.vectors[:]) == len(reader.store.segments.index)
     settled = Manifest.read(folder)
     assert (compact(folder).erased, Manifest.read(folder)) == (0, settled)
 
