@@ -1,4 +1,4 @@
-"""Search and mining from vectors, beside faiss, LMDB and a Counter; and whole runs of `mine`. It needs a quiet machine."""
+"""Search and mining from vectors beside faiss, LMDB and a Counter, and whole runs of `mine`. Use a quiet machine."""
 
 import json
 import re
@@ -19,7 +19,7 @@ from bench.processes import measured
 from bench.sets import changed, run
 from bench.tables import table
 from indexing.brute_force import brute_force
-from indexing.threads import core_count, on_one_core
+from indexing.threads import core_count, on_cores
 from mining.stop_words import stop_words
 
 CORPUS, MINED, FOR_SCALING = "crops-2.4M", 1_000_000, 100_000
@@ -60,7 +60,7 @@ class Ours:
         opened._retriever = replace(opened._retriever, plan=plan)
 
     def __call__(self, queries):
-        with on_one_core():
+        with on_cores(1):
             return list(self.collection.annotate_all(queries))
 
 

@@ -76,26 +76,20 @@ class Member:
 
         With `any_axes`, points that share one frame are left in it, which saves turning them back.
         """
-        order = positions.argsort()
-        places, parts = positions[order] - self.first_position, []
-        cuts = places.searchsorted(self._segment_rows).tolist()
-        for file, layout, start, first, stop in zip(
-            self.files, self.layouts, self.placements, cuts, cuts[1:], strict=False
-        ):
-            if first == stop:
-                continue
-            if not layout.code_bytes:
-                pages, slots = self._pages_and_slots(places[first:stop])
-                parts.append(points_in(file.pages, len(origin), self._dtype)[pages - start.page, slots] - origin)
-                continue
-            gaps, frames, ends = _decode_offsets(file.pages, layout, self.directory, start, places[first:stop], origin)
-            if any_axes and len(frames) == 1 and len(gaps) == len(positions):
-                parts.append(gaps)
-            else:
-                runs = zip(frames.tolist(), pairwise(ends.tolist()), strict=True)
-                parts += [gaps[low:high] @ self.directory.frame_axes[frame] for frame, (low, high) in runs]
-        gaps = np.empty((len(positions), len(origin)), np.float32)
-        gaps[order] = np.concatenate(parts) if parts else 0
+        order, gaps = positions.argsort(), np.empty((len(positions), len(origin)), np.float32)
+        places = positions[order] - self.first_position
+        for segment, (first, stop) in enumerate(pairwise(places.searchsorted(self._segment_rows).tolist())):
+            pages, layout, start = self.files[segment].pages, self.layouts[segment], self.placements[segment]
+            if first < stop and layout.code_bytes:
+                alone = any_axes and stop - first == len(places)
+                gaps[order[first:stop]] = _decode_offsets(
+                    pages, layout, self.directory, start, places[first:stop], origin, alone
+                )
+            elif first < stop:
+                numbers, slots = self._pages_and_slots(places[first:stop])
+                gaps[order[first:stop]] = (
+                    points_in(pages, len(origin), self._dtype)[numbers - start.page, slots] - origin
+                )
         return gaps
 
     def _read_first_time(self, segment: int, numbers: Ints) -> None:
@@ -140,9 +134,9 @@ def _stored_rows(pages: Bytes, layout: Layout, numbers: Ints, slots: Ints) -> In
 
 @kernel
 def _decode_offsets(
-    pages: Bytes, layout: Layout, directory: Directory, start: Placement, places: Ints, origin: Floats
-) -> tuple[Floats, Ints, Ints]:
-    """From `origin` to the points at these rising places, each in its frame; the frames, and their runs' bounds."""
+    pages: Bytes, layout: Layout, directory: Directory, start: Placement, places: Ints, origin: Floats, any_axes: bool
+) -> Floats:
+    """From `origin` to the points at these rising places, in which those of one frame form a run."""
     gaps, parts = np.empty((len(places), len(origin)), np.float32), np.empty((2, len(places), len(origin)), np.float32)
     frames, ends, slots = np.empty(len(places), np.int64), np.zeros(len(places) + 1, np.int64), np.empty_like(places)
     rotated, runs, done = np.empty(len(origin), np.float32), 0, 0
@@ -164,4 +158,9 @@ def _decode_offsets(
             for axis in range(len(origin)):
                 gaps[done + index, axis] = parts[0, index, axis] + parts[1, index, axis] - rotated[axis]
         done = ends[runs] = done + count
-    return gaps, frames[:runs], ends[: runs + 1]
+    if any_axes and runs == 1:
+        return gaps
+    turned = np.empty_like(gaps)
+    for run in range(runs):
+        np.dot(gaps[ends[run] : ends[run + 1]], directory.frame_axes[frames[run]], turned[ends[run] : ends[run + 1]])
+    return turned

@@ -3,38 +3,39 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from indexing.arrays import Ints
+if TYPE_CHECKING:
+    from indexing.arrays import Ints
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
-_confined, _limiting = threading.local(), threading.Lock()
+_allowed, _limiting = threading.local(), threading.Lock()
 _limits: list[Any] = []
 
 
 def core_count() -> int:
     """The cores that the calling thread may use."""
-    return 1 if getattr(_confined, "is_set", False) else _all_cores()
+    return getattr(_allowed, "cores", None) or _all_cores()
 
 
 @contextmanager
-def on_one_core() -> Iterator[None]:
-    """For a worker that has others beside it: whatever this thread calls starts no threads of its own."""
-    before, _confined.is_set = getattr(_confined, "is_set", False), True
+def on_cores(count: int | None) -> Iterator[None]:
+    """Keep whatever this thread calls to so many cores, as for a worker that has others beside it."""
+    before, _allowed.cores = getattr(_allowed, "cores", None), count
     try:
-        with one_blas_thread():
+        with one_blas_thread() if count else nullcontext():
             yield
     finally:
-        _confined.is_set = before
+        _allowed.cores = before
 
 
 @cache
@@ -73,19 +74,26 @@ def ordered_map(function: Callable[[_Item], _Result], items: Iterable[_Item], *,
         yield from map(function, items)
         return
     pool = ThreadPoolExecutor(min(ahead, core_count()))
-    running: deque[Future[_Result]] = deque()
     try:
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) >= ahead:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        yield from (
+            future.result() for future in running_ahead(map(partial(pool.submit, function), items), lambda: ahead)
+        )
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def share_out(function: Callable[[Ints], _Result], items: Ints, fewest: int) -> list[_Result]:
+def running_ahead(started: Iterable[_Item], ahead: Callable[[], int]) -> Iterator[_Item]:
+    """Give each of some futures only once `ahead()` have been started, counting from itself."""
+    running: deque[_Item] = deque()
+    for future in started:
+        running.append(future)
+        while running and len(running) >= ahead():
+            yield running.popleft()
+    while running:
+        yield running.popleft()
+
+
+def share_out(function: Callable[["Ints"], _Result], items: "Ints", fewest: int) -> list[_Result]:
     """Call `function` on a run of `items` for each core, with at least `fewest` in a run."""
     if len(items) < 2 * fewest:
         return [function(items)]

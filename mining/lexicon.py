@@ -77,15 +77,15 @@ class Lexicon:
 
 @kernel
 def _signals(keys: Ints, looks: Looks, known: Ints, slopes: Floats, facts: Floats) -> Floats:
-    signals = np.zeros((len(keys), len(SIGNALS)))
+    signals, centred = np.zeros((len(keys), len(SIGNALS))), looks.centred
     for candidate, key in enumerate(keys):
         place = place_of(known, key)
         if place < 0:
             continue
-        share, mean, deviation, describability = facts[place]
+        share, mean, deviation, describability = facts[place, 0], facts[place, 1], facts[place, 2], facts[place, 3]
         rise, described = np.float32(0), looks.described[place] if len(looks.described) else 0.0
-        for dimension, value in enumerate(looks.centred):
-            rise += value * slopes[place, dimension]
+        for dimension in range(len(centred)):
+            rise += centred[dimension] * slopes[np.uint64(place), dimension]
         learned, surprise = share + rise, (described - mean) / deviation
         if looks.pictures:  # As if the regression had been fitted without this picture.
             own, count = 1.0 if place_of(looks.own, key) >= 0 else 0.0, share * looks.pictures

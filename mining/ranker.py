@@ -1,6 +1,7 @@
 """Turn everything known of a candidate into the probability that the picture's own text would use it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def _signals(
     signals, least_salience = np.empty((len(terms), len(SIGNALS)), np.float32), np.inf
     for salience in saliences:
         least_salience = min(least_salience, salience)
-    for candidate, row in enumerate(signals):
+    for candidate in range(len(signals)):
         # A word that only its concept brought in has no votes, texts or holder, and the least salience.
         votes, texts, nearest_holder, salience = 0.0, 0, 0.0, least_salience
         if candidate < len(saliences):
@@ -62,7 +63,8 @@ def _signals(
             holder = phrases.words.owners[phrases.occurrences[phrases.occurrence_starts[candidate]]]
             nearest_holder = np.exp(exponents[0] - exponents[holder])
         words, rarest = 0, np.inf
-        for term in terms[candidate]:
+        for step in range(terms.shape[1]):
+            term = terms[candidate, step]
             if term >= 0:
                 words, rarest = words + 1, min(rarest, max(frequencies[term] - (place_of(own, term) >= 0), 0))
         values = (
@@ -78,8 +80,10 @@ def _signals(
             np.sqrt(omega * p1[candidate] + (1 - omega) * p2[candidate]),
             np.sqrt(p2[candidate]),
         )
-        for column in range(len(row)):
-            row[column] = values[column] if column < len(values) else looks[candidate, column - len(values)]
+        for column, value in enumerate(values):
+            signals[candidate, column] = value
+        for column in range(looks.shape[1]):
+            signals[candidate, len(values) + column] = looks[candidate, column]
     return signals
 
 
@@ -96,10 +100,12 @@ class Ranker:
     output_bias: Floats
 
     def probabilities(self, signals: Floats) -> Floats:
-        units = np.minimum(np.maximum(signals, self.lowest), self.highest) @ self.hidden
-        units += self.hidden_bias
-        logits = np.maximum(units, 0, out=units) @ self.output + self.output_bias
-        return np.asarray(1 / (1 + np.exp(np.minimum(-logits, 30), dtype=float)))
+        return _probabilities(np.asarray(signals, np.float32), *self._layers, float(self.output_bias))
+
+    @cached_property
+    def _layers(self) -> list[Floats]:
+        parts = self.lowest, self.highest, self.hidden, self.hidden_bias, self.output
+        return [np.ascontiguousarray(part, np.float32) for part in parts]
 
     @classmethod
     def general(cls) -> "Ranker":
@@ -110,3 +116,20 @@ class Ranker:
         highest = np.where(np.array(SIGNALS) == "votes", 1, np.inf)
         # The bias keeps the one unit above 0, which makes this a plain logistic regression.
         return cls(np.full(len(SIGNALS), -np.inf), highest, weights, np.array([30.0]), np.ones(1), np.array(-30.4))
+
+
+@kernel
+def _probabilities(
+    signals: Floats, lowest: Floats, highest: Floats, hidden: Floats, biases: Floats, output: Floats, output_bias: float
+) -> Floats:
+    held = np.empty(signals.shape, np.float32)
+    for row in range(len(held)):
+        for column in range(len(lowest)):
+            held[row, column] = min(max(signals[row, column], lowest[column]), highest[column])
+    units, probabilities = np.dot(held, hidden), np.empty(len(held))
+    for row in range(len(held)):
+        total = np.float32(0)
+        for unit in range(len(output)):
+            total += max(units[row, unit] + biases[unit], np.float32(0)) * output[unit]
+        probabilities[row] = 1 / (1 + np.exp(min(max(-output_bias - total, -30.0), 30.0)))
+    return probabilities

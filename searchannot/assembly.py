@@ -28,7 +28,7 @@ def assemble(
         boilerplate=model.boilerplate,
     )
     miner = Miner(model.vocabulary, model.usage, model.concepts, field_weights(settings))
-    id_of = lru_cache(8192)(lambda row: segments.record(row).entries[0].id)
+    id_of = lru_cache(1 << 14)(segments.id_of)
     return Annotator(retriever, miner, model.lexicon, model.ranker, model.tuning.parameters, settings, id_of), retriever
 
 

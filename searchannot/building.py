@@ -2,12 +2,16 @@
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from indexing.threads import on_cores
+from searchannot.batch.encoding import encode_on
+from searchannot.batch.workers import Workers
 from searchannot.collection import manifest, vector_log
 from searchannot.collection.intake import take_in
 from searchannot.collection.manifest import Manifest
@@ -19,12 +23,15 @@ from searchannot.collection.staging import staging
 from searchannot.collection.store import Store
 from searchannot.collection.writer import exclusive
 from searchannot.encoders import Encoder, external, load_encoder
+from searchannot.encoding import Encoded, encode_items
 from searchannot.errors import SettingsError, SourceError
 from searchannot.files import relative
 from searchannot.progress import Progress, silent
 from searchannot.settings import Settings, load_settings
 from searchannot.sources import Source, pooled
+from searchannot.sources.counting import estimate_items
 from searchannot.sources.fields import Columns
+from searchannot.sources.item import Item
 
 _log = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
@@ -66,6 +73,8 @@ def build(
     columns: Columns = Columns(),
     restore: bool = False,
     encoder: Encoder | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress = silent,
 ) -> BuildReport:
     """Index the pictures of `sources` in the folder `collection`, along with those already there.
@@ -73,14 +82,15 @@ def build(
     `config` is a preset's name or a TOML file. It defaults to the collection's own settings, even
     if its first build is unfinished, or to `default` for a new one. `encoder` replaces the one that
     the settings name. A known source keeps the `columns` that it had, in each role that is not named.
-    Pictures that were removed stay out, unless `restore`.
+    Pictures that were removed stay out, unless `restore`. They are encoded on `workers` cores, by default
+    all, or on the Dask cluster at `scheduler`.
     A source with no usable picture raises SourceError, after the others have been built.
     """
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources
     opened = pooled([Source.at(path, columns) for path in paths])
     if not opened:
         raise SourceError("No source was given.")
-    return _build(opened, Path(collection), config, encoder, progress, restore=restore)
+    return _build(opened, Path(collection), config, encoder, Workers(workers, scheduler), progress, restore=restore)
 
 
 def retry_skipped(
@@ -88,11 +98,13 @@ def retry_skipped(
     config: PathLike | None = None,
     *,
     encoder: Encoder | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress = silent,
 ) -> BuildReport | None:
     """Build again from the sources that had inputs skipped, with the same columns. None if there are none."""
     opened = sources_to_retry(Path(collection))
-    return _build(opened, Path(collection), config, encoder, progress) if opened else None
+    return _build(opened, Path(collection), config, encoder, Workers(workers, scheduler), progress) if opened else None
 
 
 def _build(
@@ -100,12 +112,14 @@ def _build(
     root: Path,
     config: PathLike | None,
     encoder: Encoder | None,
+    workers: Workers,
     progress: Progress,
     *,
     restore: bool = False,
 ) -> BuildReport:
     asked = None if config is None else load_settings(os.fspath(config))
-    with exclusive(root):
+    own_encoder = encoder is not None
+    with exclusive(root), on_cores(workers.count):
         old = Store.open(root) if (root / manifest.FILE).exists() else None
         wanted = asked or (
             old.manifest.settings if old else vector_log.unfinished_settings(root) or load_settings("default")
@@ -114,8 +128,15 @@ def _build(
         if old:
             old.check_encoder(encoder)
             _check_settings(old, settings)
+        elsewhere = workers.can_encode(settings.encoder, own_encoder=own_encoder)
+        encode = partial(encode_on, workers, settings.encoder, encoder) if elsewhere else partial(_encode_here, encoder)
+        total = (
+            None
+            if progress is silent
+            else estimate_items((path for source in opened for path in source.given), opened[0].columns)
+        )
         with staging(root, encoder.identity, wanted) as staged:
-            intake = take_in(opened, root, staged, encoder, old, progress, restore=restore)
+            intake = take_in(opened, root, staged, encode, old, progress("Reading pictures", total), restore=restore)
             replaced = np.array(reconcile(staged, old, intake), np.int64)
             removals = old.model.removals.dropping(intake.restored) if old else Removals()
             pictures = staged.pictures(old.segments if old else None)
@@ -130,6 +151,10 @@ def _build(
     if intake.failures:
         raise PartialBuildError(intake.failures, report)
     return report
+
+
+def _encode_here(encoder: Encoder, items: Iterable[Item], is_known: Callable[[bytes], bool]) -> Iterator[Encoded]:
+    return encode_items(items, encoder, is_known)
 
 
 def _manifest(

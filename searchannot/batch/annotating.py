@@ -6,11 +6,11 @@ from functools import partial
 from typing import BinaryIO, Unpack
 
 from searchannot.api import Collection
+from searchannot.batch.encoding import in_tasks
 from searchannot.batch.job import Done, Job, fingerprint
 from searchannot.batch.running import JobReport, Run
 from searchannot.batch.workers import Workers
 from searchannot.encoding import digest_of
-from searchannot.errors import SettingsError
 from searchannot.inputs import items_of
 from searchannot.options import Options
 from searchannot.outputs import destination
@@ -21,8 +21,6 @@ from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 
 PathLike = str | os.PathLike[str]
-# A task holds this many pictures or vectors, or this many bytes.
-_PICTURES, _VECTORS, _BYTES = 32, 256, 32 << 20
 
 
 def annotate(
@@ -44,31 +42,14 @@ def annotate(
     """
     opened = collection if isinstance(collection, Collection) else Collection(collection)
     paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
-    if scheduler and opened.has_own_encoder:
-        raise SettingsError("An encoder of your own cannot be sent to a cluster. Leave out the scheduler.")
+    crew = Workers(workers, scheduler)
+    portable = crew.can_encode(opened.settings.encoder, own_encoder=opened.has_own_encoder)
     target, suffix = destination(output, overwrite=overwrite)
     job, items = Job.of(opened, options, suffix, marked=False), items_of(paths, columns, opened.store)
     job.prepared(_prepare)
     total = None if progress is silent else estimate_items(paths, columns)
-    # A model's arithmetic spreads well over threads, which share one copy of it. The rest is mostly Python's.
-    portable = not opened.has_own_encoder and opened.settings.encoder.model in ("external", "global64", "hsv-gabor")
     tasks = ((_fingerprint(task), task) for task in in_tasks(items))
-    return Run(
-        job, tasks, partial(_work, job), Workers(workers, scheduler), portable, "Annotating", total, progress
-    ).into(target)
-
-
-def in_tasks(items: Iterable[Item]) -> Iterator[list[Item]]:
-    task: list[Item] = []
-    size = 0
-    for item in items:
-        task.append(item)
-        size += len(item.content) if isinstance(item.content, bytes) else 0
-        if size >= _BYTES or len(task) >= (_PICTURES if size else _VECTORS):
-            yield task
-            task, size = [], 0
-    if task:
-        yield task
+    return Run(job, tasks, partial(_work, job), crew, portable, "Annotating", total, progress).into(target)
 
 
 def _fingerprint(task: list[Item]) -> str:

@@ -1,15 +1,17 @@
 """Run tasks on a Dask cluster.
 
-It uses Dask's own client. joblib's bridge scatters large arguments to the workers, where they die with one.
+It uses Dask's own client: joblib's bridge scatters large arguments to the workers, where they die with one.
 """
 
 import logging
 import pickle
-from collections import deque
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
+from functools import lru_cache
 from typing import Any, TypeVar
 
+from indexing.threads import running_ahead
 from searchannot.errors import SettingsError, WorkerError
 
 try:
@@ -31,21 +33,16 @@ def map_on_cluster(address: str, work: Callable[[_Task], _Result], tasks: Iterab
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise WorkerError(f"Cannot reach a Dask scheduler at {address}. Start one with `dask scheduler`.") from error
-    running: deque[Any] = deque()
     with client:
+        # As bytes, a task is opaque to the scheduler, which would otherwise import all that it names.
+        messages = enumerate(pickle.dumps((work, task)) for task in tasks)
+        started = (client.submit(_call, message, key=f"searchannot-{client.id}-{n}") for n, message in messages)
+        threads = lru_cache(1)(lambda _: _threads(client))
         try:
-            threads = _threads(client)
-            for number, task in enumerate(tasks):
-                # As bytes, it is opaque to the scheduler, which would otherwise import all that it names.
-                running.append(
-                    client.submit(_call, pickle.dumps((work, task)), key=f"searchannot-{client.id}-{number}")
-                )
-                if len(running) > _TASKS_PER_THREAD * threads:
-                    yield _result(client, running.popleft())
-                if not number % (_TASKS_PER_THREAD * threads):
-                    threads = _threads(client)
-            while running:
-                yield _result(client, running.popleft())
+            for future in running_ahead(
+                started, lambda: _TASKS_PER_THREAD * threads(time.monotonic() // _SECONDS_BETWEEN_CHECKS)
+            ):
+                yield _result(client, future)
         except KilledWorker as error:
             raise WorkerError(f"One task has killed several workers, perhaps for lack of memory: {error}") from error
         except (CancelledError, CommClosedError) as error:

@@ -4,25 +4,25 @@ import os
 import signal
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from indexing.threads import core_count, on_one_core
+from indexing.threads import core_count, on_cores, ordered_map, running_ahead
 from searchannot.errors import SettingsError, WorkerError
+from searchannot.settings import EncoderSettings
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
+WITHOUT_WEIGHTS = ("external", "global64", "hsv-gabor")
 _MOST_WORKERS = 4096
 # A process takes about this long to start, so a shorter job is better done without any.
 _SECONDS_ALONE = 1.5
-# joblib keeps every result until it is asked for, so tasks go out in rounds of this many a worker.
-_ROUND = 64
+_TASKS_EACH = 4
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,12 @@ class Workers:
         if self.count is not None and not 1 <= self.count <= _MOST_WORKERS:
             raise SettingsError(f"workers must be from 1 to {_MOST_WORKERS:,}, not {self.count}.")
 
+    def can_encode(self, settings: EncoderSettings, *, own_encoder: bool) -> bool:
+        """Whether encoding is for other processes. On one machine, threads share a model and spread it well."""
+        if self.scheduler and own_encoder:
+            raise SettingsError("An encoder of your own cannot be sent to a cluster. Leave out the scheduler.")
+        return bool(self.scheduler) or (not own_encoder and settings.model in WITHOUT_WEIGHTS)
+
     def map(
         self, work: Callable[[_Task], _Result], tasks: Iterable[_Task], *, portable: bool = True
     ) -> Iterator[_Result]:
@@ -47,15 +53,14 @@ class Workers:
             from searchannot.batch.cluster import map_on_cluster
 
             yield from map_on_cluster(self.scheduler, _OnOneCore(work), tasks)
-        elif count == 1:
-            yield from map(_OnOneCore(work), tasks)
-        elif not portable:  # Each task's last stage runs on one thread, while the other's first has the rest.
-            yield from _in_rounds(work, tasks, backend="threading", n_jobs=2 + count // 16)
+        elif count == 1 or (self.count and not portable):
+            yield from ordered_map(_OnOneCore(work), tasks, ahead=count)
+        elif not portable:  # One task's last stage, which has one thread, overlaps the next one's first.
+            yield from ordered_map(work, tasks, ahead=2 + count // 16)
         else:
             yield from _for_a_while(work, tasks)
-            yield from _in_rounds(
-                _OnOneCore(work), tasks, backend="loky", n_jobs=count, initializer=_serve, initargs=(os.getpid(),)
-            )
+            for first in tasks:
+                yield from _in_processes(_OnOneCore(work), chain([first], tasks), count)
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class _OnOneCore:
     work: Callable[[Any], Any]
 
     def __call__(self, task: object) -> Any:
-        with on_one_core():
+        with on_cores(1):
             return self.work(task)
 
 
@@ -75,27 +80,21 @@ def _for_a_while(work: Callable[[_Task], _Result], tasks: Iterator[_Task]) -> It
         yield work(*some)
 
 
-def _in_rounds(work: Callable[[_Task], _Result], tasks: Iterator[_Task], **backend: Any) -> Iterator[_Result]:
-    for first in tasks:
-        from joblib import Parallel, delayed
+def _in_processes(work: Callable[[_Task], _Result], tasks: Iterator[_Task], count: int) -> Iterator[_Result]:
+    # `joblib.Parallel` would take tasks on another thread, and hold any number of results. Its pool does neither.
+    from joblib.externals.loky import ProcessPoolExecutor
 
-        calls = map(delayed(work), chain([first], islice(tasks, _ROUND * backend["n_jobs"] - 1)))
-        with _stopping(Parallel(**backend, return_as="generator", batch_size=1)(calls)) as results:
-            yield from results
-
-
-@contextmanager
-def _stopping(results: Any) -> Iterator[Any]:
+    pool = ProcessPoolExecutor(count, initializer=_serve, initargs=(os.getpid(),))
     try:
-        yield results
+        for future in running_ahead(map(partial(pool.submit, work), tasks), lambda: _TASKS_EACH * count):
+            yield future.result()
     except BrokenExecutor as error:
         raise WorkerError(
             "A worker process was killed, perhaps for lack of memory. "
             "Run the same command to go on, with fewer --workers if it happens again."
         ) from error
     finally:
-        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that an error leaves unused.
-            results.close()
+        pool.shutdown(kill_workers=True)
 
 
 def _serve(parent: int) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 import searchannot
-from searchannot.cli.options import CollectionFolder, ImageColumn, KeywordColumns, TextColumns
+from searchannot.cli.options import CollectionFolder, ImageColumn, KeywordColumns, Scheduler, TextColumns, Workers
 
 
 def build(
@@ -36,6 +36,8 @@ def build(
     restore: Annotated[
         bool, Option("--restore", help="Take back the pictures of SOURCE that `remove` took out.")
     ] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Create, add to or resume a collection of captioned pictures.
 
@@ -58,9 +60,18 @@ def build(
     try:
         with reporting() as progress:
             report = (
-                building.build(sources, collection, config, columns=columns, restore=restore, progress=progress)
+                building.build(
+                    sources,
+                    collection,
+                    config,
+                    columns=columns,
+                    restore=restore,
+                    workers=workers,
+                    scheduler=scheduler,
+                    progress=progress,
+                )
                 if sources
-                else building.retry_skipped(collection, config, progress=progress)
+                else building.retry_skipped(collection, config, workers=workers, scheduler=scheduler, progress=progress)
             )
     except building.PartialBuildError as error:
         _print_report(error.report, collection)

@@ -50,7 +50,7 @@ def fit_model(
     """
     progress("Finding reposts and boilerplate", None)
     rows, reposts, distinct, typical_distance = _survey(segments, vocabulary, settings)
-    sample = _sample(segments, distinct)
+    sample = draw_sample(segments, distinct)
     vectors, (texts, sites) = segments.index.vectors.take(sample), segments.texts(sample)
     boilerplate = Boilerplate(np.empty((0, 3), np.int64))
     if settings.mining.drop_boilerplate:
@@ -97,7 +97,7 @@ def _survey(segments: Segments, vocabulary: Vocabulary, settings: Settings) -> t
     return listed, reposts, distinct_rows(len(live), listed, reposts), typical_distance
 
 
-def _sample(segments: Segments, distinct: Flags) -> Ints:
+def draw_sample(segments: Segments, distinct: Flags) -> Ints:
     """Rows in random order."""
     size = min(int(distinct.sum()), _SAMPLE, _SAMPLE_VALUES // segments.index.vectors.shape[1])
     rows = np.random.default_rng(0).choice(np.flatnonzero(distinct), size, replace=False)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -14,10 +14,9 @@ from searchannot.collection.records import Entry
 from searchannot.collection.removals import Removals
 from searchannot.collection.staging import Staging
 from searchannot.collection.store import Store
-from searchannot.encoders import Encoder
-from searchannot.encoding import Encoded, digest_of, encode_items
+from searchannot.encoding import Encoded, digest_of
 from searchannot.errors import SourceError
-from searchannot.progress import Progress
+from searchannot.progress import Advance
 from searchannot.sources import Source
 from searchannot.sources.item import Item
 from searchannot.sources.parts import PartReader
@@ -62,14 +61,14 @@ def take_in(
     sources: Sequence[Source],
     root: Path,
     staged: Staging,
-    encoder: Encoder,
+    encode: Callable[[Iterator[Item], Callable[[bytes], bool]], Iterator[Encoded]],
     old: Store | None,
-    progress: Progress,
+    advance: Advance,
     *,
     restore: bool,
 ) -> Intake:
     """Encode the pictures that neither the collection nor the staging knows. Raises if no source is usable."""
-    intake, advance = Intake(), progress("Reading pictures", None)
+    intake = Intake()
     namer, removals, left_out = Namer(old), old.model.removals if old else Removals(), Some()
     stored = old.manifest.columns if old else {}
     sources = [replace(s, columns=s.columns.over(stored.get(s.name, s.columns))) for s in map(namer, sources)]
@@ -93,7 +92,7 @@ def take_in(
         return staged.has_vector(digest) or (old is not None and old.segments.row_of_digest(digest) is not None)
 
     with skipped.recording(root, sources) as log, PartReader() as parts:
-        for encoded in _as_given(items()) if sources[0].dimensions else encode_items(items(), encoder, is_known):
+        for encoded in _as_given(items()) if sources[0].dimensions else encode(items(), is_known):
             item, number = encoded.item, numbers.popleft()
             advance(1)
             if item.error:

@@ -1,9 +1,10 @@
 """The one owner of ids: a source keeps its name even after a move, and a picture keeps its id."""
 
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import count, islice
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from searchannot.encoding import digest_of
 from searchannot.errors import SourceError
 from searchannot.sources import Source
 from searchannot.sources.item import Item
+from searchannot.sources.spool import Spool
 
 _ITEMS_COMPARED = 32
 
@@ -29,7 +31,6 @@ class Namer:
         self._lost = [name for name, root in known.items() if not root.exists()]
         self._folders = self._taken - set(store.manifest.loose if store else ())
         self._resolved = cache(Path.resolve)
-        self._issued: set[str] = set()
 
     def __call__(self, source: Source) -> Source:
         """A path under a folder that is a source takes that folder's name, and its keys from there."""
@@ -50,8 +51,8 @@ class Namer:
         """A query's items, under ids that this Namer gives only once."""
         source = self(source)
         for item in source:
-            name = self.id_of(item, source, partial(digest_of, item), self._issued.__contains__)
-            self._issued.add(name)
+            name = self.id_of(item, source, partial(digest_of, item), lambda name: any(self._issued.get(name)))
+            self._issued.add(name, True)
             yield item.named(name)
 
     def id_of(self, item: Item, source: Source, digest: Callable[[], bytes], is_taken: Callable[[str], bool]) -> str:
@@ -76,6 +77,11 @@ class Namer:
                 break
             edited = edited or (name if is_same_place else None)
         return edited or name
+
+    @cached_property
+    def _issued(self) -> Spool[bool]:
+        weakref.finalize(self, (issued := Spool[bool]()).__exit__, None, None, None)
+        return issued
 
     def _as_part(self, source: Source) -> Source | None:
         for folder in source.path.parents if source.can_be_a_part else ():

@@ -64,6 +64,11 @@ class Record(NamedTuple):
     def pack(digest: bytes, packed_entries: Iterable[bytes]) -> bytes:
         return b"%b[%b]" % (digest, b",".join(packed_entries))
 
+    @staticmethod
+    def first_id(packed: bytes) -> str:
+        """Quicker than unpacking it all."""
+        return str(_parsed(packed[DIGEST_BYTES:])[0][0])
+
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
         return cls(packed[:DIGEST_BYTES], tuple(map(Entry._of_fields, _parsed(packed[DIGEST_BYTES:]))))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from indexing.arrays import Flags, Ints, offsets
+from indexing.arrays import Flags, Ints, kernel, offsets
 from indexing.sequences import Ragged, SequencePages
 from mining.vocabulary import Texts
 from searchannot.collection import record_lmdb
@@ -24,10 +24,16 @@ _ROWS_AT_ONCE = 4096
 
 def _without_sites(stored: Ragged) -> tuple[Texts, Ints]:
     """Take out each text's site, leaving a harmless marker in its place."""
-    sites, filled = np.zeros(len(stored.starts) - 1, np.int64), np.diff(stored.starts) > 0
-    firsts = stored.starts[:-1][filled]
-    sites[filled], stored.numbers[firsts] = stored.numbers[firsts], 0
-    return Texts(stored.numbers, stored.starts), sites
+    return Texts(stored.numbers, stored.starts), _take_firsts(stored.numbers, stored.starts)
+
+
+@kernel
+def _take_firsts(numbers: Ints, starts: Ints) -> Ints:
+    firsts = np.zeros(len(starts) - 1, np.int64)
+    for text in range(len(firsts)):
+        if starts[text] < starts[text + 1]:
+            firsts[text], numbers[starts[text]] = numbers[starts[text]], 0
+    return firsts
 
 
 class Segments:
@@ -47,6 +53,9 @@ class Segments:
 
     def record(self, row: int) -> Record:
         return Record.unpack(self._packed(int(row)))
+
+    def id_of(self, row: int) -> str:
+        return Record.first_id(self._packed(row))
 
     def pictures(self, rows: Ints) -> Iterator[Packed]:
         for first in range(0, len(rows), _ROWS_AT_ONCE):

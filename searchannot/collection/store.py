@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -62,11 +63,16 @@ class Store:
         return next((record.digest, entry) for entry in record.entries if entry.id == name)
 
     def source_root(self, name: str) -> Path:
-        return Path(os.path.normpath(self.root / self.manifest.sources[name]))
+        return _joined(self.root, self.manifest.sources[name])
 
     def locate(self, entry: Entry) -> Location:
-        root = self.source_root(entry.id.partition("/")[0])
-        return Location(Path(os.path.normpath(root / entry.file)), entry.member, entry.offset)
+        source = self.manifest.sources[entry.id.partition("/")[0]]
+        return Location(_joined(self.root, source, entry.file), entry.member, entry.offset)
+
+
+@lru_cache(1024)  # All the pictures of a shard have one file.
+def _joined(root: Path, *steps: str) -> Path:
+    return Path(os.path.normpath(root.joinpath(*steps)))
 
 
 def _check_unpaged(root: Path, manifest: Manifest) -> None:

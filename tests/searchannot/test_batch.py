@@ -137,7 +137,6 @@ def test_nothing_of_anothers_is_overwritten(topics, tmp_path):
 
 def test_worker_processes_give_the_same_rows(topics, clean, monkeypatch):
     monkeypatch.setattr(workers, "_SECONDS_ALONE", 0)
-    monkeypatch.setattr(workers, "_ROUND", 3)
     searchannot.mine(topics.collection, rows := io.BytesIO(), workers=2)
     assert rows.getvalue() == clean
     with pytest.raises(WorkerError, match="was killed"):
