@@ -36,6 +36,14 @@ def scored(collection, queries, truths, marks, strengths):
     return evaluate_annotations(zip(annotations, truths, strict=True))
 
 
+def parts_of(shipped):
+    reweighting = {
+        "the marks and reweighting": replace(MARKS_ALONE, reweighting=shipped.reweighting),
+        "all but reweighting": replace(shipped, reweighting=0),
+    }
+    return {"the marks alone": MARKS_ALONE} | (reweighting if shipped.reweighting else {})
+
+
 def one_round(sets):
     def rows():
         for preset in PRESETS:
@@ -44,9 +52,7 @@ def one_round(sets):
             yield preset, "none", "", *figures(scored(collection, queries, truths, [{}] * len(queries), shipped))
             for rule, share in RULES.items():
                 marks = [marks_for(collection, *pair, share) for pair in zip(queries, truths, strict=True)]
-                methods = {"the marks alone": MARKS_ALONE, "without reweighting": replace(shipped, reweighting=0)}
-                methods = {name: s for name, s in methods.items() if s != shipped and share == 0.5}
-                for name, strengths in (methods | {"all": shipped}).items():
+                for name, strengths in ((parts_of(shipped) if share == 0.5 else {}) | {"all": shipped}).items():
                     yield preset, name, rule, *figures(scored(collection, queries, truths, marks, strengths))
 
     table("One round of feedback, at five keywords", ["preset", "feedback", "relevant if it shares", *HEADINGS], rows())

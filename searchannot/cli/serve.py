@@ -50,8 +50,9 @@ def serve(
 
     with reporting():
         server.serve(
-            searchannot.Collection(collection, model=model),
+            collection,
             inputs or (),
+            model=model,
             host=host,
             port=port,
             token=token,

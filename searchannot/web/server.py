@@ -22,9 +22,10 @@ _MAKE_ONE = 'Make one with `python -c "import secrets; print(secrets.token_urlsa
 
 
 def serve(
-    collection: Collection,
+    folder: Path,
     inputs: Sequence[Path],
     *,
+    model: str | None,
     host: str,
     port: int | None,
     token: str | None,
@@ -33,7 +34,8 @@ def serve(
 ) -> None:
     """`on_ready` is given the page's address. Without a `port`, it takes the first free one of the usual."""
     check_token(host, token)
-    with listen(host, port) as listener, closing(Worklist(inputs, live := Live(_warmed(collection)))) as worklist:
+    # Only `live` holds the collection, so that its first state is freed when a build replaces it.
+    with listen(host, port) as listener, closing(Worklist(inputs, live := Live(_warmed(folder, model)))) as worklist:
         app = create_app(Desk(live, worklist), token, upload_bytes)
         config = uvicorn.Config(
             app, log_level="warning", ws="none", proxy_headers=False, timeout_keep_alive=75, timeout_graceful_shutdown=5
@@ -68,9 +70,9 @@ def listen(host: str, port: int | None) -> socket.socket:
     raise SettingsError(f"Port {number} is in use. Choose another with --port, or 0 for any that is free.")
 
 
-def _warmed(collection: Collection) -> Collection:
+def _warmed(folder: Path, model: str | None) -> Collection:
     """Load the encoder and the compiled kernels, so that no visitor waits for them or sees them fail."""
-    collection.encoder  # noqa: B018
-    if len(collection.store.segments.removed):
-        collection.explain(collection.curation.catalogue.query(0))
+    collection = Collection(folder, model=model)
+    collection.store.check_encoder(collection.encoder)
+    collection.explain(collection.curation.catalogue.query(0))
     return collection
