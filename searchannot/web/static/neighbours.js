@@ -11,7 +11,7 @@ function excerpt(texts, words) {
   const has = (piece) => words.includes(piece.toLowerCase());
   const pieces = (texts.join(" · ") || "No text").split(WORD);
   const first = pieces.findIndex(has);
-  const start = pieces.slice(0, Math.max(first, 0)).join("").length > 36 ? Math.max(first - 4, 0) : 0;
+  const start = pieces.slice(0, Math.max(first, 0)).join("").length > 18 ? Math.max(first - 2, 0) : 0;
   return [start > 0 && "…", pieces.slice(start, start + 120).map((piece) => (has(piece) ? h("mark", {}, piece) : piece))];
 }
 
@@ -52,7 +52,7 @@ export function neighbourPanel(session) {
   const section = (title, members) =>
     h("section.group", { "--size": members.length }, h("h3", {}, title), h("ul.grid", {}, members.map((one) => neighbourTile(session, one, "near"))));
   const named = ({ names, size }) => [
-    h("a", { href: findLink(names[0]), dir: "auto" }, names.slice(0, 3).join(", ")),
+    h("a", { href: findLink(names[0]), title: names.join(", "), dir: "auto" }, names.slice(0, 3).join(", ")),
     h("span.faint", { title: `${counted(size, "mined neighbour")} in this cluster` }, ` ${size.toLocaleString("en")}`),
   ];
   const groups = grouped(explanation);
