@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -75,9 +75,8 @@ def ordered_map(function: Callable[[_Item], _Result], items: Iterable[_Item], *,
         return
     pool = ThreadPoolExecutor(min(ahead, core_count()))
     try:
-        yield from (
-            future.result() for future in running_ahead(map(partial(pool.submit, function), items), lambda: ahead)
-        )
+        for future in running_ahead((pool.submit(function, item) for item in items), lambda: ahead):
+            yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
 

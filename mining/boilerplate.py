@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mining.arrays import Flags, Floats, Ints, kernel
 from mining.keys import phrase_keys
@@ -120,7 +121,9 @@ def _follows_a_sentence(terms: Ints, content: Flags, starts: Ints) -> Flags:
 
 
 @kernel
-def _blank(tokens: Ints, starts: Ints, sites: Ints, terms: Ints, listed: Flags, rules: Ints, firsts: Ints) -> Ints:
+def _blank(
+    tokens: NDArray[np.int32], starts: Ints, sites: Ints, terms: Ints, listed: Flags, rules: Ints, firsts: Ints
+) -> NDArray[np.int32]:
     """The rules for a term are those from firsts[term + 1] to firsts[term + 2]."""
     # Few tokens have a rule, and a first pass finds them without a branch.
     suspects, count, last = np.empty(len(tokens) + 1, np.uint32), 0, len(firsts) - 2

@@ -1,7 +1,7 @@
 """Turn everything known of a candidate into the probability that the picture's own text would use it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -103,9 +103,9 @@ class Ranker:
         return _probabilities(np.asarray(signals, np.float32), *self._layers, float(self.output_bias))
 
     @cached_property
-    def _layers(self) -> list[Floats]:
-        parts = self.lowest, self.highest, self.hidden, self.hidden_bias, self.output
-        return [np.ascontiguousarray(part, np.float32) for part in parts]
+    def _layers(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        plain = partial(np.ascontiguousarray, dtype=np.float32)
+        return plain(self.lowest), plain(self.highest), plain(self.hidden), plain(self.hidden_bias), plain(self.output)
 
     @classmethod
     def general(cls) -> "Ranker":
@@ -131,5 +131,5 @@ def _probabilities(
         total = np.float32(0)
         for unit in range(len(output)):
             total += max(units[row, unit] + biases[unit], np.float32(0)) * output[unit]
-        probabilities[row] = 1 / (1 + np.exp(min(max(-output_bias - total, -30.0), 30.0)))
+        probabilities[row] = 1 / (1 + np.exp(min(max(-output_bias - np.float64(total), -30.0), 30.0)))
     return probabilities

@@ -65,7 +65,8 @@ def _rerank(terms: Ints, votes: Floats, keywords: Ints, links: Ints, strengths: 
 
     all_terms = np.full((len(votes) + _MOST_ADDED, LONGEST_PHRASE), -1)
     w1, w2, count = np.zeros(len(all_terms)), np.empty(len(all_terms)), len(votes)
-    for phrase, place in enumerate(places):
+    for phrase in range(len(places)):
+        place = places[phrase]
         for step in range(LONGEST_PHRASE):
             all_terms[phrase, step] = terms[phrase, step]
         w1[phrase], w1_total = votes[phrase], w1_total + votes[phrase]

@@ -28,6 +28,7 @@ def select_keywords(
     bear" are both meant, candidates stand as they are.
     """
     order, allowed = (-merit).argsort(kind="stable"), allowed.copy()
+    chosen: Ints
     while True:
         if stop is None:
             chosen = order[allowed[order]][:count]

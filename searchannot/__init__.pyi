@@ -20,6 +20,7 @@ from .errors import WorkerError as WorkerError
 from .evaluation.keywords import Evaluation as Evaluation
 from .evaluation.running import evaluate as evaluate
 from .evaluation.scores import Scores as Scores
+from .inputs import Query as Query
 from .inputs import Stored as Stored
 from .outputs import read_annotations as read_annotations
 from .outputs import write_annotations as write_annotations
@@ -31,9 +32,13 @@ from .removing import remove as remove
 from .results import Annotation as Annotation
 from .results import Cluster as Cluster
 from .results import Concept as Concept
+from .results import Decisions as Decisions
+from .results import Explanation as Explanation
+from .results import Hit as Hit
 from .results import Keyword as Keyword
 from .results import Neighbour as Neighbour
 from .results import Pages as Pages
+from .results import Reason as Reason
 from .results import SearchResult as SearchResult
 from .sources.fields import Columns as Columns
 from .sources.item import Location as Location

@@ -6,41 +6,38 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
-from itertools import islice
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 import numpy as np
 
-from indexing.arrays import Floats
 from indexing.threads import one_blas_thread
 from indexing.tuning import Tuner, within_budget
 from mining.vocabulary import Tokeniser
 from mining.word_lists import WordList
-from searchannot.annotator import Annotator, Request
+from searchannot.annotator import Request
 from searchannot.assembly import assemble
 from searchannot.collection.description import describe, list_concepts
 from searchannot.collection.manifest import Manifest
 from searchannot.collection.store import Store
 from searchannot.curation.snapshot import Curation
-from searchannot.curation.tail import TailRetriever
-from searchannot.curation.verdicts import LONGEST_KEYWORD, fingerprint_of
+from searchannot.curation.verdicts import LONGEST_KEYWORD
 from searchannot.encoders import Encoder, load_encoder
-from searchannot.encoding import Encoded, encode_items
+from searchannot.encoding import encode_items
 from searchannot.errors import CollectionError, PictureError, SettingsError
 from searchannot.explaining import explain
 from searchannot.finding import find
+from searchannot.held_out import HeldOut
 from searchannot.inputs import Picture, Query, Stored, items_of, one_item
 from searchannot.options import Options, Words, check_options, read_words
-from searchannot.pipeline import Keywords, Pipeline
-from searchannot.results import Annotation, Concept, Decisions, Explanation, Hit, Pages, SearchResult
-from searchannot.retrieval import IndexRetriever, Neighbours
+from searchannot.pipeline import Pipeline
+from searchannot.results import Annotation, Concept, Decisions, Explanation, Hit, SearchResult
+from searchannot.retrieval import IndexRetriever
 from searchannot.searching import search_vector
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 
-_BATCH = 64
 Subject = Picture | Stored | Query
 
 
@@ -56,8 +53,9 @@ class Collection:
     ) -> None:
         self.store = store = Store.open(Path(folder))
         self.settings, self.curation = store.manifest.settings, Curation.open(store)
-        self._model, self._given_encoder, self._deciding = model, encoder, threading.Lock()
+        self.model, self.own_encoder, self._deciding = model, encoder, threading.Lock()
         self._annotator, self._retriever = assemble(store.segments, store.model, self.settings)
+        self._held_out = cache(partial(HeldOut.of, store))
         self._fit = cache(Tuner(store.segments.index, self._retriever.excluded).fit)
 
     def __len__(self) -> int:
@@ -73,7 +71,7 @@ class Collection:
         """The collection as it is now, after what other processes have built, removed and decided."""
         if (manifest := Manifest.read(self.store.root)) != self.store.manifest:
             loaded = vars(self).get("encoder") if manifest.encoder == self.store.manifest.encoder else None
-            return type(self)(self.store.root, model=self._model, encoder=self._given_encoder or loaded)
+            return type(self)(self.store.root, model=self.model, encoder=self.own_encoder or loaded)
         other = copy.copy(self)
         other.curation = self.curation.caught_up()
         return other
@@ -89,7 +87,7 @@ class Collection:
             raise PictureError(
                 f"Cannot read {item.location.file if item.location else 'the picture'}: {encoded.item.error}."
             )
-        query = _query_of(encoded, encoded.vector)
+        query = Query.of(encoded)
         size = len(item.content) if isinstance(item.content, bytes) else None
         return replace(query, content=item.content, size=size) if item.vector is None else query
 
@@ -99,7 +97,7 @@ class Collection:
         A collection of vectors made elsewhere takes one vector instead.
         Raises PictureError if the picture is unreadable.
         """
-        pipeline, query = self._mining(options), self.query(picture)
+        pipeline, query = self.pipeline(options), self.query(picture)
         with one_blas_thread():
             keywords, analysis = pipeline.annotate(query)
         return Annotation(query.id, keywords, query.location, analysis.pages)
@@ -114,37 +112,7 @@ class Collection:
         return self.annotate_items(items_of(inputs, columns, self.store), **options)
 
     def annotate_items(self, items: Iterable[Item], **options: Unpack[Options]) -> Iterator[Annotation]:
-        return self._stream(items, self._mining(options))
-
-    def pipeline(self, options: Options) -> Pipeline:
-        return self._mining(options)
-
-    def annotate_with(self, pipeline: Pipeline, items: Iterable[Item]) -> Iterator[Annotation]:
-        return self._stream(items, pipeline)
-
-    @property
-    def model(self) -> str | None:
-        return self._model
-
-    @property
-    def has_own_encoder(self) -> bool:
-        return self._given_encoder is not None
-
-    def prepare(self, options: Options) -> tuple[Annotator[Floats], IndexRetriever, Request]:
-        """The pipeline for these options, and the index's retriever under the same page budget."""
-        pipeline = self._mining(options)
-        return pipeline.annotator(), pipeline.index, pipeline.request
-
-    def with_confirmed(self, found: Neighbours) -> Neighbours:
-        """For a batch job: neighbours from the index's retriever, joined by the confirmed pictures."""
-        tail = self.curation.tail
-        return TailRetriever(self._retriever, tail).join(found, self.settings.neighbours.most) if tail else found
-
-    def with_decisions(self, name: str, digest: bytes, keywords: Keywords, options: Options) -> Keywords:
-        """For a batch job: a stored picture's keywords. It costs a look-up, unless a curator has decided on it."""
-        return (
-            self.annotate(Stored(name), **options).keywords if digest.hex() in self.curation.log.verdicts else keywords
-        )
+        return self.pipeline(options).annotate_all(encode_items(items, self.encoder))
 
     def search(
         self,
@@ -211,24 +179,13 @@ class Collection:
 
     @cached_property
     def encoder(self) -> Encoder:
-        settings = self.settings.encoder.model_copy(update={"model": self._model or self.settings.encoder.model})
-        encoder = self._given_encoder or load_encoder(settings, self.store.manifest.encoder)
+        settings = self.settings.encoder.model_copy(update={"model": self.model or self.settings.encoder.model})
+        encoder = self.own_encoder or load_encoder(settings, self.store.manifest.encoder)
         self.store.check_encoder(encoder)
         return encoder
 
-    def _stream(self, items: Iterable[Item], pipeline: Pipeline) -> Iterator[Annotation]:
-        stream, annotator = encode_items(items, self.encoder), pipeline.annotator()
-        while batch := list(islice(stream, _BATCH)):
-            queries = [_query_of(encoded, encoded.vector) for encoded in batch if encoded.vector is not None]
-            with one_blas_thread():
-                vectors = np.array([query.vector for query in queries], np.float32)
-                plain = annotator.annotate(vectors, pipeline.request) if queries else ()
-                results = iter([pipeline.corrected(query, *own) for query, own in zip(queries, plain, strict=True)])
-            for item in (encoded.item for encoded in batch):
-                keywords, pages = ((), Pages()) if item.error else next(results)
-                yield Annotation(item.key, keywords, item.location, pages, item.error)
-
-    def _mining(self, options: Options) -> Pipeline:
+    def pipeline(self, options: Options) -> Pipeline:
+        """What the calls above and the batch jobs annotate with."""
         pipeline = self._pipeline(options)
         if not (pipeline.curation.catalogue.segments_have_text or pipeline.curation.catalogue.tail):
             raise CollectionError(
@@ -251,7 +208,7 @@ class Collection:
 
         only, never = word_list(options.get("vocabulary")), word_list(options.get("exclude"))
         request = Request(options.get("top"), options.get("min_score") or 0.0, only, never)
-        return Pipeline(self._annotator, retriever, curation, options, request)
+        return Pipeline(self._annotator, retriever, curation, self._held_out, options, request)
 
     def _retriever_for(self, io_budget: int | None, recall: float | None) -> IndexRetriever:
         plan = self._retriever.plan
@@ -260,9 +217,3 @@ class Collection:
         elif recall and recall != self.settings.index.recall:
             plan = self._fit(self.settings.neighbours.most, recall, self.settings.index.fixed_share).plan
         return replace(self._retriever, plan=plan)
-
-
-def _query_of(encoded: Encoded, vector: Floats) -> Query:
-    vector = np.array(vector, np.float32)
-    digest = encoded.digest or bytes.fromhex(fingerprint_of(vector))
-    return Query(encoded.item.key, vector, digest, encoded.item.location)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 from PIL import Image
@@ -14,7 +14,9 @@ from PIL import Image
 from indexing.arrays import Floats
 from searchannot.collection.naming import Namer
 from searchannot.collection.store import Store
+from searchannot.curation.verdicts import fingerprint_of
 from searchannot.encoders.external import MODEL, check_input
+from searchannot.encoding import Encoded
 from searchannot.errors import PictureError
 from searchannot.pictures import Content
 from searchannot.sources import Source, pooled
@@ -48,6 +50,13 @@ class Query:
     size: int | None = None
     #: Whether it was given as `Stored`.
     stored: bool = False
+
+    @classmethod
+    def of(cls, encoded: Encoded) -> Self:
+        vector = np.array(encoded.vector, np.float32)
+        return cls(
+            encoded.item.key, vector, encoded.digest or bytes.fromhex(fingerprint_of(vector)), encoded.item.location
+        )
 
 
 def one_item(picture: Picture, store: Store) -> Item:

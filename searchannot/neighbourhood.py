@@ -19,7 +19,7 @@ _FAINTEST_LINK = 20
 
 
 def exponents(distances: Floats, scale: float) -> Floats:
-    return np.minimum(scale * distances, _LARGEST_EXPONENT)
+    return np.asarray(np.minimum(scale * distances, _LARGEST_EXPONENT))
 
 
 def similarities(distances: Floats, scale: float) -> Floats:

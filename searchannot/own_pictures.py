@@ -4,64 +4,40 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from indexing.arrays import Ints
+from indexing.arrays import Floats, Ints
 from indexing.threads import one_blas_thread
 from mining.support import unsupported_tokens
-from searchannot.copies import Copies
-from searchannot.curation.stems import stems_of
-from searchannot.held_out import HeldOut
+from searchannot.annotator import Judgement
+from searchannot.curation.stems import stems_in, stems_of
 from searchannot.inputs import Query
 from searchannot.pipeline import Pipeline
-from searchannot.results import Annotation, Keyword
+from searchannot.results import Annotation
 
 
 class OwnPictures:
     def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline, self._catalogue = pipeline, pipeline.curation.catalogue
-        store = self._catalogue.store
-        self._held_out = HeldOut.of(store)
+        self._pipeline, self._catalogue, self._held_out = pipeline, pipeline.curation.catalogue, pipeline.held_out()
         self._annotator = replace(pipeline.annotator(), lexicon=self._held_out.lexicon)
-        typical_distance = store.model.tuning.typical_distance * store.manifest.settings.mining.drop_reposts
-        self._copies = Copies(store.model.reposts, lambda rows: self._catalogue.vectors(rows)[0], typical_distance)
 
     def annotate(self, rows: Ints) -> Iterator[Annotation]:
-        annotator, catalogue, request = self._annotator, self._catalogue, self._pipeline.request
-        most, language = annotator.settings.neighbours.most, annotator.settings.mining.language
-        vectors, _ = catalogue.vectors(rows)
-        own, _ = annotator.retriever.texts(rows)
+        annotator, pipeline, most = self._annotator, self._pipeline, self._annotator.settings.neighbours.most
+        (vectors, _), (own, _) = self._catalogue.vectors(rows), annotator.retriever.texts(rows)
+        stored = rows < self._catalogue.tail_start
         with one_blas_thread():
-            found = self._copies.left_out(rows, annotator.retriever.retrieve(vectors, most + 1), most)
-            stored = rows < catalogue.tail_start
+            found = pipeline.curation.copies.left_out(rows, annotator.retriever.retrieve(vectors, most + 1), most)
             looks = self._held_out.looks(rows[stored], vectors[stored]) + annotator.lexicon.looks(vectors[~stored])
-            for row, vector, neighbours, seen, span in zip(
+            for row, vector, neighbours, seen, (start, stop) in zip(
                 rows.tolist(), vectors, found, looks, pairwise(own.starts), strict=True
             ):
-                name, digest, texts, location = catalogue.listing(row)
-                judged = annotator.judge(neighbours, seen, request.only)
-                keywords = annotator.keywords(judged, request)
-                if verdict := self._pipeline.curation.verdict_on(Query(name, vector, digest, location)):
-                    keywords = self._pipeline._decided(
-                        verdict, keywords, lambda top: annotator.keywords(judged, replace(request, top=top))
-                    )
-                known = {stem for text in texts for stem in stems_of.__wrapped__(text.content, language)}
-                tokens = unsupported_tokens(
-                    own.tokens[slice(*span)], judged.analysis.mined, judged.scores, annotator.miner.vocabulary
-                )
-                yield Annotation(
-                    name,
-                    tuple(
-                        Keyword(
-                            k.text,
-                            k.score,
-                            k.evidence,
-                            k.p1,
-                            k.p2,
-                            k.concept,
-                            not known.issuperset(stems_of(k.text, language)),
-                        )
-                        for k in keywords
-                    ),
-                    location,
-                    judged.analysis.pages,
-                    unsupported=tuple(map(annotator.miner.spelling, tokens)),
-                )
+                judged = annotator.judge(neighbours, seen, pipeline.request.only)
+                yield self._marked(row, vector, own.tokens[start:stop], judged)
+
+    def _marked(self, row: int, vector: Floats, tokens: Ints, judged: Judgement) -> Annotation:
+        name, digest, texts, location = self._catalogue.listing(row)
+        miner, language = self._annotator.miner, self._annotator.settings.mining.language
+        known = {stem for text in texts for stem in stems_in(text.content, language)}
+        keywords = self._pipeline.keywords(self._annotator, judged, Query(name, vector, digest, location))
+        marked = (replace(keyword, new=not known.issuperset(stems_of(keyword.text, language))) for keyword in keywords)
+        doubted = unsupported_tokens(tokens, judged.analysis.mined, judged.scores, miner.vocabulary)
+        pages = judged.analysis.pages
+        return Annotation(name, tuple(marked), location, pages, unsupported=tuple(map(miner.spelling, doubted)))

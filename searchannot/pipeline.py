@@ -1,26 +1,30 @@
 """The one annotator, set up for a caller's options and a curator's decisions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints
-from mining.vocabulary import Texts
-from searchannot.annotator import Analysis, Annotator, Request
-from searchannot.collection.reposts import Reposts
+from indexing.arrays import Floats
+from indexing.threads import one_blas_thread
+from searchannot.annotator import Analysis, Annotator, Judgement, Request
+from searchannot.copies import OthersRetriever
 from searchannot.curation.snapshot import Curation
 from searchannot.curation.stems import mentions, stems_of
 from searchannot.curation.verdicts import Verdict
 from searchannot.curation.vouching import CuratedAnnotator
+from searchannot.encoding import Encoded
 from searchannot.errors import SettingsError
 from searchannot.feedback import FeedbackRetriever, strengths_for
+from searchannot.held_out import HeldOut
 from searchannot.inputs import Query
 from searchannot.options import Options
-from searchannot.results import Keyword, Pages
-from searchannot.retrieval import IndexRetriever, Neighbours, Retriever
+from searchannot.results import Annotation, Keyword, Pages
+from searchannot.retrieval import IndexRetriever
 
 Keywords = tuple[Keyword, ...]
+_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,10 @@ class Pipeline:
     plain: Annotator[Floats]
     index: IndexRetriever
     curation: Curation
+    #: For queries that are the collection's own pictures. Its first call takes a while.
+    held_out: Callable[[], HeldOut]
     options: Options
-    request: Request = Request()  # noqa: RUF009
+    request: Request
 
     def annotator(self, own: Query | None = None) -> Annotator[Floats]:
         """Its retriever is the index, joined by the tail, less the query itself, and steered by feedback."""
@@ -40,8 +46,8 @@ class Pipeline:
                 annotator, self.index, tail, bytes.fromhex(verdict.digest) if verdict else b""
             )
         retriever = annotator.retriever
-        if own and own.stored and (row := catalogue.store.segments.row_of_digest(own.digest)) is not None:
-            retriever = _Others(retriever, row, catalogue.store.model.reposts)
+        if own and (row := self._row_of(own)) is not None:
+            retriever = OthersRetriever(retriever, row, self.curation.copies)
         relevant, irrelevant = (
             np.unique(np.array([catalogue.row_of(name) for name in marks or ()], np.int64))
             for marks in (self.options.get("relevant"), self.options.get("irrelevant"))
@@ -56,34 +62,56 @@ class Pipeline:
     def annotate(self, query: Query) -> tuple[Keywords, Analysis]:
         annotator = self.annotator(query)
         [found] = annotator.retriever.retrieve(query.vector[None], annotator.settings.neighbours.most)
-        [looks] = annotator.lexicon.looks((query.vector if found.vector is None else found.vector)[None])
+        vectors = (query.vector if found.vector is None else found.vector)[None]
+        if (row := self._row_of(query)) is None:
+            [looks] = annotator.lexicon.looks(vectors)
+        else:
+            annotator = replace(annotator, lexicon=self.held_out().lexicon)
+            [looks] = self.held_out().looks(np.array([row]), vectors)
         judged = annotator.judge(found, looks, self.request.only)
-        keywords = annotator.keywords(judged, self.request)
-        if verdict := self.curation.verdict_on(query):
-            keywords = self._decided(
-                verdict, keywords, lambda top: annotator.keywords(judged, replace(self.request, top=top))
-            )
-        return keywords, judged.analysis
+        return self.keywords(annotator, judged, query), judged.analysis
 
-    def corrected(self, query: Query, keywords: Keywords, pages: Pages) -> tuple[Keywords, Pages]:
+    def annotate_all(self, stream: Iterable[Encoded]) -> Iterator[Annotation]:
+        annotator, stream = self.annotator(), iter(stream)
+        while batch := list(islice(stream, _BATCH)):
+            queries = [Query.of(encoded) for encoded in batch if encoded.vector is not None]
+            with one_blas_thread():
+                vectors = np.array([query.vector for query in queries], np.float32)
+                plain = annotator.annotate(vectors, self.request) if queries else ()
+                results = iter([self._corrected(query, *own) for query, own in zip(queries, plain, strict=True)])
+            for item in (encoded.item for encoded in batch):
+                keywords, pages = ((), Pages()) if item.error else next(results)
+                yield Annotation(item.key, keywords, item.location, pages, item.error)
+
+    def keywords(self, annotator: Annotator[Floats], judged: Judgement, query: Query) -> Keywords:
+        """With a curator's accepted keywords first, and the next best in the places of the rejected."""
+        keywords = annotator.keywords(judged, self.request)
+        if not (verdict := self.curation.verdict_on(query)):
+            return keywords
+        verdict, language = self._within_word_lists(verdict), annotator.settings.mining.language
+        count, asked = self.request.top or max(len(keywords), len(verdict.accepted)), len(keywords)
+        while len(decided := verdict.applied_to(keywords, language)) < count and len(keywords) == asked:
+            asked += count - len(decided)
+            keywords = annotator.keywords(judged, replace(self.request, top=asked))
+        return decided[:count]
+
+    def _row_of(self, query: Query) -> int | None:
+        return self.curation.catalogue.store.segments.row_of_digest(query.digest) if query.stored else None
+
+    def _corrected(self, query: Query, keywords: Keywords, pages: Pages) -> tuple[Keywords, Pages]:
         """A batch's result for one query, which is worked out again if a curator has decided on it."""
         if not self.curation.verdict_on(query):
             return keywords, pages
         keywords, analysis = self.annotate(query)
         return keywords, analysis.pages
 
-    def _decided(self, verdict: Verdict, keywords: Keywords, best: Callable[[int], Keywords]) -> Keywords:
-        """The next best take the places of the rejected keywords."""
+    def _within_word_lists(self, verdict: Verdict) -> Verdict:
         language, only, never = self.plain.settings.mining.language, self.request.only, self.request.never
         accepted = [text for text in verdict.accepted if not (never and mentions(text, never.spellings, language))]
         if only:
             listed = {stems_of(entry, language): entry for entry in only.spellings}
             accepted = [listed[stems] for text in accepted if (stems := stems_of(text, language)) in listed]
-        verdict = verdict.model_copy(update={"accepted": accepted})
-        count, asked = self.request.top or max(len(keywords), len(accepted)), len(keywords)
-        while len(decided := verdict.applied_to(keywords, language)) < count and len(keywords) == asked:
-            keywords = best(asked := asked + count - len(decided))
-        return decided[:count]
+        return verdict.model_copy(update={"accepted": accepted})
 
     def _adjusted(self) -> Annotator[Floats]:
         settings, parameters = self.plain.settings, self.plain.parameters
@@ -93,20 +121,3 @@ class Pipeline:
         if (omega := self.options.get("omega")) is not None:
             parameters = replace(parameters, omega=omega)
         return replace(self.plain, retriever=self.index, settings=settings, parameters=parameters)
-
-
-@dataclass(frozen=True)
-class _Others:
-    """Leaves out one row and its copies."""
-
-    base: Retriever[Floats]
-    row: int
-    reposts: Reposts
-
-    def retrieve(self, queries: Floats, most: int) -> Iterator[Neighbours]:
-        original = self.reposts.original_of(np.array([self.row]))
-        for found in self.base.retrieve(queries, most + 1):
-            yield found.only(np.flatnonzero(self.reposts.original_of(found.rows) != original)[:most])
-
-    def texts(self, rows: Ints) -> tuple[Texts, int]:
-        return self.base.texts(rows)

@@ -10,7 +10,7 @@ from searchannot.batch.encoding import in_tasks
 from searchannot.batch.job import Done, Job, fingerprint
 from searchannot.batch.running import JobReport, Run
 from searchannot.batch.workers import Workers
-from searchannot.encoding import digest_of
+from searchannot.encoding import digest_of, encode_items
 from searchannot.inputs import items_of
 from searchannot.options import Options
 from searchannot.outputs import destination
@@ -43,7 +43,7 @@ def annotate(
     opened = collection if isinstance(collection, Collection) else Collection(collection)
     paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     crew = Workers(workers, scheduler)
-    portable = crew.can_encode(opened.settings.encoder, own_encoder=opened.has_own_encoder)
+    portable = crew.can_encode(opened.settings.encoder, own_encoder=opened.own_encoder is not None)
     target, suffix = destination(output, overwrite=overwrite)
     job, items = Job.of(opened, options, suffix, marked=False), items_of(paths, columns, opened.store)
     job.prepared(_prepare)
@@ -57,7 +57,8 @@ def _fingerprint(task: list[Item]) -> str:
 
 
 def _prepare(collection: Collection, options: Options) -> Callable[[list[Item]], Iterator[Annotation]]:
-    return partial(collection.annotate_with, collection.pipeline(options))
+    pipeline, encoder = collection.pipeline(options), collection.encoder
+    return lambda items: pipeline.annotate_all(encode_items(items, encoder))
 
 
 def _work(job: Job, task: list[Item]) -> Done:

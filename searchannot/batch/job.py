@@ -47,9 +47,10 @@ class Job:
     def of(cls, collection: Collection, options: Options, suffix: str, *, marked: bool) -> Self:
         check_options(options)
         options = {name: value for name, value in sorted(options.items()) if value is not None}  # type: ignore[assignment]
-        for name in ("vocabulary", "exclude"):
-            if name in options:
-                options[name] = read_words(options[name])  # type: ignore[literal-required]
+        if (only := options.get("vocabulary")) is not None:
+            options["vocabulary"] = read_words(only)
+        if (never := options.get("exclude")) is not None:
+            options["exclude"] = read_words(never)
         folder, state = collection.store.root, collection.state
         key = fingerprint(version("searchannot"), folder, state, options, suffix, marked)
         return cls(key, folder, state, collection.model, options, suffix, marked, {"collection": copy.copy(collection)})

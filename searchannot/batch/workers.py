@@ -18,7 +18,6 @@ from searchannot.settings import EncoderSettings
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
-WITHOUT_WEIGHTS = ("external", "global64", "hsv-gabor")
 _MOST_WORKERS = 4096
 # A process takes about this long to start, so a shorter job is better done without any.
 _SECONDS_ALONE = 1.5
@@ -42,7 +41,7 @@ class Workers:
         """Whether encoding is for other processes. On one machine, threads share a model and spread it well."""
         if self.scheduler and own_encoder:
             raise SettingsError("An encoder of your own cannot be sent to a cluster. Leave out the scheduler.")
-        return bool(self.scheduler) or (not own_encoder and settings.model in WITHOUT_WEIGHTS)
+        return bool(self.scheduler) or (not own_encoder and not settings.has_weights)
 
     def map(
         self, work: Callable[[_Task], _Result], tasks: Iterable[_Task], *, portable: bool = True

@@ -38,9 +38,7 @@ def serve(
     searchannot serve photos/ keywords.jsonl -c collection/ --port 8000
     """
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise searchannot.SettingsError(
-            "`serve` needs the web extra. Install it with `pip install 'searchannot[web]'`."
-        )
+        raise searchannot.SettingsError("`serve` needs FastAPI. Install searchannot with its extra [web].")
     from searchannot.cli.terminal import messages, reporting
     from searchannot.web import server
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from indexing.arrays import Flags, Floats, Ints
+from indexing.growing_index import GrowingIndex
 from indexing.multi_index import MultiIndex
 from indexing.plan import Plan
 from indexing.refinement import true_distances
-from searchannot.collection.growing_index import GrowingIndex
 from searchannot.collection.reposts import RUN, HashesOf, Reposts, copy_limits, find_reposts
 
 # A copy is about as near as a neighbour can be, so a glance finds it.

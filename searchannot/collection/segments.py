@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from indexing.arrays import Flags, Ints, kernel, offsets
+from indexing.growing_index import GrowingIndex
 from indexing.sequences import Ragged, SequencePages
 from mining.vocabulary import Texts
 from searchannot.collection import record_lmdb
-from searchannot.collection.growing_index import GrowingIndex
 from searchannot.collection.record_lmdb import RecordLmdb
 from searchannot.collection.record_pages import RecordPages
 from searchannot.collection.records import Record

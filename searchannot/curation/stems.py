@@ -12,10 +12,13 @@ WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:'s\b|[+#]*)")
 _ARTICLE = regex.compile(r"^(?:an?|the) (?=\S)")
 
 
-@lru_cache(1 << 16)
-def stems_of(keyword: str, language: str) -> Stems:
-    plain = _ARTICLE.sub("", normalize("NFKC", keyword).lower())
+def stems_in(text: str, language: str) -> Stems:
+    plain = _ARTICLE.sub("", normalize("NFKC", text).lower())
     return tuple(Stemmer.Stemmer(language).stemWords(WORD.findall(plain))) or (plain,)
+
+
+#: The same for keywords, which recur.
+stems_of = lru_cache(1 << 16)(stems_in)
 
 
 def mentions(text: str, keywords: Iterable[str], language: str) -> bool:

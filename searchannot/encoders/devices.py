@@ -57,7 +57,7 @@ class Runner:
             reason = str(error).partition("\n")[0].rstrip(".")
             if self._forced:
                 raise EncoderError(
-                    f"Cannot encode on {VARIABLE}={device}: {reason}. Install searchannot[gpu], or set it to cpu."
+                    f"Cannot encode on {VARIABLE}={device}: {reason}. Install the extra [gpu], or set it to cpu."
                 ) from error
             _log.warning("Encoding on the processor, since PyTorch cannot use the GPU: %s", reason)
             self._device = "cpu"

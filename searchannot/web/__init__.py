@@ -1,1 +1,1 @@
-"""The review page and the JSON API. They need the extra `searchannot[web]`."""
+"""The review page and the JSON API. They need the extra `web`."""

@@ -84,21 +84,18 @@ def test_a_confirmed_member_is_one_picture_with_corrected_text(folder, sample):
     assert [neighbour.texts for neighbour in found if neighbour.id == name] == [("pet",)]
     assert len(collection) == size
     assert name not in [neighbour.id for neighbour in collection.search(Stored(name), top=size).neighbours]
-    digest = collection.query(Stored(name)).digest
-    assert collection.with_decisions(name, digest, (), {"top": 3})[0].text == "pet"
-    assert collection.with_decisions("reference/chelsea-1.jpg", b"other", (), {}) == ()
+    assert collection.annotate(Stored(name), top=3).keywords[0].text == "pet"
 
 
 def test_the_tail_has_true_distances_and_angles_in_a_coded_index(groups, tmp_path):
     collection, centres = searchannot.Collection(shutil.copytree(groups[0], tmp_path / "c")), groups[1]
     collection.decide(centres[0] + 0.3, accept=["novel"], confirm=True)
-    annotator, index, _ = collection.prepare({})
-    [found] = annotator.retriever.retrieve(centres[:1], 12)
-    gaps = (collection.curation.catalogue.vectors(found.rows)[0] - centres[0]) / index.typical_distance**0.5
+    pipeline = collection.pipeline({})
+    [found] = pipeline.annotator().retriever.retrieve(centres[:1], 12)
+    gaps = (collection.curation.catalogue.vectors(found.rows)[0] - centres[0]) / pipeline.index.typical_distance**0.5
     offsets = found.offsets(np.arange(12))
     assert found.rows[0] == 180
     np.testing.assert_allclose(offsets @ offsets.T, gaps @ gaps.T, atol=0.02)
-    assert collection.with_confirmed(next(index.retrieve(centres[:1], 12))).rows[0] == 180
     assert "novel" in texts(collection.annotate(centres[0] + 0.25))
 
 

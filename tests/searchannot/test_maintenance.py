@@ -14,11 +14,11 @@ from typer.testing import CliRunner
 
 import searchannot
 from indexing.build import build_segment
+from indexing.growing_index import GrowingIndex
 from indexing.plan import Plan
 from searchannot import BuildReport, Collection, CollectionError, RemoveReport, build, compact, remove, verify
 from searchannot.cli import app
 from searchannot.collection import record_pages
-from searchannot.collection.growing_index import GrowingIndex
 from searchannot.collection.manifest import Manifest
 from searchannot.collection.records import Entry, Record
 from searchannot.collection.store import Store

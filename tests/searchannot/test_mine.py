@@ -32,6 +32,13 @@ def test_every_picture_gets_its_topics_words_marked_against_its_own(topics, rows
         assert set(row.unsupported) == own - right
 
 
+def test_asking_about_a_stored_picture_gives_what_mining_does(topics, rows):
+    collection = searchannot.Collection(topics.collection)
+    for name in list(rows)[::50]:
+        alone, together = collection.annotate(searchannot.Stored(name)).keywords, rows[name].keywords
+        assert {k.text: k.score for k in alone} == pytest.approx({k.text: k.score for k in together}, abs=1e-3)
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_every_format_keeps_the_marks(topics, rows, tmp_path, suffix):
     def marks(found):
