@@ -76,13 +76,13 @@ class Trial:
                 if self.run(name, self.random.uniform(0.15, 1) * length):
                     break
                 kills -= 1
-                assert not searchannot.verify(self.collection).problems
+                assert searchannot.verify(self.collection).ok
                 assert self.contents(self.collection) in (self.untouched, clean)
                 assert not self.output.exists() or self.output.read_bytes() == clean
             else:
                 self.run(name)
             assert self.outcome(name) == clean
-            assert not searchannot.verify(self.collection).problems
+            assert searchannot.verify(self.collection).ok
             assert not [*self.folder.glob("*.unfinished"), *self.folder.rglob("*.partial")]
             chains += 1
         return chains

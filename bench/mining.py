@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 import searchannot
 from bench.corpus import collection_of, make
-from bench.peer_sweep import Corpus, Lists, best, sweep
+from bench.peer_sweep import Corpus, Lists
 from bench.processes import measured
 from bench.sets import changed, run
 from bench.tables import table
@@ -23,6 +23,8 @@ from indexing.threads import core_count, on_cores
 from mining.stop_words import stop_words
 
 CORPUS, MINED, FOR_SCALING = "crops-2.4M", 1_000_000, 100_000
+#: The product quantiser that needs the fewest pages in bench.peer_sweep, and the list counts to choose from.
+CODEC, LISTS = "OPQ32,PQ32", (4096, 8192)
 ROUNDS = 3
 
 
@@ -93,9 +95,21 @@ def rate(side, arguments, queries, cores):
     return cores * len(queries) / np.max(seconds, axis=0).min()
 
 
-def speed(sets):
+def tuned(corpus, lists, k, recall):
+    """faiss's seconds with the fewest probes that reach our recall, its file, those probes and its own recall."""
     import faiss
 
+    index = faiss.read_index(str(path := Lists(corpus, lists).stored(CODEC)))
+    ivf = faiss.extract_index_ivf(index)
+    while True:
+        started, found = time.perf_counter(), index.search(corpus.queries, k)[1]
+        seconds = time.perf_counter() - started
+        if (reached := corpus.recall(found)) >= recall - 0.002:
+            return seconds, path, ivf.nprobe, reached
+        ivf.nprobe += 1 + ivf.nprobe // 15
+
+
+def speed(sets):
     corpus = Corpus(folder := make(sets.data, sets.work, CORPUS))
     opened = searchannot.Collection(collection_of(sets.data, folder))
     index, excluded, queries = opened.store.segments.index, opened._retriever.excluded, corpus.queries
@@ -110,15 +124,10 @@ def speed(sets):
                 strict=True,
             )
             recall = float(np.mean([np.isin(true, found).mean() for true, found in pairs]))
-            winner = best([row for row in sweep(folder) if "PQ" in row["codec"]], k, 0.9)
-            theirs = faiss.read_index(str(path := Lists(corpus, winner["lists"]).stored(winner["codec"])))
-            ivf = faiss.extract_index_ivf(theirs)
-            ivf.nprobe = winner["nprobe"] * 2 // 3
-            while (their_recall := corpus.recall(theirs.search(queries, k)[1])) < recall - 0.002:
-                ivf.nprobe += 1 + ivf.nprobe // 25
+            _, path, nprobe, their_recall = min(tuned(corpus, lists, k, recall) for lists in LISTS)
             for cores in sorted({1, core_count()}):
                 ours = rate(Ours, (folder, plan, k), queries, cores)
-                peer = rate(Peer, (folder, path, ivf.nprobe, k), queries[: 200_000 // k], cores)
+                peer = rate(Peer, (folder, path, nprobe, k), queries[: 200_000 // k], cores)
                 yield k, cores, recall, their_recall, f"{ours:,.0f}", f"{peer:,.1f}", f"{ours / peer:.1f}"
 
     table("Images a second", ["Φ", "cores", "our recall", "theirs", "ours", "theirs", "ratio"], rows())

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -17,39 +16,24 @@ _MEASURED = 6
 _OF_TYPICAL, _OF_SURROUNDINGS, _SURROUNDINGS = 0.002, 0.02, 1000
 
 
-@dataclass(frozen=True)
-class Copies:
-    catalogue: Catalogue
-
-    def left_out(self, rows: Ints, found: Iterable[Neighbours], most: int) -> Iterator[Neighbours]:
-        """Each row's `most` nearest neighbours that are neither itself nor a copy."""
-        batch, store = list(found), self.catalogue.store
-        nearest = np.repeat(rows[:, None], 1 + _MEASURED, axis=1)
-        limits = np.full(len(rows), _OF_TYPICAL)
-        for number, neighbours in enumerate(batch):
-            nearest[number, 1:][: len(neighbours.rows)] = neighbours.rows[:_MEASURED]
-            limits[number] = max(_OF_TYPICAL, _OF_SURROUNDINGS * neighbours.distances[:_SURROUNDINGS][-1:].sum())
-        vectors = self.catalogue.vectors(nearest.ravel())[0].reshape(*nearest.shape, -1)
-        distances = np.square(vectors - vectors[:, :1]).sum(axis=2)
-        limits *= store.model.tuning.typical_distance * store.manifest.settings.mining.drop_reposts
-        copies = np.where(distances < limits[:, None], nearest, rows[:, None])
-        for neighbours, originals in zip(batch, store.model.reposts.original_of(copies).tolist(), strict=True):
-            others = np.ones(len(neighbours.rows), bool)
-            for row in {row for original in set(originals) for row in self._group(original)}:
-                others &= neighbours.rows != row
-            yield neighbours.only(others.nonzero()[0][:most])
-
-    def _group(self, original: int) -> list[int]:
-        """Without the silent copies, which no search finds."""
-        originals, rows = self._heard
-        return [original, *rows[slice(*originals.searchsorted((original, original + 1)))].tolist()]
-
-    @cached_property
-    def _heard(self) -> tuple[Ints, Ints]:
-        reposts = self.catalogue.store.model.reposts
-        heard = np.flatnonzero(~reposts.silent)
-        heard = heard[np.argsort(reposts.originals[heard])]
-        return reposts.originals[heard], reposts.rows[heard]
+def without_copies(catalogue: Catalogue, rows: Ints, found: Iterable[Neighbours], most: int) -> Iterator[Neighbours]:
+    """Each row's `most` nearest neighbours that are neither itself nor a copy."""
+    batch, store = list(found), catalogue.store
+    nearest = np.repeat(rows[:, None], 1 + _MEASURED, axis=1)
+    limits = np.full(len(rows), _OF_TYPICAL)
+    for number, neighbours in enumerate(batch):
+        nearest[number, 1:][: len(neighbours.rows)] = neighbours.rows[:_MEASURED]
+        limits[number] = max(_OF_TYPICAL, _OF_SURROUNDINGS * neighbours.distances[:_SURROUNDINGS][-1:].sum())
+    vectors = catalogue.vectors(nearest.ravel())[0].reshape(*nearest.shape, -1)
+    distances = np.square(vectors - vectors[:, :1]).sum(axis=2)
+    limits *= store.model.tuning.typical_distance * store.manifest.settings.mining.drop_reposts
+    copies = np.where(distances < limits[:, None], nearest, rows[:, None])
+    original_of = store.model.reposts.original_of
+    for neighbours, own in zip(batch, original_of(copies).tolist(), strict=True):
+        originals, others = original_of(neighbours.rows), np.ones(len(neighbours.rows), bool)
+        for original in set(own):
+            others &= originals != original
+        yield neighbours.only(others.nonzero()[0][:most])
 
 
 @dataclass(frozen=True)
@@ -58,10 +42,11 @@ class OthersRetriever:
 
     base: Retriever[Floats]
     row: int
-    copies: Copies
+    catalogue: Catalogue
 
     def retrieve(self, queries: Floats, most: int) -> Iterator[Neighbours]:
-        return self.copies.left_out(np.full(len(queries), self.row), self.base.retrieve(queries, most + 1), most)
+        found = self.base.retrieve(queries, most + 1)
+        return without_copies(self.catalogue, np.full(len(queries), self.row), found, most)
 
     def texts(self, rows: Ints) -> tuple[Texts, int]:
         return self.base.texts(rows)

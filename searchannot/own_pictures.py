@@ -8,6 +8,7 @@ from indexing.arrays import Floats, Ints
 from indexing.threads import one_blas_thread
 from mining.support import unsupported_tokens
 from searchannot.annotator import Judgement
+from searchannot.copies import without_copies
 from searchannot.curation.stems import stems_in, stems_of
 from searchannot.inputs import Query
 from searchannot.pipeline import Pipeline
@@ -24,7 +25,7 @@ class OwnPictures:
         (vectors, _), (own, _) = self._catalogue.vectors(rows), annotator.retriever.texts(rows)
         stored = rows < self._catalogue.tail_start
         with one_blas_thread():
-            found = pipeline.curation.copies.left_out(rows, annotator.retriever.retrieve(vectors, most + 1), most)
+            found = without_copies(self._catalogue, rows, annotator.retriever.retrieve(vectors, most + 1), most)
             looks = self._held_out.looks(rows[stored], vectors[stored]) + annotator.lexicon.looks(vectors[~stored])
             for row, vector, neighbours, seen, (start, stop) in zip(
                 rows.tolist(), vectors, found, looks, pairwise(own.starts), strict=True

@@ -47,7 +47,7 @@ class Pipeline:
             )
         retriever = annotator.retriever
         if own and (row := self._row_of(own)) is not None:
-            retriever = OthersRetriever(retriever, row, self.curation.copies)
+            retriever = OthersRetriever(retriever, row, catalogue)
         relevant, irrelevant = (
             np.unique(np.array([catalogue.row_of(name) for name in marks or ()], np.int64))
             for marks in (self.options.get("relevant"), self.options.get("irrelevant"))

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Self
 
 from searchannot.collection.store import Store
-from searchannot.copies import Copies
 from searchannot.curation import kept
 from searchannot.curation.catalogue import Catalogue
 from searchannot.curation.log import Log
@@ -42,10 +41,6 @@ class Curation:
     @cached_property
     def tail(self) -> Tail | None:
         return Tail(self.catalogue, self.words) if self.catalogue.tail else None
-
-    @cached_property
-    def copies(self) -> Copies:
-        return Copies(self.catalogue)
 
     def verdict_on(self, query: Query) -> Verdict | None:
         return self.log.verdict_on(query.digest.hex(), fingerprint_of(query.vector)) if self.log.verdicts else None

@@ -67,7 +67,7 @@ def test_a_missing_extra_is_named(original, monkeypatch):
     from searchannot.cli.serve import serve
 
     monkeypatch.setitem(sys.modules, "fastapi", None)
-    with pytest.raises(searchannot.SettingsError, match=r"searchannot\[web\]"):
+    with pytest.raises(searchannot.SettingsError, match=r"extra \[web\]"):
         serve(original)
 
 
