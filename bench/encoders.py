@@ -31,7 +31,7 @@ from searchannot.sources.fields import Columns
 _SECONDS, _BATCH = 8, 16
 _CRAWL = 30_000
 _PROCESSORS = {"default": "SiglipImageProcessorPil", "fast": "BitImageProcessorPil"}
-_MERGING = 0.37
+_MERGING = 0.33
 
 
 def flickr(sets, part):

@@ -11,7 +11,8 @@ from indexing.threads import one_blas_thread
 from mining.keys import all_phrases, find_keys, phrase_keys
 from mining.lexicon import Lexicon, Looks, fit_lexicon
 from mining.vocabulary import Texts
-from searchannot.collection.fitting import draw_sample
+from searchannot.collection.model import distinct_rows
+from searchannot.collection.sampling import draw_sample
 from searchannot.collection.store import Store
 
 
@@ -28,9 +29,7 @@ class HeldOut:
     @classmethod
     def of(cls, store: Store) -> Self:
         segments, model = store.segments, store.model
-        distinct = ~segments.removed
-        distinct[model.rows.without_text] = distinct[model.reposts.rows] = False
-        rows = np.sort(draw_sample(segments, distinct))
+        rows = np.sort(draw_sample(segments, distinct_rows(len(segments.index), model.rows, model.reposts)))
         phrases = all_phrases(_texts(store, rows), model.vocabulary)
         descriptions = model.lexicon.descriptions.astype(np.float32)
         with one_blas_thread():  # So that every worker's sums round alike.

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -69,6 +71,9 @@ def _options(
 def main() -> None:
     from indexing.errors import IndexingError
 
+    # Importing makes half a million objects that last. At the usual threshold, they would be searched many times.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="searchannot")
     except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.

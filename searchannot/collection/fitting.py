@@ -20,6 +20,7 @@ from mining.vocabulary import Texts, Usage, Vocabulary
 from searchannot.assembly import assemble
 from searchannot.collection.model import Model, Rows, Tuning, distinct_rows, not_minable
 from searchannot.collection.reposts import Reposts, find_reposts, hash_texts, typical_distance_of
+from searchannot.collection.sampling import draw_sample
 from searchannot.collection.segments import Segments
 from searchannot.collection.self_tuning import MOST_EXAMPLES, Example, tune
 from searchannot.errors import SettingsError
@@ -29,8 +30,6 @@ from searchannot.retrieval import IndexRetriever
 from searchannot.settings import Settings
 
 TextTower = Callable[[str], Floats]
-# The sample's bounds: in pictures, in numbers for their vectors, and in tokens for their texts.
-_SAMPLE, _SAMPLE_VALUES, _SAMPLE_TOKENS = 100_000, 1 << 25, 2_000_000
 # A phrase costs the text tower a third of what a picture costs, so this adds at most a fifth to a build.
 _PHRASES_PER_PICTURE, _FEWEST_PHRASES, _MOST_PHRASES = 0.6, 200, 8000
 _BATCH = 256
@@ -95,14 +94,6 @@ def _survey(segments: Segments, vocabulary: Vocabulary, settings: Settings) -> t
     reposts = find_reposts(segments.index.vectors, hashes * settings.mining.drop_reposts, typical_distance)
     listed = Rows(np.flatnonzero(~live), np.flatnonzero(live & (hashes == 0)))
     return listed, reposts, distinct_rows(len(live), listed, reposts), typical_distance
-
-
-def draw_sample(segments: Segments, distinct: Flags) -> Ints:
-    """Rows in random order."""
-    size = min(int(distinct.sum()), _SAMPLE, _SAMPLE_VALUES // segments.index.vectors.shape[1])
-    rows = np.random.default_rng(0).choice(np.flatnonzero(distinct), size, replace=False)
-    tokens_each = len(segments.texts(rows[:_BATCH])[0].tokens) / _BATCH
-    return rows[: int(_SAMPLE_TOKENS / max(tokens_each, 1))]
 
 
 def _described_in(model: Model | None) -> dict[int, Floats]:
