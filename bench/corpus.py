@@ -106,8 +106,8 @@ def make(data, folder, name):
     return folder / name
 
 
-def collection_of(data, folder, count=None):
-    """A collection of the corpus, or of its first `count` vectors. Each has its photo's text and a line of web text."""
+def write_vectors(data, folder, count=None):
+    """The corpus as a source, or its first `count` vectors. Each has its photo's text and a line of web text."""
     name = "base" if count is None else f"first-{count}"
     if not (folder / f"{name}.jsonl").exists():
         if count:
@@ -119,9 +119,13 @@ def collection_of(data, folder, count=None):
             for photo, extra in zip(photos[:count], extras, strict=False):
                 caption = " ".join(content for _, content in captions[photo])
                 print(json.dumps({"caption": caption, "text": lines[extra]}), file=file)
+    return folder / f"{name}.npy"
+
+
+def collection_of(data, folder, count=None):
     collection = folder / ("collection" if count is None else f"collection-{count}")
     if not (collection / "collection.json").exists():
-        searchannot.build(folder / f"{name}.npy", collection)
+        searchannot.build(write_vectors(data, folder, count), collection)
     return collection
 
 

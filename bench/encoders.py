@@ -5,7 +5,6 @@ The sections `default` and `fast` need the extra `parity`.
 
 import io
 import os
-import tarfile
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,10 +13,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 import searchannot
 from bench.encoder_cache import RememberingEncoder
+from bench.made_pictures import crawl, write_shard
+from bench.processes import seconds
 from bench.sets import run
 from bench.tables import table
 from indexing.threads import core_count
@@ -36,12 +37,6 @@ _MERGING = 0.33
 
 def flickr(sets, part):
     return Source.at(sets.data / "flickr8k" / part, Columns())
-
-
-def seconds(function, *arguments):
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
 
 
 def rate(function, jpegs):
@@ -104,30 +99,8 @@ def speed(sets, preset):
     table(f"From JPEG bytes, on {core_count()} cores", ["", "pictures a second", "× float32", "× bfloat16"], rows)
 
 
-def crawl(sets):
-    """As img2dataset writes them: padded to 256 pixels, at quality 95. Each photo comes in several shifts."""
-    photos = []
-    for item in islice(flickr(sets, "reference"), min(_CRAWL, 4000)):
-        picture = Image.open(io.BytesIO(item.content)).resize((256, 192))
-        photos.append((np.array(ImageOps.pad(picture, (256, 256), color="white"))[..., ::-1], item.texts[0].content))
-    for number in range(_CRAWL):
-        pixels, caption = photos[number % len(photos)]
-        moved = np.roll(pixels, 23 * (number // len(photos)), axis=1)
-        yield f"{number:09}", cv2.imencode(".jpg", moved)[1].tobytes(), caption
-
-
-def write_shard(photos, path):
-    sizes = b'{"width": 256, "height": 256, "original_width": 500, "original_height": 375}'
-    with tarfile.open(path, "w") as shard:
-        for key, jpeg, caption in photos:
-            for suffix, content in ("jpg", jpeg), ("json", sizes), ("txt", caption.encode()):
-                member = tarfile.TarInfo(f"{key}.{suffix}")
-                member.size = len(content)
-                shard.addfile(member, io.BytesIO(content))
-
-
 def li2006(sets):
-    photos, stages = list(crawl(sets)), []
+    photos, stages = list(crawl(sets.data, _CRAWL)), []
 
     def decode(some):
         for _, jpeg, _ in some:

@@ -1,10 +1,13 @@
-"""Run a command of the product, and measure it and its workers."""
+"""Run the product's commands and its server, and measure them."""
 
+import json
+import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -34,3 +37,30 @@ def measured(*arguments):
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
     return Cost(time.perf_counter() - started, own / 1e6, mapped / 1e6)
+
+
+def seconds(function, *arguments):
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
+
+
+@contextmanager
+def serving(folder):
+    """Yields the server's process id and address."""
+    line = command("serve", "-c", folder, "--port", 0)
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        try:
+            yield server.pid, urlsplit(server.stdout.readline().strip()).netloc
+        finally:
+            server.send_signal(signal.SIGTERM)
+
+
+def ask(connection, route, body=None):
+    content = json.dumps(body) if body else None
+    connection.request("POST" if body else "GET", f"/api/{route}", content, {"Content-Type": "application/json"})
+    reply = connection.getresponse()
+    answer = json.loads(reply.read())
+    if reply.status != 200:
+        raise ValueError(f"{reply.status}: {answer}")
+    return answer

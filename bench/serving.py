@@ -5,56 +5,29 @@ It works on a hard-linked copy of a collection of vectors, which it deletes afte
 
 import argparse
 import http.client
-import json
 import os
 import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import count, cycle
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import numpy as np
 
 import searchannot
+from bench.processes import ask, command, seconds, serving
 from bench.tables import table
 from searchannot.inputs import Stored
 
-COMMAND = [sys.executable, "-m", "searchannot"]
 QUERIES, CLIENTS, ADDED, PERIODS = 200, 32, 2000, 6
 
 
-@contextmanager
-def serving(folder):
-    with subprocess.Popen(
-        [*COMMAND, "serve", "-c", folder, "--port", "0"], stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            yield server.pid, urlsplit(server.stdout.readline().strip()).netloc
-        finally:
-            server.send_signal(signal.SIGINT)
-
-
-def post(connection, route, body):
-    connection.request("POST", f"/api/{route}", json.dumps(body), {"Content-Type": "application/json"})
-    reply = connection.getresponse()
-    content = json.loads(reply.read())
-    if reply.status != 200:
-        raise ValueError(f"{reply.status}: {content}")
-    return content
-
-
 def milliseconds(call, *arguments):
-    start = time.perf_counter()
-    call(*arguments)
-    return 1000 * (time.perf_counter() - start)
+    return 1000 * seconds(call, *arguments)
 
 
 def latency(collection, address, ways):
@@ -64,7 +37,7 @@ def latency(collection, address, ways):
         for way, queries in ways.items():
             for _ in range(2):
                 times = [
-                    (milliseconds(getattr(collection, route), picture), milliseconds(post, connection, route, body))
+                    (milliseconds(getattr(collection, route), picture), milliseconds(ask, connection, route, body))
                     for picture, body in queries
                 ]
             python, served = np.median(times, axis=0).tolist()
@@ -77,7 +50,7 @@ def memory(pid):
     return [int(fields[name].split()[0]) // 1024 for name in ("RssAnon", "VmRSS")]
 
 
-def load(folder, pid, address, bodies, vectors, seconds):
+def load(folder, pid, address, bodies, vectors, length):
     stop, errors, answered, builds = threading.Event(), Counter(), [], []
 
     def client(number):
@@ -86,7 +59,7 @@ def load(folder, pid, address, bodies, vectors, seconds):
             if stop.is_set():
                 return
             try:
-                answered.append(milliseconds(post, connection, route, body))
+                answered.append(milliseconds(ask, connection, route, body))
             except (OSError, ValueError, http.client.HTTPException) as error:
                 errors[repr(error)] += 1
                 connection.close()
@@ -101,7 +74,7 @@ def load(folder, pid, address, bodies, vectors, seconds):
                 source, random.choice(vectors, ADDED) + random.normal(0, vectors.std() / 3, (ADDED, vectors.shape[1]))
             )
             source.with_suffix(".jsonl").write_text('{"caption": "a picture that was added"}\n' * ADDED)
-            subprocess.run([*COMMAND, "build", source, "-c", folder], check=True, capture_output=True)
+            subprocess.run(command("build", source, "-c", folder), check=True, capture_output=True)
             builds.append(number)
 
     yield 0, 0, "", 0, 0, *memory(pid)
@@ -110,10 +83,10 @@ def load(folder, pid, address, bodies, vectors, seconds):
         try:
             for period in range(1, PERIODS + 1):
                 before = len(answered)
-                time.sleep(seconds / PERIODS)
+                time.sleep(length / PERIODS)
                 median = round(float(np.median(answered[before:] or [0])))
                 yield (
-                    round(period * seconds / PERIODS),
+                    round(period * length / PERIODS),
                     len(answered),
                     median,
                     errors.total(),

@@ -28,12 +28,9 @@ def without_copies(catalogue: Catalogue, rows: Ints, found: Iterable[Neighbours]
     distances = np.square(vectors - vectors[:, :1]).sum(axis=2)
     limits *= store.model.tuning.typical_distance * store.manifest.settings.mining.drop_reposts
     copies = np.where(distances < limits[:, None], nearest, rows[:, None])
-    original_of = store.model.reposts.original_of
-    for neighbours, own in zip(batch, original_of(copies).tolist(), strict=True):
-        originals, others = original_of(neighbours.rows), np.ones(len(neighbours.rows), bool)
-        for original in set(own):
-            others &= originals != original
-        yield neighbours.only(others.nonzero()[0][:most])
+    reposts = store.model.reposts
+    for neighbours, originals in zip(batch, reposts.original_of(copies).tolist(), strict=True):
+        yield neighbours.only(reposts.apart_from(set(originals), neighbours.rows).nonzero()[0][:most])
 
 
 @dataclass(frozen=True)

@@ -68,8 +68,8 @@ class IndexRetriever:
     def retrieve_others(self, rows: Ints, most: int, reposts: Reposts) -> Iterator[Neighbours]:
         """The neighbours of the collection's own pictures, less each picture itself and its copies."""
         found = self.retrieve(self.segments.index.vectors.take(rows), most + 1)
-        for original, neighbours in zip(reposts.original_of(rows), found, strict=True):
-            yield neighbours.only(np.flatnonzero(reposts.original_of(neighbours.rows) != original)[:most])
+        for original, neighbours in zip(reposts.original_of(rows).tolist(), found, strict=True):
+            yield neighbours.only(np.flatnonzero(reposts.apart_from({original}, neighbours.rows))[:most])
 
     def texts(self, rows: Ints) -> tuple[Texts, int]:
         texts = self.boilerplate.blanked(*self.segments.texts(rows), self.vocabulary)

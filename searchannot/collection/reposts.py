@@ -6,12 +6,14 @@ runs. A second pass, over the first copy of each group, joins the groups that a 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import and_
 
 import numpy as np
 
 from indexing.arrays import Flags, Floats, Ints, chunks, kernel, squared_distances
 from indexing.vector_pages import VectorPages
-from mining.keys import find_keys
+from mining.keys import find_keys, place_of
 
 RUN = 1024
 # Pictures are copies within these shares of the typical squared distance in their run, or in the whole
@@ -47,6 +49,16 @@ class Reposts:
             return rows
         places, known = find_keys(self.rows, rows)
         return np.where(known, self.originals[places], rows)
+
+    def apart_from(self, originals: set[int], rows: Ints) -> Flags:
+        """Which of `rows` are neither one of these originals nor a copy of one."""
+        any_copied = any(place_of(self._leaders, original) >= 0 for original in originals)
+        groups = self.original_of(rows) if any_copied else rows
+        return reduce(and_, (groups != original for original in originals))
+
+    @cached_property
+    def _leaders(self) -> Ints:
+        return np.unique(self.originals)
 
     def among(self, stays: Flags, hashes_of: HashesOf) -> "Reposts":
         """Only of the rows flagged. Where an original goes, its first copy takes its place."""

@@ -6,6 +6,7 @@ import numpy as np
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
+from indexing.threads import core_count, ordered_map
 from searchannot import inputs
 from searchannot.api import Collection
 from searchannot.errors import EncoderError, PictureError
@@ -46,13 +47,16 @@ def routes(desk: Desk) -> APIRouter:
     @router.post("/batch")
     def batch(body: bodies.Batch) -> replies.Annotations:
         """Keywords for several pictures, in order. One that fails has an `error`, and the others go on."""
-        collection, annotations = desk.live(), []
-        for place, picture in enumerate(body.pictures):
+        collection, options = desk.live(), body.options()
+
+        def attempt(place: int) -> replies.Annotation:
             try:
-                annotations.append(annotated(collection, picture, body.options(), str(place)))
+                return annotated(collection, body.pictures[place], options, str(place))
             except (PictureError, EncoderError) as error:
-                annotations.append(replies.Annotation(id=picture.id or str(place), error=str(error)))
-        return replies.Annotations(annotations=annotations)
+                return replies.Annotation(id=body.pictures[place].id or str(place), error=str(error))
+
+        attempts = ordered_map(attempt, range(len(body.pictures)), ahead=2 * core_count())
+        return replies.Annotations(annotations=list(attempts))
 
     @router.post("/search")
     def search(body: bodies.Search) -> replies.Neighbours:

@@ -1,0 +1,59 @@
+"""Make a crawl, and a camera's photos, from Flickr8k's reference pictures."""
+
+import io
+import tarfile
+from itertools import islice
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from searchannot.sources import Source
+from searchannot.sources.fields import Columns
+
+_ORIGINALS = 4000
+
+
+def _originals(data, size):
+    for item in islice(Source.at(data / "flickr8k/reference", Columns()), _ORIGINALS):
+        yield Image.open(io.BytesIO(item.content)).resize(size), item.texts[0].content
+
+
+def crawl(data, count):
+    """Keys, JPEGs and captions, as img2dataset writes them: padded to 256 pixels, at quality 95.
+
+    Each photo comes in several shifts.
+    """
+    photos = [
+        (np.array(ImageOps.pad(picture, (256, 256), color="white"))[..., ::-1], caption)
+        for picture, caption in islice(_originals(data, (256, 192)), count)
+    ]
+    for number in range(count):
+        pixels, caption = photos[number % len(photos)]
+        moved = np.roll(pixels, 23 * (number // len(photos)), axis=1)
+        yield f"{number:09}", cv2.imencode(".jpg", moved)[1].tobytes(), caption
+
+
+def camera_roll(data, count):
+    """The same of 12 megapixels, with enough grain to make each about 3 MB."""
+    grain = np.random.default_rng(0).integers(14, size=(3000, 4000, 1), dtype=np.uint8).repeat(3, axis=2)
+    for number, (picture, caption) in enumerate(islice(_originals(data, (400, 300)), count)):
+        pixels = cv2.add(cv2.resize(np.array(picture)[..., ::-1], (4000, 3000)), grain)
+        yield f"IMG_{number:04}", cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes(), caption
+
+
+def write_shard(photos, path):
+    sizes = b'{"width": 256, "height": 256, "original_width": 500, "original_height": 375}'
+    with tarfile.open(path, "w") as shard:
+        for key, jpeg, caption in photos:
+            for suffix, content in ("jpg", jpeg), ("json", sizes), ("txt", caption.encode()):
+                member = tarfile.TarInfo(f"{key}.{suffix}")
+                member.size = len(content)
+                shard.addfile(member, io.BytesIO(content))
+
+
+def write_folder(photos, folder):
+    folder.mkdir(parents=True)
+    for key, jpeg, caption in photos:
+        (folder / f"{key}.jpg").write_bytes(jpeg)
+        (folder / f"{key}.txt").write_text(caption)
