@@ -28,6 +28,7 @@ from bench.tables import table
 QUERIES, LINES_OF_A_PAGE = 100, 40
 #: A command that takes longer than this is its Python call and a start, so that call is not timed again.
 LONG = 45
+quietly = partial(subprocess.run, check=True, capture_output=True)
 
 
 class Case(NamedTuple):
@@ -103,7 +104,7 @@ def reading_jobs(case, root, folder):
     for to, target in (("txt", folder / "captions"), ("html", folder / "page.html"), ("xmp", None)):
         if to != "xmp" or case.queries.is_dir():
             line = ("export", out, *at, "--to", to, *(("-o", target) if target else ()))
-            call = partial(searchannot.export, out, to, target, collection=opened)
+            call = partial(searchannot.export, out, to, target, collection=root)
             yield Job(f"export {QUERIES} to {to}", line, call, reset=partial(clear, target, case.queries))
     yield Job("io-curve", ("io-curve", *at, "-k", 10, "-o", folder / "curve"))
     if len(opened) < 100_000:  # bench.mining times a million.
@@ -120,7 +121,7 @@ def clear(target, queries):
 
 def writing_jobs(case, root, folder):
     copy, at = folder / "copy", ("-c", folder / "copy")
-    [neighbour] = searchannot.Collection(root).search(case.one, top=1).neighbours
+    first = searchannot.Collection(root).store.segments.id_of(0)
 
     def fresh():
         shutil.rmtree(copy, ignore_errors=True)
@@ -128,11 +129,11 @@ def writing_jobs(case, root, folder):
 
     def with_one_removed():
         fresh()
-        searchannot.remove([neighbour.id], copy)
+        searchannot.remove([first], copy)
 
     for name, source in ((f"add {QUERIES}", case.queries), ("build again", case.source)):
         yield Job(name, ("build", source, *at), partial(searchannot.build, source, copy), reset=fresh)
-    yield Job("remove 1", ("remove", neighbour.id, *at), partial(searchannot.remove, [neighbour.id], copy), (), fresh)
+    yield Job("remove 1", ("remove", first, *at), partial(searchannot.remove, [first], copy), (), fresh)
     yield Job("compact", ("compact", *at), partial(searchannot.compact, copy), reset=with_one_removed)
 
 
@@ -152,7 +153,7 @@ def timed(job, address=None):
         for route, body in job.request:
             ask(connection, route, body)
 
-    cold = job.line and least(partial(subprocess.run, command(*job.line), check=True, capture_output=True), job.reset)
+    cold = job.line and least(partial(quietly, command(*job.line)), job.reset)
     warm = job.call and (cold or 0) < LONG and least(job.call, job.reset)
     return job.name, *(f"{time:.3g}" if time else "" for time in (cold, warm, job.request and least(request)))
 
@@ -174,16 +175,12 @@ def measure(title, prepare, sets):
 
 
 def start(sets):
-    page = sets.work / "demo.html"
-    lines = {
-        "Python alone": [sys.executable, "-c", ""],
-        "--help": command("--help"),
-        "demo": command("demo", "-o", page),
-    }
-    rows = (
-        (name, least(partial(subprocess.run, line, check=True, capture_output=True))) for name, line in lines.items()
-    )
-    table("Seconds from a cold process", ["", "command line"], rows)
+    def rows():
+        yield "Python alone", least(partial(quietly, [sys.executable, "-c", ""]))
+        yield "--help", least(partial(quietly, command("--help")))
+        yield "demo", least(partial(quietly, command("demo", "-o", sets.work / "demo.html")))
+
+    table("Seconds from a cold process", ["", "command line"], rows())
 
 
 CASES = {

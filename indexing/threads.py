@@ -68,8 +68,9 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def ordered_map(function: Callable[[_Item], _Result], items: Iterable[_Item], *, ahead: int) -> Iterator[_Result]:
-    """`map` on threads, with at most `ahead` items under way, which bounds the memory held."""
+def ordered_map(function: Callable[[_Item], _Result], items: Iterable[_Item], *, ahead: int = 0) -> Iterator[_Result]:
+    """`map` on threads. At most `ahead` items are under way, or four for each core, which bounds the memory held."""
+    ahead = ahead or 4 * core_count()
     if core_count() == 1:
         yield from map(function, items)
         return

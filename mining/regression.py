@@ -1,6 +1,7 @@
 """Fit the salience regression and the ranker to candidates that are known to be right or wrong."""
 
 import warnings
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -13,6 +14,9 @@ from mining.ranker import SIGNALS, Ranker
 _FOLDS, _UNITS, _PENALTY, _ITERATIONS = 4, 16, 3.0, 150
 # Most candidates are wrong and have hardly a vote. One in so many of those stands for the rest.
 _THINNING, _FEW_VOTES = 8, 0.03
+# Where texts are long, many candidates are right, and so few units have no use for more of them than this.
+_MOST_KEPT = 80_000
+_Fold = tuple[Ranker, Floats]
 
 
 def fit_salience(properties: Floats, right: Flags) -> Floats:
@@ -20,22 +24,33 @@ def fit_salience(properties: Floats, right: Flags) -> Floats:
     return np.asarray(LogisticRegression(C=0.1).fit(properties, right).coef_[0], float)
 
 
-def fit_ranker(signals: Floats, right: Flags, queries: Ints) -> tuple[Ranker, Floats]:
-    """The mean of one ranker for each fold; and each candidate's probability from the fold that left its query out."""
+def fit_ranker(
+    signals: Floats, right: Flags, queries: Ints, each: Callable[[Callable[[int], _Fold], range], Iterable[_Fold]] = map
+) -> tuple[Ranker, Floats]:
+    """The mean of one ranker for each fold; and each candidate's probability from the fold that left its query out.
+
+    `each` is `map`, or one that uses threads.
+    """
     mean, deviation = signals.mean(axis=0), signals.std(axis=0) + 1e-6
     weights = np.where(right | (signals[:, SIGNALS.index("votes")] > _FEW_VOTES), 1, _THINNING)
+    weights = weights * max(1.0, float(np.sum(1 / weights)) / _MOST_KEPT)
     kept = np.random.default_rng(0).random(len(right)) * weights < 1
     bounds = signals.min(axis=0), signals.max(axis=0)
-    rankers, held_out = [], np.empty(len(right))
-    for fold in range(_FOLDS):
+
+    def fit(fold: int) -> _Fold:
         training = kept & (queries % _FOLDS != fold)
         network = MLPClassifier((_UNITS,), solver="lbfgs", alpha=_PENALTY, max_iter=_ITERATIONS, random_state=fold)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Stopping early is meant.
-            network.fit((signals[training] - mean) / deviation, right[training], sample_weight=weights[training])
+        network.fit((signals[training] - mean) / deviation, right[training], sample_weight=weights[training])
         hidden = network.coefs_[0] / deviation[:, None]
         bias = network.intercepts_[0] - mean @ hidden
-        rankers.append(Ranker(*bounds, hidden, bias, network.coefs_[1][:, 0], network.intercepts_[1][0]))
-        held_out[queries % _FOLDS == fold] = rankers[-1].probabilities(signals[queries % _FOLDS == fold])
+        ranker = Ranker(*bounds, hidden, bias, network.coefs_[1][:, 0], network.intercepts_[1][0])
+        return ranker, ranker.probabilities(signals[queries % _FOLDS == fold])
+
+    rankers, held_out = [], np.empty(len(right))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Stopping early is meant.
+        for fold, (ranker, probabilities) in enumerate(each(fit, range(_FOLDS))):
+            rankers.append(ranker)
+            held_out[queries % _FOLDS == fold] = probabilities
     together = Ranker(
         *bounds,
         hidden=np.hstack([ranker.hidden for ranker in rankers]),

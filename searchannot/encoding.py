@@ -9,7 +9,7 @@ from itertools import repeat
 from PIL import Image
 
 from indexing.arrays import Floats
-from indexing.threads import core_count, ordered_map
+from indexing.threads import ordered_map
 from searchannot.encoders import BatchEncoder, Encoder
 from searchannot.encoders.external import check_input
 from searchannot.errors import PictureError
@@ -76,7 +76,7 @@ def encode_items(
                 task, size = [], 0
         yield task
 
-    return (encoded for task in ordered_map(encode, tasks(), ahead=4 * core_count()) for encoded in task)
+    return (encoded for task in ordered_map(encode, tasks()) for encoded in task)
 
 
 def _encode_batch(encoder: BatchEncoder, task: list[_Job]) -> list[Encoded]:

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from indexing.arrays import Flags, Ints
+from indexing.threads import ordered_map
 from searchannot.curation.stems import mentions
 from searchannot.inputs import Query
 from searchannot.pipeline import Pipeline
@@ -34,10 +35,9 @@ def find(pipeline: Pipeline, keyword: str, top: int) -> list[Hit]:
 
     passed_over = segments.removed.copy()
     passed_over[holders] = True
-    mined = (
-        mined_hit(query.id, pipeline.annotate(query)[0], keyword, language)
-        for query in _candidates(pipeline, np.concatenate([np.array(accepted, int), holders]), passed_over)
-    )
+    candidates = _candidates(pipeline, np.concatenate([np.array(accepted, int), holders]), passed_over)
+    pipeline.held_out()  # Once, before the threads ask for it.
+    mined = ordered_map(lambda query: mined_hit(query.id, pipeline.annotate(query)[0], keyword, language), candidates)
     hits: dict[str, Hit] = {}
     for hit in chain(
         islice(listed(accepted, "curator"), top),

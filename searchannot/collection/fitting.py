@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from indexing.arrays import Flags, Floats, Ints
-from indexing.threads import core_count, one_blas_thread, ordered_map
+from indexing.threads import one_blas_thread, ordered_map
 from indexing.tuning import Tuner
 from mining.boilerplate import Boilerplate, find_boilerplate
 from mining.concepts import concept_keywords, context_vectors, generate_concepts, unit_vectors
@@ -120,9 +120,7 @@ def _describe(
         return tower(f"a photo of {join_words(words)}") if tower and key not in known else known[key]
 
     advance, vectors = progress("Reading phrases with the text tower", len(phrases)), []
-    for vector in ordered_map(
-        describe, zip(phrase_keys(phrases).tolist(), phrases, strict=True), ahead=4 * core_count()
-    ):
+    for vector in ordered_map(describe, zip(phrase_keys(phrases).tolist(), phrases, strict=True)):
         vectors.append(vector)
         advance(1)
     return np.array(vectors, np.float16).astype(np.float32)

@@ -54,7 +54,7 @@ class Reposts:
         """Which of `rows` are neither one of these originals nor a copy of one."""
         any_copied = any(place_of(self._leaders, original) >= 0 for original in originals)
         groups = self.original_of(rows) if any_copied else rows
-        return reduce(and_, (groups != original for original in originals))
+        return np.asarray(reduce(and_, (groups != original for original in originals)))
 
     @cached_property
     def _leaders(self) -> Ints:

@@ -1,11 +1,13 @@
 """Tune an annotator on its own collection: annotate a sample from the others, and check by their texts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 
+from indexing.threads import ordered_map
 from mining.arrays import Flags, Floats, Ints
 from mining.keys import all_phrases, find_keys, phrase_keys
 from mining.lexicon import BLIND, Looks
@@ -19,10 +21,11 @@ from searchannot.neighbourhood import RIDGE_NEIGHBOURS
 from searchannot.retrieval import Neighbours
 
 FEWEST_EXAMPLES, MOST_EXAMPLES = 100, 2400
-_SEARCH_EXAMPLES, _SALIENCE_EXAMPLES, _TOP = 250, 400, 5
+_SEARCH_EXAMPLES, _SALIENCE_EXAMPLES, _TOP, _RUN = 250, 400, 5, 16
 _FEWEST_RIGHT = 100
 _F1_NOISE = 0.004
 _Queries = TypeVar("_Queries")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def tune(
     if len(examples) < FEWEST_EXAMPLES:
         return annotator, None
     tuned = _tune_neighbourhood(annotator, examples[:_SEARCH_EXAMPLES], advance)
-    cases = [(example, _scores_only(mined)) for example, _, mined in _analysed(tuned, examples[:_SALIENCE_EXAMPLES])]
+    cases = _analysed(tuned, examples[:_SALIENCE_EXAMPLES], lambda example, _, mined: (example, _scores_only(mined)))
     right = np.concatenate(
         [np.empty(0, bool), *(example.has(mined)[: len(mined.salience)] for example, mined in cases)]
     )
@@ -83,7 +86,7 @@ def _tune_neighbourhood(
 
     def gain(candidate: Annotator[_Queries]) -> float:
         return sum(
-            _gain(example, mined, mined.probabilities.p1) for example, _, mined in _analysed(candidate, examples)
+            _analysed(candidate, examples, lambda example, _, mined: _gain(example, mined, mined.probabilities.p1))
         )
 
     def depth(rank: int) -> float:
@@ -118,17 +121,17 @@ def _tune_ranker(
 ) -> tuple[Annotator[_Queries], dict[str, float]]:
     from mining.regression import fit_ranker
 
-    cases = []
-    for example, analysis, mined in _analysed(annotator, examples):
+    def case(example: Example, analysis: Analysis, mined: Mined) -> tuple[Example, Mined, Floats]:
         looks = example.looks() or BLIND
         signals = annotator.signals(analysis, mined, looks._replace(own=example.phrases))
-        cases.append((example, _scores_only(mined), signals))
+        return example, _scores_only(mined), signals
+
+    cases = _analysed(annotator, examples, case)
     advance(1)
     sizes = [len(signals) for _, _, signals in cases]
     right = np.concatenate([example.has(mined) for example, mined, _ in cases])
-    ranker, held_out = fit_ranker(
-        np.vstack([case[2] for case in cases]), right, np.repeat(np.arange(len(cases)), sizes)
-    )
+    queries = np.repeat(np.arange(len(cases)), sizes)
+    ranker, held_out = fit_ranker(np.vstack([signals for _, _, signals in cases]), right, queries, ordered_map)
     scores = np.split(held_out, np.cumsum(sizes)[:-1])
 
     def assess(candidate: Annotator[_Queries]) -> tuple[Scores, float]:
@@ -150,11 +153,17 @@ def _tune_ranker(
     return best, asdict(quality) | {"calibration_error": error}
 
 
-def _analysed(annotator: Annotator[_Queries], examples: Sequence[Example]) -> Iterator[tuple[Example, Analysis, Mined]]:
-    for example in examples:
-        analysis = annotator.analyse(example.neighbours)
-        if analysis.mined:
-            yield example, analysis, analysis.mined
+def _analysed(
+    annotator: Annotator[_Queries], examples: Sequence[Example], use: Callable[[Example, Analysis, Mined], _Result]
+) -> list[_Result]:
+    """What `use` makes of each example that has candidates, on all cores."""
+
+    def analyse(run: Sequence[Example]) -> list[_Result]:
+        analyses = ((example, annotator.analyse(example.neighbours)) for example in run)
+        return [use(example, analysis, analysis.mined) for example, analysis in analyses if analysis.mined]
+
+    runs = (examples[start : start + _RUN] for start in range(0, len(examples), _RUN))
+    return list(chain.from_iterable(ordered_map(analyse, runs)))
 
 
 def _scores_only(mined: Mined) -> Mined:

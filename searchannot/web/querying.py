@@ -6,7 +6,7 @@ import numpy as np
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from indexing.threads import core_count, ordered_map
+from indexing.threads import ordered_map
 from searchannot import inputs
 from searchannot.api import Collection
 from searchannot.errors import EncoderError, PictureError
@@ -55,7 +55,7 @@ def routes(desk: Desk) -> APIRouter:
             except (PictureError, EncoderError) as error:
                 return replies.Annotation(id=body.pictures[place].id or str(place), error=str(error))
 
-        attempts = ordered_map(attempt, range(len(body.pictures)), ahead=2 * core_count())
+        attempts = ordered_map(attempt, range(len(body.pictures)))
         return replies.Annotations(annotations=list(attempts))
 
     @router.post("/search")
