@@ -11,8 +11,8 @@ import numpy as np
 
 from bench.sets import HEADINGS, figures, run
 from bench.tables import table
+from searchannot.annotation.feedback import Strengths, strengths_for
 from searchannot.evaluation.keywords import Truth, evaluate_annotations
-from searchannot.feedback import Strengths, strengths_for
 from searchannot.inputs import Query
 
 PRESETS, SHOWN, LEFT_OUT = ("cheng2004", "default"), 20, 300
@@ -31,7 +31,7 @@ def marks_for(collection, query, truth, share=0.5):
 
 
 def scored(collection, queries, truths, marks, strengths):
-    with mock.patch("searchannot.pipeline.strengths_for", return_value=strengths):
+    with mock.patch("searchannot.annotation.pipeline.strengths_for", return_value=strengths):
         annotations = [collection.annotate(query, top=10, **own) for query, own in zip(queries, marks, strict=True)]
     return evaluate_annotations(zip(annotations, truths, strict=True))
 

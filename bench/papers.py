@@ -15,14 +15,14 @@ from mining.miner import Miner
 from mining.ranker import Ranker
 from mining.tokens import Text
 from mining.vocabulary import Texts, Tokeniser, Usage
-from searchannot.annotator import Annotator, Request
-from searchannot.assembly import assemble, field_weights
+from searchannot.annotation.annotator import Annotator, Request
+from searchannot.annotation.assembly import assemble, field_weights
+from searchannot.annotation.parameters import Parameters
+from searchannot.annotation.retrieval import Neighbours
 from searchannot.collection.self_tuning import Example, tune
 from searchannot.evaluation.keywords import evaluate_annotations
 from searchannot.evaluation.plots import STYLES, panels, save
-from searchannot.parameters import Parameters
 from searchannot.results import Annotation
-from searchannot.retrieval import Neighbours
 from searchannot.settings import load_settings
 
 

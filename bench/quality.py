@@ -12,7 +12,7 @@ from mining.keys import find_keys
 from mining.ranker import SIGNALS, candidate_signals
 from mining.vocabulary import Tokeniser
 from mining.word_lists import WordList
-from searchannot.assembly import assemble
+from searchannot.annotation.assembly import assemble
 from searchannot.options import read_words
 
 
@@ -31,7 +31,7 @@ def peer_lists(collection, queries, house=None):
     store, model = collection.store, collection.store.model
     annotator, retriever = assemble(store.segments, model, collection.settings)
     terms = np.flatnonzero((model.usage.frequencies > 0) & ~model.vocabulary.stop)
-    words = [annotator.miner.spell_term(term) for term in terms]
+    words = [annotator.miner.spelling(annotator.miner.usage.usual_tokens[term]) for term in terms]
     if house:
         listed = WordList.of(house, Tokeniser("english", model.vocabulary))
         terms = terms[find_keys(listed.keys, terms)[1]]
@@ -98,7 +98,9 @@ def stages(sets):
 
     def f1(name, changes, hidden):
         kept, collection = np.array([signal not in hidden for signal in SIGNALS]), sets.collection(name)
-        with mock.patch("searchannot.annotator.candidate_signals", lambda *given: candidate_signals(*given) * kept):
+        with mock.patch(
+            "searchannot.annotation.annotator.candidate_signals", lambda *given: candidate_signals(*given) * kept
+        ):
             scores = sets.evaluate(refitted(collection, changed(collection.settings, **changes)), name).scores[4]
         return scores.image_f1, scores.word_f1
 

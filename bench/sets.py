@@ -10,7 +10,7 @@ import numpy as np
 
 import searchannot
 from bench.encoder_cache import RememberingEncoder
-from searchannot.assembly import assemble
+from searchannot.annotation.assembly import assemble
 from searchannot.collection.fitting import fit_model
 from searchannot.encoding import encode_items
 from searchannot.evaluation.keywords import evaluate_annotations, key_of, read_truth

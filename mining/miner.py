@@ -71,9 +71,6 @@ class Miner:
         )
         return list(starmap(self.spelling, tokens.tolist()))
 
-    def spell_term(self, term: int) -> str:
-        return self.spelling(int(self.usage.usual_tokens[term]))
-
     @cached_property
     def concept_of(self) -> Callable[[int], str | None]:
         """From a candidate's key to the name of its concept, if it is in one."""

@@ -1,4 +1,7 @@
 from .api import Collection as Collection
+from .bare_index import Index as Index
+from .bare_index import IndexingError as IndexingError
+from .bare_index import Matches as Matches
 from .batch.annotating import annotate as annotate
 from .batch.mining import mine as mine
 from .batch.running import JobReport as JobReport
@@ -24,9 +27,9 @@ from .inputs import Query as Query
 from .inputs import Stored as Stored
 from .outputs import read_annotations as read_annotations
 from .outputs import write_annotations as write_annotations
-from .outputs.exporting import Change as Change
-from .outputs.targets import ExportReport as ExportReport
-from .outputs.targets import export as export
+from .outputs.changes import Change as Change
+from .outputs.exporting import ExportReport as ExportReport
+from .outputs.exporting import export as export
 from .removing import RemoveReport as RemoveReport
 from .removing import remove as remove
 from .results import Annotation as Annotation
@@ -42,8 +45,5 @@ from .results import Reason as Reason
 from .results import SearchResult as SearchResult
 from .sources.fields import Columns as Columns
 from .sources.item import Location as Location
-from .vectors import Index as Index
-from .vectors import IndexingError as IndexingError
-from .vectors import Matches as Matches
 from .verifying import VerifyReport as VerifyReport
 from .verifying import verify as verify

@@ -16,8 +16,14 @@ from indexing.threads import one_blas_thread
 from indexing.tuning import Tuner, within_budget
 from mining.vocabulary import Tokeniser
 from mining.word_lists import WordList
-from searchannot.annotator import Request
-from searchannot.assembly import assemble
+from searchannot.annotation.annotator import Request
+from searchannot.annotation.assembly import assemble
+from searchannot.annotation.explaining import explain
+from searchannot.annotation.finding import find
+from searchannot.annotation.held_out import HeldOut
+from searchannot.annotation.pipeline import Pipeline
+from searchannot.annotation.retrieval import IndexRetriever
+from searchannot.annotation.searching import search_vector
 from searchannot.collection.description import describe, list_concepts
 from searchannot.collection.manifest import Manifest
 from searchannot.collection.store import Store
@@ -26,15 +32,9 @@ from searchannot.curation.verdicts import LONGEST_KEYWORD
 from searchannot.encoders import Encoder, load_encoder
 from searchannot.encoding import encode_items
 from searchannot.errors import CollectionError, PictureError, SettingsError
-from searchannot.explaining import explain
-from searchannot.finding import find
-from searchannot.held_out import HeldOut
 from searchannot.inputs import Picture, Query, Stored, items_of, one_item
 from searchannot.options import Options, Words, check_options, read_words
-from searchannot.pipeline import Pipeline
 from searchannot.results import Annotation, Concept, Decisions, Explanation, Hit, SearchResult
-from searchannot.retrieval import IndexRetriever
-from searchannot.searching import search_vector
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 
@@ -57,6 +57,15 @@ class Collection:
         self._annotator, self._retriever = assemble(store.segments, store.model, self.settings)
         self._held_out = cache(partial(HeldOut.of, store))
         self._fit = cache(Tuner(store.segments.index, self._retriever.excluded).fit)
+
+    @classmethod
+    def of(cls, collection: str | os.PathLike[str]) -> "Collection":
+        """A folder's collection, or the one that is given open."""
+        return collection if isinstance(collection, Collection) else cls(collection)
+
+    def __fspath__(self) -> str:
+        """So it can be given wherever a collection's folder is wanted."""
+        return str(self.store.root)
 
     def __len__(self) -> int:
         return len(self.curation.catalogue)
@@ -159,6 +168,7 @@ class Collection:
             return self.curation.decisions_on(query)
 
     def decisions(self, picture: Subject) -> Decisions:
+        """What has been decided about a picture so far."""
         return self.curation.decisions_on(self.query(picture))
 
     def find(self, keyword: str, *, top: int = 50) -> list[Hit]:

@@ -15,7 +15,7 @@ from searchannot.batch.workers import Workers
 from searchannot.collection import manifest, vector_log
 from searchannot.collection.intake import take_in
 from searchannot.collection.manifest import Manifest
-from searchannot.collection.next_state import Change, State, after_build
+from searchannot.collection.next_state import Revision, State, after_build
 from searchannot.collection.reconciling import reconcile
 from searchannot.collection.removals import Removals
 from searchannot.collection.skipped import sources_to_retry
@@ -25,7 +25,7 @@ from searchannot.collection.writer import exclusive
 from searchannot.encoders import Encoder, external, load_encoder
 from searchannot.encoding import Encoded, encode_items
 from searchannot.errors import SettingsError, SourceError
-from searchannot.files import relative
+from searchannot.files import PathLike, relative
 from searchannot.progress import Progress, silent
 from searchannot.settings import Settings, load_settings
 from searchannot.sources import Source, pooled
@@ -34,7 +34,6 @@ from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 
 _log = logging.getLogger(__name__)
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -140,7 +139,7 @@ def _build(
             replaced = np.array(reconcile(staged, old, intake), np.int64)
             removals = old.model.removals.dropping(intake.restored) if old else Removals()
             pictures = staged.pictures(old.segments if old else None)
-            change = Change(replaced, removals, pictures, staged.picture_count(), intake.described)
+            change = Revision(replaced, removals, pictures, staged.picture_count(), intake.described)
             state = after_build(root, old, change, settings, encoder, progress)
         following = _manifest(root, old, intake.usable, state, settings, encoder)
         if not old or following.model_copy(update={"format": old.manifest.format}) != old.manifest:

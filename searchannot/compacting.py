@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from searchannot.collection import record_lmdb
-from searchannot.collection.next_state import Change, rebuilt
+from searchannot.collection.next_state import Revision, rebuilt
 from searchannot.collection.store import Store
 from searchannot.collection.vector_log import erase_vectors
 from searchannot.collection.writer import changing
@@ -17,6 +17,8 @@ from searchannot.progress import Progress, silent
 
 @dataclass(frozen=True)
 class CompactReport:
+    """What `compact` did."""
+
     #: The removed and replaced pictures whose rows were erased.
     erased: int
     images: int
@@ -37,7 +39,7 @@ def compact(collection: str | os.PathLike[str], *, progress: Progress = silent) 
         erase_vectors(old.root, lambda digest: old.segments.has_held(digest) or bool(removals.with_digest(digest)))
         upkeep.erase_history(old.root)
         if not _is_compact(old):
-            rebuilt(old.root, old, Change(np.empty(0, int), removals), manifest.settings, None, progress).commit(old)
+            rebuilt(old.root, old, Revision(np.empty(0, int), removals), manifest.settings, None, progress).commit(old)
         after = Store.open(old.root).bytes_on_disk
     return CompactReport(len(old.model.rows.removed), old.size.images, len(manifest.segments), before, after)
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
+PathLike = str | os.PathLike[str]
+
 
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
@@ -58,3 +60,8 @@ def relative(path: Path, start: Path) -> str:
 @lru_cache(maxsize=16)  # `relpath` is slow, and all the rows of a shard ask the same.
 def _relative_outside(path: str, start: str) -> str:
     return os.path.relpath(path, start).replace(os.sep, "/")
+
+
+def printable(name: str) -> str:
+    """A file name as valid Unicode: bytes that were not UTF-8 become escapes."""
+    return name if name.isascii() else name.encode(errors="backslashreplace").decode()

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -15,12 +14,11 @@ from indexing.arrays import Floats
 from searchannot.collection.naming import Namer
 from searchannot.collection.store import Store
 from searchannot.curation.verdicts import fingerprint_of
-from searchannot.encoders.external import MODEL, check_input
+from searchannot.encoders.external import check_input
 from searchannot.encoding import Encoded
 from searchannot.errors import PictureError
 from searchannot.pictures import Content
 from searchannot.sources import Source, pooled
-from searchannot.sources.fetch import pictures_at
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item, Location
 from searchannot.sources.vectors import value_error
@@ -72,7 +70,7 @@ def one_item(picture: Picture, store: Store) -> Item:
 
 
 def _in_memory(picture: Content, place: int, store: Store) -> Item:
-    if isinstance(picture, np.ndarray) and _takes_vectors(store) and picture.ndim in (1, 2):
+    if isinstance(picture, np.ndarray) and store.takes_vectors and picture.ndim in (1, 2):
         if not picture.size or picture.size != picture.shape[-1] or picture.dtype.kind not in "fiu":
             raise PictureError(f"Expected one vector of numbers, got {picture.dtype} of shape {picture.shape}.")
         error = value_error(picture)
@@ -82,13 +80,9 @@ def _in_memory(picture: Content, place: int, store: Store) -> Item:
     raise PictureError(f"Expected a path, bytes, a PIL image or an array, got {type(picture).__name__}.")
 
 
-def _takes_vectors(store: Store) -> bool:
-    return store.manifest.encoder.startswith(f"{MODEL}/")
-
-
 def items_of(inputs: Picture | Iterable[Picture], columns: Columns, store: Store) -> Iterator[Item]:
     """A path may be any source. In a list, one that is missing or unusable is reported before any work is done."""
-    is_stack = isinstance(inputs, np.ndarray) and inputs.ndim == (2 if _takes_vectors(store) else 4)
+    is_stack = isinstance(inputs, np.ndarray) and inputs.ndim == (2 if store.takes_vectors else 4)
     given_one = isinstance(inputs, _PATH + _CONTENT) and not is_stack
     pictures = cast(Iterable[Picture], [inputs] if given_one else inputs)
     opened: Iterable[Source | Item] = (
@@ -109,16 +103,3 @@ def _check_usable(source: Source, store: Store) -> None:
     for item in source:
         if not item.error:
             return
-
-
-def contents_at(locations: Iterable[Location]) -> Iterator[Item]:
-    """The pictures and vectors that are still in these places, in any order."""
-    pictures = []
-    for place in locations:
-        if place.file.suffix.lower() != ".npy":
-            pictures.append(place)
-            continue
-        with suppress(OSError, ValueError, IndexError):
-            vector = np.atleast_2d(np.lib.format.open_memmap(place.file, "r"))[place.offset or 0]
-            yield Item("", place, vector=np.array(vector, np.float32))
-    yield from (Item("", place, content) for place, content in pictures_at(pictures))

@@ -9,7 +9,7 @@ import numpy as np
 
 from indexing.arrays import Ints
 from searchannot.collection import skipped
-from searchannot.collection.next_state import Change, amended
+from searchannot.collection.next_state import Revision, amended
 from searchannot.collection.store import Store
 from searchannot.collection.writer import changing
 from searchannot.curation import upkeep
@@ -21,6 +21,8 @@ _MOST_NAMED = 5
 
 @dataclass(frozen=True)
 class RemoveReport:
+    """What `remove` did."""
+
     #: The pictures that were taken out, and the ids given whose pictures were out already.
     removed: int
     already_removed: int
@@ -56,7 +58,7 @@ def remove(
             skipped.forget(old.root, set(names))
             upkeep.forget(old.root, digests={old.segments.record(row).digest for row in rows})
             removals = old.model.removals.adding(map(old.segments.record, rows))
-            amended(old, Change(rows, removals), progress).commit(old)
+            amended(old, Revision(rows, removals), progress).commit(old)
         if confirmed:
             upkeep.forget(old.root, ids=confirmed)
     return RemoveReport(len(rows) + len(confirmed), len(absent), old.size.images - len(rows), copies, near_copies)
@@ -65,7 +67,7 @@ def remove(
 def _check_known(unknown: list[str], store: Store) -> None:
     if unknown:
         more = f" and {len(unknown) - _MOST_NAMED:,} more" if len(unknown) > _MOST_NAMED else ""
-        example = store.segments.record(int(np.argmin(store.segments.removed))).entries[0].id
+        example = store.segments.id_of(int(np.argmin(store.segments.removed)))
         raise CollectionError(
             f"{store.root} has no picture with the id {', '.join(map(repr, unknown[:_MOST_NAMED]))}{more}, "
             f"so nothing was removed. Ids are as `search` prints them, such as {example!r}."
@@ -76,4 +78,4 @@ def _near_copies(rows: Ints, store: Store) -> tuple[str, ...]:
     reposts = store.model.reposts
     originals = reposts.original_of(rows)
     others = np.setdiff1d(np.concatenate([originals, reposts.rows[np.isin(reposts.originals, originals)]]), rows)
-    return tuple(store.segments.record(row).entries[0].id for row in others)
+    return tuple(map(store.segments.id_of, others.tolist()))

@@ -8,6 +8,8 @@ from searchannot.sources.item import Location
 
 @dataclass(frozen=True)
 class Keyword:
+    """A word or phrase that a picture is given."""
+
     text: str
     #: The probability that this collection's text for such a picture would use it.
     score: float
@@ -31,6 +33,8 @@ class Pages:
 
 @dataclass(frozen=True)
 class Annotation:
+    """One picture's keywords, or why it has none."""
+
     id: str
     #: Best first.
     keywords: tuple[Keyword, ...] = ()
@@ -44,6 +48,8 @@ class Annotation:
 
 @dataclass(frozen=True)
 class Neighbour:
+    """A picture of the collection that is like the query."""
+
     id: str
     similarity: float
     #: Its captions and keywords, those of its exact copies included.
@@ -64,6 +70,8 @@ class Cluster:
 
 @dataclass(frozen=True)
 class SearchResult:
+    """A query's neighbours, and the clusters that their texts form."""
+
     #: Nearest first.
     neighbours: tuple[Neighbour, ...]
     clusters: tuple[Cluster, ...]
@@ -72,6 +80,8 @@ class SearchResult:
 
 @dataclass(frozen=True)
 class Concept:
+    """Keywords of like meaning, between which P2 spreads votes."""
+
     name: str
     #: The commonest first.
     keywords: tuple[str, ...]
@@ -105,6 +115,8 @@ class Reason:
 
 @dataclass(frozen=True)
 class Explanation:
+    """A picture's keywords, with all that they were mined from."""
+
     #: One for each keyword, best first.
     reasons: tuple[Reason, ...]
     #: The nearest of Φ, the neighbours that were mined, and the size of all of it.

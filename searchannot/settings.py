@@ -28,10 +28,6 @@ class EncoderSettings(_Section):
     #: Collections that do not record it were built without merging.
     kept_tokens: Annotated[float, Field(ge=0.1, le=1)] = 1.0
 
-    @property
-    def has_weights(self) -> bool:
-        return self.model not in ("external", "global64", "hsv-gabor")
-
 
 class IndexSettings(_Section):
     coded: bool

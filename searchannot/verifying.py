@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from indexing.threads import core_count, ordered_map
+from indexing.threads import ordered_map
 from searchannot.collection.manifest import FILE, DamagedManifestError, Manifest
 from searchannot.curation import upkeep
 from searchannot.progress import Progress, silent
@@ -15,6 +15,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class VerifyReport:
+    """What `verify` found."""
+
     #: How many were checked.
     files: int
     #: For each file that is damaged or missing, a sentence that names it.
@@ -33,7 +35,7 @@ def verify(collection: str | os.PathLike[str], *, progress: Progress = silent) -
     except DamagedManifestError:
         return VerifyReport(1, {root / FILE: f"{root / FILE} is damaged, so the other files cannot be checked"})
     files = [(part, name) for part in manifest.parts for name in part.checksums]
-    faults = ordered_map(lambda file: file[0].fault(root, file[1]), files, ahead=2 * core_count())
+    faults = ordered_map(lambda file: file[0].fault(root, file[1]), files)
     advance, damaged = progress("Checking files", len(files)), {}
     for (part, name), fault in zip(files, faults, strict=True):
         advance(1)

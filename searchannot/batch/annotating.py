@@ -11,6 +11,7 @@ from searchannot.batch.job import Done, Job, fingerprint
 from searchannot.batch.running import JobReport, Run
 from searchannot.batch.workers import Workers
 from searchannot.encoding import digest_of, encode_items
+from searchannot.files import PathLike
 from searchannot.inputs import items_of
 from searchannot.options import Options
 from searchannot.outputs import destination
@@ -20,12 +21,10 @@ from searchannot.sources.counting import estimate_items
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 
-PathLike = str | os.PathLike[str]
-
 
 def annotate(
     sources: PathLike | Iterable[PathLike],
-    collection: PathLike | Collection,
+    collection: PathLike,
     output: PathLike | BinaryIO,
     *,
     columns: Columns = Columns(),
@@ -40,7 +39,7 @@ def annotate(
     `output` is a .jsonl, .csv or .parquet file, or a binary stream for JSON Lines. A file appears only once
     it is complete, and after an interruption the same call goes on from where it stopped.
     """
-    opened = collection if isinstance(collection, Collection) else Collection(collection)
+    opened = Collection.of(collection)
     paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     crew = Workers(workers, scheduler)
     portable = crew.can_encode(opened.settings.encoder, own_encoder=opened.own_encoder is not None)

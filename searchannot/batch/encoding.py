@@ -10,8 +10,8 @@ from searchannot.batch.workers import Workers
 from searchannot.encoders import Encoder, load_encoder
 from searchannot.encoding import Encoded, digest_of, encode_items
 from searchannot.errors import EncoderError
-from searchannot.padding import Size
 from searchannot.pictures import Content
+from searchannot.pictures.padding import Size
 from searchannot.settings import EncoderSettings
 from searchannot.sources.item import Item
 

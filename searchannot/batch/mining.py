@@ -1,6 +1,5 @@
 """Annotate every picture of a collection from the others, as `searchannot mine` does."""
 
-import os
 from collections.abc import Iterator
 from functools import partial
 from typing import BinaryIO, Unpack
@@ -8,13 +7,14 @@ from typing import BinaryIO, Unpack
 import numpy as np
 
 from indexing.arrays import Ints
+from searchannot.annotation.own_pictures import OwnPictures
 from searchannot.api import Collection
 from searchannot.batch.job import Done, Job
 from searchannot.batch.running import JobReport, Run
 from searchannot.batch.workers import Workers
+from searchannot.files import PathLike
 from searchannot.options import Options
 from searchannot.outputs import destination
-from searchannot.own_pictures import OwnPictures
 from searchannot.progress import Progress, silent
 
 # Rows are in page order, so those of a task share most of their neighbours' pages.
@@ -22,8 +22,8 @@ _ROWS = 256
 
 
 def mine(
-    collection: str | os.PathLike[str] | Collection,
-    output: str | os.PathLike[str] | BinaryIO,
+    collection: PathLike,
+    output: PathLike | BinaryIO,
     *,
     overwrite: bool = False,
     workers: int | None = None,
@@ -36,7 +36,7 @@ def mine(
     Each keyword says whether it is `new` to the picture, and each row lists the picture's own words that are
     `unsupported`. Nothing is encoded. The other arguments are those of `annotate`.
     """
-    opened = collection if isinstance(collection, Collection) else Collection(collection)
+    opened = Collection.of(collection)
     target, suffix = destination(output, overwrite=overwrite)
     job = Job.of(opened, options, suffix, marked=True)
     job.prepared(_prepare)

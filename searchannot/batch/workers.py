@@ -12,6 +12,7 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from indexing.threads import core_count, on_cores, ordered_map, running_ahead
+from searchannot.encoders import has_weights
 from searchannot.errors import SettingsError, WorkerError
 from searchannot.settings import EncoderSettings
 
@@ -41,7 +42,7 @@ class Workers:
         """Whether encoding is for other processes. On one machine, threads share a model and spread it well."""
         if self.scheduler and own_encoder:
             raise SettingsError("An encoder of your own cannot be sent to a cluster. Leave out the scheduler.")
-        return bool(self.scheduler) or (not own_encoder and not settings.has_weights)
+        return bool(self.scheduler) or (not own_encoder and not has_weights(settings.model))
 
     def map(
         self, work: Callable[[_Task], _Result], tasks: Iterable[_Task], *, portable: bool = True

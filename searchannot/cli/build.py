@@ -14,7 +14,7 @@ def build(
     sources: Annotated[
         list[Path] | None,
         Argument(
-            metavar="SOURCE...",
+            metavar="SOURCE",
             help="Pictures, folders, img2dataset crawls, tar or Parquet shards, WARC files, saved pages, "
             "CSV, JSON or Parquet manifests, COCO captions, clip-retrieval folders or .npy vectors.",
         ),
@@ -24,7 +24,7 @@ def build(
         Option(
             metavar="PRESET|FILE",
             help="default (SigLIP, an 813 MB download), fast (DINOv2-small, 88 MB), li2006 or cheng2004 (no download), "
-            "or a TOML file that extends one. An existing collection keeps its own.",
+            "or a TOML file that extends one. Default: the collection's own, or else default.",
         ),
     ] = None,
     image_column: ImageColumn = None,

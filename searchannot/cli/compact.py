@@ -5,7 +5,7 @@ from searchannot.cli.options import CollectionFolder
 
 
 def compact(collection: CollectionFolder) -> None:
-    """Erase removed and replaced pictures from the disk, merge the segments, and fit the collection again.
+    """Erase removed pictures, merge the segments, and fit again.
 
     It needs neither the sources nor the model, but does need room for a second copy of the collection.
     Readers go on meanwhile, and if it is interrupted the collection is as it was.

@@ -7,7 +7,7 @@ from searchannot.cli.options import AsJson, CollectionFolder
 
 
 def info(collection: CollectionFolder, as_json: AsJson = False) -> None:
-    """Describe a collection: its size, sources and encoder, and what was fitted to it."""
+    """Describe a collection, and what was fitted to it."""
     facts = searchannot.Collection(collection).info()
     if as_json:
         print(json.dumps(facts, indent=2))

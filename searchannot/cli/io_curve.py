@@ -4,11 +4,10 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 import searchannot
 from searchannot.cli.options import Model
-from searchannot.errors import SettingsError
 
 
 def io_curve(
@@ -17,7 +16,7 @@ def io_curve(
     ],
     base: Annotated[
         Path | None,
-        Argument(metavar="[BASE]", help="Bare vectors: .npy, .fvecs, .bvecs, .fbin or ann-benchmarks HDF5."),
+        Argument(metavar="BASE", help="Bare vectors: .npy, .fvecs, .bvecs, .fbin or ann-benchmarks HDF5."),
     ] = None,
     collection: Annotated[
         Path | None, Option("--collection", "-c", metavar="DIR", help="A collection, in place of BASE.")
@@ -54,9 +53,9 @@ def io_curve(
     from searchannot.settings import load_settings
 
     if (base is None) == (collection is None):
-        raise SettingsError("Give either a file of vectors, or a collection with -c.")
+        raise BadParameter("give either a file of vectors, or a collection with -c.")
     if (base and keywords) or (collection and config):
-        raise SettingsError("--keywords is for a collection, and --config is for bare vectors.")
+        raise BadParameter("--keywords is for a collection, and --config is for bare vectors.")
     ratios = [_ratio(split) for split in splits or ()]
     output.mkdir(parents=True, exist_ok=True)
     with reporting() as progress:
@@ -81,5 +80,5 @@ def io_curve(
 def _ratio(split: str) -> tuple[int, int]:
     match = re.fullmatch(r"(\d{1,4}):(\d{1,4})", split.strip())
     if not match or not int(match[1]) + int(match[2]):
-        raise SettingsError(f"--split takes K's and V's shares as whole numbers, such as 7:3, not {split}.")
+        raise BadParameter(f"--split takes K's and V's shares as whole numbers, such as 7:3, not {split}.")
     return int(match[1]), int(match[2])

@@ -8,7 +8,7 @@ from typer import Argument, Option
 Sources = Annotated[
     list[Path],
     Argument(
-        metavar="SOURCE...",
+        metavar="SOURCE",
         help="Pictures, folders, crawls, shards, WARC files, saved pages, manifests or vectors made elsewhere.",
     ),
 ]
@@ -46,7 +46,12 @@ KeywordColumns = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Recall = Annotated[
     float | None,
-    Option(metavar="R", help="Or else, the share of the true neighbours to find. Default: the collection's own, 0.9."),
+    Option(
+        min=0.01,
+        max=1,
+        metavar="R",
+        help="Or else, the share of the true neighbours to find. Default: the collection's own, 0.9.",
+    ),
 ]
 Vocabulary = Annotated[
     Path | None, Option(metavar="FILE", help="Give only the keywords in this file, one a line, in its spelling.")
@@ -64,7 +69,9 @@ Output = Annotated[
 Top = Annotated[
     int | None, Option(min=1, metavar="N", help="Keywords for each picture. Default: 10, or 5 to 10 for li2006.")
 ]
-MinScore = Annotated[float | None, Option(metavar="P", help="Leave out the keywords whose probability is below this.")]
+MinScore = Annotated[
+    float | None, Option(min=0, max=1, metavar="P", help="Leave out the keywords whose probability is below this.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace OUT even if it is not a file of annotations.")]
 Workers = Annotated[int | None, Option(min=1, metavar="N", help="The cores to use. Default: all.")]
 Scheduler = Annotated[

@@ -14,14 +14,12 @@ _MOST_SHOWN = 10
 
 def remove(
     collection: CollectionFolder,
-    ids: Annotated[
-        list[str] | None, Argument(metavar="ID...", help="Ids, as `search` and `annotate` give them.")
-    ] = None,
+    ids: Annotated[list[str] | None, Argument(metavar="ID", help="Ids, as `search` and `annotate` give them.")] = None,
     listed: Annotated[
         Path | None, Option("--from", metavar="FILE", help="A UTF-8 file with one id on each line, or - for stdin.")
     ] = None,
 ) -> None:
-    """Take pictures out of all results at once, and keep them out of later builds.
+    """Take pictures out of all results, and out of later builds.
 
     Exact copies go with them. If an id is unknown, nothing is removed. The sources are not touched,
     and the collection's own data stays on disk until `compact`. `build --restore` takes pictures back.

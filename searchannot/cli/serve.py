@@ -14,9 +14,7 @@ def serve(
     collection: CollectionFolder,
     inputs: Annotated[
         list[Path] | None,
-        Argument(
-            metavar="[INPUT]...", help="Pictures to step through: any source, or what `annotate` or `mine` wrote."
-        ),
+        Argument(metavar="INPUT", help="Pictures to step through: any source, or what `annotate` or `mine` wrote."),
     ] = None,
     port: Annotated[
         int | None, Option(min=0, max=65535, metavar="N", help="Default: 8765, or the next that is free. 0 takes any.")

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from numba.core import event
 from rich import box
 from rich import progress as bars
 from rich.console import Console
@@ -35,6 +36,19 @@ def print_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> No
 class _Log(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         messages.print(harmless(record.getMessage()), style="yellow" if record.levelno > logging.INFO else None)
+
+
+class _Compiling(event.Listener):
+    """Explains the stall of a first run. numba is silent when it finds a kernel in its cache."""
+
+    _told = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not self._told:
+            self._told = True
+            messages.print("Compiling for this processor. That takes up to a minute, and is done once.")
+
+    def on_end(self, event: event.Event) -> None: ...
 
 
 def duration(seconds: float) -> str:
@@ -86,7 +100,7 @@ def reporting() -> Iterator[Progress]:
         return advance
 
     try:
-        with display:
+        with display, event.install_listener("numba:compile", _Compiling()):
             yield begin
     finally:
         log.removeHandler(handler)

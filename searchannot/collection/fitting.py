@@ -17,16 +17,16 @@ from mining.ranker import Ranker
 from mining.reranking import Concepts
 from mining.tokens import join_words
 from mining.vocabulary import Texts, Usage, Vocabulary
-from searchannot.assembly import assemble
+from searchannot.annotation.assembly import assemble
+from searchannot.annotation.parameters import Parameters
+from searchannot.annotation.retrieval import IndexRetriever
 from searchannot.collection.model import Model, Rows, Tuning, distinct_rows, not_minable
 from searchannot.collection.reposts import Reposts, find_reposts, hash_texts, typical_distance_of
 from searchannot.collection.sampling import draw_sample
 from searchannot.collection.segments import Segments
 from searchannot.collection.self_tuning import MOST_EXAMPLES, Example, tune
 from searchannot.errors import SettingsError
-from searchannot.parameters import Parameters
 from searchannot.progress import Progress, silent
-from searchannot.retrieval import IndexRetriever
 from searchannot.settings import Settings
 
 TextTower = Callable[[str], Floats]

@@ -15,10 +15,10 @@ from mining.lexicon import Lexicon
 from mining.ranker import Ranker
 from mining.reranking import Concepts
 from mining.vocabulary import Usage, Vocabulary
+from searchannot.annotation.parameters import Parameters
 from searchannot.collection.manifest import Size
 from searchannot.collection.removals import Removals
 from searchannot.collection.reposts import Reposts
-from searchannot.parameters import Parameters
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ _SMALL_SEGMENT = 2048
 
 
 @dataclass(frozen=True)
-class Change:
+class Revision:
     #: The rows that go, and all that the collection is to remember as removed afterwards.
     removed: Ints
     removals: Removals
@@ -57,7 +57,7 @@ class State(NamedTuple):
 
 
 def after_build(
-    root: Path, old: Store | None, change: Change, settings: Settings, encoder: Encoder, progress: Progress
+    root: Path, old: Store | None, change: Revision, settings: Settings, encoder: Encoder, progress: Progress
 ) -> State:
     if old and settings == old.manifest.settings:
         if not change.count:
@@ -68,7 +68,7 @@ def after_build(
     return rebuilt(root, old, change, settings, tower, progress)
 
 
-def amended(old: Store, change: Change, progress: Progress) -> State:
+def amended(old: Store, change: Revision, progress: Progress) -> State:
     """The new pictures go into one segment with those of the last few small ones. Nothing is fitted."""
     settings, segments, vocabulary = old.manifest.settings, old.manifest.segments, old.model.vocabulary
     if change.count:
@@ -82,7 +82,7 @@ def amended(old: Store, change: Change, progress: Progress) -> State:
 
 
 def rebuilt(
-    root: Path, old: Store | None, change: Change, settings: Settings, tower: TextTower | None, progress: Progress
+    root: Path, old: Store | None, change: Revision, settings: Settings, tower: TextTower | None, progress: Progress
 ) -> State:
     """One segment, with no trace of what was removed or replaced, and a model that is fitted to it."""
     tokeniser = Tokeniser(settings.mining.language, old.model.vocabulary if old else None)
@@ -97,7 +97,7 @@ def rebuilt(
     return State((part,), _saved(root, model, change), 0, model.rows.size(len(segments.index)))
 
 
-def _outgrows(old: Store, change: Change) -> bool:
+def _outgrows(old: Store, change: Revision) -> bool:
     images, with_text = _fitted_to(old)
     # Where most pictures lack text, a few that have it can be most of what there is to fit.
     more_text = old.size.with_text + change.described - with_text
@@ -108,7 +108,7 @@ def _fitted_to(store: Store) -> Size:
     return store.manifest.fitted_to or store.size  # Format 1 fitted after every change.
 
 
-def _segments_kept(old: Store, change: Change) -> int:
+def _segments_kept(old: Store, change: Revision) -> int:
     """Each one that stays is at least twice all that follows it, so there are few, and few rewrites of each row."""
     sizes, following = np.diff(old.segments.row_starts).tolist(), change.count
     while sizes and sizes[-1] < max(2 * following, _SMALL_SEGMENT):
@@ -116,7 +116,7 @@ def _segments_kept(old: Store, change: Change) -> int:
     return len(sizes)
 
 
-def _survivors(old: Store, change: Change, first_segment: int) -> Iterator[Packed]:
+def _survivors(old: Store, change: Revision, first_segment: int) -> Iterator[Packed]:
     live = ~old.segments.removed
     live[change.removed] = live[: old.segments.row_starts[first_segment]] = False
     return old.segments.pictures(np.flatnonzero(live))
@@ -127,6 +127,6 @@ def _segment(root: Path, pictures: Iterable[Packed], settings: Settings, words: 
     return Part.seal(root, folder)
 
 
-def _saved(root: Path, model: Model, change: Change) -> Part:
+def _saved(root: Path, model: Model, change: Revision) -> Part:
     replace(model, removals=change.removals).save(folder := Part.new_folder(root, MODELS))
     return Part.seal(root, folder)

@@ -15,10 +15,10 @@ from mining.miner import Mined
 from mining.ranker import SIGNALS
 from mining.salience import PROPERTIES
 from mining.vocabulary import Texts, Vocabulary
-from searchannot.annotator import Analysis, Annotator
+from searchannot.annotation.annotator import Analysis, Annotator
+from searchannot.annotation.neighbourhood import RIDGE_NEIGHBOURS
+from searchannot.annotation.retrieval import Neighbours
 from searchannot.evaluation.scores import Scores, calibration_error, score_keywords
-from searchannot.neighbourhood import RIDGE_NEIGHBOURS
-from searchannot.retrieval import Neighbours
 
 FEWEST_EXAMPLES, MOST_EXAMPLES = 100, 2400
 _SEARCH_EXAMPLES, _SALIENCE_EXAMPLES, _TOP, _RUN = 250, 400, 5, 16

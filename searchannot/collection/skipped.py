@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from searchannot.collection.manifest import Manifest
-from searchannot.files import relative, replacing
-from searchannot.sources import Source, pooled, printable
+from searchannot.files import printable, relative, replacing
+from searchannot.sources import Source, pooled
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 

@@ -12,7 +12,7 @@ from searchannot.collection.manifest import Manifest, Size
 from searchannot.collection.model import Model
 from searchannot.collection.records import Entry
 from searchannot.collection.segments import Segments
-from searchannot.encoders import Encoder
+from searchannot.encoders import Encoder, external
 from searchannot.errors import CollectionError, EncoderError
 from searchannot.sources.item import Location
 
@@ -46,13 +46,18 @@ class Store:
     def size(self) -> Size:
         return self.model.rows.size(len(self.segments.index))
 
+    @property
+    def takes_vectors(self) -> bool:
+        """Whether it holds vectors made elsewhere, and so cannot encode a picture."""
+        return self.manifest.encoder.startswith(f"{external.MODEL}/")
+
     def check_encoder(self, encoder: Encoder) -> None:
         if encoder.identity != self.manifest.encoder:
             raise EncoderError(
                 f"The collection in {self.root} holds vectors of another encoder, so they cannot be compared.\n"
                 f"  it was built with: {self.manifest.settings.encoder.model} ({self.manifest.encoder})\n"
                 f"  this encoder is:   {encoder.identity}\n"
-                "Use the same model, or build a new collection in another folder."
+                "Use the same model and kept_tokens, or build a new collection in another folder."
             )
 
     def entry_of(self, name: str) -> tuple[bytes, Entry] | None:

@@ -8,8 +8,8 @@ from itertools import islice
 from searchannot.curation.snapshot import Curation
 from searchannot.curation.verdicts import Verdict
 from searchannot.encoding import digest_of
-from searchannot.inputs import contents_at
 from searchannot.results import Annotation
+from searchannot.sources.fetch import contents_at
 from searchannot.sources.item import Location
 
 _BATCH = 1024

@@ -55,7 +55,7 @@ class Catalogue:
 
     def __len__(self) -> int:
         added = sum(confirmed.shadowed < 0 for confirmed in self.tail)
-        return self.tail_start - len(self.store.model.rows.removed) + added
+        return self.store.size.images + added
 
     @property
     def tail_start(self) -> int:
@@ -63,7 +63,7 @@ class Catalogue:
 
     @property
     def segments_have_text(self) -> bool:
-        return len(self.store.model.rows.without_text) + len(self.store.model.rows.removed) < self.tail_start
+        return self.store.size.with_text > 0
 
     def row_of(self, name: str) -> int:
         """The tail's row, for a picture that has two. Raises UnknownPictureError."""

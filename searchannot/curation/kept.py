@@ -10,18 +10,9 @@ from indexing.arrays import Floats
 from searchannot.curation.verdicts import Verdict
 from searchannot.errors import CollectionError
 from searchannot.files import flush_names, replacing
-from searchannot.pictures import Content, load_picture
+from searchannot.pictures import Content, shrunk
 
 FOLDER = "curation/tail"
-SIDE = 1024
-
-
-def shrunk(content: Content, side: int = SIDE) -> bytes:
-    """An upright JPEG with no metadata. Raises PictureError."""
-    picture, buffer = load_picture(content, side).copy(), io.BytesIO()
-    picture.thumbnail((side, side))
-    picture.save(buffer, "JPEG", quality=80, optimize=True, comment=b"")
-    return buffer.getvalue()
 
 
 def path_of(root: Path, verdict: Verdict, suffix: str) -> Path:

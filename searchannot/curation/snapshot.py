@@ -11,23 +11,24 @@ from searchannot.curation import kept
 from searchannot.curation.catalogue import Catalogue
 from searchannot.curation.log import Log
 from searchannot.curation.stems import mentions
-from searchannot.curation.tail import Tail, Words
+from searchannot.curation.tail import SharedTokeniser, Tail
 from searchannot.curation.verdicts import Verdict, fingerprint_of
 from searchannot.errors import CollectionError
-from searchannot.inputs import Query, contents_at
+from searchannot.files import printable
+from searchannot.inputs import Query
 from searchannot.results import Decisions
-from searchannot.sources import printable
+from searchannot.sources.fetch import contents_at
 
 
 @dataclass(frozen=True)
 class Curation:
     log: Log
     catalogue: Catalogue
-    words: Words
+    tokeniser: SharedTokeniser
 
     @classmethod
     def open(cls, store: Store) -> Self:
-        return cls(Log(store.root), Catalogue(store, ()), Words(store)).caught_up()
+        return cls(Log(store.root), Catalogue(store, ()), SharedTokeniser(store)).caught_up()
 
     def caught_up(self) -> Self:
         log = self.log.caught_up()
@@ -40,7 +41,7 @@ class Curation:
 
     @cached_property
     def tail(self) -> Tail | None:
-        return Tail(self.catalogue, self.words) if self.catalogue.tail else None
+        return Tail(self.catalogue, self.tokeniser) if self.catalogue.tail else None
 
     def verdict_on(self, query: Query) -> Verdict | None:
         return self.log.verdict_on(query.digest.hex(), fingerprint_of(query.vector)) if self.log.verdicts else None

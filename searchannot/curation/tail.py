@@ -12,12 +12,12 @@ from indexing.sequences import LONGEST
 from mining.miner import Miner
 from mining.tokens import Text
 from mining.vocabulary import Texts, Tokeniser, Usage, Vocabulary
+from searchannot.annotation.retrieval import IndexRetriever, Neighbours
 from searchannot.collection.store import Store
 from searchannot.curation.catalogue import Catalogue
-from searchannot.retrieval import IndexRetriever, Neighbours
 
 
-class Words:
+class SharedTokeniser:
     """The collection's tokeniser, for threads to share. It takes long to make, so it outlasts a tail."""
 
     def __init__(self, store: Store) -> None:
@@ -41,7 +41,7 @@ class Words:
 class Tail:
     """The confirmed pictures as arrays, under a vocabulary that has the curators' new words too."""
 
-    def __init__(self, catalogue: Catalogue, words: Words) -> None:
+    def __init__(self, catalogue: Catalogue, tokeniser: SharedTokeniser) -> None:
         self.catalogue, model = catalogue, catalogue.store.model
         self.rows = catalogue.tail_start + np.arange(len(catalogue.tail))
         self.shadowed = np.array([confirmed.shadowed for confirmed in catalogue.tail])
@@ -49,7 +49,7 @@ class Tail:
         vectors, _ = catalogue.vectors(self.rows)
         self.centre = vectors.mean(axis=0)
         self.centred = vectors - self.centre
-        texts, self.vocabulary = words.tokenise(confirmed.listing.texts for confirmed in catalogue.tail)
+        texts, self.vocabulary = tokeniser.tokenise(confirmed.listing.texts for confirmed in catalogue.tail)
         self.texts = model.boilerplate.blanked(texts, np.zeros(len(self.rows), np.int64), self.vocabulary)
         own, known = Usage.count([self.texts], self.vocabulary), len(model.usage.frequencies)
         new = own.frequencies[known:]

@@ -1,7 +1,8 @@
 """Pictures in, vectors out."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, runtime_checkable
+from pkgutil import resolve_name
+from typing import Any, Protocol, cast, runtime_checkable
 
 from numpy.typing import NDArray
 from PIL import Image
@@ -9,6 +10,12 @@ from PIL import Image
 from indexing.arrays import Floats
 from searchannot.encoders import external
 from searchannot.settings import EncoderSettings
+
+#: The classic features, by the name that `encoder.model` gives. Any other name is a neural model's.
+FEATURES = {
+    "global64": "searchannot.encoders.global_feature:GlobalFeature",
+    "hsv-gabor": "searchannot.encoders.colour_texture:ColourTexture",
+}
 
 
 class Encoder(Protocol):
@@ -35,22 +42,19 @@ class BatchEncoder(Encoder, Protocol):
         """A vector for each. Several threads call this at once."""
 
 
+def has_weights(model: str) -> bool:
+    return model != external.MODEL and model not in FEATURES
+
+
 def load_encoder(settings: EncoderSettings, identity: str | None = None) -> Encoder:
     """Import and load only the encoder that is asked for.
 
-    `identity` is the one that a collection recorded. It is all there is to know of vectors made elsewhere,
-    and it overrides `kept_tokens`.
+    `identity` is the one that a collection recorded. It is all there is to know of vectors made elsewhere.
     """
     if settings.model == external.MODEL:
         return external.External.of_identity(identity)
-    if settings.model == "global64":
-        from searchannot.encoders.global_feature import GlobalFeature
-
-        return GlobalFeature()
-    if settings.model == "hsv-gabor":
-        from searchannot.encoders.colour_texture import ColourTexture
-
-        return ColourTexture()
+    if settings.model in FEATURES:
+        return cast(Encoder, resolve_name(FEATURES[settings.model])())
     from searchannot.encoders.neural import NeuralEncoder
 
-    return NeuralEncoder(settings, identity)
+    return NeuralEncoder(settings)

@@ -13,7 +13,6 @@ from indexing.arrays import Bytes, Floats, Ints, kernel
 _SIDE, _COLOURS, _FILTERS, _LEVELS = 256, 166, 12, 10
 #: The paper has 16 x 16 blocks. Pooled to 3 x 3, a picture's blocks fit in half a page.
 _GRID = 3
-GLOBAL_DIMENSIONS = _COLOURS + _FILTERS
 # The energy at which the top level starts, and texture's weight against colour.
 _FULL_ENERGY, _TEXTURE_WEIGHT = 0.03, 0.35
 _Separated = list[tuple[Floats, Floats]]
@@ -50,7 +49,7 @@ _POOLING = cv2.resize(np.eye(_SIDE, dtype=np.float32), (_SIDE, _GRID), interpola
 
 
 class ColourTexture:
-    """The vector is the 178 global features, which are indexed, and then each block's 178."""
+    """The vector is the 178 global features, and then each block's 178."""
 
     identity = "hsv-gabor/1"
     input_side = _SIDE

@@ -23,14 +23,11 @@ from searchannot.settings import EncoderSettings
 _log = logging.getLogger(__name__)
 #: Raise this whenever the graph that is built from the same weights changes.
 _GRAPH_VERSION = 2
-_KEEPING = ", tokens kept "
 
 
 class NeuralEncoder:
-    def __init__(self, settings: EncoderSettings, recorded: str | None = None) -> None:
-        """A collection goes on merging as many tokens as its `recorded` identity says, whatever its preset now does."""
-        self._settings = settings
-        self._kept = settings.kept_tokens if recorded is None else float(recorded.partition(_KEEPING)[2] or 1)
+    def __init__(self, settings: EncoderSettings) -> None:
+        self._settings, self._kept = settings, settings.kept_tokens
         names = "config.json", "preprocessor_config.json", "model.safetensors"
         config, preprocessing, self._weights = model_files(settings.model, names)
         with self._reading_model():
@@ -39,7 +36,7 @@ class NeuralEncoder:
                 raise EncoderError(f"{settings.model} is a {kind} model. Use a SigLIP or DINOv2 model.")
             self._pixels = Preprocessing.from_config(json.loads(preprocessing.read_bytes()))
         self._model = f"{kind} sha256:{weights_digest(self._weights)} {self._pixels}"
-        self.identity = f"{self._model}{_KEEPING}{self._kept}" if self._kept < 1 else self._model
+        self.identity = f"{self._model}, tokens kept {self._kept}" if self._kept < 1 else self._model
         self.input_side = self._pixels.shortest_edge or self._pixels.side
         self._vision = self._runner("vision", self.identity)
         self.batch_size = self._vision.batch_size

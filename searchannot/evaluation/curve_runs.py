@@ -16,9 +16,9 @@ from indexing.plan import Plan
 from indexing.standalone import Index
 from indexing.tuning import Tuner
 from indexing.vector_files import HDF5, SUFFIXES, open_vectors
-from searchannot.annotator import Request
+from searchannot.annotation.annotator import Request
+from searchannot.annotation.assembly import assemble
 from searchannot.api import Collection
-from searchannot.assembly import assemble
 from searchannot.encoding import encode_items
 from searchannot.errors import SettingsError, SourceError
 from searchannot.evaluation.io_curve import Experiment, Point, curves, trace

@@ -37,6 +37,8 @@ _stem = cache(PorterStemmer().stem)
 
 @dataclass(frozen=True)
 class Evaluation:
+    """What `evaluate` measured."""
+
     #: For the top 1 to 10 keywords.
     scores: tuple[Scores, ...]
     #: The expected calibration error of the first five keywords' scores.

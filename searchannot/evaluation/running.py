@@ -22,7 +22,7 @@ _UNKNOWN = Truth(frozenset(), False)
 
 
 def evaluate(
-    collection: Collection,
+    collection: str | os.PathLike[str],
     sources: Picture | Iterable[Picture],
     truth: str | os.PathLike[str] | None = None,
     *,
@@ -30,20 +30,24 @@ def evaluate(
     progress: Progress = silent,
     **options: Unpack[Options],
 ) -> Evaluation:
-    """Score the top 1 to 10 keywords against the sources' own text, or against the file `truth`."""
+    """Score the top 1 to 10 keywords against the sources' own text, or against the file `truth`.
+
+    The option `top` has no effect.
+    """
+    opened = Collection.of(collection)
     given, waiting = None if truth is None else read_truth(Path(truth)), deque[Truth]()
     advance, known = progress("Annotating", None), 0
 
     def items() -> Iterator[Item]:
         nonlocal known
-        for item in items_of(sources, columns, collection.store):
+        for item in items_of(sources, columns, opened.store):
             waiting.append(Truth.of(item.texts) if given is None else given.get(key_of(item.key), _UNKNOWN))
-            known += collection.store.segments.row_of_digest(digest_of(item)) is not None
+            known += opened.store.segments.row_of_digest(digest_of(item)) is not None
             yield item
 
     def pairs() -> Iterator[tuple[Annotation, Truth]]:
         options["top"] = DEEPEST
-        for annotation in collection.annotate_items(items(), **options):
+        for annotation in opened.annotate_items(items(), **options):
             if annotation.error:
                 _log.warning("Skipped %s: %s", annotation.id, annotation.error)
             advance(1)

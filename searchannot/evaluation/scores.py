@@ -11,6 +11,8 @@ from mining.arrays import Flags, Floats
 
 @dataclass(frozen=True)
 class Scores:
+    """The quality of each image's first `top` keywords."""
+
     top: int
     images: int
     image_precision: float

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from searchannot.errors import OutputError
-from searchannot.outputs.exporting import Change
+from searchannot.files import printable
+from searchannot.outputs.changes import Change
 from searchannot.pictures import has_picture_suffix
 from searchannot.results import Annotation
-from searchannot.sources import printable
 from searchannot.sources.sidecars import OUR_CAPTIONS
 
 _NOTE = "searchannot wrote the .txt files in this folder, so it never reads them as reference text.\n"

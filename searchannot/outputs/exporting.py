@@ -1,29 +1,95 @@
-"""What the exports share: choosing keywords, and saying what became of each picture."""
+"""Export a file of annotations to the target that is named."""
 
-import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+import logging
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from searchannot.collection.store import Store
+from searchannot.curation.applying import decided
+from searchannot.curation.snapshot import Curation
 from searchannot.errors import OutputError
+from searchannot.outputs import read_annotations
+from searchannot.outputs.captions import export_captions
+from searchannot.outputs.changes import Change, selected
+from searchannot.outputs.xmp_sidecars import export_xmp
+from searchannot.progress import Progress, silent
 from searchannot.results import Annotation
+
+_log = logging.getLogger(__name__)
+_OPTIONS = {"xmp": {"preview", "undo", "lightroom"}, "txt": {"preview", "output"}, "html": {"output"}}
 
 
 @dataclass(frozen=True)
-class Change:
-    """What an export did for one picture or, in a preview, would do."""
+class ExportReport:
+    """How many files an export changed or, in a preview, would change."""
 
-    id: str
-    action: Literal["created", "updated", "removed", "unchanged", "skipped"]
-    file: Path | None = None
-    #: The keywords written or taken out, or why the picture was skipped.
-    detail: str = ""
+    #: The folder of captions, or the gallery.
+    path: Path | None = None
+    created: int = 0
+    updated: int = 0
+    removed: int = 0
+    unchanged: int = 0
+    skipped: int = 0
 
 
-def selected(annotations: Iterable[Annotation], top: int | None, min_score: float | None) -> Iterator[Annotation]:
-    for annotation in annotations:
-        if min_score and any(math.isnan(keyword.score) for keyword in annotation.keywords):
-            raise OutputError(f"{annotation.id} does not have a score for each keyword, so --min-score cannot be used.")
-        kept = [keyword for keyword in annotation.keywords if not min_score or keyword.score >= min_score]
-        yield replace(annotation, keywords=tuple(kept[:top]))
+def export(
+    annotations: str | os.PathLike[str],
+    to: Literal["xmp", "txt", "html"],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    collection: str | os.PathLike[str] | None = None,
+    top: int | None = None,
+    min_score: float | None = None,
+    preview: bool = False,
+    undo: bool = False,
+    lightroom: bool = False,
+    limit: int = 500,
+    on_change: Callable[[Change], object] = lambda change: None,
+    progress: Progress = silent,
+) -> ExportReport:
+    """Write a file of annotations as XMP sidecars, caption files or a gallery, as `searchannot export` does.
+
+    `on_change` hears of each sidecar or caption. With the `collection`, its curators' decisions apply.
+    A gallery needs it for the evidence.
+    """
+    if to not in _OPTIONS:
+        raise OutputError(f"Cannot export to {to}. The targets are {', '.join(_OPTIONS)}.")
+    for option, given in {"output": output, "preview": preview, "undo": undo, "lightroom": lightroom}.items():
+        if given and option not in _OPTIONS[to]:
+            raise OutputError(f"--{option} does not apply to --to {to}.")
+    file = Path(annotations)
+    total = sum(1 for _ in selected(read_annotations(file), top, min_score))  # Finds a bad row before any writing.
+    curation = None if collection is None else Curation.open(Store.open(Path(collection)))
+    rows = selected(decided(read_annotations(file), curation) if curation else read_annotations(file), top, min_score)
+    if to == "html":
+        return _gallery(rows, total, limit, curation, Path(output or file.with_suffix(".html")))
+    folder = Path(output or file.with_name(f"{file.stem}-txt")) if to == "txt" else None
+    changes = (
+        export_captions(rows, folder, preview=preview)
+        if folder
+        else export_xmp(rows, lightroom=lightroom, preview=preview, undo=undo)
+    )
+    counts, advance = Counter[str](), progress("Exporting", total)
+    for change in changes:
+        counts[change.action] += 1
+        on_change(change)
+        advance(1)
+    return ExportReport(folder, **counts)
+
+
+def _gallery(rows: Iterable[Annotation], total: int, limit: int, curation: Curation | None, page: Path) -> ExportReport:
+    from searchannot.outputs.gallery import export_gallery
+
+    if curation is None:
+        raise OutputError("--to html needs -c, the collection that holds the evidence.")
+    notes = [f"These are the first {limit:,} of {total:,} pictures; --limit sets how many."] if total > limit else []
+    existed = page.exists()
+    export_gallery(islice(rows, limit), curation.catalogue, page, title=f"Keywords: {page.stem}", notes=notes)
+    for note in notes:
+        _log.warning(note)
+    return ExportReport(page, created=int(not existed), updated=int(existed))

@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader
 
 from indexing.threads import core_count, ordered_map
 from searchannot.curation.catalogue import Catalogue
-from searchannot.curation.kept import shrunk
 from searchannot.errors import OutputError, PictureError
 from searchannot.files import replacing
+from searchannot.pictures import shrunk
 from searchannot.results import Annotation
 from searchannot.sources.fetch import pictures_at
 from searchannot.sources.item import Location

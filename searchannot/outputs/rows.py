@@ -9,9 +9,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from searchannot.errors import SourceError
-from searchannot.files import flush_to_disk
+from searchannot.files import flush_to_disk, printable
 from searchannot.results import Annotation, Keyword
-from searchannot.sources import printable
 from searchannot.sources.item import Location
 from searchannot.sources.rows import Row as TableRow
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from searchannot.files import replacing
 from searchannot.outputs import xmp_keywords
-from searchannot.outputs.exporting import Change
+from searchannot.outputs.changes import Change
 from searchannot.results import Annotation
 from searchannot.sources.embedded import embedded_metadata
 from searchannot.sources.item import read_file

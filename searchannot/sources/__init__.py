@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from searchannot.errors import SourceError
+from searchannot.files import printable
 from searchannot.pictures import SUFFIXES
 from searchannot.sources.fields import Columns
 from searchannot.sources.folder import read_folder, read_picture_file
@@ -162,8 +163,3 @@ def pooled(inputs: Iterable[Source | _Other]) -> list[Source | _Other]:
     crawl = Source(folder, printable(folder.name) or "root", kind, warcs[0].columns, paths)
     absorbed = set(map(id, warcs[1:]))
     return [crawl if given is warcs[0] else given for given in result if id(given) not in absorbed]
-
-
-def printable(name: str) -> str:
-    """A file name as valid Unicode: bytes that were not UTF-8 become escapes."""
-    return name if name.isascii() else name.encode(errors="backslashreplace").decode()

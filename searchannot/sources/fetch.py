@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from searchannot.errors import SourceError
-from searchannot.sources.item import Location, read_file
+from searchannot.sources.item import Item, Location, read_file
 from searchannot.sources.parquet import parquet_pictures
 from searchannot.sources.shard import is_shard, shard_pictures
 from searchannot.sources.tar import DAMAGE
@@ -29,3 +31,16 @@ def pictures_at(locations: Iterable[Location]) -> Iterator[tuple[Location, bytes
                 yield from warc_pictures(path, wanted)
             elif path.suffix.lower() == ".parquet":
                 yield from parquet_pictures(path, wanted)
+
+
+def contents_at(locations: Iterable[Location]) -> Iterator[Item]:
+    """The pictures and vectors that are still in these places, in any order."""
+    pictures = []
+    for place in locations:
+        if place.file.suffix.lower() != ".npy":
+            pictures.append(place)
+            continue
+        with suppress(OSError, ValueError, IndexError):
+            vector = np.atleast_2d(np.lib.format.open_memmap(place.file, "r"))[place.offset or 0]
+            yield Item("", place, vector=np.array(vector, np.float32))
+    yield from (Item("", place, content) for place, content in pictures_at(pictures))

@@ -17,7 +17,7 @@ from indexing.errors import IndexingError
 from indexing.threads import core_count, one_blas_thread
 from searchannot.curation.catalogue import UnknownPictureError
 from searchannot.errors import CollectionError, SearchannotError
-from searchannot.sources import printable
+from searchannot.files import printable
 from searchannot.web import browsing, querying, replies
 from searchannot.web.desk import Desk
 from searchannot.web.guard import Guard, cookie_name

@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
+from searchannot.files import printable
 from searchannot.results import Concept
-from searchannot.sources import printable
 from searchannot.sources.item import Location
 from searchannot.web import bodies, listing, replies
-from searchannot.web.desk import Desk, takes_vectors, thumbnail
+from searchannot.web.desk import Desk, thumbnail
 
 STATIC = Path(__file__).with_name("static")
 _Count = Annotated[int, Query(ge=1, le=500)]
@@ -30,7 +30,7 @@ def routes(desk: Desk, upload_bytes: int) -> APIRouter:
             name=printable(store.root.name),
             images=len(collection),
             confirmed=len(collection.curation.catalogue.tail),
-            takes="vectors" if takes_vectors(collection) else "pictures",
+            takes="vectors" if collection.store.takes_vectors else "pictures",
             state=collection.state,
             ranking=collection.settings.mining.ranking,
             similarity_cutoff=collection.settings.neighbours.similarity_cutoff,

@@ -12,19 +12,15 @@ import numpy as np
 
 from searchannot.api import Collection
 from searchannot.curation.catalogue import UnknownPictureError
-from searchannot.curation.kept import shrunk
-from searchannot.encoders.external import MODEL
 from searchannot.encoding import digest_of
 from searchannot.errors import PictureError
-from searchannot.inputs import Query, Stored, contents_at
+from searchannot.inputs import Query, Stored
+from searchannot.pictures import shrunk
+from searchannot.sources.fetch import contents_at
 from searchannot.sources.item import Location
 from searchannot.web.live import Live
 from searchannot.web.recent import Recent
 from searchannot.web.worklist import Entry, Worklist
-
-
-def takes_vectors(collection: Collection) -> bool:
-    return collection.settings.encoder.model == MODEL
 
 
 class Desk:
@@ -66,7 +62,7 @@ class Desk:
 
 
 def query_of_file(collection: Collection, content: bytes) -> Query:
-    if not takes_vectors(collection):
+    if not collection.store.takes_vectors:
         return collection.query(content)
     try:
         vector = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from searchannot.annotation.finding import mined_hit
 from searchannot.api import Collection
 from searchannot.curation.applying import verdicts_on
 from searchannot.curation.stems import stems_of
 from searchannot.curation.verdicts import Verdict
-from searchannot.finding import mined_hit
 from searchannot.results import Keyword
 from searchannot.web import replies
 from searchannot.web.worklist import Entry, Worklist

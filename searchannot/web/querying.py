@@ -13,7 +13,7 @@ from searchannot.errors import EncoderError, PictureError
 from searchannot.options import Options
 from searchannot.results import Decisions
 from searchannot.web import bodies, replies
-from searchannot.web.desk import Desk, query_of_file, takes_vectors
+from searchannot.web.desk import Desk, query_of_file
 
 _FILE = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}}
 
@@ -26,7 +26,7 @@ def routes(desk: Desk) -> APIRouter:
             return desk.query(collection, picture.id)
         if picture.image is not None:
             return query_of_file(collection, picture.image)
-        if not takes_vectors(collection):
+        if not collection.store.takes_vectors:
             raise PictureError("This collection encodes pictures itself. Give an image or an id, not a vector.")
         return collection.query(np.array(picture.vector))
 

@@ -6,8 +6,8 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from searchannot.api import Collection
-from searchannot.curation.kept import shrunk
 from searchannot.inputs import Query
+from searchannot.pictures import shrunk
 
 
 class Recent:

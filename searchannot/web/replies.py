@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from searchannot.files import printable
 from searchannot.results import Cluster, Decisions, Keyword, Pages
-from searchannot.sources import printable
 
 _MOST_TEXTS, _LONGEST_TEXT = 50, 2000
 _Texts = Annotated[

@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 from searchannot import Collection, PictureError, build
+from searchannot.annotation.neighbourhood import ridge_weights
 from searchannot.encoders.global_feature import GlobalFeature
-from searchannot.neighbourhood import ridge_weights
 from searchannot.pictures import load_picture
 
 
@@ -61,3 +61,10 @@ def test_near_copies_share_one_vote():
     points = np.array([[0.7, 0]] * 50 + [[-0.7, 0]])
     weights = ridge_weights(points, sharpness=1.5, ridge=0.35)
     assert 1 < weights[:50].sum() / weights[50] < 1.5
+
+
+def test_a_folder_and_an_open_collection_are_interchangeable(sample, built):
+    opened = searchannot.Collection(built)
+    assert searchannot.verify(opened) == searchannot.verify(built.resolve())
+    photo = sample / "reference"
+    assert searchannot.evaluate(built, photo) == searchannot.evaluate(opened, photo)

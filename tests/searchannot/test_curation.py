@@ -8,10 +8,10 @@ import pytest
 from PIL import Image, ImageOps
 
 import searchannot
+from searchannot.annotation.feedback import feature_weights
 from searchannot.collection.writer import exclusive
 from searchannot.curation import upkeep
 from searchannot.curation.log import FILE
-from searchannot.feedback import feature_weights
 from searchannot.inputs import Stored
 from searchannot.results import Decisions
 

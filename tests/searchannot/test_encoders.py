@@ -69,14 +69,13 @@ print("torch" in sys.modules)
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["1", "False"]
 
 
-def test_merging_stays_close_and_a_collection_keeps_its_share(sample, dino_folder):
+def test_merging_stays_close_and_is_another_encoder(sample, dino_folder):
     paths = sorted((sample / "views").iterdir())[:4]
     assert 0.9 < (vectors(DINO, paths) * vectors(DINO, paths, kept=0.5)).sum(axis=1).mean() < 0.999
     stored = EncoderSettings.model_validate({"model": DINO, "precision": "int8"})
     merging = stored.model_copy(update={"kept_tokens": 0.5})
     plain, merged = load_encoder(stored).identity, load_encoder(merging).identity
     assert plain.endswith("bicubic crop 224 of 256, mean [0.485, 0.456, 0.406], std [0.229, 0.224, 0.225]")
-    assert (load_encoder(merging, plain).identity, load_encoder(stored, merged).identity) == (plain, merged)
     assert plain != merged
 
 

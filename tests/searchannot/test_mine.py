@@ -9,7 +9,7 @@ import pytest
 import searchannot
 from mining.keys import all_phrases
 from mining.lexicon import SIGNALS, fit_lexicon
-from searchannot.held_out import HeldOut
+from searchannot.annotation.held_out import HeldOut
 
 
 def mined(collection, path, **options):

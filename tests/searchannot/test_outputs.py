@@ -6,7 +6,7 @@ import pytest
 
 from searchannot import Annotation, Keyword, Location, OutputError, SourceError, write_annotations
 from searchannot.outputs import read_annotations
-from searchannot.outputs.exporting import selected
+from searchannot.outputs.changes import selected
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from searchannot import Columns, PictureError
-from searchannot.colours import to_rgb
 from searchannot.encoders.global_feature import GlobalFeature
 from searchannot.pictures import load_picture
+from searchannot.pictures.colours import to_rgb
+from searchannot.pictures.small_jpegs import decode_small
 from searchannot.sources import Source
-from searchannot.thumbnails import decode_thumbnail
 
 
 def saved(picture, form, **options):
@@ -70,7 +70,7 @@ def test_transparency_is_white():
 def test_shrinking_by_strips_is_shrinking_the_whole(width, height, factor):
     picture = Image.fromarray(np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("searchannot.colours._PIXELS_PER_STRIP", 300)
+        patch.setattr("searchannot.pictures.colours._PIXELS_PER_STRIP", 300)
         assert to_rgb(picture, factor).tobytes() == picture.reduce(factor).tobytes()
 
 
@@ -83,7 +83,7 @@ def test_a_large_jpeg_is_decoded_small(photo):
 def test_a_thumbnail_has_pillows_pixels(photo, size, subsampling):
     content = saved(photo.resize(size), "JPEG", subsampling=subsampling)
     (expected := Image.open(io.BytesIO(content))).draft("RGB", (128, 128))
-    assert np.array_equal(decode_thumbnail(content, 128), expected)
+    assert np.array_equal(decode_small(content, 128), expected)
 
 
 def test_a_turned_or_damaged_thumbnail_is_left_to_pillow(photo):

@@ -11,8 +11,9 @@ import numpy as np
 
 from indexing.arrays import Floats, Ints
 from mining.vocabulary import Texts
+from searchannot.annotation.retrieval import Neighbours, Retriever
 from searchannot.curation.catalogue import Catalogue
-from searchannot.retrieval import Neighbours, Retriever
+from searchannot.encoders import FEATURES
 
 #: The nearest so many are measured again, under the new weights.
 _RERANKED = 500
@@ -35,7 +36,7 @@ FOR_EMBEDDINGS = Strengths(towards=0.25, away=0.75, reweighting=0.0, nearer=0.75
 
 
 def strengths_for(model: str) -> Strengths:
-    return FOR_FEATURES if model in ("global64", "hsv-gabor") else FOR_EMBEDDINGS
+    return FOR_FEATURES if model in FEATURES else FOR_EMBEDDINGS
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from mining.arrays import Floats, kernel
-from searchannot.parameters import Parameters
-from searchannot.retrieval import Neighbours
+from searchannot.annotation.parameters import Parameters
+from searchannot.annotation.retrieval import Neighbours
 from searchannot.settings import NeighbourSettings
 
 # Nearer than this share of the tenth neighbour's squared distance, a neighbour is a copy of the query.

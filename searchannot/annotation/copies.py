@@ -7,8 +7,8 @@ import numpy as np
 
 from indexing.arrays import Floats, Ints
 from mining.vocabulary import Texts
+from searchannot.annotation.retrieval import Neighbours, Retriever
 from searchannot.curation.catalogue import Catalogue
-from searchannot.retrieval import Neighbours, Retriever
 
 # Reposts are only grouped within a segment, and only if they have text. So the nearest few are measured too.
 _MEASURED = 6

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from PIL.Image import Transpose
 
-from searchannot.colours import to_rgb
 from searchannot.errors import PictureError
-from searchannot.padding import Size, without_padding
-from searchannot.thumbnails import decode_thumbnail
+from searchannot.pictures.colours import to_rgb
+from searchannot.pictures.padding import Size, without_padding
+from searchannot.pictures.small_jpegs import decode_small
 
 _EXTENSIONS = "jpg jpeg jpe jfif mpo png apng webp avif gif bmp tif tiff jp2 ppm pgm heic heif hif"
 SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
@@ -54,7 +54,7 @@ def load_picture(content: Content, side: int, original_size: Size | None = None)
 
     `original_size` is its size before a crawler resized it, if that is known.
     """
-    pixels = decode_thumbnail(content, _DRAFT * side) if isinstance(content, bytes) else None
+    pixels = decode_small(content, _DRAFT * side) if isinstance(content, bytes) else None
     if pixels is None:
         picture = _decoded(content, side)
         if picture.width != picture.height:  # Only a square can be padded.
@@ -128,3 +128,11 @@ def _upright_rgb(picture: Image.Image, side: int) -> Image.Image:
     with suppress(Exception):  # Damaged EXIF is no reason to lose the picture.
         turn = _UPRIGHT.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
     return rgb if turn is None else rgb.transpose(turn)
+
+
+def shrunk(content: Content, side: int = 1024) -> bytes:
+    """An upright JPEG with no metadata. Raises PictureError."""
+    picture, buffer = load_picture(content, side).copy(), io.BytesIO()
+    picture.thumbnail((side, side))
+    picture.save(buffer, "JPEG", quality=80, optimize=True, comment=b"")
+    return buffer.getvalue()

@@ -7,11 +7,11 @@ from itertools import pairwise
 from indexing.arrays import Floats, Ints
 from indexing.threads import one_blas_thread
 from mining.support import unsupported_tokens
-from searchannot.annotator import Judgement
-from searchannot.copies import without_copies
+from searchannot.annotation.annotator import Judgement
+from searchannot.annotation.copies import without_copies
+from searchannot.annotation.pipeline import Pipeline
 from searchannot.curation.stems import stems_in, stems_of
 from searchannot.inputs import Query
-from searchannot.pipeline import Pipeline
 from searchannot.results import Annotation
 
 

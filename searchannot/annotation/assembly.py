@@ -8,10 +8,10 @@ from indexing.arrays import Floats
 from indexing.plan import Plan
 from mining.miner import Miner
 from mining.tokens import FIELDS, MARKERS
-from searchannot.annotator import Annotator
+from searchannot.annotation.annotator import Annotator
+from searchannot.annotation.retrieval import IndexRetriever
 from searchannot.collection.model import Model, not_minable
 from searchannot.collection.segments import Segments
-from searchannot.retrieval import IndexRetriever
 from searchannot.settings import Settings
 
 

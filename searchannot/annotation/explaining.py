@@ -4,12 +4,12 @@ from functools import cache
 
 import numpy as np
 
+from searchannot.annotation.neighbourhood import similarities
+from searchannot.annotation.pipeline import Pipeline
+from searchannot.annotation.searching import named_clusters
 from searchannot.curation.stems import WORD, stems_of
 from searchannot.inputs import Query
-from searchannot.neighbourhood import similarities
-from searchannot.pipeline import Pipeline
 from searchannot.results import Explanation, Keyword, Neighbour, Reason
-from searchannot.searching import named_clusters
 
 _HOLDERS_SHOWN, _RELATED_SHOWN = 12, 5
 

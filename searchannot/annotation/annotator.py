@@ -17,10 +17,10 @@ from mining.ranker import LOG_FREQUENCY, Ranker, candidate_signals
 from mining.salience import PROPERTIES
 from mining.selection import select_keywords, strongest_holders
 from mining.word_lists import WordList
-from searchannot.neighbourhood import cutoff_size, exponents, neighbour_weights
-from searchannot.parameters import Parameters
+from searchannot.annotation.neighbourhood import cutoff_size, exponents, neighbour_weights
+from searchannot.annotation.parameters import Parameters
+from searchannot.annotation.retrieval import Neighbours, Queries, Retriever
 from searchannot.results import Keyword, Pages
-from searchannot.retrieval import Neighbours, Queries, Retriever
 from searchannot.settings import Settings
 
 _EVIDENCE = 3

@@ -13,7 +13,7 @@ _END = b"\xff\xd9"
 _LONGEST_SIDE = 512
 
 
-def decode_thumbnail(content: bytes, least: int) -> Bytes | None:
+def decode_small(content: bytes, least: int) -> Bytes | None:
     """The pixels of Pillow's draft with sides of at least `least`. None leaves the file, and its errors, to Pillow."""
     if not (header := _HEADER.match(content)) or not content.endswith(_END):
         return None

@@ -7,9 +7,9 @@ import numpy as np
 from indexing.arrays import Floats
 from indexing.refinement import candidates_to_refine
 from mining.clusters import cluster_count, merge_clusters
-from searchannot.annotator import Analysis, Annotator
+from searchannot.annotation.annotator import Analysis, Annotator
+from searchannot.annotation.neighbourhood import similarities
 from searchannot.curation.catalogue import Catalogue
-from searchannot.neighbourhood import similarities
 from searchannot.results import Cluster, Neighbour, Pages, SearchResult
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from indexing.arrays import Flags, Ints
 from indexing.threads import ordered_map
+from searchannot.annotation.pipeline import Pipeline
 from searchannot.curation.stems import mentions
 from searchannot.inputs import Query
-from searchannot.pipeline import Pipeline
 from searchannot.results import Hit, Keyword
 
 # Mining every picture takes a batch job, so only the likeliest are mined: those nearest to some that have the word.
@@ -61,7 +61,9 @@ def _holders(pipeline: Pipeline, keyword: str) -> Ints:
     store = pipeline.curation.catalogue.store
     vocabulary = store.model.vocabulary
     found: list[Ints] = [np.empty(0, np.int64)]
-    readings = [terms for terms in set(pipeline.curation.words.terms_of(keyword)) if max(terms) < len(vocabulary.stop)]
+    readings = [
+        terms for terms in set(pipeline.curation.tokeniser.terms_of(keyword)) if max(terms) < len(vocabulary.stop)
+    ]
     for rows, texts, _ in store.segments.scan_texts(~store.segments.removed) if readings else ():
         terms = vocabulary.terms[texts.tokens]
         for reading in readings:
