@@ -164,7 +164,9 @@ class Collection:
         """
         query, language = self.query(picture), self.settings.mining.language
         with self._deciding:
-            self.curation = self.curation.after(query, lambda old: old.amended(accept, reject, undo, confirm, language))
+            self.curation = self.curation.after(
+                query, lambda old: old.amended(language, accept=accept, reject=reject, undo=undo, confirm=confirm)
+            )
             return self.curation.decisions_on(query)
 
     def decisions(self, picture: Subject) -> Decisions:

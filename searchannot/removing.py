@@ -1,7 +1,7 @@
 """Take pictures out of a collection's results."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +10,11 @@ import numpy as np
 from indexing.arrays import Ints
 from searchannot.collection import skipped
 from searchannot.collection.next_state import Revision, amended
+from searchannot.collection.records import Record
 from searchannot.collection.store import Store
 from searchannot.collection.writer import changing
 from searchannot.curation import upkeep
+from searchannot.curation.verdicts import fingerprint_of
 from searchannot.errors import CollectionError
 from searchannot.progress import Progress, silent
 
@@ -56,7 +58,7 @@ def remove(
         if len(rows):
             # Whatever is found by way of the rows goes before they do, so that a second run can finish a killed one.
             skipped.forget(old.root, set(names))
-            upkeep.forget(old.root, digests={old.segments.record(row).digest for row in rows})
+            upkeep.forget(old.root, hashes=set(_hashes(rows, old)))
             removals = old.model.removals.adding(map(old.segments.record, rows))
             amended(old, Revision(rows, removals), progress).commit(old)
         if confirmed:
@@ -72,6 +74,11 @@ def _check_known(unknown: list[str], store: Store) -> None:
             f"{store.root} has no picture with the id {', '.join(map(repr, unknown[:_MOST_NAMED]))}{more}, "
             f"so nothing was removed. Ids are as `search` prints them, such as {example!r}."
         )
+
+
+def _hashes(rows: Ints, store: Store) -> Iterator[str]:
+    for packed, vector in store.segments.pictures(rows):
+        yield from (Record.unpack(packed).digest.hex(), fingerprint_of(np.frombuffer(vector, np.float16)))
 
 
 def _near_copies(rows: Ints, store: Store) -> tuple[str, ...]:

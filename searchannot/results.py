@@ -119,7 +119,7 @@ class Explanation:
 
     #: One for each keyword, best first.
     reasons: tuple[Reason, ...]
-    #: The nearest of Φ, the neighbours that were mined, and the size of all of it.
+    #: The nearest pictures with text, and the size of Φ: how many of the nearest were mined.
     neighbours: tuple[Neighbour, ...]
     mined: int
     clusters: tuple[Cluster, ...]

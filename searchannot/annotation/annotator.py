@@ -53,6 +53,8 @@ class Analysis:
     weights: Floats
     mined: Mined | None
     pages: Pages
+    #: All that the search found, of which Φ is the first.
+    found: Neighbours
 
 
 @dataclass(frozen=True)
@@ -104,12 +106,12 @@ class Annotator(Generic[Queries]):
         size = cutoff_size(neighbours.distances, self.parameters.similarity_scale, self.settings.neighbours)
         rows, distances = neighbours.rows[:size], neighbours.distances[:size]
         if not size:
-            return Analysis(rows, distances, distances, None, Pages(neighbours.pages))
+            return Analysis(rows, distances, distances, None, Pages(neighbours.pages), neighbours)
         weights = neighbour_weights(neighbours, size, self.parameters, self.settings.neighbours)
         texts, text_pages = self.retriever.texts(rows)
         salience_weights = np.array([self.parameters.salience[name] for name in PROPERTIES])
         mined = self.miner.mine(texts, weights, salience_weights, wanted.keys if wanted else None)
-        return Analysis(rows, distances, weights, mined, Pages(neighbours.pages, text_pages))
+        return Analysis(rows, distances, weights, mined, Pages(neighbours.pages, text_pages), neighbours)
 
     def signals(self, analysis: Analysis, mined: Mined, looks: Looks) -> Floats:
         return candidate_signals(

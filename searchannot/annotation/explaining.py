@@ -17,14 +17,14 @@ _HOLDERS_SHOWN, _RELATED_SHOWN = 12, 5
 def explain(pipeline: Pipeline, query: Query, neighbours: int) -> Explanation:
     annotator, catalogue = pipeline.annotator(query), pipeline.curation.catalogue
     (keywords, analysis), language = pipeline.annotate(query), annotator.settings.mining.language
-    likeness = similarities(analysis.distances, annotator.parameters.similarity_scale)
+    likeness = similarities(analysis.found.distances, annotator.parameters.similarity_scale)
     mined, miner = analysis.mined, annotator.miner
     spellings = miner.spell_all(mined, np.arange(len(mined.keys))) if mined else []
     concepts = list(map(miner.concept_of, mined.keys.tolist())) if mined else []
 
     @cache
     def neighbour(place: int) -> Neighbour:
-        return catalogue.neighbour(int(analysis.rows[place]), float(likeness[place]))
+        return catalogue.neighbour(int(analysis.found.rows[place]), float(likeness[place]))
 
     def reason(keyword: Keyword) -> Reason:
         stems = stems_of(keyword.text, language)
@@ -42,7 +42,7 @@ def explain(pipeline: Pipeline, query: Query, neighbours: int) -> Explanation:
         related = tuple(spellings[c] for c in sorted(kin, key=lambda c: -p1[c])[:_RELATED_SHOWN])
         return Reason(keyword, len(holders), shown, words, related)
 
-    nearest = {place: neighbour(place) for place in range(min(neighbours, len(analysis.rows)))}
+    nearest = {place: neighbour(place) for place in range(min(neighbours, len(likeness)))}
     return Explanation(
         reasons=tuple(map(reason, keywords)),
         neighbours=tuple(nearest.values()),

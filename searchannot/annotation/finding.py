@@ -27,7 +27,7 @@ def find(pipeline: Pipeline, keyword: str, top: int) -> list[Hit]:
 
     def listed(rows: Iterable[int], origin: Literal["curator", "text"]) -> Iterator[Hit]:
         for row in rows:
-            verdict, picture = curation.log.verdict_on(catalogue.listing(row).digest.hex()), catalogue.neighbour(row, 1)
+            verdict, picture = curation.verdict_on_row(row), catalogue.neighbour(row, 1)
             if origin == "curator" or not (verdict and mentions(keyword, verdict.rejected, language)):
                 yield Hit(
                     picture.id, origin, 1.0, verdict.accepted if verdict and origin == "curator" else picture.texts

@@ -42,9 +42,7 @@ class Pipeline:
         annotator, catalogue = self._adjusted(), self.curation.catalogue
         if tail := self.curation.tail:
             verdict = own and self.curation.verdict_on(own)
-            annotator = CuratedAnnotator.of(
-                annotator, self.index, tail, bytes.fromhex(verdict.digest) if verdict else b""
-            )
+            annotator = CuratedAnnotator.of(annotator, self.index, tail, verdict.digest if verdict else "")
         retriever = annotator.retriever
         if own and (row := self._row_of(own)) is not None:
             retriever = OthersRetriever(retriever, row, catalogue)

@@ -1,13 +1,16 @@
 """Apply decisions to annotations that were written earlier, whose pictures are known only by id and place."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
 from searchannot.curation.snapshot import Curation
-from searchannot.curation.verdicts import Verdict
+from searchannot.curation.verdicts import Verdict, name_in, place_of
 from searchannot.encoding import digest_of
+from searchannot.errors import PictureError
+from searchannot.inputs import Query
+from searchannot.pictures import Content
 from searchannot.results import Annotation
 from searchannot.sources.fetch import contents_at
 from searchannot.sources.item import Location
@@ -15,39 +18,51 @@ from searchannot.sources.item import Location
 _BATCH = 1024
 
 
-def decided(annotations: Iterable[Annotation], curation: Curation) -> Iterator[Annotation]:
+#: Encodes a file's bytes, or takes a vector.
+QueryOf = Callable[[Content], Query]
+
+
+def decided(annotations: Iterable[Annotation], curation: Curation, query_of: QueryOf) -> Iterator[Annotation]:
     language, remaining = curation.catalogue.store.manifest.settings.mining.language, iter(annotations)
     while batch := list(islice(remaining, _BATCH)):
-        for annotation, verdict in zip(batch, verdicts_on(batch, curation), strict=True):
+        for annotation, verdict in zip(batch, verdicts_on(batch, curation, query_of), strict=True):
             keywords = verdict.applied_to(annotation.keywords, language) if verdict else annotation.keywords
             yield replace(annotation, keywords=keywords)
 
 
-def verdicts_on(annotations: Sequence[Annotation], curation: Curation) -> list[Verdict | None]:
-    """A picture is told by its bytes. Its id counts only if those are gone, or have changed."""
+def verdicts_on(annotations: Sequence[Annotation], curation: Curation, query_of: QueryOf) -> list[Verdict | None]:
+    """A picture is told by its bytes or its vector. If it is gone, by its having been decided on in that very place.
+
+    Reading and encoding everything would take as long as annotating did. So a file is read only if it has a
+    decided picture's size or name, and encoded only if it has the name.
+    """
     if not (log := curation.log).verdicts:
         return [None] * len(annotations)
-    stored = [stored_digest(annotation, curation) for annotation in annotations]
-    places = {a.location for a, digest in zip(annotations, stored, strict=True) if a.location and not digest}
-    unlike = {place for place in places if _has_another_size(place, log.sizes)}
-    read = {item.location: digest_of(item) for item in contents_at(places - unlike)} | dict.fromkeys(unlike, b"")
+    rows = [stored_row(annotation, curation) for annotation in annotations]
+    names = {a.location: name_in(a.id) for a, row in zip(annotations, rows, strict=True) if row is None and a.location}
+    unlike = {at for at, name in names.items() if name not in log.names and _has_another_size(at, log.sizes)}
+    found: dict[Location | None, Verdict | None] = {at: log.by_place.get(place_of(at)) for at in names.keys() - unlike}
+    for item in contents_at(names.keys() - unlike):
+        found[item.location] = log.verdict_on(digest_of(item).hex())
+        if not found[item.location] and item.location and names[item.location] in log.names:
+            with suppress(PictureError):
+                found[item.location] = curation.verdict_on(
+                    query_of(item.content if item.vector is None else item.vector)
+                )
+    return [
+        None if a.error else found.get(a.location) if row is None else curation.verdict_on_row(row)
+        for a, row in zip(annotations, rows, strict=True)
+    ]
 
-    def verdict_on(annotation: Annotation, digest: bytes | None) -> Verdict | None:
-        if verdict := log.verdict_on((digest or read.get(annotation.location) or b"").hex()):
-            return verdict
-        if (namesake := log.by_id.get(annotation.id)) and (digest or annotation.location in read):
-            # It may be the same picture with new metadata. Leaving a keyword out is the smaller mistake.
-            return namesake.model_copy(update={"accepted": (), "confirmed": False})
-        return namesake
 
-    return [None if a.error else verdict_on(a, digest) for a, digest in zip(annotations, stored, strict=True)]
-
-
-def stored_digest(annotation: Annotation, curation: Curation) -> bytes | None:
-    """If it is of one of the collection's own pictures."""
-    store = curation.catalogue.store
-    known = store.entry_of(annotation.id)
-    return known[0] if known and annotation.location in (None, store.locate(known[1])) else None
+def stored_row(annotation: Annotation, curation: Curation) -> int | None:
+    """If it is of one of the collection's own pictures, a confirmed one included."""
+    catalogue = curation.catalogue
+    if annotation.id not in catalogue:
+        return None
+    known = catalogue.store.entry_of(annotation.id)
+    is_elsewhere = known and annotation.location not in (None, catalogue.store.locate(known[1]))
+    return None if is_elsewhere else catalogue.row_of(annotation.id)
 
 
 def _has_another_size(place: Location, sizes: set[int]) -> bool:

@@ -12,7 +12,7 @@ from searchannot.collection.store import Store
 from searchannot.curation import kept
 from searchannot.curation.log import Log
 from searchannot.curation.stems import mentions
-from searchannot.curation.verdicts import Verdict
+from searchannot.curation.verdicts import Verdict, fingerprint_of
 from searchannot.errors import PictureError
 from searchannot.inputs import Query
 from searchannot.results import Neighbour
@@ -74,10 +74,10 @@ class Catalogue:
 
     def row_of_verdict(self, verdict: Verdict) -> int | None:
         """None if its picture is outside the collection."""
-        return self._tail_rows.get(verdict.tail_id, self.store.segments.row_of_digest(bytes.fromhex(verdict.digest)))
+        return self._tail_rows.get(verdict.tail_id, segment_row(self.store, verdict))
 
     def __contains__(self, name: str) -> bool:
-        return name in self._tail_rows or self.store.segments.row_of_id(name) is not None
+        return name in self._tail_rows or (_is_unicode(name) and self.store.segments.row_of_id(name) is not None)
 
     def listing(self, row: int) -> Listing:
         return _stored(self.store, row) if row < self.tail_start else self.tail[row - self.tail_start].listing
@@ -115,6 +115,16 @@ class Catalogue:
         return {key: row for row, c in enumerate(self.tail, self.tail_start) for key in (c.verdict.tail_id, c.shadowed)}
 
 
+def segment_row(store: Store, verdict: Verdict) -> int | None:
+    """That of its picture, even if a build has since taken in other bytes with the same pixels."""
+    segments = store.segments
+    if (row := segments.row_of_digest(bytes.fromhex(verdict.digest))) is not None:
+        return row
+    row = segments.row_of_id(verdict.id)
+    is_same = row is not None and fingerprint_of(segments.index.vectors.take(np.array([row]))[0]) == verdict.fingerprint
+    return row if is_same else None
+
+
 def _is_unicode(name: str) -> bool:
     return name.encode(errors="replace").decode() == name
 
@@ -127,7 +137,7 @@ def _stored(store: Store, row: int) -> Listing:
 def _confirmed(store: Store, verdict: Verdict) -> Confirmed | None:
     """None for a picture that was confirmed in a segment, and has since left it."""
     digest, texts = bytes.fromhex(verdict.digest), tuple(Text(KEYWORDS, keyword) for keyword in verdict.accepted)
-    if (row := store.segments.row_of_digest(digest)) is not None:
+    if (row := segment_row(store, verdict)) is not None:
         own, language = _stored(store, row), store.manifest.settings.mining.language
         texts += tuple(text for text in own.texts if not mentions(text.content, verdict.rejected, language))
         return Confirmed(verdict, own._replace(texts=texts), store.segments.index.vectors.take(np.array([row]))[0], row)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from searchannot.curation.verdicts import Verdict
+from searchannot.curation.verdicts import Verdict, name_in
 from searchannot.errors import CollectionError
 from searchannot.files import flush_names, replacing
 
@@ -97,9 +97,12 @@ class Log:
         return self.caught_up()
 
     @cached_property
-    def by_id(self) -> dict[str, Verdict]:
-        """Without the pictures that came from memory, whose ids name no source."""
-        return {verdict.id: verdict for verdict in self.verdicts.values() if "/" in verdict.id}
+    def by_place(self) -> dict[str, Verdict]:
+        return {verdict.place: verdict for verdict in self.verdicts.values() if verdict.place}
+
+    @cached_property
+    def names(self) -> set[str]:
+        return {name_in(verdict.id) for verdict in self.verdicts.values()}
 
     @cached_property
     def sizes(self) -> set[int]:

@@ -8,11 +8,11 @@ from typing import Self
 
 from searchannot.collection.store import Store
 from searchannot.curation import kept
-from searchannot.curation.catalogue import Catalogue
+from searchannot.curation.catalogue import Catalogue, segment_row
 from searchannot.curation.log import Log
 from searchannot.curation.stems import mentions
 from searchannot.curation.tail import SharedTokeniser, Tail
-from searchannot.curation.verdicts import Verdict, fingerprint_of
+from searchannot.curation.verdicts import Verdict, fingerprint_of, place_of
 from searchannot.errors import CollectionError
 from searchannot.files import printable
 from searchannot.inputs import Query
@@ -46,6 +46,9 @@ class Curation:
     def verdict_on(self, query: Query) -> Verdict | None:
         return self.log.verdict_on(query.digest.hex(), fingerprint_of(query.vector)) if self.log.verdicts else None
 
+    def verdict_on_row(self, row: int) -> Verdict | None:
+        return self.verdict_on(self.catalogue.query(row)) if self.log.verdicts else None
+
     def decisions_on(self, query: Query) -> Decisions:
         if not (verdict := self.verdict_on(query)):
             return Decisions()
@@ -62,11 +65,13 @@ class Curation:
         """Save a change to the latest verdict on a picture, whichever process wrote that."""
         store, digest, fingerprint = self.catalogue.store, query.digest.hex(), fingerprint_of(query.vector)
         size = query.size if self.verdict_on(query) else _size_of(query)
-        blank = Verdict(digest=digest, fingerprint=fingerprint, id=printable(query.id), size=size)
+        row, place = store.segments.row_of_digest(query.digest), place_of(query.location) if query.location else None
+        name = printable(query.id) if row is None else store.segments.id_of(row)
+        blank = Verdict(digest=digest, fingerprint=fingerprint, id=name, place=place, size=size)
         with self.log.locked() as log:
             old = log.verdict_on(digest, fingerprint) or blank
-            new = amend(old)
-            if new.confirmed and not new.files and store.segments.row_of_digest(bytes.fromhex(new.digest)) is None:
+            new = amend(old if row is None or old.files else old.model_copy(update={"id": name}))
+            if new.confirmed and not new.files and segment_row(store, new) is None:
                 new = kept.keep(store.root, new, query.vector, query.content)
             return self._at(log if new == old else log.append([new]))
 

@@ -45,7 +45,7 @@ class Tail:
         self.catalogue, model = catalogue, catalogue.store.model
         self.rows = catalogue.tail_start + np.arange(len(catalogue.tail))
         self.shadowed = np.array([confirmed.shadowed for confirmed in catalogue.tail])
-        self.places = {confirmed.listing.digest: place for place, confirmed in enumerate(catalogue.tail)}
+        self.places = {confirmed.verdict.digest: place for place, confirmed in enumerate(catalogue.tail)}
         vectors, _ = catalogue.vectors(self.rows)
         self.centre = vectors.mean(axis=0)
         self.centred = vectors - self.centre
@@ -76,8 +76,8 @@ class Tail:
 class TailRetriever:
     index: IndexRetriever
     tail: Tail
-    #: The digest of the query, which is no evidence for itself.
-    own: bytes = b""
+    #: The digest in the verdict on the query, which is no evidence for itself.
+    own: str = ""
 
     def retrieve(self, queries: Floats, most: int) -> Iterator[Neighbours]:
         return (self.join(found, most) for found in self.index.retrieve(queries, most))

@@ -13,12 +13,12 @@ def confirmed_ids(root: Path) -> set[str]:
     return {verdict.tail_id for verdict in Log(root).caught_up().verdicts.values() if verdict.files}
 
 
-def forget(root: Path, ids: Collection[str] = (), digests: Collection[bytes] = ()) -> int:
-    """Drop all decisions on the tail's pictures `ids` and on the segments' pictures `digests`. Returns how many."""
+def forget(root: Path, ids: Collection[str] = (), hashes: Collection[str] = ()) -> int:
+    """Drop the verdicts with these ids in the tail, digests or fingerprints. Returns how many."""
     if not (log := Log(root).caught_up()).verdicts:
         return 0
     with log.locked() as log:
-        doomed = [v for v in log.verdicts.values() if v.tail_id in ids or bytes.fromhex(v.digest) in digests]
+        doomed = [v for v in log.verdicts.values() if v.tail_id in ids or v.digest in hashes or v.fingerprint in hashes]
         log.append([verdict.blanked() for verdict in doomed])
     return len(doomed)
 

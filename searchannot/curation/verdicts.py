@@ -12,6 +12,7 @@ from indexing.arrays import Floats
 from searchannot.curation.stems import mentions, stems_of
 from searchannot.errors import SettingsError
 from searchannot.results import Keyword
+from searchannot.sources.item import Location
 
 LONGEST_KEYWORD, MOST_KEYWORDS = 100, 500
 _Hash = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
@@ -22,14 +23,24 @@ def fingerprint_of(vector: Floats) -> str:
     return hashlib.sha256(vector.astype("<f2").tobytes()).hexdigest()[:32]
 
 
+def place_of(location: Location) -> str:
+    """A hash, so that the log holds no paths."""
+    return hashlib.sha256(ascii((str(location.file), location.member)).encode()).hexdigest()[:32]
+
+
+def name_in(picture_id: str) -> str:
+    return picture_id.rpartition("/")[2]
+
+
 class Verdict(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     #: Of the picture's bytes. Decisions follow the picture, whatever it is called.
     digest: _Hash
     fingerprint: _Hash
-    #: Its id when it was first decided on, and its size in bytes if that was known.
+    #: Its id, its place and its size in bytes when it was first decided on, as far as they were known.
     id: str = ""
+    place: _Hash | None = None
     size: int | None = None
     accepted: tuple[str, ...] = ()
     rejected: tuple[str, ...] = ()
@@ -45,22 +56,28 @@ class Verdict(BaseModel):
     @property
     def tail_id(self) -> str:
         """Its id in the collection, if only the tail holds it."""
-        return f"confirmed/{self.digest[:12]}-{self.id.rpartition('/')[2]}"
+        return f"confirmed/{self.digest[:12]}-{name_in(self.id)}"
 
     def blanked(self) -> Self:
         return type(self)(digest=self.digest, fingerprint=self.fingerprint)
 
     def amended(
-        self, accept: Iterable[str], reject: Iterable[str], undo: Iterable[str], confirm: bool | None, language: str
+        self, language: str, *, accept: Iterable[str], reject: Iterable[str], undo: Iterable[str], confirm: bool | None
     ) -> Self:
-        """A new decision on a keyword replaces the old one."""
-        yes, no, void = ({stems_of(k, language): k for k in _tidied(given)} for given in (accept, reject, undo))
-        if both := yes.keys() & no.keys():
-            raise SettingsError(f'"{yes[min(both)]}" cannot be both accepted and rejected.')
-        named = {*yes, *no, *void}
+        """A decision overrules the opposite one on any form of its keyword. "glass" and "glasses" can both stand."""
+        yes, no, void = ({k.casefold(): k for k in _tidied(given)} for given in (accept, reject, undo))
+        standing = {k.casefold() for k in (*self.accepted, *self.rejected)}
+        yes_stems, no_stems, void_stems = (
+            {stems_of(k, language): k for k in given} for given in (yes, no, void.keys() - standing)
+        )
+        if both := yes_stems.keys() & no_stems.keys():
+            raise SettingsError(f'"{yes_stems[min(both)]}" cannot be both accepted and rejected.')
         accepted, rejected = (
-            (*(k for k in old if stems_of(k, language) not in named), *new.values())
-            for old, new in ((self.accepted, yes), (self.rejected, no))
+            (*(k for k in old if k.casefold() not in new | void and stems_of(k, language) not in gone), *new.values())
+            for old, new, gone in (
+                (self.accepted, yes, no_stems | void_stems),
+                (self.rejected, no, yes_stems | void_stems),
+            )
         )
         if len(accepted) + len(rejected) > MOST_KEYWORDS:
             raise SettingsError(f"A picture can have decisions on at most {MOST_KEYWORDS} keywords.")

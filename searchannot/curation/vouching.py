@@ -25,7 +25,7 @@ class CuratedAnnotator(Annotator[Floats]):
     tail: Tail
 
     @classmethod
-    def of(cls, plain: Annotator[Floats], index: IndexRetriever, tail: Tail, own: bytes) -> "CuratedAnnotator":
+    def of(cls, plain: Annotator[Floats], index: IndexRetriever, tail: Tail, own: str) -> "CuratedAnnotator":
         def id_of(row: int) -> str:
             return plain.id_of(row) if row < tail.rows[0] else tail.catalogue.listing(row).id
 

@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from searchannot.collection.store import Store
 from searchannot.curation.applying import decided
 from searchannot.curation.snapshot import Curation
 from searchannot.errors import OutputError
@@ -64,8 +63,13 @@ def export(
             raise OutputError(f"--{option} does not apply to --to {to}.")
     file = Path(annotations)
     total = sum(1 for _ in selected(read_annotations(file), top, min_score))  # Finds a bad row before any writing.
-    curation = None if collection is None else Curation.open(Store.open(Path(collection)))
-    rows = selected(decided(read_annotations(file), curation) if curation else read_annotations(file), top, min_score)
+    rows, curation = read_annotations(file), None
+    if collection is not None:
+        from searchannot.api import Collection  # An export without one is spared the time that this takes.
+
+        opened = Collection.of(collection).refreshed()
+        rows, curation = decided(rows, opened.curation, opened.query), opened.curation
+    rows = selected(rows, top, min_score)
     if to == "html":
         return _gallery(rows, total, limit, curation, Path(output or file.with_suffix(".html")))
     folder = Path(output or file.with_name(f"{file.stem}-txt")) if to == "txt" else None

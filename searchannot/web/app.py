@@ -1,8 +1,10 @@
 """Put the routes, the page and the guard together, and turn errors into replies."""
 
 import mimetypes
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 
 from anyio import to_thread
@@ -51,7 +53,7 @@ def create_app(desk: Desk, token: str | None, upload_bytes: int) -> FastAPI:
     )
     app.add_middleware(Guard, token=token, most_bytes=upload_bytes)
     for kind in (*_STATUSES, HTTPException):
-        app.add_exception_handler(kind, _problem)
+        app.add_exception_handler(kind, partial(_problem, f"{desk.live().store.root.parent}{os.sep}"))
     app.include_router(querying.routes(desk))
     app.include_router(browsing.routes(desk, upload_bytes))
 
@@ -86,10 +88,11 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
 
 
-async def _problem(request: Request, error: Exception) -> JSONResponse:
+async def _problem(parent: str, request: Request, error: Exception) -> JSONResponse:
+    """`parent` is the path to the collection's folder, which is no business of a client's."""
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-    message = _invalid(error) if isinstance(error, RequestValidationError) else str(error)
+    message = _invalid(error) if isinstance(error, RequestValidationError) else str(error).replace(f" {parent}", " ")
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     return JSONResponse({"error": printable(message[:2000])}, status)
 

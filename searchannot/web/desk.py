@@ -33,13 +33,21 @@ class Desk:
         self._uploads.put(collection, key := f"upload:{query.digest.hex()}", query)
         return key
 
+    def hold_withdrawn(self, collection: Collection, query: Query) -> None:
+        """A confirmed picture that has left the collection stays at hand like an upload, so that this can be undone."""
+        if query.stored and query.location and query.id not in collection.curation.catalogue:
+            content = query.location.file.read_bytes() if query.location.file.suffix == ".jpg" else None
+            held = Query(query.id.partition("-")[2], query.vector, query.digest, content=content)
+            self._uploads.put(collection, query.id, held)
+
     def query(self, collection: Collection, name: str) -> Query:
         if name.startswith("upload:") and "/" not in name:
             if query := self._uploads.get(collection, name):
                 return query
             raise UnknownPictureError("That upload is no longer held. Upload the picture again.")
         if not (entry := self._entry(name)):
-            return collection.query(Stored(name))
+            withdrawn = name not in collection.curation.catalogue and self._uploads.get(collection, name)
+            return withdrawn or collection.query(Stored(name))
         annotation = entry.annotation
         if not (item := next(contents_at(filter(None, [annotation.location])), None)):
             raise PictureError(f"Cannot read {annotation.id}: {annotation.error or 'its original is missing'}.")

@@ -6,7 +6,7 @@ from searchannot.annotation.finding import mined_hit
 from searchannot.api import Collection
 from searchannot.curation.applying import verdicts_on
 from searchannot.curation.stems import stems_of
-from searchannot.curation.verdicts import Verdict
+from searchannot.curation.verdicts import Verdict, name_in
 from searchannot.results import Keyword
 from searchannot.web import replies
 from searchannot.web.worklist import Entry, Worklist
@@ -35,8 +35,8 @@ def collection_cards(collection: Collection, start: int, count: int, *, confirme
     # A prime beyond any size steps through every row once.
     for row in (catalogue.tail_start + size - 1 - p if confirmed else p * 4_294_967_311 % size for p in places):
         if confirmed or not removed[row]:
-            name, digest, texts, _ = catalogue.listing(row)
-            status = _status(collection.curation.log.verdict_on(digest.hex()))
+            name, _, texts, _ = catalogue.listing(row)
+            status = _status(collection.curation.verdict_on_row(row))
             cards.append(replies.Card(id=name, name=name, texts=[text.content for text in texts], status=status))
     return replies.Cards(
         pictures=cards, total=size if confirmed else len(collection), next=places.stop if places.stop < size else None
@@ -47,7 +47,7 @@ def hits(collection: Collection, worklist: Worklist, keyword: str, top: int) -> 
     waiting, language = pending(worklist), collection.settings.mining.language
     found = {hit.id: replies.Hit(name=hit.id, **vars(hit)) for hit in collection.find(keyword, top=top)}
     entries = worklist.with_word(max(stems_of(keyword, language), key=len), 20 * top)
-    entries += [entry for v in collection.curation.accepting(keyword) for entry in worklist.named(v.id)]
+    entries += [entry for v in collection.curation.accepting(keyword) for entry in worklist.named(name_in(v.id))]
     for entry, verdict, keywords in _decided(collection, entries):
         is_listed = verdict and verdict.confirmed and verdict.tail_id in found
         if not is_listed and (hit := mined_hit(entry.id, keywords, keyword, language)):
@@ -67,7 +67,9 @@ def _decided(
     """Less those that have been removed from the collection."""
     curation, language = collection.curation, collection.settings.mining.language
     entries = [entry for entry in entries if not entry.stored or entry.id in curation.catalogue]
-    for entry, verdict in zip(entries, verdicts_on([entry.annotation for entry in entries], curation), strict=True):
+    for entry, verdict in zip(
+        entries, verdicts_on([entry.annotation for entry in entries], curation, collection.query), strict=True
+    ):
         keywords = entry.annotation.keywords
         yield entry, verdict, verdict.applied_to(keywords, language) if verdict else keywords
 

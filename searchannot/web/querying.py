@@ -46,7 +46,7 @@ def routes(desk: Desk) -> APIRouter:
 
     @router.post("/batch")
     def batch(body: bodies.Batch) -> replies.Annotations:
-        """Keywords for several pictures, in order. One that fails has an `error`, and the others go on."""
+        """Keywords for several pictures, in order. One that cannot be read has an `error`, and the others go on."""
         collection, options = desk.live(), body.options()
 
         def attempt(place: int) -> replies.Annotation:
@@ -75,7 +75,9 @@ def routes(desk: Desk) -> APIRouter:
     def decide(body: bodies.Decide) -> Decisions:
         """Accept, reject or add keywords, undo that, or confirm the picture. The reply is all that is decided on it."""
         collection, changes = desk.live(), body.model_dump(include={"accept", "reject", "undo", "confirm"})
-        return collection.decide(query_of(collection, body), **changes)
+        decisions = collection.decide(query := query_of(collection, body), **changes)
+        desk.hold_withdrawn(collection, query)
+        return decisions
 
     @router.get("/decisions")
     def decisions(id: bodies.Id) -> Decisions:

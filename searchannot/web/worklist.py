@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 from indexing.errors import IndexingError
 from searchannot.api import Collection
-from searchannot.curation.applying import stored_digest
+from searchannot.curation.applying import stored_row
 from searchannot.curation.stems import stems_of
+from searchannot.curation.verdicts import name_in
 from searchannot.errors import SearchannotError, SourceError
-from searchannot.inputs import items_of
+from searchannot.inputs import Stored, items_of
 from searchannot.outputs import read_annotations
 from searchannot.outputs.rows import annotation_of, row_of
 from searchannot.results import Annotation
@@ -24,8 +25,8 @@ from searchannot.web.live import Live
 
 _log = logging.getLogger(__name__)
 _SCHEMA = """
-CREATE TABLE pictures (place INTEGER PRIMARY KEY, id TEXT, stored INTEGER, row TEXT);
-CREATE INDEX by_id ON pictures (id);
+CREATE TABLE pictures (place INTEGER PRIMARY KEY, name TEXT, stored INTEGER, row TEXT);
+CREATE INDEX by_name ON pictures (name);
 CREATE TABLE words (stem TEXT, score REAL, place INTEGER, PRIMARY KEY (stem, score, place)) WITHOUT ROWID;
 """
 
@@ -61,7 +62,8 @@ class Worklist:
         return self._select("WHERE place >= ? AND place < ?", start, stop)
 
     def named(self, name: str) -> list[Entry]:
-        return self._select("WHERE id = ?", name)
+        """Those whose ids end in this name."""
+        return self._select("WHERE name = ?", name)
 
     def with_word(self, stem: str, most: int) -> list[Entry]:
         return self._select("JOIN words USING (place) WHERE stem = ? ORDER BY score DESC LIMIT ?", stem, most)
@@ -86,7 +88,10 @@ class Worklist:
             yield Annotation(item.key, (), item.location, error=item.error)
 
     def _mined(self, path: Path) -> Iterator[Annotation]:
-        yield from self._live().annotate_all(path)
+        collection = self._live()
+        for annotation in collection.annotate_all(path):
+            is_stored = not annotation.error and stored_row(annotation, collection.curation) is not None
+            yield collection.annotate(Stored(annotation.id)) if is_stored else annotation
 
     def _store(self, annotations: Iterable[Annotation], start: int, *, mined: bool) -> None:
         try:
@@ -102,9 +107,11 @@ class Worklist:
 
     def _put(self, place: int, annotation: Annotation) -> None:
         collection = self._live()
-        language, stored = collection.settings.mining.language, bool(stored_digest(annotation, collection.curation))
+        language, stored = collection.settings.mining.language, stored_row(annotation, collection.curation) is not None
         words = [(stem, k.score, place) for k in annotation.keywords for stem in stems_of(k.text, language)]
-        row = place, annotation.id, stored, json.dumps(row_of(annotation))
+        # A row's own path is made printable, and so may not lead to the file.
+        fields = row_of(annotation) | ({"file": str(annotation.location.file)} if annotation.location else {})
+        row = place, name_in(annotation.id), stored, json.dumps(fields)
         with self._lock:
             self._database.execute("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?, ?)", row)
             self._database.executemany("INSERT OR IGNORE INTO words VALUES (?, IFNULL(?, 0), ?)", words)

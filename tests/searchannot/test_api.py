@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import searchannot
 from searchannot import Collection, PictureError, build
 from searchannot.annotation.neighbourhood import ridge_weights
 from searchannot.encoders.global_feature import GlobalFeature

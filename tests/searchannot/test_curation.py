@@ -253,3 +253,58 @@ def test_a_confirmed_picture_outlasts_a_build_and_goes_with_its_removal(folder, 
     assert now.decisions(cat).confirmed_as == "views/chelsea.jpg"
     assert now.search(cat).neighbours[0].texts == ("Zorblax",)
     assert now.find("drachma") == []
+
+
+def edit_metadata(path):
+    path.write_bytes(path.read_bytes() + b"a comment")
+
+
+def test_an_export_follows_a_picture_through_a_metadata_edit_and_not_its_namesakes(folder, sample, cat, tmp_path):
+    collection, captions = searchannot.Collection(folder), {}
+    for place, source in (
+        ("edited", cat),
+        ("other", sample / "reference/chelsea-1.jpg"),
+        ("gone", sample / "reference/chelsea-2.jpg"),
+    ):
+        (photos := tmp_path / place / "DCIM").mkdir(parents=True)
+        (photos / "IMG_1.jpg").write_bytes(source.read_bytes() + b"own")
+        searchannot.write_annotations(collection.annotate_all(photos), tmp_path / f"{place}.jsonl")
+    collection.decide(tmp_path / "edited/DCIM/IMG_1.jpg", accept=["Chelsea"], reject=["cat"])
+    edit_metadata(tmp_path / "edited/DCIM/IMG_1.jpg")
+    shutil.rmtree(tmp_path / "gone")
+    for place in ("edited", "other", "gone"):
+        searchannot.export(tmp_path / f"{place}.jsonl", "txt", collection=folder)
+        [caption] = (tmp_path / f"{place}-txt").rglob("*.txt")
+        captions[place] = ("Chelsea" in caption.read_text(), "cat" in caption.read_text())
+    assert captions == {"edited": (True, False), "other": (False, True), "gone": (False, True)}
+
+
+@pytest.mark.parametrize("built_first", [True, False])
+def test_a_confirmed_picture_stays_one_through_a_metadata_edit_and_a_build(folder, cat, tmp_path, built_first):
+    (photos := tmp_path / "photos").mkdir()
+    shutil.copy(cat, photo := photos / "cat.jpg")
+    size = len(searchannot.Collection(folder))
+    if built_first:
+        searchannot.build(photos, folder)
+    searchannot.Collection(folder).decide(photo, accept=["quux"], confirm=True)
+    edit_metadata(photo)
+    searchannot.build(photos, folder)
+    now = searchannot.Collection(folder)
+    assert (len(now), now.decisions(photo).confirmed_as) == (size + 1, "photos/cat.jpg")
+    assert [hit.id for hit in now.find("quux") if hit.origin == "curator"] == ["photos/cat.jpg"]
+    searchannot.remove("photos/cat.jpg", folder)
+    searchannot.compact(folder)
+    assert (searchannot.Collection(folder).find("quux"), list(folder.glob("curation/tail/*"))) == ([], [])
+
+
+def test_words_with_one_stem_can_both_be_accepted(folder, cat):
+    collection = searchannot.Collection(folder)
+    assert collection.decide(cat, accept=["glass", "glasses", "Glass"]).accepted == ("Glass", "glasses")
+    assert texts(collection.annotate(cat))[:2] == ["Glass", "glasses"]
+    assert collection.decide(cat, undo=["glasses"]).accepted == ("Glass",)
+    assert collection.decide(cat, reject=["glasses"]) == Decisions(rejected=("glasses",))
+
+
+def test_an_explanation_lists_more_neighbours_than_were_mined(built, cat):
+    explanation = searchannot.Collection(built).explain(cat, neighbours=30, similarity_cutoff=1)
+    assert explanation.mined < len(explanation.neighbours) == 30

@@ -85,7 +85,7 @@ def test_sliders_and_feedback_change_the_result(page, serve, original, sample):
     settled(page)
     name = (tile := page.locator(".near .neighbour").first).get_attribute("data-id")
     tile.get_by_label("Not relevant").click()
-    expect(page.locator(".group", has_text="Marked not relevant").locator("li")).to_have_attribute("data-id", name)
+    expect(page.locator(".group", has_text="Not relevant").locator("li")).to_have_attribute("data-id", name)
     after = collection.annotate(coins, irrelevant=[name]).keywords
     expect(page.locator(".keywords .score")).to_have_text([f"{keyword.score:.2f}" for keyword in after])
 
@@ -113,6 +113,29 @@ def test_a_folder_is_reviewed_by_keyboard_and_the_decisions_last(page, serve, fo
     page.get_by_role("button", name="Withdraw").click()
     expect(page.locator(".stepper .badge")).to_have_text("In progress")
     assert searchannot.Collection(folder).decisions(sample / "views/astronaut.jpg").confirmed_as is None
+
+
+def test_undo_takes_back_a_withdrawal_and_leaves_other_peoples_decisions(page, serve, folder, sample):
+    cat, client = sample / "views/brick.jpg", serve(folder)
+    name = searchannot.Collection(folder).decide(cat, accept=["kiln"], confirm=True).confirmed_as
+    page.goto(f"{client.url}/#review?id={name}")
+    page.get_by_label("Accept kiln").click()
+    expect(shown(page, ".accepted")).to_have_count(0)
+    searchannot.Collection(folder).decide(cat, accept=["mortar"])
+    expect(shown(page, ".accepted")).to_have_text(["mortar"])
+    page.keyboard.press("z")
+    expect(page.locator(".stepper .badge")).to_have_text("Confirmed")
+    assert searchannot.Collection(folder).decisions(cat) == searchannot.Decisions(("mortar", "kiln"), (), name)
+
+
+def test_dropped_files_outlast_a_look_at_a_neighbour(page, serve, original, sample):
+    page.goto(serve(original).url)
+    expect(page.locator(".drop")).to_be_visible()
+    page.set_input_files("#files", [sample / "views/brick.jpg", sample / "views/coins.jpg"])
+    page.locator(".near .neighbour a").first.click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("reference/")
+    page.go_back()
+    expect(page.get_by_role("heading", level=1)).to_have_text("brick.jpg")
 
 
 def test_concepts_lead_to_pictures_and_those_to_their_review(page, serve, original):

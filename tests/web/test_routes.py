@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import os
 import shutil
 from dataclasses import asdict
 
@@ -129,3 +130,17 @@ def test_an_upload_over_the_limit_is_refused(serve, original, chunked):
     for route in ("uploads", "annotate"):
         reply = client.post(f"/api/{route}", content=iter([content]) if chunked else content)
         assert (reply.status_code, "1 MB" in reply.json()["error"]) == (413, True)
+
+
+def test_a_listed_picture_is_known_whatever_its_name_or_the_way_it_was_decided_on(serve, folder, sample, tmp_path):
+    odd = shutil.copy(sample / "views/brick.jpg", tmp_path / os.fsdecode(b"lat\xe9n.jpg"))
+    shutil.copy(sample / "views/coins.jpg", tmp_path / "z.jpg")
+    client = serve(folder, tmp_path, member := sample / "reference/coffee-0.jpg")
+    assert client.post("/api/annotate", json={"id": "list:0"}).json()["keywords"] == plain(
+        searchannot.Collection(folder).annotate(odd).keywords
+    )
+    upload = client.post("/api/uploads?name=z.jpg", content=(tmp_path / "z.jpg").read_bytes()).json()
+    own = [k.text for k in searchannot.Collection(folder).annotate(Stored(f"reference/{member.name}")).keywords]
+    client.post("/api/decisions", json=upload | {"accept": ["ibis"]})
+    assert [hit["id"] for hit in client.get("/api/find?keyword=ibis").json()["hits"]] == ["list:1"]
+    assert client.get("/api/pictures?of=list").json()["pictures"][2]["texts"] == own

@@ -39,7 +39,10 @@ function operation(path, method, { description, parameters = [], requestBody, re
 
 try {
   const { info, paths, components } = await withToken(() => request("openapi.json"));
-  const example = `curl ${location.origin}/api/annotate --json '{"id": "photos/a.jpg", "top": 5}'`;
+  const example = [
+    `curl ${location.origin}/api/uploads --data-binary @photo.jpg`,
+    `curl ${location.origin}/api/annotate --json '{"id": "upload:…", "top": 5}'`,
+  ].join("\n");
   fill(
     $("main"),
     h("h1", {}, "JSON API ", h("span.faint", {}, info.version)),

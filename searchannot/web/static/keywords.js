@@ -21,7 +21,7 @@ function row(session, text) {
       "button.keyword",
       { type: "button", "data-key": `choose ${text}`, onclick: () => session.choose(text) },
       h("span.text", { dir: "auto" }, text),
-      h("span.score", {}, isMined ? score.toFixed(2) : state),
+      h("span.score", { title: "A probability. The order also counts how telling a word is." }, isMined ? score.toFixed(2) : state),
     ),
     decider("yes", "accept", "Accept"),
     decider("no", "reject", "Reject"),

@@ -71,7 +71,7 @@ export function neighbourPanel(session) {
       "div.groups",
       {},
       groups.map(({ cluster, members }) => members.length > 0 && section(cluster ? named(cluster) : "In no cluster", members)),
-      dismissed.length > 0 && section("Marked not relevant", dismissed),
+      dismissed.length > 0 && section("Not relevant", dismissed),
     ),
     unseen.length > 0 && h("p.others", {}, h("span.faint", {}, "Other clusters"), unseen.map(({ cluster }) => h("span", {}, named(cluster)))),
   ];

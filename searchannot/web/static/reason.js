@@ -9,7 +9,7 @@ const chips = (words) => words.map((word) => h("a.chip", { href: findLink(word),
 function share(name, meaning, value, most) {
   return h(
     "div.share",
-    { "--share": most ? value / most : 0 },
+    { "--share": most ? value / most : 0, title: "The bar is relative to the largest share among these keywords." },
     h("span", {}, h("b", {}, name), h("span.faint", {}, ` ${meaning}`)),
     h("b", {}, `${(100 * value).toFixed(1)}%`),
   );

@@ -6,6 +6,8 @@ import { link } from "./routes.js";
 export class Sequence {
   /** The one that the review steps through, and the place in it. */
   static open = null;
+  /** The last one of dropped files, which no server's list can give back. */
+  static dropped = null;
   place = 0;
 
   /** A card has a `name`, and an `id` or a `file`. `of` names the server's list that supplies more. */
@@ -20,7 +22,8 @@ export class Sequence {
       const card = sequence?.cards[place];
       return card && (id ? card.id === id : card.file);
     };
-    let sequence = Sequence.open;
+    if (Sequence.open?.card?.file) Sequence.dropped = Sequence.open;
+    let sequence = id ? Sequence.open : Sequence.dropped;
     if (!fits(sequence) && of) await (sequence = new Sequence([], of)).reach(place);
     if (fits(sequence)) sequence.place = place;
     else sequence = id ? new Sequence([{ id, name: id }]) : null;

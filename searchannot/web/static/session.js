@@ -5,6 +5,15 @@ import { toast } from "./dom.js";
 
 const NEIGHBOURS = 24;
 
+/** What takes one change back, and leaves alone whatever others decide meanwhile. */
+function inverse(change, before, after) {
+  const lost = (state) => before[state].filter((text) => !after[state].includes(text));
+  const gained = (verb) => (change[verb] ?? []).filter((text) => !before[`${verb}ed`].includes(text));
+  const withdrawn = before.confirmed_as && !after.confirmed_as;
+  const confirm = withdrawn ? true : change.confirm && !before.confirmed_as ? false : null;
+  return { undo: [...gained("accept"), ...gained("reject")], accept: lost("accepted"), reject: lost("rejected"), confirm };
+}
+
 export class Session {
   explanation = null;
   error = null;
@@ -17,13 +26,13 @@ export class Session {
   reasons = new Map();
   /** By id: {neighbour, relevant}. */
   marks = new Map();
-  history = [];
   #requests = 0;
   #saving = Promise.resolve();
 
   /** `tuning` holds the sliders' options. `changed` is called whenever there is something new to show. */
   constructor(card, tuning, changed) {
-    Object.assign(this, { card, tuning, changed });
+    // The history holds the change that undoes each of ours. It stays with the card, for when one steps back.
+    Object.assign(this, { card, tuning, changed, history: (card.history ??= []) });
   }
 
   stateOf(text) {
@@ -86,12 +95,7 @@ export class Session {
   }
 
   undo() {
-    const restore = () => {
-      const [now, then] = [this.decisions, this.history.at(-1)];
-      const undo = [...now.accepted, ...now.rejected];
-      return then && { undo, accept: then.accepted, reject: then.rejected, confirm: Boolean(then.confirmed_as) };
-    };
-    this.#save(restore, { undoing: true });
+    this.#save(() => this.history.at(-1), { undoing: true });
   }
 
   /** Changes take turns, each worked out from the last one's result, so fast typing loses none. True if saved. */
@@ -101,7 +105,7 @@ export class Session {
       if (!body) return false;
       this.decisions = await postAbout(this.card, "decisions", body);
       if (undoing) this.history.pop();
-      else this.history.push(before);
+      else this.history.push(inverse(body, before, this.decisions));
       this.load({ steady: true });
       return true;
     };
