@@ -1,7 +1,6 @@
 """Build one segment of the index, in bounded memory whatever its size."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any
@@ -102,7 +101,7 @@ def _write_member(
     frames = []
     with (
         write_pages(stem.with_suffix(".pages")) as pages,
-        one_blas_thread() if count > 2 * block_rows else nullcontext(),
+        one_blas_thread(),
     ):
         ahead = min(core_count() + 1, _MOST_BLOCKS_AT_ONCE)
         for rows, ordered, frame, gains, codes in ordered_map(encode, blocks, ahead=ahead):

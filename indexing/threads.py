@@ -53,12 +53,21 @@ def one_blas_thread() -> Iterator[None]:
     """
     with _limiting:
         _limits.append(_limits[0] if _limits else _thread_pools().limit(limits=1, user_api="blas"))
+        if len(_limits) == 1:
+            _let_others_limit()
     try:
         yield
     finally:
         with _limiting:
             if (limit := _limits.pop()) and not _limits:
                 limit.restore_original_limits()
+                _let_others_limit()
+
+
+def _let_others_limit() -> None:
+    """threadpoolctl ignores every thread but the last to set a limit, until that one has left a `with` block."""
+    with _thread_pools().limit():
+        pass
 
 
 @cache

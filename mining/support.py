@@ -3,7 +3,6 @@
 import numpy as np
 
 from mining.arrays import Flags, Floats, Ints, kernel
-from mining.keys import NO_KEYS
 from mining.miner import Mined
 from mining.vocabulary import Vocabulary
 
@@ -13,7 +12,9 @@ LEAST_SUPPORT = 0.01
 
 def unsupported_tokens(tokens: Ints, mined: Mined | None, scores: Floats, vocabulary: Vocabulary) -> list[int]:
     """The first token of each such content word or listed keyword. `scores` is by candidate."""
-    supported = mined.keys[scores >= LEAST_SUPPORT] if mined else NO_KEYS
+    if not mined:  # Without neighbours, nothing speaks for or against any.
+        return []
+    supported = mined.keys[scores >= LEAST_SUPPORT]
     return list(_others(tokens, vocabulary.terms, vocabulary.stop, supported).tolist())
 
 

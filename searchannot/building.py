@@ -127,8 +127,8 @@ def _build(
         if old:
             old.check_encoder(encoder)
             _check_settings(old, settings)
-        elsewhere = workers.can_encode(settings.encoder, own_encoder=own_encoder)
-        encode = partial(encode_on, workers, settings.encoder, encoder) if elsewhere else partial(_encode_here, encoder)
+        portable = workers.encode_in_processes(settings.encoder, own_encoder=own_encoder)
+        encode = partial(encode_on, workers, settings.encoder, encoder) if portable else partial(_encode_here, encoder)
         total = (
             None
             if progress is silent

@@ -56,11 +56,12 @@ def remove(
         names = [entry.id for row in rows for entry in old.segments.record(row).entries]
         copies, near_copies = tuple(name for name in names if name not in wanted), _near_copies(rows, old)
         if len(rows):
+            removals = old.model.removals.adding(map(old.segments.record, rows))
+            state = amended(old, Revision(rows, removals), progress)
             # Whatever is found by way of the rows goes before they do, so that a second run can finish a killed one.
             skipped.forget(old.root, set(names))
             upkeep.forget(old.root, hashes=set(_hashes(rows, old)))
-            removals = old.model.removals.adding(map(old.segments.record, rows))
-            amended(old, Revision(rows, removals), progress).commit(old)
+            state.commit(old)
         if confirmed:
             upkeep.forget(old.root, ids=confirmed)
     return RemoveReport(len(rows) + len(confirmed), len(absent), old.size.images - len(rows), copies, near_copies)

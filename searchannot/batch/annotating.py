@@ -1,13 +1,12 @@
 """Annotate sources into a file, as `searchannot annotate -o` does."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable
 from typing import BinaryIO, Unpack
 
 from searchannot.api import Collection
 from searchannot.batch.encoding import in_tasks
-from searchannot.batch.job import Done, Job, fingerprint
+from searchannot.batch.job import Annotate, Job, fingerprint
 from searchannot.batch.running import JobReport, Run
 from searchannot.batch.workers import Workers
 from searchannot.encoding import digest_of, encode_items
@@ -16,7 +15,6 @@ from searchannot.inputs import items_of
 from searchannot.options import Options
 from searchannot.outputs import destination
 from searchannot.progress import Progress, silent
-from searchannot.results import Annotation
 from searchannot.sources.counting import estimate_items
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
@@ -42,23 +40,19 @@ def annotate(
     opened = Collection.of(collection)
     paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     crew = Workers(workers, scheduler)
-    portable = crew.can_encode(opened.settings.encoder, own_encoder=opened.own_encoder is not None)
+    portable = crew.encode_in_processes(opened.settings.encoder, own_encoder=opened.own_encoder is not None)
     target, suffix = destination(output, overwrite=overwrite)
-    job, items = Job.of(opened, options, suffix, marked=False), items_of(paths, columns, opened.store)
-    job.prepared(_prepare)
+    items, job = items_of(paths, columns, opened.store), Job.of(opened, options, _prepare, suffix, marked=False)
     total = None if progress is silent else estimate_items(paths, columns)
     tasks = ((_fingerprint(task), task) for task in in_tasks(items))
-    return Run(job, tasks, partial(_work, job), crew, portable, "Annotating", total, progress).into(target)
+    run = Run(job=job, tasks=tasks, workers=crew, portable=portable, stage="Annotating", total=total, progress=progress)
+    return run.into(target, overwrite=overwrite)
 
 
 def _fingerprint(task: list[Item]) -> str:
     return fingerprint([(item.key, digest_of(item), item.location, item.error, item.original_size) for item in task])
 
 
-def _prepare(collection: Collection, options: Options) -> Callable[[list[Item]], Iterator[Annotation]]:
+def _prepare(collection: Collection, options: Options) -> Annotate[list[Item]]:
     pipeline, encoder = collection.pipeline(options), collection.encoder
     return lambda items: pipeline.annotate_all(encode_items(items, encoder))
-
-
-def _work(job: Job, task: list[Item]) -> Done:
-    return job.done(job.prepared(_prepare)(task))

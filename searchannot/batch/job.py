@@ -1,23 +1,26 @@
-"""What a worker needs to know of a job, and the collection that it keeps open between tasks."""
+"""What a worker needs to know of a job, and what it makes of each task."""
 
 import copy
 import hashlib
-import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from searchannot.api import Collection
 from searchannot.batch.journal import Chunk
+from searchannot.batch.slot import Slot
+from searchannot.curation.snapshot import Curation
 from searchannot.errors import CollectionError
 from searchannot.options import Options, check_options, read_words
 from searchannot.outputs import format_of
 from searchannot.outputs.rows import row_of
 from searchannot.results import Annotation
 
-_Kept = TypeVar("_Kept")
+_Task = TypeVar("_Task")
+Annotate = Callable[[_Task], Iterable[Annotation]]
+_in_this_worker: Slot[Annotate[Any] | None] = Slot()
 
 
 class Done(NamedTuple):
@@ -29,48 +32,57 @@ class Done(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class Job(Generic[_Task]):
     """It is sent with every task, so it is small."""
 
     #: All that decides a row, apart from the row's own input.
     key: str
     folder: Path
+    #: The collection's state, and how much of its log of decisions that includes.
     state: str
+    log_size: int
     model: str | None
     options: Options
+    #: Called once in each process.
+    prepare: Callable[[Collection, Options], Annotate[_Task]]
     suffix: str
     marked: bool
-    #: In the process that began the job: the collection itself, and what was prepared from it.
-    kept: dict[str, Any] = field(default_factory=dict)
+    #: What `prepare` made in the process that began the job. It is not sent.
+    here: Annotate[_Task] | None = field(default=None, compare=False)
 
     @classmethod
-    def of(cls, collection: Collection, options: Options, suffix: str, *, marked: bool) -> Self:
-        check_options(options)
-        options = {name: value for name, value in sorted(options.items()) if value is not None}  # type: ignore[assignment]
-        if (only := options.get("vocabulary")) is not None:
-            options["vocabulary"] = read_words(only)
-        if (never := options.get("exclude")) is not None:
-            options["exclude"] = read_words(never)
-        folder, state = collection.store.root, collection.state
+    def of(
+        cls,
+        collection: Collection,
+        options: Options,
+        prepare: Callable[[Collection, Options], Annotate[_Task]],
+        suffix: str,
+        *,
+        marked: bool,
+    ) -> Self:
+        options, collection = _settled(options), copy.copy(collection)
+        folder, state, log_size = collection.store.root, collection.state, collection.curation.log.size
         key = fingerprint(version("searchannot"), folder, state, options, suffix, marked)
-        return cls(key, folder, state, collection.model, options, suffix, marked, {"collection": copy.copy(collection)})
+        here = prepare(collection, options)
+        return cls(key, folder, state, log_size, collection.model, options, prepare, suffix, marked, here)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"kept": {}}
+        return vars(self) | {"here": None}
 
-    def prepared(self, prepare: Callable[[Collection, Options], _Kept]) -> _Kept:
-        """What `prepare` makes of the collection, made once in each process."""
-        with _preparing:
-            if not (kept := self.kept or _in_this_worker.get(self.key)):
-                _in_this_worker.clear()
-                kept = _in_this_worker[self.key] = {"collection": self._open()}
-            if "prepared" not in kept:
-                kept["prepared"] = prepare(kept["collection"], self.options)
-            prepared: _Kept = kept["prepared"]
-            return prepared
+    def __call__(self, task: _Task) -> Done | None:
+        """None from a worker that came too late: a writer has replaced the state that the job began with."""
+        annotate = self.here or _in_this_worker.get(self.key, self._reopened)
+        return None if annotate is None else self._done(list(annotate(task)))
 
-    def done(self, annotations: Iterable[Annotation]) -> Done:
-        batch = list(annotations)
+    def _reopened(self) -> Annotate[_Task] | None:
+        if not self.folder.is_dir():
+            raise CollectionError(f"A worker cannot see {self.folder}. It must be at that path on every machine.")
+        collection = Collection(self.folder, model=self.model)
+        if collection.state != self.state:
+            collection.curation = Curation.open(collection.store, self.log_size)
+        return self.prepare(collection, self.options) if collection.state == self.state else None
+
+    def _done(self, batch: list[Annotation]) -> Done:
         failures = [(annotation.id, annotation.error) for annotation in batch if annotation.error]
         counts = {
             "annotated": len(batch) - len(failures),
@@ -82,17 +94,16 @@ class Job:
         content = format_of(self.suffix).encode(list(map(row_of, batch)), marked=self.marked)
         return Done(Chunk(content, counts), failures)
 
-    def _open(self) -> Collection:
-        if not self.folder.is_dir():
-            raise CollectionError(f"A worker cannot see {self.folder}. It must be at that path on every machine.")
-        collection = Collection(self.folder, model=self.model)
-        if collection.state != self.state:
-            raise CollectionError(f"{self.folder} changed before a worker could open it. Run the command again.")
-        return collection
 
-
-_preparing = threading.Lock()
-_in_this_worker: dict[str, dict[str, Any]] = {}
+def _settled(options: Options) -> Options:
+    """In one order, and with word lists read, so that equal options are equal wherever they go."""
+    check_options(options)
+    settled: Options = {name: value for name, value in sorted(options.items()) if value is not None}  # type: ignore[assignment]
+    if (only := options.get("vocabulary")) is not None:
+        settled["vocabulary"] = read_words(only)
+    if (never := options.get("exclude")) is not None:
+        settled["exclude"] = read_words(never)
+    return settled
 
 
 def fingerprint(*facts: object) -> str:

@@ -33,6 +33,10 @@ class Journal:
         self.had_chunks = lines.seek(0, 2) > 0
         self._ends = 0, 0
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._ends[1]
+
     def recall(self, fingerprint: str) -> Counts | None:
         """The next chunk's counts, if an earlier run made it from the same."""
         self._go_to_the_end()
@@ -69,7 +73,8 @@ def journal_for(output: Path) -> Iterator[Journal]:
     folder = output.with_name(f"{output.name}.unfinished")
     if folder.exists() and not (folder.is_dir() and all(map(_is_ours, folder.iterdir()))):
         raise OutputError(f"{folder} is in the way, and is not an unfinished output. Move it, or choose another name.")
-    folder.mkdir(parents=True, exist_ok=True)
+    with room_for(output):
+        folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / _LOCK).acquire(blocking=False)
     except Timeout:
@@ -86,6 +91,16 @@ def journal_for(output: Path) -> Iterator[Journal]:
             shutil.rmtree(folder, ignore_errors=True)
             raise
     shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def room_for(output: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(
+            f"Cannot write {output}: {error.strerror or error}. Once that is mended, the same command goes on."
+        ) from error
 
 
 def _is_ours(path: Path) -> bool:

@@ -1,7 +1,6 @@
 """Annotate every picture of a collection from the others, as `searchannot mine` does."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import BinaryIO, Unpack
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from indexing.arrays import Ints
 from searchannot.annotation.own_pictures import OwnPictures
 from searchannot.api import Collection
-from searchannot.batch.job import Done, Job
+from searchannot.batch.job import Annotate, Job
 from searchannot.batch.running import JobReport, Run
 from searchannot.batch.workers import Workers
 from searchannot.files import PathLike
@@ -38,11 +37,10 @@ def mine(
     """
     opened = Collection.of(collection)
     target, suffix = destination(output, overwrite=overwrite)
-    job = Job.of(opened, options, suffix, marked=True)
-    job.prepared(_prepare)
+    crew, job = Workers(workers, scheduler), Job.of(opened, options, _prepare, suffix, marked=True)
     tasks = ((str(rows[0]), rows) for rows in _tasks(opened))
-    run = Run(job, tasks, partial(_work, job), Workers(workers, scheduler), True, "Mining", len(opened), progress)
-    return run.into(target)
+    run = Run(job=job, tasks=tasks, workers=crew, stage="Mining", total=len(opened), progress=progress)
+    return run.into(target, overwrite=overwrite)
 
 
 def _tasks(collection: Collection) -> Iterator[Ints]:
@@ -54,9 +52,5 @@ def _tasks(collection: Collection) -> Iterator[Ints]:
             yield rows
 
 
-def _prepare(collection: Collection, options: Options) -> OwnPictures:
-    return OwnPictures(collection.pipeline(options))
-
-
-def _work(job: Job, rows: Ints) -> Done:
-    return job.done(job.prepared(_prepare).annotate(rows))
+def _prepare(collection: Collection, options: Options) -> Annotate[Ints]:
+    return OwnPictures(collection.pipeline(options)).annotate

@@ -3,23 +3,21 @@
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, Generic, TypeVar
+from typing import BinaryIO, Generic, TypeVar, cast
 
 from searchannot.batch.job import Done, Job, fingerprint
-from searchannot.batch.journal import Chunk, Counts, Journal, journal_for
+from searchannot.batch.journal import Chunk, Counts, Journal, journal_for, room_for
 from searchannot.batch.workers import Workers
-from searchannot.errors import OutputError, SourceError
-from searchannot.outputs import format_of
-from searchannot.progress import Progress
+from searchannot.errors import SourceError
+from searchannot.outputs import destination, format_of
+from searchannot.progress import Progress, SkipWarnings, silent
 
 _log = logging.getLogger(__name__)
 _Task = TypeVar("_Task")
-_MOST_WARNINGS = 20
 
 
 @dataclass(frozen=True)
@@ -38,45 +36,47 @@ class JobReport:
     seconds: float = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Run(Generic[_Task]):
-    job: Job
+    job: Job[_Task]
     #: Each with a fingerprint of its inputs. They must be cut in the same places every time.
     tasks: Iterator[tuple[str, _Task]]
-    work: Callable[[_Task], Done]
     workers: Workers
-    #: Whether `work` may go to other processes of this machine.
-    portable: bool
+    #: Whether the job may go to other processes of this machine.
+    portable: bool = True
     stage: str
     total: int | None
     progress: Progress
 
-    def into(self, output: Path | BinaryIO) -> JobReport:
+    def into(self, output: Path | BinaryIO, *, overwrite: bool) -> JobReport:
         started, totals = time.monotonic(), Counter[str]()
         if isinstance(output, Path):
-            self._into_file(output, totals)
+            self._into_file(output, totals, overwrite=overwrite)
         else:
             for _, chunk in self._chunks(self.tasks, totals):
                 output.write(chunk.content)
                 output.flush()
+        if not totals["annotated"]:
+            raise SourceError("Found no usable picture in what was given.")
         return JobReport(**totals, seconds=time.monotonic() - started)
 
-    def _into_file(self, output: Path, totals: Counter[str]) -> None:
+    def _into_file(self, output: Path, totals: Counter[str], *, overwrite: bool) -> None:
         form = format_of(self.job.suffix)
         with journal_for(output) as journal:
-            header = form.header(marked=self.job.marked)
             for name, chunk in self._chunks(self._remaining(journal, totals), totals):
                 # The header goes with the first chunk, so that a run which fails at once leaves nothing behind.
-                is_first = _rows(totals) == _rows(chunk.counts)
-                with _room_for(output):
-                    journal.append(name, chunk._replace(content=header * is_first + chunk.content))
-            with _room_for(output):
-                form.seal(journal.finish(), output)
+                header = form.header(marked=self.job.marked) if journal.is_empty else b""
+                with room_for(output):
+                    journal.append(name, chunk._replace(content=header + chunk.content))
+            if totals["annotated"]:
+                destination(output, overwrite=overwrite)  # Someone may have put a file there meanwhile.
+                with room_for(output):
+                    form.seal(journal.finish(), output)
 
     def _remaining(self, journal: Journal, totals: Counter[str]) -> Iterator[tuple[str, _Task]]:
         """Pass over the tasks that an earlier run has done, and count their rows."""
         remaining: list[tuple[str, _Task]] = []
-        advance = self.progress("Checking the unfinished output", None) if journal.had_chunks else _unheard
+        advance = (self.progress if journal.had_chunks else silent)("Checking the unfinished output", None)
         for inputs, task in self.tasks:
             if (counts := journal.recall(fingerprint(self.job.key, inputs))) is None:
                 remaining.append((inputs, task))
@@ -90,39 +90,31 @@ class Run(Generic[_Task]):
         return chain(remaining, self.tasks)
 
     def _chunks(self, tasks: Iterable[tuple[str, _Task]], totals: Counter[str]) -> Iterator[tuple[str, Chunk]]:
-        names, warnings = deque[str](), 0
+        skips = SkipWarnings("Their rows give the reasons.")
         advance = self.progress(self.stage, self.total and max(self.total - totals["resumed"], 1))
-
-        def named() -> Iterator[_Task]:
-            for inputs, task in tasks:
-                names.append(fingerprint(self.job.key, inputs))
-                yield task
-
-        for chunk, failures in self.workers.map(self.work, named(), portable=self.portable):
-            for failure in failures:
-                if (warnings := warnings + 1) <= _MOST_WARNINGS:
-                    _log.warning("Skipped %s: %s", *failure)
-                elif warnings == _MOST_WARNINGS + 1:
-                    _log.warning("More are skipped. Their rows give the reasons.")
+        for inputs, (chunk, failures) in self._results(tasks):
+            for name, error in failures:
+                skips.warn(name, error)
             totals.update(chunk.counts)
             advance(_rows(chunk.counts))
-            yield names.popleft(), chunk
-        if not totals["annotated"]:
-            raise SourceError("Found no usable picture in what was given.")
+            yield fingerprint(self.job.key, inputs), chunk
+
+    def _results(self, tasks: Iterable[tuple[str, _Task]]) -> Iterator[tuple[str, Done]]:
+        """This process has the collection open as it was, so it does the tasks that a worker cannot."""
+        sent, warned = deque[tuple[str, _Task]](), False
+
+        def sending() -> Iterator[_Task]:
+            for named in tasks:
+                sent.append(named)
+                yield named[1]
+
+        for done in self.workers.map(self.job, sending(), portable=self.portable):
+            inputs, task = sent.popleft()
+            if done is None and not warned:
+                warned = True
+                _log.warning("The collection changed before a worker could open it. Its tasks run here, more slowly.")
+            yield inputs, done or cast(Done, self.job(task))
 
 
 def _rows(counts: Counts) -> int:
     return counts["annotated"] + counts["skipped"]
-
-
-def _unheard(steps: int) -> None: ...
-
-
-@contextmanager
-def _room_for(output: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(
-            f"Cannot write {output}: {error.strerror or error}. Once that is mended, the same command goes on."
-        ) from error

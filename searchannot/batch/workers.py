@@ -38,8 +38,8 @@ class Workers:
         if self.count is not None and not 1 <= self.count <= _MOST_WORKERS:
             raise SettingsError(f"workers must be from 1 to {_MOST_WORKERS:,}, not {self.count}.")
 
-    def can_encode(self, settings: EncoderSettings, *, own_encoder: bool) -> bool:
-        """Whether encoding is for other processes. On one machine, threads share a model and spread it well."""
+    def encode_in_processes(self, settings: EncoderSettings, *, own_encoder: bool) -> bool:
+        """On one machine, threads share a model and spread it well. Raises if the encoder cannot go where it must."""
         if self.scheduler and own_encoder:
             raise SettingsError("An encoder of your own cannot be sent to a cluster. Leave out the scheduler.")
         return bool(self.scheduler) or (not own_encoder and not has_weights(settings.model))

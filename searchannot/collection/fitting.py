@@ -35,6 +35,7 @@ _PHRASES_PER_PICTURE, _FEWEST_PHRASES, _MOST_PHRASES = 0.6, 200, 8000
 _BATCH = 256
 
 
+@one_blas_thread()
 def fit_model(
     segments: Segments,
     vocabulary: Vocabulary,
@@ -77,8 +78,7 @@ def fit_model(
 
     annotator, retriever = assemble(segments, model, settings)
     found = _examples(retriever, model, sample[:examples], settings, fitted)
-    with one_blas_thread():
-        annotator, quality = tune(annotator, list(found), progress("Tuning on the collection's own text", 4))
+    annotator, quality = tune(annotator, list(found), progress("Tuning on the collection's own text", 4))
     return replace(
         model, ranker=annotator.ranker, tuning=replace(tuning, parameters=annotator.parameters, quality=quality)
     )

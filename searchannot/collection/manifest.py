@@ -16,6 +16,8 @@ from searchannot.sources.fields import Columns
 
 FORMAT = 2
 FILE = "collection.json"
+#: As a glob.
+PART_NAMES = "[0-9a-f]" * 12
 #: The manifest ends with the SHA-256 of all that comes before.
 _SEAL = b',\n "checksum": "%b"\n}\n'
 

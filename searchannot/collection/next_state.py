@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from indexing.arrays import Ints
+from indexing.threads import one_blas_thread
 from mining.vocabulary import Tokeniser
 from searchannot.collection.draft import write_segment
 from searchannot.collection.fitting import TextTower, fit_model
@@ -68,6 +69,7 @@ def after_build(
     return rebuilt(root, old, change, settings, tower, progress)
 
 
+@one_blas_thread()  # Sums round by how they are shared out, and a collection must not depend on the cores.
 def amended(old: Store, change: Revision, progress: Progress) -> State:
     """The new pictures go into one segment with those of the last few small ones. Nothing is fitted."""
     settings, segments, vocabulary = old.manifest.settings, old.manifest.segments, old.model.vocabulary
@@ -81,6 +83,7 @@ def amended(old: Store, change: Revision, progress: Progress) -> State:
     return State(segments, model, old.manifest.changes + (change.count or len(change.removed)), _fitted_to(old))
 
 
+@one_blas_thread()
 def rebuilt(
     root: Path, old: Store | None, change: Revision, settings: Settings, tower: TextTower | None, progress: Progress
 ) -> State:

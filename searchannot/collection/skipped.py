@@ -12,26 +12,22 @@ from typing import IO, Any
 
 from searchannot.collection.manifest import Manifest
 from searchannot.files import printable, relative, replacing
+from searchannot.progress import SkipWarnings
 from searchannot.sources import Source, pooled
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 
 FILE, RETRIES = "skipped.jsonl", "retry.jsonl"
-_MOST_WARNINGS = 20
 _log = logging.getLogger(__name__)
 
 
 class SkipLog:
     def __init__(self, root: Path, inputs: IO[str], retries: IO[str]) -> None:
         self._root, self._inputs, self._retries = root, inputs, retries
-        self._count, self._marked = 0, set[tuple[Path, ...]]()
+        self._warnings, self._marked = SkipWarnings(f"{root / FILE} will list them."), set[tuple[Path, ...]]()
 
     def add(self, source: Source, item: Item) -> None:
-        self._count += 1
-        if self._count <= _MOST_WARNINGS:
-            _log.warning("Skipped %s: %s", item.key, item.error)
-        elif self._count == _MOST_WARNINGS + 1:
-            _log.warning("More are skipped, and will be listed in %s.", self._root / FILE)
+        self._warnings.warn(item.key, item.error)
         self._list(source, item, item.error)
 
     def add_unread(self, source: Source, item: Item) -> None:

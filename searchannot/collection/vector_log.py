@@ -12,6 +12,14 @@ FILE = "staging.sqlite"
 _SECONDS_BETWEEN_COMMITS = 2
 
 
+def is_ours(root: Path) -> bool:
+    """Whether the file is such a log, or the start of one. One that cannot be read is reported when it is used."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(root / FILE)) as database:
+        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        return tables <= {"encoder", "vectors", "settings", "entries", "pictures"}
+    return True
+
+
 def unfinished_settings(root: Path) -> Settings | None:
     """Those of the build that left its log here."""
     if (root / FILE).is_file():

@@ -79,7 +79,7 @@ def _is_ours(root: Path) -> bool:
     if not root.is_dir():
         return False
     names = {path.name for path in root.iterdir() if not path.name.startswith(".")}
-    return bool(names & {manifest.FILE, vector_log.FILE}) or names <= {_LOCK}
+    return manifest.FILE in names or names <= {_LOCK} or (vector_log.FILE in names and vector_log.is_ours(root))
 
 
 def _sweep(root: Path) -> None:
@@ -92,6 +92,6 @@ def _sweep(root: Path) -> None:
         named = set()
     else:
         return
-    for folder in (*root.glob(f"{SEGMENTS}/*"), *root.glob(f"{MODELS}/*")):
+    for folder in (*root.glob(f"{SEGMENTS}/{manifest.PART_NAMES}"), *root.glob(f"{MODELS}/{manifest.PART_NAMES}")):
         if folder not in named:
             shutil.rmtree(folder, ignore_errors=True)  # Windows keeps files that a reader has open.

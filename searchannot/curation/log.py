@@ -3,6 +3,7 @@
 Readers take no lock, and writers take one of their own, so nobody waits for a `build`.
 """
 
+import io
 import json
 import os
 import secrets
@@ -43,8 +44,8 @@ class Log:
     def verdict_on(self, digest: str, fingerprint: str = "") -> Verdict | None:
         return self.verdicts.get(digest) or self._by_fingerprint.get(fingerprint)
 
-    def caught_up(self) -> "Log":
-        """With the lines written since. A last line without its end is a crash's, or is still being written."""
+    def caught_up(self, size: int | None = None) -> "Log":
+        """With the lines since, up to `size` bytes. A line without its end is a crash's, or is being written."""
         path = self.root / FILE
         try:
             with path.open("rb") as file:
@@ -52,17 +53,18 @@ class Log:
                 intact = header == self.header and os.fstat(file.fileno()).st_size >= self.size
                 known = self if intact else Log(self.root, {}, _checked(header, path), len(header))
                 file.seek(known.size)
-                lines = [line for line in file if line.endswith(b"\n")]
+                rest = io.BytesIO(file.read(None if size is None else max(size - known.size, 0)))
+                lines = [line for line in rest if line.endswith(b"\n")]
         except FileNotFoundError:
             return Log(self.root) if self.header else self
         if not lines:
             return known
-        verdicts, size, crc = dict(known.verdicts), known.size, known.crc
+        verdicts, read, crc = dict(known.verdicts), known.size, known.crc
         for line in lines:
-            verdict = _parsed(line, path, size)
-            verdicts[verdict.digest], size, crc = verdict, size + len(line), zlib.crc32(line, crc)
+            verdict = _parsed(line, path, read)
+            verdicts[verdict.digest], read, crc = verdict, read + len(line), zlib.crc32(line, crc)
         standing = {digest: verdict for digest, verdict in verdicts.items() if not verdict.is_blank}
-        return Log(self.root, standing, header, size, crc, known.lines + len(lines))
+        return Log(self.root, standing, header, read, crc, known.lines + len(lines))
 
     @contextmanager
     def locked(self) -> Iterator["Log"]:

@@ -27,8 +27,12 @@ class Curation:
     tokeniser: SharedTokeniser
 
     @classmethod
-    def open(cls, store: Store) -> Self:
-        return cls(Log(store.root), Catalogue(store, ()), SharedTokeniser(store)).caught_up()
+    def open(cls, store: Store, log_size: int | None = None) -> Self:
+        """As it is now, or as it was when the log had this size."""
+        empty = cls(Log(store.root), Catalogue(store, ()), SharedTokeniser(store))
+        if log_size is None:
+            return empty.caught_up()
+        return empty._at(empty.log.caught_up(log_size)) if log_size else empty
 
     def caught_up(self) -> Self:
         log = self.log.caught_up()

@@ -12,7 +12,7 @@ from searchannot.encoding import digest_of
 from searchannot.evaluation.keywords import DEEPEST, Evaluation, Truth, evaluate_annotations, key_of, read_truth
 from searchannot.inputs import Picture, items_of
 from searchannot.options import Options
-from searchannot.progress import Progress, silent
+from searchannot.progress import Progress, SkipWarnings, silent
 from searchannot.results import Annotation
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
@@ -46,10 +46,10 @@ def evaluate(
             yield item
 
     def pairs() -> Iterator[tuple[Annotation, Truth]]:
-        options["top"] = DEEPEST
+        options["top"], skips = DEEPEST, SkipWarnings("`annotate` lists them all.")
         for annotation in opened.annotate_items(items(), **options):
             if annotation.error:
-                _log.warning("Skipped %s: %s", annotation.id, annotation.error)
+                skips.warn(annotation.id, annotation.error)
             advance(1)
             yield annotation, waiting.popleft()
 

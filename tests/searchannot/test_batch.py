@@ -3,23 +3,34 @@
 import io
 import json
 import os
+import pickle
 import resource
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 import searchannot
 from bench.kills import COMMANDS, Trial
 from bench.processes import command
+from indexing.threads import one_blas_thread
 from searchannot import OutputError, SettingsError, WorkerError
-from searchannot.batch import workers
+from searchannot.batch import mining, workers
+from searchannot.batch.job import Job
+from searchannot.batch.running import Run
+from searchannot.batch.slot import Slot
 from searchannot.batch.workers import Workers
+from searchannot.progress import silent
 
 SUFFIXES = [".jsonl", ".csv", ".parquet"]
 
@@ -141,6 +152,70 @@ def test_worker_processes_give_the_same_rows(topics, clean, monkeypatch):
     assert rows.getvalue() == clean
     with pytest.raises(WorkerError, match="was killed"):
         list(Workers(2).map(lambda code: code and os._exit(code), [0, 1]))
+
+
+@pytest.mark.parametrize("change", ["decide", "remove"])
+def test_a_job_keeps_its_state_though_the_collection_changes_before_workers_open_it(topics, tmp_path, caplog, change):
+    opened = searchannot.Collection(shutil.copytree(topics.collection, tmp_path / "c"))
+    opened.decide(searchannot.Stored("base/1"), accept=["moon"])
+    job, rows = Job.of(opened, {}, mining._prepare, ".jsonl", marked=True), np.arange(len(opened))[::10]
+    if change == "decide":
+        opened.decide(searchannot.Stored(opened.store.segments.id_of(0)), accept=["sun"])
+    else:
+        searchannot.remove("base/2", opened)
+    elsewhere = SimpleNamespace(map=lambda work, tasks, portable: map(pickle.loads(pickle.dumps(work)), tasks))
+    run = Run(job=job, tasks=iter([("", rows)]), workers=elsewhere, stage="", total=None, progress=silent)
+    run.into(output := io.BytesIO(), overwrite=False)
+    assert output.getvalue() == job(rows).chunk.content
+    assert ("run here" in caplog.text) == (change == "remove")
+
+
+def test_an_idle_worker_lets_go():
+    slot = Slot(0.05)
+    held = weakref.ref(slot.get("job", set))
+    assert held() is not None
+    wait_for(lambda: held() is None)
+
+
+def test_a_build_does_not_depend_on_the_cores(topics, tmp_path):
+    def checksums(folder):
+        return [part.checksums for part in searchannot.Collection(folder).store.manifest.parts]
+
+    searchannot.build(topics.base, tmp_path / "c", topics.base.with_name("settings.toml"), workers=1)
+    assert checksums(tmp_path / "c") == checksums(topics.collection)
+
+
+def test_any_thread_can_limit_blas():
+    def threads():
+        with one_blas_thread():
+            return {pool["num_threads"] for pool in threadpool_info() if pool.get("threading_layer") == "pthreads"}
+
+    with ThreadPoolExecutor(1) as pool:
+        assert threads() | pool.submit(threads).result() | threads() <= {1}
+
+
+def test_a_file_that_appears_meanwhile_is_kept_and_a_job_without_rows_leaves_nothing(topics, built, tmp_path):
+    def progress(stage, total):
+        output.write_text("mine")
+        return lambda steps: None
+
+    with pytest.raises(OutputError, match="--overwrite"):
+        searchannot.annotate(topics.queries, topics.collection, output := tmp_path / "out.csv", progress=progress)
+    assert output.read_text() == "mine"
+    (bad := tmp_path / "bad.jpg").write_text("?")
+    with pytest.raises(searchannot.SourceError):
+        searchannot.annotate(bad, built, tmp_path / "none.csv")
+    assert not list(tmp_path.glob("none*"))
+
+
+def test_a_writer_deletes_nothing_of_anothers(topics, tmp_path):
+    (model := shutil.copytree(topics.collection, tmp_path / "c") / "models/my-siglip").mkdir()
+    searchannot.remove("base/1", tmp_path / "c")
+    assert model.exists()
+    with closing(sqlite3.connect(model / "staging.sqlite")) as database:
+        database.execute("CREATE TABLE users (name)")
+    with pytest.raises(searchannot.CollectionError, match="not a collection"):
+        searchannot.build(topics.base, model)
 
 
 def test_workers_and_a_scheduler_exclude_each_other():
