@@ -14,8 +14,6 @@ from mining.ranker import SIGNALS, Ranker
 _FOLDS, _UNITS, _PENALTY, _ITERATIONS = 4, 16, 3.0, 150
 # Most candidates are wrong and have hardly a vote. One in so many of those stands for the rest.
 _THINNING, _FEW_VOTES = 8, 0.03
-# Where texts are long, many candidates are right, and so few units have no use for more of them than this.
-_MOST_KEPT = 80_000
 _Fold = tuple[Ranker, Floats]
 
 
@@ -33,7 +31,6 @@ def fit_ranker(
     """
     mean, deviation = signals.mean(axis=0), signals.std(axis=0) + 1e-6
     weights = np.where(right | (signals[:, SIGNALS.index("votes")] > _FEW_VOTES), 1, _THINNING)
-    weights = weights * max(1.0, float(np.sum(1 / weights)) / _MOST_KEPT)
     kept = np.random.default_rng(0).random(len(right)) * weights < 1
     bounds = signals.min(axis=0), signals.max(axis=0)
 
