@@ -101,12 +101,13 @@ def tuned(corpus, lists, k, recall):
 
     index = faiss.read_index(str(path := Lists(corpus, lists).stored(CODEC)))
     ivf = faiss.extract_index_ivf(index)
-    while True:
+    while ivf.nprobe < lists // 8:
         started, found = time.perf_counter(), index.search(corpus.queries, k)[1]
         seconds = time.perf_counter() - started
         if (reached := corpus.recall(found)) >= recall - 0.002:
             return seconds, path, ivf.nprobe, reached
         ivf.nprobe += 1 + ivf.nprobe // 15
+    raise RuntimeError(f"{path} reaches a recall of only {reached:.3f}.")
 
 
 def speed(sets):

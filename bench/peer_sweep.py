@@ -106,7 +106,8 @@ class Lists:
                 transform.niter, transform.niter_pq_0, transform.max_train_points = 15, 10, 20_000
                 ivf.do_polysemous_training = False
             if (path := self.corpus.folder / f"{codec}.rotation").exists():  # It hardly depends on the lists.
-                faiss.copy_array_to_vector(faiss.vector_to_array(faiss.read_VectorTransform(str(path)).A), transform.A)
+                trained = faiss.read_VectorTransform(str(path))  # Its matrix lives only as long as it does.
+                faiss.copy_array_to_vector(faiss.vector_to_array(trained.A), transform.A)
                 transform.is_trained = transform.is_orthonormal = True
             else:
                 transform.train(sample - self.centroids[self.labels[: len(sample)]])  # It is residuals that are coded.
