@@ -12,6 +12,7 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from indexing.threads import core_count, on_cores, ordered_map, running_ahead
+from searchannot.collector import collect_rarely
 from searchannot.encoders import has_weights
 from searchannot.errors import SettingsError, WorkerError
 from searchannot.settings import EncoderSettings
@@ -58,7 +59,7 @@ class Workers:
         elif not portable:  # One task's last stage, which has one thread, overlaps the next one's first.
             yield from ordered_map(work, tasks, ahead=2 + count // 16)
         else:
-            yield from _for_a_while(work, tasks)
+            yield from _for_a_while(work, tasks, 0 if self.count else _SECONDS_ALONE)
             for first in tasks:
                 yield from _in_processes(_OnOneCore(work), chain([first], tasks), count)
 
@@ -72,10 +73,10 @@ class _OnOneCore:
             return self.work(task)
 
 
-def _for_a_while(work: Callable[[_Task], _Result], tasks: Iterator[_Task]) -> Iterator[_Result]:
+def _for_a_while(work: Callable[[_Task], _Result], tasks: Iterator[_Task], seconds: float) -> Iterator[_Result]:
     """The first task is not counted: it loads or compiles the kernels, which workers then find in the cache."""
     yield from map(work, islice(tasks, 1))
-    deadline = time.monotonic() + _SECONDS_ALONE
+    deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and (some := list(islice(tasks, 1))):
         yield work(*some)
 
@@ -105,5 +106,6 @@ def _serve(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    collect_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -24,6 +24,7 @@ from searchannot.cli import (
     serve,
     verify,
 )
+from searchannot.collector import collect_rarely
 from searchannot.errors import SearchannotError
 
 app = typer.Typer(
@@ -71,9 +72,7 @@ def _options(
 def main() -> None:
     from indexing.errors import IndexingError
 
-    # Importing makes half a million objects that last. At the usual threshold, they would be searched many times.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    collect_rarely()
     try:
         app(prog_name="searchannot")
     except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.

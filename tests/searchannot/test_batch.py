@@ -25,7 +25,7 @@ from bench.kills import COMMANDS, Trial
 from bench.processes import command
 from indexing.threads import one_blas_thread
 from searchannot import OutputError, SettingsError, WorkerError
-from searchannot.batch import mining, workers
+from searchannot.batch import mining
 from searchannot.batch.job import Job
 from searchannot.batch.running import Run
 from searchannot.batch.slot import Slot
@@ -146,8 +146,7 @@ def test_nothing_of_anothers_is_overwritten(topics, tmp_path):
     assert output.read_text() == notes.read_text() == "mine"
 
 
-def test_worker_processes_give_the_same_rows(topics, clean, monkeypatch):
-    monkeypatch.setattr(workers, "_SECONDS_ALONE", 0)
+def test_worker_processes_give_the_same_rows(topics, clean):
     searchannot.mine(topics.collection, rows := io.BytesIO(), workers=2)
     assert rows.getvalue() == clean
     with pytest.raises(WorkerError, match="was killed"):
