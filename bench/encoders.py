@@ -8,8 +8,9 @@ import os
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -124,6 +125,26 @@ def li2006(sets):
     table(f"li2006 on {_CRAWL:,} JPEGs, on {cores} cores", ["", "pictures a second", "× decoding"], rows)
 
 
+def fitting(sets):
+    """The build takes its pictures' vectors from the cache, so their encoding is timed on a part of them."""
+    stages, source, remembered = [], sets.data / "flickr8k/reference", sets.encoder("default")
+    items, real = list(flickr(sets, "reference")), load_encoder(load_settings("default").encoder)
+    encoder = SimpleNamespace(**{name: getattr(remembered, name) for name in ("identity", "input_side", "encode")})
+    encoder.text_tower = real.text_tower
+
+    def progress(stage, size):
+        stages.append((stage, time.perf_counter()))
+        return lambda steps: None
+
+    with tempfile.TemporaryDirectory(dir=sets.work) as name:
+        searchannot.build(source, Path(name, "c"), encoder=encoder, progress=progress)
+        progress("", None)
+    encoding = len(items) / rate(lambda some: list(encode_items(some, real)), items)
+    times = [("encoding", encoding), *((name, stop - start) for (name, start), (_, stop) in pairwise(stages[1:]))]
+    times.append(("all but encoding", stages[-1][1] - stages[1][1]))
+    table(f"A build of {len(items):,}", ["", "seconds", "× encoding"], ((n, round(t), t / encoding) for n, t in times))
+
+
 def precisions_and_recalls(sets, folder, encoder):
     """Of each query's first five words, of shape (queries, 2)."""
     truths, scores = read_truth(sets.data / "flickr8k/truth.jsonl"), []
@@ -162,6 +183,7 @@ if __name__ == "__main__":
         "default": lambda sets: speed(sets, "default"),
         "fast": lambda sets: speed(sets, "fast"),
         "li2006": li2006,
+        "fitting": fitting,
         "quality-quarter": lambda sets: quality(sets, sets.data / "flickr8k/reference/00000.tar"),
         "quality": lambda sets: quality(sets, sets.data / "flickr8k/reference"),
     }
