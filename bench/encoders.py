@@ -30,7 +30,7 @@ from searchannot.settings import load_settings
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns
 
-_SECONDS, _BATCH = 8, 16
+_SECONDS, _ROUNDS, _BATCH = 3, 3, 16
 _CRAWL = 30_000
 _PROCESSORS = {"default": "SiglipImageProcessorPil", "fast": "BitImageProcessorPil"}
 _MERGING = 0.33
@@ -42,7 +42,7 @@ def flickr(sets, part):
 
 def rate(function, jpegs):
     """Pictures a second, over about _SECONDS. One picture warms it up, and a few more size the run."""
-    if (first := seconds(function, jpegs[:1])) > _SECONDS:  # bfloat16, on a processor without the instructions
+    if (first := seconds(function, jpegs[:1])) > 3 * _SECONDS:  # bfloat16, on a processor without the instructions
         return 1 / first
     few = core_count()
     estimate = few / seconds(function, jpegs[:few])
@@ -94,8 +94,11 @@ def speed(sets, preset):
     merging.identity = whole.encoder.identity
     merging.encode(Image.open(io.BytesIO(jpegs[0])))
     ours = {preset: whole, f"kept_tokens = {_MERGING}": searchannot.Collection(whole.store.root, encoder=merging)}
-    rates = {name: rate(lambda some, c=c: list(c.annotate_all(some)), jpegs) for name, c in ours.items()}
-    scripts = {f"transformers, {dtype}": rate(script(preset, dtype), jpegs) for dtype in ("float32", "bfloat16")}
+    rates = {name: lambda some, c=c: list(c.annotate_all(some)) for name, c in ours.items()}
+    scripts = {f"transformers, {dtype}": script(preset, dtype) for dtype in ("float32", "bfloat16")}
+    # They take turns, and each has its best round, since a shared machine's speed drifts.
+    rounds = [{name: rate(function, jpegs) for name, function in (rates | scripts).items()} for _ in range(_ROUNDS)]
+    rates, scripts = ({name: max(one[name] for one in rounds) for name in side} for side in (rates, scripts))
     rows = ((name, own, *(own / other for other in scripts.values())) for name, own in (rates | scripts).items())
     table(f"From JPEG bytes, on {core_count()} cores", ["", "pictures a second", "× float32", "× bfloat16"], rows)
 

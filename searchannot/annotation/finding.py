@@ -36,7 +36,6 @@ def find(pipeline: Pipeline, keyword: str, top: int) -> list[Hit]:
     passed_over = segments.removed.copy()
     passed_over[holders] = True
     candidates = _candidates(pipeline, np.concatenate([np.array(accepted, int), holders]), passed_over)
-    pipeline.held_out()  # Once, before the threads ask for it.
     mined = ordered_map(lambda query: mined_hit(query.id, pipeline.annotate(query)[0], keyword, language), candidates)
     hits: dict[str, Hit] = {}
     for hit in chain(

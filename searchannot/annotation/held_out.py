@@ -1,5 +1,7 @@
 """Let the lexicon see the collection's own pictures as if their texts had been no part of it."""
 
+import hashlib
+import threading
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -15,6 +17,9 @@ from searchannot.collection.model import distinct_rows
 from searchannot.collection.sampling import draw_sample
 from searchannot.collection.store import Store
 
+_fitting = threading.Lock()
+_latest: dict[object, tuple[Lexicon, Ints, Floats]] = {}
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -28,13 +33,16 @@ class HeldOut:
 
     @classmethod
     def of(cls, store: Store) -> Self:
-        segments, model = store.segments, store.model
-        rows = np.sort(draw_sample(segments, distinct_rows(len(segments.index), model.rows, model.reposts)))
-        phrases = all_phrases(_texts(store, rows), model.vocabulary)
-        descriptions = model.lexicon.descriptions.astype(np.float32)
-        with one_blas_thread():  # So that every worker's sums round alike.
-            fitted = fit_lexicon(model.lexicon.keys, descriptions, segments.index.vectors.take(rows), *phrases)
-        return cls(store, fitted.lexicon, rows, fitted.leverages)
+        """Only the first segment was there at fitting, so a server need not fit again after each small build."""
+        distinct = distinct_rows(len(store.segments.index), store.model.rows, store.model.reposts)
+        if distinct[: store.segments.row_starts[1]].any():
+            distinct = distinct[: store.segments.row_starts[1]]
+        key = store.root, store.manifest.segments[0].folder, hashlib.sha256(distinct.data).digest()
+        with _fitting:
+            if key not in _latest:
+                _latest.clear()
+                _latest[key] = _fitted(store, np.sort(draw_sample(store.segments, distinct)))
+            return cls(store, *_latest[key])
 
     def looks(self, rows: Ints, vectors: Floats) -> list[Looks]:
         """For rows of the segments. Of a group of copies, only the first was ever counted."""
@@ -49,6 +57,14 @@ class HeldOut:
                 self.lexicon.looks(vectors), pairwise(bounds), places, sampled, strict=True
             )
         ]
+
+
+@one_blas_thread()  # So that every worker's sums round alike.
+def _fitted(store: Store, rows: Ints) -> tuple[Lexicon, Ints, Floats]:
+    lexicon, phrases = store.model.lexicon, all_phrases(_texts(store, rows), store.model.vocabulary)
+    vectors = store.segments.index.vectors.take(rows)
+    fitted = fit_lexicon(lexicon.keys, lexicon.descriptions.astype(np.float32), vectors, *phrases)
+    return fitted.lexicon, rows, fitted.leverages
 
 
 def _texts(store: Store, rows: Ints) -> Texts:
