@@ -1,5 +1,6 @@
 """Follow a collection while other processes build it, remove from it and decide on its pictures."""
 
+import gc
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -12,14 +13,17 @@ from searchannot.curation import log
 class Live:
     def __init__(self, collection: Collection) -> None:
         self._collection, self._lock = collection, threading.Lock()
-        self._seen: object = None
+        self._seen: list[tuple[int, int, int] | None] = []
 
     def __call__(self) -> Collection:
         """The collection as it is now. While nothing changes, that costs two `stat`s."""
         with self._lock:
             stamps = [_stamp(self._collection.store.root / name) for name in (manifest.FILE, log.FILE)]
             if stamps != self._seen:
+                is_rebuilt = self._seen and stamps[0] != self._seen[0]
                 self._collection, self._seen = self._collection.refreshed(), stamps
+                if is_rebuilt:
+                    gc.collect()  # An old state is few objects and much memory, so it would wait long for this.
             return self._collection
 
 
