@@ -76,6 +76,8 @@ def reporting() -> Iterator[Progress]:
     log, handler = logging.getLogger("searchannot"), _Log()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
+    # Dask logs tracebacks when it loses its scheduler, and we say that in a line.
+    logging.getLogger("distributed.client").disabled = True
     columns = bars.TextColumn("{task.description}"), bars.BarColumn(20), _Pace()
     display = bars.Progress(
         *columns, console=messages, disable=not messages.is_terminal, transient=True, redirect_stdout=False
