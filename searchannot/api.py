@@ -78,9 +78,11 @@ class Collection:
 
     def refreshed(self) -> Self:
         """The collection as it is now, after what other processes have built, removed and decided."""
-        if (manifest := Manifest.read(self.store.root)) != self.store.manifest:
-            loaded = vars(self).get("encoder") if manifest.encoder == self.store.manifest.encoder else None
-            return type(self)(self.store.root, model=self.model, encoder=self.own_encoder or loaded)
+        if Manifest.read(self.store.root) != self.store.manifest:
+            other = type(self)(self.store.root, model=self.model, encoder=self.own_encoder)
+            if "encoder" in vars(self) and other.store.manifest.encoder == self.store.manifest.encoder:
+                other.encoder = self.encoder
+            return other
         other = copy.copy(self)
         other.curation = self.curation.caught_up()
         return other

@@ -74,9 +74,10 @@ class Reposts:
         return self._replacing(touched, Reposts.of(*members, hashes_of))
 
     def _replacing(self, touched: Flags, new: "Reposts") -> "Reposts":
-        joined = {name: np.concatenate([old[~touched], getattr(new, name)]) for name, old in vars(self).items()}
-        order = np.argsort(joined["rows"], kind="stable")
-        return Reposts(**{name: array[order] for name, array in joined.items()})
+        pairs = (self.rows, new.rows), (self.originals, new.originals), (self.silent, new.silent)
+        rows, originals, silent = (np.concatenate([old[~touched], added]) for old, added in pairs)
+        order = np.argsort(rows, kind="stable")
+        return Reposts(rows[order], originals[order], silent[order])
 
 
 def typical_distance_of(points: Floats) -> float:

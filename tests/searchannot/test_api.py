@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -69,3 +71,11 @@ def test_a_folder_and_an_open_collection_are_interchangeable(sample, built):
     assert searchannot.verify(opened) == searchannot.verify(built.resolve())
     photo = sample / "reference"
     assert searchannot.evaluate(built, photo) == searchannot.evaluate(opened, photo)
+
+
+def test_a_refreshed_collection_keeps_its_encoder_without_taking_it_for_the_callers(topics, tmp_path):
+    opened = searchannot.Collection(shutil.copytree(topics.collection, tmp_path / "c"))
+    encoder = opened.encoder
+    searchannot.remove("base/1", opened)
+    assert opened.refreshed().encoder is encoder
+    assert opened.refreshed().own_encoder is None
