@@ -25,7 +25,7 @@ from searchannot.collection.writer import exclusive
 from searchannot.encoders import Encoder, external, load_encoder
 from searchannot.encoding import Encoded, encode_items
 from searchannot.errors import SettingsError, SourceError
-from searchannot.files import PathLike, relative
+from searchannot.files import PathLike, paths_in, relative
 from searchannot.progress import Progress, silent
 from searchannot.settings import Settings, load_settings
 from searchannot.sources import Source, pooled
@@ -85,8 +85,7 @@ def build(
     all, or on the Dask cluster at `scheduler`.
     A source with no usable picture raises SourceError, after the others have been built.
     """
-    paths = [sources] if isinstance(sources, str | os.PathLike) else sources
-    opened = pooled([Source.at(path, columns) for path in paths])
+    opened = pooled([Source.at(path, columns) for path in paths_in(sources)])
     if not opened:
         raise SourceError("No source was given.")
     return _build(opened, Path(collection), config, encoder, Workers(workers, scheduler), progress, restore=restore)

@@ -10,7 +10,7 @@ from mining.vocabulary import Texts
 from searchannot.annotation.retrieval import Neighbours, Retriever
 from searchannot.curation.catalogue import Catalogue
 
-# Reposts are only grouped within a segment, and only if they have text. So the nearest few are measured too.
+# Reposts are grouped only if they have text, and a grouping can miss one. So the nearest few are measured too.
 _MEASURED = 6
 # A copy is within this share of the typical squared distance, or of that to the thousandth neighbour.
 _OF_TYPICAL, _OF_SURROUNDINGS, _SURROUNDINGS = 0.002, 0.02, 1000

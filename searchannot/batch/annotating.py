@@ -1,16 +1,16 @@
 """Annotate sources into a file, as `searchannot annotate -o` does."""
 
-import os
 from collections.abc import Iterable
 from typing import BinaryIO, Unpack
 
 from searchannot.api import Collection
 from searchannot.batch.encoding import in_tasks
-from searchannot.batch.job import Annotate, Job, fingerprint
+from searchannot.batch.job import Annotate, Job
 from searchannot.batch.running import JobReport, Run
 from searchannot.batch.workers import Workers
 from searchannot.encoding import digest_of, encode_items
-from searchannot.files import PathLike
+from searchannot.files import PathLike, paths_in
+from searchannot.hashing import hash_of
 from searchannot.inputs import items_of
 from searchannot.options import Options
 from searchannot.outputs import destination
@@ -38,7 +38,7 @@ def annotate(
     it is complete, and after an interruption the same call goes on from where it stopped.
     """
     opened = Collection.of(collection)
-    paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    paths = paths_in(sources)
     crew = Workers(workers, scheduler)
     portable = crew.encode_in_processes(opened.settings.encoder, own_encoder=opened.own_encoder is not None)
     target, suffix = destination(output, overwrite=overwrite)
@@ -50,7 +50,7 @@ def annotate(
 
 
 def _fingerprint(task: list[Item]) -> str:
-    return fingerprint([(item.key, digest_of(item), item.location, item.error, item.original_size) for item in task])
+    return hash_of([(item.key, digest_of(item), item.location, item.error, item.original_size) for item in task])
 
 
 def _prepare(collection: Collection, options: Options) -> Annotate[list[Item]]:

@@ -1,7 +1,6 @@
 """What a worker needs to know of a job, and what it makes of each task."""
 
 import copy
-import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -13,6 +12,7 @@ from searchannot.batch.journal import Chunk
 from searchannot.batch.slot import Slot
 from searchannot.curation.snapshot import Curation
 from searchannot.errors import CollectionError
+from searchannot.hashing import hash_of
 from searchannot.options import Options, check_options, read_words
 from searchannot.outputs import format_of
 from searchannot.outputs.rows import row_of
@@ -62,7 +62,7 @@ class Job(Generic[_Task]):
     ) -> Self:
         options, collection = _settled(options), copy.copy(collection)
         folder, state, log_size = collection.store.root, collection.state, collection.curation.log.size
-        key = fingerprint(version("searchannot"), folder, state, options, suffix, marked)
+        key = hash_of(version("searchannot"), folder, state, options, suffix, marked)
         here = prepare(collection, options)
         return cls(key, folder, state, log_size, collection.model, options, prepare, suffix, marked, here)
 
@@ -104,7 +104,3 @@ def _settled(options: Options) -> Options:
     if (never := options.get("exclude")) is not None:
         settled["exclude"] = read_words(never)
     return settled
-
-
-def fingerprint(*facts: object) -> str:
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]

@@ -9,10 +9,11 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar, cast
 
-from searchannot.batch.job import Done, Job, fingerprint
+from searchannot.batch.job import Done, Job
 from searchannot.batch.journal import Chunk, Counts, Journal, journal_for, room_for
 from searchannot.batch.workers import Workers
 from searchannot.errors import SourceError
+from searchannot.hashing import hash_of
 from searchannot.outputs import destination, format_of
 from searchannot.progress import Progress, SkipWarnings, silent
 
@@ -78,7 +79,7 @@ class Run(Generic[_Task]):
         remaining: list[tuple[str, _Task]] = []
         advance = (self.progress if journal.had_chunks else silent)("Checking the unfinished output", None)
         for inputs, task in self.tasks:
-            if (counts := journal.recall(fingerprint(self.job.key, inputs))) is None:
+            if (counts := journal.recall(hash_of(self.job.key, inputs))) is None:
                 remaining.append((inputs, task))
                 break
             totals.update(counts, resumed=_rows(counts))
@@ -97,7 +98,7 @@ class Run(Generic[_Task]):
                 skips.warn(name, error)
             totals.update(chunk.counts)
             advance(_rows(chunk.counts))
-            yield fingerprint(self.job.key, inputs), chunk
+            yield hash_of(self.job.key, inputs), chunk
 
     def _results(self, tasks: Iterable[tuple[str, _Task]]) -> Iterator[tuple[str, Done]]:
         """This process has the collection open as it was, so it does the tasks that a worker cannot."""

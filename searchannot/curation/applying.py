@@ -16,8 +16,6 @@ from searchannot.sources.fetch import contents_at
 from searchannot.sources.item import Location
 
 _BATCH = 1024
-
-
 #: Encodes a file's bytes, or takes a vector.
 QueryOf = Callable[[Content], Query]
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from indexing.arrays import Floats
 from searchannot.curation.stems import mentions, stems_of
 from searchannot.errors import SettingsError
+from searchannot.hashing import hash_of
 from searchannot.results import Keyword
 from searchannot.sources.item import Location
 
@@ -25,7 +26,7 @@ def fingerprint_of(vector: Floats) -> str:
 
 def place_of(location: Location) -> str:
     """A hash, so that the log holds no paths."""
-    return hashlib.sha256(ascii((str(location.file), location.member)).encode()).hexdigest()[:32]
+    return hash_of(str(location.file), location.member)
 
 
 def name_in(picture_id: str) -> str:

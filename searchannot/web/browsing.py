@@ -1,6 +1,5 @@
 """The routes that list and show pictures."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,6 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from searchannot.files import printable
+from searchannot.hashing import hash_of
 from searchannot.results import Concept
 from searchannot.sources.item import Location
 from searchannot.web import bodies, listing, replies
@@ -78,5 +78,5 @@ def routes(desk: Desk, upload_bytes: int) -> APIRouter:
 def _tag(place: Location) -> str | None:
     """Browsers ask again each time, so that a removed picture vanishes. This saves decoding the others."""
     with suppress(OSError, ValueError):
-        return f'"{hashlib.sha256(ascii((place, place.file.stat().st_mtime_ns)).encode()).hexdigest()[:24]}"'
+        return f'"{hash_of(place, place.file.stat().st_mtime_ns)[:24]}"'
     return None
