@@ -5,7 +5,7 @@ runs. A second pass, over the first copy of each group, joins the groups that a 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, reduce
 from operator import and_
 
@@ -74,10 +74,10 @@ class Reposts:
         return self._replacing(touched, Reposts.of(*members, hashes_of))
 
     def _replacing(self, touched: Flags, new: "Reposts") -> "Reposts":
-        pairs = (self.rows, new.rows), (self.originals, new.originals), (self.silent, new.silent)
-        rows, originals, silent = (np.concatenate([old[~touched], added]) for old, added in pairs)
-        order = np.argsort(rows, kind="stable")
-        return Reposts(rows[order], originals[order], silent[order])
+        names = [field.name for field in fields(self)]
+        joined = {name: np.concatenate([getattr(self, name)[~touched], getattr(new, name)]) for name in names}
+        order = np.argsort(joined["rows"], kind="stable")
+        return Reposts(**{name: array[order] for name, array in joined.items()})
 
 
 def typical_distance_of(points: Floats) -> float:
