@@ -22,6 +22,7 @@ from searchannot.collection.skipped import sources_to_retry
 from searchannot.collection.staging import staging
 from searchannot.collection.store import Store
 from searchannot.collection.writer import exclusive
+from searchannot.curation.upkeep import count_images
 from searchannot.encoders import Encoder, external, load_encoder
 from searchannot.encoding import Encoded, encode_items
 from searchannot.errors import SettingsError, SourceError
@@ -144,8 +145,10 @@ def _build(
         if not old or following.model_copy(update={"format": old.manifest.format}) != old.manifest:
             following.write(root)
         (root / vector_log.FILE).unlink()
-        images, with_text = Store.open(root).size
-    report = BuildReport(**intake.counts, images=images, images_without_text=images - with_text)
+        new = Store.open(root)
+    report = BuildReport(
+        **intake.counts, images=count_images(new), images_without_text=new.size.images - new.size.with_text
+    )
     if intake.failures:
         raise PartialBuildError(intake.failures, report)
     return report

@@ -12,6 +12,7 @@ from searchannot.collection.store import Store
 from searchannot.collection.vector_log import erase_vectors
 from searchannot.collection.writer import changing
 from searchannot.curation import upkeep
+from searchannot.curation.forgetting import forget_removed
 from searchannot.progress import Progress, silent
 
 
@@ -19,7 +20,7 @@ from searchannot.progress import Progress, silent
 class CompactReport:
     """What `compact` did."""
 
-    #: The removed and replaced pictures whose rows were erased.
+    #: The removed and replaced pictures that were erased.
     erased: int
     images: int
     segments_before: int
@@ -37,11 +38,12 @@ def compact(collection: str | os.PathLike[str], *, progress: Progress = silent) 
         manifest, removals, before = old.manifest, old.model.removals, old.bytes_on_disk
         # An unfinished build keeps its work, but not what it has of the pictures that are going.
         erase_vectors(old.root, lambda digest: old.segments.has_held(digest) or bool(removals.with_digest(digest)))
-        upkeep.erase_history(old.root)
+        forget_removed(old)
+        erased = len(old.model.rows.removed) + upkeep.erase_history(old.root)
         if not _is_compact(old):
             rebuilt(old.root, old, Revision(np.empty(0, int), removals), manifest.settings, None, progress).commit(old)
-        after = Store.open(old.root).bytes_on_disk
-    return CompactReport(len(old.model.rows.removed), old.size.images, len(manifest.segments), before, after)
+        new = Store.open(old.root)
+    return CompactReport(erased, upkeep.count_images(new), len(manifest.segments), before, new.bytes_on_disk)
 
 
 def _is_compact(store: Store) -> bool:

@@ -1,7 +1,7 @@
 """Take pictures out of a collection's results."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +10,10 @@ import numpy as np
 from indexing.arrays import Ints
 from searchannot.collection import skipped
 from searchannot.collection.next_state import Revision, amended
-from searchannot.collection.records import Record
 from searchannot.collection.store import Store
 from searchannot.collection.writer import changing
 from searchannot.curation import upkeep
-from searchannot.curation.verdicts import fingerprint_of
+from searchannot.curation.forgetting import forget_removed, forget_rows
 from searchannot.errors import CollectionError
 from searchannot.progress import Progress, silent
 
@@ -47,7 +46,10 @@ def remove(
     wanted = dict.fromkeys([ids] if isinstance(ids, str) else ids)
     with changing(Path(collection)) as old:
         found = {name: old.segments.row_of_id(name) for name in wanted}
-        confirmed = {name for name in upkeep.confirmed_ids(old.root) & found.keys() if found[name] is None}
+        confirmed = {
+            name: row for name, row in upkeep.confirmed_rows(old).items() if name in found and found[name] is None
+        }
+        found |= confirmed
         absent = [name for name, row in found.items() if row is None and name not in confirmed]
         _check_known([name for name in absent if not old.model.removals.with_id(name)], old)
         rows = np.unique(np.array([row for row in found.values() if row is not None], np.int64))
@@ -60,11 +62,11 @@ def remove(
             state = amended(old, Revision(rows, removals), progress)
             # Whatever is found by way of the rows goes before they do, so that a second run can finish a killed one.
             skipped.forget(old.root, set(names))
-            upkeep.forget(old.root, hashes=set(_hashes(rows, old)))
+            forget_rows(old, rows, sparing=confirmed)
             state.commit(old)
-        if confirmed:
-            upkeep.forget(old.root, ids=confirmed)
-    return RemoveReport(len(rows) + len(confirmed), len(absent), old.size.images - len(rows), copies, near_copies)
+        forget_removed(new := Store.open(old.root), confirmed)
+    removed = len(rows) + sum(row is None for row in confirmed.values())
+    return RemoveReport(removed, len(absent), upkeep.count_images(new), copies, near_copies)
 
 
 def _check_known(unknown: list[str], store: Store) -> None:
@@ -75,11 +77,6 @@ def _check_known(unknown: list[str], store: Store) -> None:
             f"{store.root} has no picture with the id {', '.join(map(repr, unknown[:_MOST_NAMED]))}{more}, "
             f"so nothing was removed. Ids are as `search` prints them, such as {example!r}."
         )
-
-
-def _hashes(rows: Ints, store: Store) -> Iterator[str]:
-    for packed, vector in store.segments.pictures(rows):
-        yield from (Record.unpack(packed).digest.hex(), fingerprint_of(np.frombuffer(vector, np.float16)))
 
 
 def _near_copies(rows: Ints, store: Store) -> tuple[str, ...]:

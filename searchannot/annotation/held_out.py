@@ -45,7 +45,13 @@ class HeldOut:
             return cls(store, *_latest[key])
 
     def looks(self, rows: Ints, vectors: Floats) -> list[Looks]:
-        """For rows of the segments. Of a group of copies, only the first was ever counted."""
+        """A row past the segments was never counted, so nothing of it needs holding out."""
+        stored = rows < len(self.store.segments.index)
+        own, others = iter(self._held(rows[stored], vectors[stored])), iter(self.lexicon.looks(vectors[~stored]))
+        return [next(own if is_stored else others) for is_stored in stored]
+
+    def _held(self, rows: Ints, vectors: Floats) -> list[Looks]:
+        """Of a group of copies, only the first was ever counted."""
         originals = self.store.model.reposts.original_of(rows)
         phrases, owners = all_phrases(_texts(self.store, originals), self.store.model.vocabulary)
         keys = phrase_keys(phrases)

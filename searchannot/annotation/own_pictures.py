@@ -22,11 +22,11 @@ class OwnPictures:
 
     def annotate(self, rows: Ints) -> Iterator[Annotation]:
         annotator, pipeline, most = self._annotator, self._pipeline, self._annotator.settings.neighbours.most
+        rows = self._catalogue.originals(rows)  # The marks are about the text that a picture came with.
         (vectors, _), (own, _) = self._catalogue.vectors(rows), annotator.retriever.texts(rows)
-        stored = rows < self._catalogue.tail_start
         with one_blas_thread():
             found = without_copies(self._catalogue, rows, annotator.retriever.retrieve(vectors, most + 1), most)
-            looks = self._held_out.looks(rows[stored], vectors[stored]) + annotator.lexicon.looks(vectors[~stored])
+            looks = self._held_out.looks(rows, vectors)
             for row, vector, neighbours, seen, (start, stop) in zip(
                 rows.tolist(), vectors, found, looks, pairwise(own.starts), strict=True
             ):
@@ -37,8 +37,11 @@ class OwnPictures:
         name, digest, texts, location = self._catalogue.listing(row)
         miner, language = self._annotator.miner, self._annotator.settings.mining.language
         known = {stem for text in texts for stem in stems_in(text.content, language)}
-        keywords = self._pipeline.keywords(self._annotator, judged, Query(name, vector, digest, location))
+        keywords = self._pipeline.keywords(self._annotator, judged, query := Query(name, vector, digest, location))
         marked = (replace(keyword, new=not known.issuperset(stems_of(keyword.text, language))) for keyword in keywords)
-        doubted = unsupported_tokens(tokens, judged.analysis.mined, judged.scores, miner.vocabulary)
-        pages = judged.analysis.pages
-        return Annotation(name, tuple(marked), location, pages, unsupported=tuple(map(miner.spelling, doubted)))
+        doubted = list(
+            map(miner.spelling, unsupported_tokens(tokens, judged.analysis.mined, judged.scores, miner.vocabulary))
+        )
+        if verdict := self._pipeline.curation.verdict_on(query):
+            doubted = [word for word in doubted if not verdict.accepts(word, language)]
+        return Annotation(name, tuple(marked), location, judged.analysis.pages, unsupported=tuple(doubted))

@@ -94,7 +94,13 @@ class Pipeline:
         return decided[:count]
 
     def _row_of(self, query: Query) -> int | None:
-        return self.curation.catalogue.store.segments.row_of_digest(query.digest) if query.stored else None
+        if not query.stored:
+            return None
+        row, verdict = (
+            self.curation.catalogue.store.segments.row_of_digest(query.digest),
+            self.curation.verdict_on(query),
+        )
+        return self.curation.catalogue.row_of_verdict(verdict) if row is None and verdict else row
 
     def _corrected(self, query: Query, keywords: Keywords, pages: Pages) -> tuple[Keywords, Pages]:
         """A batch's result for one query, which is worked out again if a curator has decided on it."""

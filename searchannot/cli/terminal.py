@@ -46,7 +46,7 @@ class _Compiling(event.Listener):
     def on_start(self, event: event.Event) -> None:
         if not self._told:
             self._told = True
-            messages.print("Compiling for this processor. That takes up to a minute, and is done once.")
+            messages.print("Compiling for this processor. That takes up to a minute, and is kept for later runs.")
 
     def on_end(self, event: event.Event) -> None: ...
 

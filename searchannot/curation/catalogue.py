@@ -12,7 +12,7 @@ from searchannot.collection.store import Store
 from searchannot.curation import kept
 from searchannot.curation.log import Log
 from searchannot.curation.stems import mentions
-from searchannot.curation.verdicts import Verdict, fingerprint_of
+from searchannot.curation.verdicts import TAIL_ID, Verdict, fingerprint_of
 from searchannot.errors import PictureError
 from searchannot.inputs import Query
 from searchannot.results import Neighbour
@@ -76,8 +76,18 @@ class Catalogue:
         """None if its picture is outside the collection."""
         return self._tail_rows.get(verdict.tail_id, segment_row(self.store, verdict))
 
+    def originals(self, rows: Ints) -> Ints:
+        """The same rows, but for those of the tail that stand in for a segment's, which become that."""
+        if not self.tail:
+            return rows
+        return np.where(rows < self.tail_start, rows, self._originals.take(rows - self.tail_start, mode="clip"))
+
     def __contains__(self, name: str) -> bool:
         return name in self._tail_rows or (_is_unicode(name) and self.store.segments.row_of_id(name) is not None)
+
+    def has_lost(self, name: str) -> bool:
+        """Whether this is the id of a removed picture, or of a confirmed one that has been withdrawn."""
+        return bool(self.store.model.removals.with_id(name) or TAIL_ID.match(name)) and name not in self
 
     def listing(self, row: int) -> Listing:
         return _stored(self.store, row) if row < self.tail_start else self.tail[row - self.tail_start].listing
@@ -110,6 +120,10 @@ class Catalogue:
         return gaps / np.float32(self.store.model.tuning.typical_distance**0.5)
 
     @cached_property
+    def _originals(self) -> Ints:
+        return np.array([row if c.shadowed < 0 else c.shadowed for row, c in enumerate(self.tail, self.tail_start)])
+
+    @cached_property
     def _tail_rows(self) -> dict[str | int, int]:
         """By id, and by the row that is shadowed."""
         return {key: row for row, c in enumerate(self.tail, self.tail_start) for key in (c.verdict.tail_id, c.shadowed)}
@@ -123,6 +137,14 @@ def segment_row(store: Store, verdict: Verdict) -> int | None:
     row = segments.row_of_id(verdict.id)
     is_same = row is not None and fingerprint_of(segments.index.vectors.take(np.array([row]))[0]) == verdict.fingerprint
     return row if is_same else None
+
+
+def is_removed(store: Store, verdict: Verdict) -> bool:
+    return bool(store.model.removals.with_digest(bytes.fromhex(verdict.digest)))
+
+
+def is_only_in_tail(store: Store, verdict: Verdict) -> bool:
+    return bool(verdict.files) and segment_row(store, verdict) is None and not is_removed(store, verdict)
 
 
 def _is_unicode(name: str) -> bool:
@@ -141,7 +163,7 @@ def _confirmed(store: Store, verdict: Verdict) -> Confirmed | None:
         own, language = _stored(store, row), store.manifest.settings.mining.language
         texts += tuple(text for text in own.texts if not mentions(text.content, verdict.rejected, language))
         return Confirmed(verdict, own._replace(texts=texts), store.segments.index.vectors.take(np.array([row]))[0], row)
-    if not verdict.files:
+    if not is_only_in_tail(store, verdict):
         return None
     location = Location(kept.path_of(store.root, verdict, min(verdict.files)))
     return Confirmed(

@@ -11,12 +11,18 @@ from searchannot.curation.verdicts import Verdict
 from searchannot.errors import CollectionError
 from searchannot.files import flush_names, replacing
 from searchannot.pictures import Content, shrunk
+from searchannot.sources.item import Location
 
 FOLDER = "curation/tail"
 
 
 def path_of(root: Path, verdict: Verdict, suffix: str) -> Path:
     return root / FOLDER / f"{verdict.digest}{suffix}"
+
+
+def is_kept(location: Location | None) -> bool:
+    """Whether it is one of these files, and so is not a user's."""
+    return location is not None and location.file.parent.match(FOLDER)
 
 
 def keep(root: Path, verdict: Verdict, vector: Floats, content: Content | None) -> Verdict:

@@ -10,10 +10,9 @@ from searchannot.collection.store import Store
 from searchannot.curation import kept
 from searchannot.curation.catalogue import Catalogue, segment_row
 from searchannot.curation.log import Log
-from searchannot.curation.stems import mentions
 from searchannot.curation.tail import SharedTokeniser, Tail
 from searchannot.curation.verdicts import Verdict, fingerprint_of, place_of
-from searchannot.errors import CollectionError
+from searchannot.errors import CollectionError, PictureError
 from searchannot.files import printable
 from searchannot.inputs import Query
 from searchannot.results import Decisions
@@ -62,12 +61,13 @@ class Curation:
     def accepting(self, keyword: str) -> list[Verdict]:
         """Those with an accepted keyword that mentions this one, the latest picture first."""
         language = self.catalogue.store.manifest.settings.mining.language
-        verdicts = list(self.log.verdicts.values())[::-1]
-        return [v for v in verdicts if any(mentions(text, [keyword], language) for text in v.accepted)]
+        return [verdict for verdict in list(self.log.verdicts.values())[::-1] if verdict.accepts(keyword, language)]
 
     def after(self, query: Query, amend: Callable[[Verdict], Verdict]) -> Self:
         """Save a change to the latest verdict on a picture, whichever process wrote that."""
         store, digest, fingerprint = self.catalogue.store, query.digest.hex(), fingerprint_of(query.vector)
+        if store.model.removals.with_digest(query.digest):
+            raise PictureError("That picture was removed from the collection. `build --restore` takes it back.")
         size = query.size if self.verdict_on(query) else _size_of(query)
         row, place = store.segments.row_of_digest(query.digest), place_of(query.location) if query.location else None
         name = printable(query.id) if row is None else store.segments.id_of(row)

@@ -1,38 +1,41 @@
-"""What `remove`, `compact` and `verify` do to a collection's curation. None of it needs the writer's lock."""
+"""Count, erase and check a collection's curation, for the commands that keep it. None of it needs the writer's lock."""
 
-from collections.abc import Collection
 from pathlib import Path
 
+from searchannot.collection.store import Store
 from searchannot.curation import kept
+from searchannot.curation.catalogue import is_only_in_tail, segment_row
 from searchannot.curation.log import FILE, Log
 from searchannot.errors import CollectionError
 
 
-def confirmed_ids(root: Path) -> set[str]:
-    """The ids of the pictures that the tail holds, which no segment knows."""
-    return {verdict.tail_id for verdict in Log(root).caught_up().verdicts.values() if verdict.files}
+def confirmed_rows(store: Store) -> dict[str, int | None]:
+    """By its id in the tail, the row of the segments that holds each confirmed picture, if any does."""
+    verdicts = Log(store.root).caught_up().verdicts.values()
+    return {verdict.tail_id: segment_row(store, verdict) for verdict in verdicts if verdict.confirmed}
 
 
-def forget(root: Path, ids: Collection[str] = (), hashes: Collection[str] = ()) -> int:
-    """Drop the verdicts with these ids in the tail, digests or fingerprints. Returns how many."""
-    if not (log := Log(root).caught_up()).verdicts:
-        return 0
-    with log.locked() as log:
-        doomed = [v for v in log.verdicts.values() if v.tail_id in ids or v.digest in hashes or v.fingerprint in hashes]
-        log.append([verdict.blanked() for verdict in doomed])
-    return len(doomed)
+def count_images(store: Store) -> int:
+    """As `len` of a Collection does, but without reading the tail's files."""
+    verdicts = Log(store.root).caught_up().verdicts.values()
+    return store.size.images + sum(is_only_in_tail(store, verdict) for verdict in verdicts)
 
 
-def erase_history(root: Path) -> None:
-    """Leave on disk only the decisions that stand, and only the files of the pictures that are still confirmed."""
+def erase_history(root: Path) -> int:
+    """Leave on disk only the decisions that stand, and only the files of the pictures that are still confirmed.
+
+    Returns the number of pictures whose files went.
+    """
     if not (log := Log(root).caught_up()).header:
-        return
+        return 0
     with log.locked() as log:
         if log.lines > len(log.verdicts):
             log.rewrite(log.verdicts.values())
         wanted = {kept.path_of(root, verdict, suffix) for verdict in log.verdicts.values() for suffix in verdict.files}
-        for path in {*(root / kept.FOLDER).glob("*"), *(root / kept.FOLDER).parent.glob(".*.partial")} - wanted:
+        unwanted = {*(root / kept.FOLDER).glob("*"), *(root / kept.FOLDER).parent.glob(".*.partial")} - wanted
+        for path in unwanted:
             path.unlink()
+    return sum(path.suffix == ".npy" for path in unwanted)
 
 
 def faults(root: Path) -> dict[Path, str | None]:

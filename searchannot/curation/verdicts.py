@@ -1,6 +1,7 @@
 """What a curator has decided about one picture, and what that does to its keywords."""
 
 import hashlib
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,6 +17,7 @@ from searchannot.results import Keyword
 from searchannot.sources.item import Location
 
 LONGEST_KEYWORD, MOST_KEYWORDS = 100, 500
+TAIL_ID = re.compile("confirmed/[0-9a-f]{12}-")
 _Hash = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 
 
@@ -58,6 +60,10 @@ class Verdict(BaseModel):
     def tail_id(self) -> str:
         """Its id in the collection, if only the tail holds it."""
         return f"confirmed/{self.digest[:12]}-{name_in(self.id)}"
+
+    def accepts(self, keyword: str, language: str) -> bool:
+        """Whether an accepted keyword mentions this one."""
+        return any(mentions(text, [keyword], language) for text in self.accepted)
 
     def blanked(self) -> Self:
         return type(self)(digest=self.digest, fingerprint=self.fingerprint)

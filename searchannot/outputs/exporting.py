@@ -4,8 +4,8 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Literal
 
@@ -53,32 +53,40 @@ def export(
 ) -> ExportReport:
     """Write a file of annotations as XMP sidecars, caption files or a gallery, as `searchannot export` does.
 
-    `on_change` hears of each sidecar or caption. With the `collection`, its curators' decisions apply.
-    A gallery needs it for the evidence.
+    `on_change` hears of each sidecar or caption. With the `collection`, its curators' decisions apply,
+    and its removed pictures are left out. A gallery needs it for the evidence.
     """
     if to not in _OPTIONS:
         raise OutputError(f"Cannot export to {to}. The targets are {', '.join(_OPTIONS)}.")
     for option, given in {"output": output, "preview": preview, "undo": undo, "lightroom": lightroom}.items():
         if given and option not in _OPTIONS[to]:
             raise OutputError(f"--{option} does not apply to --to {to}.")
-    file = Path(annotations)
-    total = sum(1 for _ in selected(read_annotations(file), top, min_score))  # Finds a bad row before any writing.
-    rows, curation = read_annotations(file), None
+    file, curation = Path(annotations), None
     if collection is not None:
         from searchannot.api import Collection  # An export without one is spared the time that this takes.
 
-        opened = Collection.of(collection).refreshed()
-        rows, curation = decided(rows, opened.curation, opened.query), opened.curation
-    rows = selected(rows, top, min_score)
+        curation = (opened := Collection.of(collection).refreshed()).curation
+
+    def is_left_out(row: Annotation) -> bool:
+        return curation is not None and not undo and curation.catalogue.has_lost(row.id)
+
+    tally = Counter(map(is_left_out, selected(read_annotations(file), top, min_score)))  # Finds any bad row first.
+    total, left_out = tally[False], tally[True]
+    if left_out:
+        _log.warning("Left out %s of the pictures, which the collection no longer holds.", f"{left_out:,}")
+    present = filterfalse(is_left_out, read_annotations(file))
+    rows = selected(decided(present, curation, opened.query) if curation else present, top, min_score)
     if to == "html":
-        return _gallery(rows, total, limit, curation, Path(output or file.with_suffix(".html")))
+        return replace(
+            _gallery(rows, total, limit, curation, Path(output or file.with_suffix(".html"))), skipped=left_out
+        )
     folder = Path(output or file.with_name(f"{file.stem}-txt")) if to == "txt" else None
     changes = (
         export_captions(rows, folder, preview=preview)
         if folder
         else export_xmp(rows, lightroom=lightroom, preview=preview, undo=undo)
     )
-    counts, advance = Counter[str](), progress("Exporting", total)
+    counts, advance = Counter(skipped=left_out), progress("Exporting", total)
     for change in changes:
         counts[change.action] += 1
         on_change(change)

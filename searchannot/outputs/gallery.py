@@ -4,6 +4,8 @@ import base64
 import logging
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
@@ -28,7 +30,7 @@ def export_gallery(
     """`catalogue` is of the collection that the annotations came from. Only an earlier gallery is replaced."""
     if path.exists() and not _is_gallery(path):
         raise OutputError(f"{path} exists and is not a gallery. Name another file with -o.")
-    shown, files, captions = list(annotations), {}, {}
+    shown, files, captions = [_without_lost(annotation, catalogue) for annotation in annotations], {}, {}
     for name in _cited(shown):
         if name in catalogue:
             evidence = catalogue.neighbour(catalogue.row_of(name), 1)
@@ -69,6 +71,11 @@ def write_gallery(
     )
     with replacing(path) as partial:
         stream.dump(str(partial), "utf-8", "replace")
+
+
+def _without_lost(annotation: Annotation, catalogue: Catalogue) -> Annotation:
+    keywords = (replace(k, evidence=tuple(filterfalse(catalogue.has_lost, k.evidence))) for k in annotation.keywords)
+    return replace(annotation, keywords=tuple(keywords))
 
 
 def _warn_of_blanks(names: set[str], files: Mapping[str, Path | Location], what: str, remedy: str) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from searchannot.curation.kept import is_kept
 from searchannot.files import replacing
 from searchannot.outputs import xmp_keywords
 from searchannot.outputs.changes import Change
@@ -73,6 +74,8 @@ def _picture_of(annotation: Annotation, undo: bool) -> Path:
         raise ValueError(f"it was not annotated: {annotation.error}")
     if annotation.location is None or annotation.location.member is not None:
         raise ValueError("it is not a file of its own, so it can have no sidecar")
+    if is_kept(annotation.location):
+        raise ValueError("it is the collection's copy of a confirmed picture: annotate the original")
     if not annotation.location.file.is_file():
         raise ValueError(f"{annotation.location.file} is gone: if it has moved, annotate it again")
     return annotation.location.file

@@ -16,6 +16,7 @@ from searchannot.encoding import digest_of
 from searchannot.errors import PictureError
 from searchannot.inputs import Query, Stored
 from searchannot.pictures import shrunk
+from searchannot.results import Decisions
 from searchannot.sources.fetch import contents_at
 from searchannot.sources.item import Location
 from searchannot.web.live import Live
@@ -33,9 +34,11 @@ class Desk:
         self._uploads.put(collection, key := f"upload:{query.digest.hex()}", query)
         return key
 
-    def hold_withdrawn(self, collection: Collection, query: Query) -> None:
-        """A confirmed picture that has left the collection stays at hand like an upload, so that this can be undone."""
-        if query.stored and query.location and query.id not in collection.curation.catalogue:
+    def hold_withdrawn(self, collection: Collection, query: Query, decisions: Decisions) -> None:
+        """A confirmed picture that has left the collection stays at hand like an upload, until that is undone."""
+        if decisions.confirmed_as:
+            self._uploads.drop(collection, decisions.confirmed_as)
+        elif query.stored and query.location and query.id not in collection.curation.catalogue:
             content = query.location.file.read_bytes() if query.location.file.suffix == ".jpg" else None
             held = Query(query.id.partition("-")[2], query.vector, query.digest, content=content)
             self._uploads.put(collection, query.id, held)
@@ -66,7 +69,8 @@ class Desk:
     def _entry(self, name: str) -> Entry | None:
         match = re.fullmatch(r"list:([0-9]{1,12})", name)
         entries = self.worklist.between(int(match[1]), int(match[1]) + 1) if match else []
-        return next((entry for entry in entries if entry.id == name), None)
+        present = (entry for entry in entries if not self.live().curation.catalogue.has_lost(entry.annotation.id))
+        return next((entry for entry in present if entry.id == name), None)
 
 
 def query_of_file(collection: Collection, content: bytes) -> Query:

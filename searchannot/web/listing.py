@@ -66,7 +66,7 @@ def _decided(
 ) -> Iterator[tuple[Entry, Verdict | None, tuple[Keyword, ...]]]:
     """Less those that have been removed from the collection."""
     curation, language = collection.curation, collection.settings.mining.language
-    entries = [entry for entry in entries if not entry.stored or entry.id in curation.catalogue]
+    entries = [entry for entry in entries if not curation.catalogue.has_lost(entry.annotation.id)]
     for entry, verdict in zip(
         entries, verdicts_on([entry.annotation for entry in entries], curation, collection.query), strict=True
     ):

@@ -76,7 +76,7 @@ def routes(desk: Desk) -> APIRouter:
         """Accept, reject or add keywords, undo that, or confirm the picture. The reply is all that is decided on it."""
         collection, changes = desk.live(), body.model_dump(include={"accept", "reject", "undo", "confirm"})
         decisions = collection.decide(query := query_of(collection, body), **changes)
-        desk.hold_withdrawn(collection, query)
+        desk.hold_withdrawn(collection, query, decisions)
         return decisions
 
     @router.get("/decisions")

@@ -30,3 +30,7 @@ class Recent:
             if len(self._queries) > self._most:
                 self._queries.popitem(last=False)
         return query
+
+    def drop(self, collection: Collection, key: Hashable) -> None:
+        with self._lock:
+            self._queries.pop((key, collection.store.manifest.encoder), None)

@@ -227,15 +227,13 @@ def test_upkeep_checks_forgets_and_erases(folder, cat):
     collection = searchannot.Collection(folder)
     name = collection.decide(cat, accept=["secret"], confirm=True).confirmed_as
     collection.decide(Stored("reference/coins-0.jpg"), accept=["drachma"])
-    assert upkeep.confirmed_ids(folder) == {name}
     assert list(upkeep.faults(folder).values()) == [None] * 3
     [vector] = folder.glob("curation/tail/*.npy")
     vector.write_bytes(vector.read_bytes()[:-1] + b"?")
     assert [path for path, fault in upkeep.faults(folder).items() if fault] == [vector]
     with pytest.raises(searchannot.CollectionError, match=name):
         searchannot.Collection(folder)
-    assert upkeep.forget(folder, ids={name}) == 1
-    upkeep.erase_history(folder)
+    assert searchannot.remove(name, folder).removed == searchannot.compact(folder).erased == 1
     assert not list(folder.glob("curation/tail/*"))
     assert b"secret" not in (folder / FILE).read_bytes()
     now = collection.refreshed()

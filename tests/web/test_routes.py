@@ -88,6 +88,25 @@ def test_it_follows_builds_and_removals(serve, folder, sample, tmp_path):
     assert client.get("/health").status_code == client.get("/api/concepts").status_code == 503
 
 
+def test_a_removed_picture_stays_away_after_a_restart(serve, folder, tmp_path):
+    member = "reference/coins-0.jpg"
+    searchannot.write_annotations([searchannot.Collection(folder).annotate(Stored(member))], tmp_path / "mined.jsonl")
+    searchannot.remove(member, folder)
+    client = serve(folder, tmp_path / "mined.jsonl")
+    for route in ("pictures?of=list", "find?keyword=coins"):
+        assert member not in client.get(f"/api/{route}").text
+    assert client.get("/api/image?id=list:0").status_code == 404
+
+
+def test_a_picture_that_was_withdrawn_and_confirmed_again_can_be_removed(serve, folder, sample):
+    name = searchannot.Collection(folder).decide(sample / "views/coins.jpg", accept=["old"], confirm=True).confirmed_as
+    client = serve(folder)
+    for confirm in (False, True):
+        assert client.post("/api/decisions", json={"id": name, "confirm": confirm}).status_code == 200
+    searchannot.remove(name, folder)
+    assert client.get("/api/image", params={"id": name}).status_code == 404
+
+
 def test_a_collection_of_vectors_takes_vectors(serve, vectors):
     client, points = serve(vectors[0]), vectors[1]
     np.save(file := io.BytesIO(), points[25])
