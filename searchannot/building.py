@@ -22,7 +22,7 @@ from searchannot.collection.skipped import sources_to_retry
 from searchannot.collection.staging import staging
 from searchannot.collection.store import Store
 from searchannot.collection.writer import exclusive
-from searchannot.curation.upkeep import count_images
+from searchannot.curation import upkeep
 from searchannot.encoders import Encoder, external, load_encoder
 from searchannot.encoding import Encoded, encode_items
 from searchannot.errors import SettingsError, SourceError
@@ -145,9 +145,9 @@ def _build(
         if not old or following.model_copy(update={"format": old.manifest.format}) != old.manifest:
             following.write(root)
         (root / vector_log.FILE).unlink()
-        new = Store.open(root)
+        upkeep.follow_build(new := Store.open(root))
     report = BuildReport(
-        **intake.counts, images=count_images(new), images_without_text=new.size.images - new.size.with_text
+        **intake.counts, images=upkeep.count_images(new), images_without_text=new.size.images - new.size.with_text
     )
     if intake.failures:
         raise PartialBuildError(intake.failures, report)

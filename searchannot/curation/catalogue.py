@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints
+from indexing.arrays import Flags, Floats, Ints
 from mining.tokens import KEYWORDS, Text
 from searchannot.collection.store import Store
 from searchannot.curation import kept
@@ -17,6 +17,9 @@ from searchannot.errors import PictureError
 from searchannot.inputs import Query
 from searchannot.results import Neighbour
 from searchannot.sources.item import Location
+
+#: A picture with the same vector is sought among so many of the nearest.
+_SOUGHT = 100
 
 
 class UnknownPictureError(PictureError):
@@ -137,6 +140,14 @@ def segment_row(store: Store, verdict: Verdict) -> int | None:
     row = segments.row_of_id(verdict.id)
     is_same = row is not None and fingerprint_of(segments.index.vectors.take(np.array([row]))[0]) == verdict.fingerprint
     return row if is_same else None
+
+
+def twin_row(store: Store, vector: Floats, excluded: Flags) -> int | None:
+    """That of a picture with this very vector, whatever its name and bytes."""
+    index, query = store.segments.index, vector.astype(np.float32)[None]
+    [near] = index.search(query, min(_SOUGHT, len(index)), store.model.tuning.search.plan, excluded).rows
+    same = (index.vectors.take(near := near[near >= 0]) == vector.astype(np.float16)).all(axis=1)
+    return int(near[same][0]) if same.any() else None
 
 
 def is_removed(store: Store, verdict: Verdict) -> bool:

@@ -4,15 +4,12 @@ from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
-from indexing.arrays import Flags, Floats, Ints
+from indexing.arrays import Ints
 from searchannot.collection.records import Record
 from searchannot.collection.store import Store
-from searchannot.curation.catalogue import is_removed, segment_row
+from searchannot.curation.catalogue import is_removed, segment_row, twin_row
 from searchannot.curation.log import Log
 from searchannot.curation.verdicts import Verdict, fingerprint_of, place_of
-
-#: A picture with the same vector is sought among so many of the nearest.
-_SOUGHT = 100
 
 
 def forget_rows(store: Store, rows: Ints, *, sparing: Collection[str]) -> None:
@@ -29,7 +26,7 @@ def forget_rows(store: Store, rows: Ints, *, sparing: Collection[str]) -> None:
             return []
         heir = segment_row(store, verdict)
         if (heir is None or leaving[heir]) and (row := row_by_key.get(verdict.fingerprint)) is not None:
-            heir = _twin(store, _vector(store, row), leaving)
+            heir = twin_row(store, store.segments.index.vectors.take(np.array([row]))[0], leaving)
         return _passed_on(verdict, None if heir is None or leaving[heir] else heir, store, log)
 
     _amend(store, changes)
@@ -58,16 +55,6 @@ def _keys(store: Store, rows: Ints) -> Iterator[list[str | tuple[str, str | None
         digest, entries = Record.unpack(packed)
         names = [(entry.id, place) for entry in entries for place in (place_of(store.locate(entry)), None)]
         yield [digest.hex(), fingerprint_of(np.frombuffer(vector, np.float16)), *names]
-
-
-def _twin(store: Store, vector: Floats, leaving: Flags) -> int | None:
-    index = store.segments.index
-    [near] = index.search(vector[None], min(_SOUGHT, len(index)), store.model.tuning.search.plan, leaving).rows
-    return next((int(row) for row in near[near >= 0] if np.array_equal(_vector(store, row), vector)), None)
-
-
-def _vector(store: Store, row: int) -> Floats:
-    return np.asarray(store.segments.index.vectors.take(np.array([row]))[0], np.float32)
 
 
 def _passed_on(verdict: Verdict, heir: int | None, store: Store, log: Log) -> list[Verdict]:

@@ -1,10 +1,11 @@
-"""Count, erase and check a collection's curation, for the commands that keep it. None of it needs the writer's lock."""
+"""Count, update, erase and check a collection's curation. None of it needs the writer's lock."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from searchannot.collection.store import Store
 from searchannot.curation import kept
-from searchannot.curation.catalogue import is_only_in_tail, segment_row
+from searchannot.curation.catalogue import is_only_in_tail, segment_row, twin_row
 from searchannot.curation.log import FILE, Log
 from searchannot.errors import CollectionError
 
@@ -19,6 +20,19 @@ def count_images(store: Store) -> int:
     """As `len` of a Collection does, but without reading the tail's files."""
     verdicts = Log(store.root).caught_up().verdicts.values()
     return store.size.images + sum(is_only_in_tail(store, verdict) for verdict in verdicts)
+
+
+def follow_build(store: Store) -> None:
+    """Give a confirmed picture the id under which a build has taken in other bytes with the same pixels."""
+    log, names = Log(store.root).caught_up(), {}
+    for verdict in log.verdicts.values():
+        if is_only_in_tail(store, verdict):
+            with suppress(CollectionError):  # A damaged file is for `verify` and the readers to report.
+                if (row := twin_row(store, kept.read_vector(store.root, verdict), store.segments.removed)) is not None:
+                    names[verdict.digest] = store.segments.id_of(row)
+    if names:
+        with log.locked() as log:
+            log.append(v.model_copy(update={"id": names[v.digest]}) for v in log.verdicts.values() if v.digest in names)
 
 
 def erase_history(root: Path) -> int:

@@ -277,14 +277,16 @@ def test_an_export_follows_a_picture_through_a_metadata_edit_and_not_its_namesak
     assert captions == {"edited": (True, False), "other": (False, True), "gone": (False, True)}
 
 
-@pytest.mark.parametrize("built_first", [True, False])
-def test_a_confirmed_picture_stays_one_through_a_metadata_edit_and_a_build(folder, cat, tmp_path, built_first):
+@pytest.mark.parametrize(("built_first", "uploaded"), [(True, False), (False, False), (False, True)])
+def test_a_confirmed_picture_stays_one_through_a_metadata_edit_and_a_build(
+    folder, cat, tmp_path, built_first, uploaded
+):
     (photos := tmp_path / "photos").mkdir()
     shutil.copy(cat, photo := photos / "cat.jpg")
     size = len(searchannot.Collection(folder))
     if built_first:
         searchannot.build(photos, folder)
-    searchannot.Collection(folder).decide(photo, accept=["quux"], confirm=True)
+    searchannot.Collection(folder).decide(photo.read_bytes() if uploaded else photo, accept=["quux"], confirm=True)
     edit_metadata(photo)
     searchannot.build(photos, folder)
     now = searchannot.Collection(folder)
