@@ -33,7 +33,7 @@ from searchannot.sources.fields import Columns
 _SECONDS, _ROUNDS, _BATCH = 3, 3, 16
 _CRAWL = 30_000
 _PROCESSORS = {"default": "SiglipImageProcessorPil", "fast": "BitImageProcessorPil"}
-_MERGING = 0.33
+_SMALLER = {"default": 192, "fast": 196}
 
 
 def flickr(sets, part):
@@ -76,12 +76,12 @@ def script(preset, dtype):
     return embed
 
 
-def variant(sets, preset, reference, **changes):
+def variant(sets, preset, **changes):
     """The folder of a Flickr8k collection under other encoder settings, and an encoder that remembers."""
-    folder = sets.work / "collections" / "-".join(map(str, ["encoders", preset, reference.stem, *changes.values()]))
+    folder = sets.work / "collections" / "-".join(map(str, ["encoders", preset, *changes.values()]))
     encoder = RememberingEncoder(load_settings(preset).encoder.model_copy(update=changes), sets.work)
     if not (folder / "collection.json").exists():
-        searchannot.build(reference, folder, preset, encoder=encoder)
+        searchannot.build(sets.data / "flickr8k/reference", folder, preset, encoder=encoder)
     return folder, encoder
 
 
@@ -89,11 +89,11 @@ def speed(sets, preset):
     jpegs = [item.content for item in flickr(sets, "queries")]
     whole = searchannot.Collection(sets.collection("flickr8k", preset).store.root)
     whole.annotate(jpegs[0])  # A first run compiles kernels and prepares graphs.
-    # The collection's vectors make no difference to the time, so the merging encoder borrows the same one.
-    merging = load_encoder(whole.settings.encoder.model_copy(update={"kept_tokens": _MERGING}))
-    merging.identity = whole.encoder.identity
-    merging.encode(Image.open(io.BytesIO(jpegs[0])))
-    ours = {preset: whole, f"kept_tokens = {_MERGING}": searchannot.Collection(whole.store.root, encoder=merging)}
+    # The collection's vectors make no difference to the time, so the smaller input borrows the same one.
+    smaller = load_encoder(whole.settings.encoder.model_copy(update={"side": _SMALLER[preset]}))
+    smaller.identity = whole.encoder.identity
+    smaller.encode(Image.open(io.BytesIO(jpegs[0])))
+    ours = {preset: whole, f"side = {_SMALLER[preset]}": searchannot.Collection(whole.store.root, encoder=smaller)}
     rates = {name: lambda some, c=c: list(c.annotate_all(some)) for name, c in ours.items()}
     scripts = {f"transformers, {dtype}": script(preset, dtype) for dtype in ("float32", "bfloat16")}
     # They take turns, and each has its best round, since a shared machine's speed drifts.
@@ -164,21 +164,34 @@ def image_f1(scores):
     return 2 * precision * recall / (precision + recall)
 
 
-def quality(sets, reference):
-    """Each variant builds its own collection. The interval resamples queries, the same ones for both sides."""
+def quality(sets):
+    """The interval resamples queries, the same ones for both sides."""
 
     def rows():
-        for preset in _PROCESSORS:
-            exact = precisions_and_recalls(sets, *variant(sets, preset, reference, precision="float32"))
-            draws = np.random.default_rng(0).integers(len(exact), size=(5000, len(exact)))
-            for kept in (1.0, _MERGING):
-                ours = precisions_and_recalls(sets, *variant(sets, preset, reference, kept_tokens=kept))
-                low, high = np.percentile(image_f1(ours[draws]) - image_f1(exact[draws]), [2.5, 97.5])
-                change = f"{image_f1(ours) - image_f1(exact):+.4f}"
-                yield preset, kept, image_f1(exact), image_f1(ours), change, f"{low:+.4f} to {high:+.4f}"
+        for preset, side in _SMALLER.items():
+            exact, int8 = (variant(sets, preset, precision=precision) for precision in ("float32", "int8"))
+            trials = {
+                "int8": int8,
+                "int8 queries, float32 collection": (exact[0], int8[1]),
+                f"int8, side = {side}": variant(sets, preset, side=side),
+            }
+            full = precisions_and_recalls(sets, *exact)
+            draws = np.random.default_rng(0).integers(len(full), size=(5000, len(full)))
+            yield preset, "float32", image_f1(full), "", "", *rarer_words(sets, *exact)
+            for name, trial in trials.items():
+                ours = precisions_and_recalls(sets, *trial)
+                low, high = np.percentile(image_f1(ours[draws]) - image_f1(full[draws]), [2.5, 97.5])
+                change = f"{image_f1(ours) - image_f1(full):+.4f}"
+                yield preset, name, image_f1(ours), change, f"{low:+.4f} to {high:+.4f}", *rarer_words(sets, *trial)
 
-    headings = ["preset", "kept_tokens", "float32", "int8", "change", "95% interval"]
-    table(f"Image F1 on Flickr8k, against {reference.relative_to(sets.data)}", headings, rows())
+    table("Flickr8k", ["preset", "", "image F1", "change", "95% interval", "word F1", "specificity"], rows())
+
+
+def rarer_words(sets, folder, encoder):
+    """The word F1, and the fitted specificity, which trades image F1 for it."""
+    collection = searchannot.Collection(folder, encoder=encoder)
+    specificity = collection.info()["fitted"]["parameters"]["specificity"]
+    return sets.evaluate(collection, "flickr8k").scores[4].word_f1, f"{specificity:g}"
 
 
 if __name__ == "__main__":
@@ -187,7 +200,6 @@ if __name__ == "__main__":
         "fast": lambda sets: speed(sets, "fast"),
         "li2006": li2006,
         "fitting": fitting,
-        "quality-quarter": lambda sets: quality(sets, sets.data / "flickr8k/reference/00000.tar"),
-        "quality": lambda sets: quality(sets, sets.data / "flickr8k/reference"),
+        "quality": quality,
     }
     run(__doc__, sections)

@@ -25,8 +25,8 @@ class _Section(BaseModel):
 class EncoderSettings(_Section):
     model: str
     precision: Literal["int8", "float32"]
-    #: Collections that do not record it were built without merging.
-    kept_tokens: Annotated[float, Field(ge=0.1, le=1)] = 1.0
+    #: Collections of format 1 do not record it.
+    side: Annotated[int, Field(ge=28, le=1024)] | Literal["published"] = "published"
 
 
 class IndexSettings(_Section):

@@ -12,8 +12,8 @@ from safetensors import SafetensorError, safe_open
 from indexing.arrays import Floats
 from searchannot.encoders.graph import Graph, Linear
 from searchannot.encoders.preprocessing import Preprocessing
-from searchannot.encoders.tokens import Tokens
 from searchannot.encoders.transformer import Block, Norm, Stream
+from searchannot.errors import SettingsError
 
 _CLASS_TOKEN = slice(0, 1)
 
@@ -50,25 +50,22 @@ class Weights:
         return Norm(self[f"{name}.weight"], self[f"{name}.bias"])
 
 
-def siglip_vision(
-    graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing, kept: float = 1
-) -> str:
+def siglip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing) -> str:
     config, weights = config["vision_config"], weights.under("vision_model")
     positions = weights["embeddings.position_embedding.weight"]
     stream, blocks = _siglip_stream(graph, weights, config)
     x = _embed_patches(stream, weights.under("embeddings.patch_embedding"), positions, pixels)
-    tokens = stream.run(Tokens(x, len(positions)), blocks, kept)
+    tokens = stream.run(x, blocks)
 
     # The head: a learned probe attends to every token, and an MLP refines what it gathered.
     head, final_norm = weights.under("head"), weights.norm("post_layernorm")
     matrices = np.split(head["attention.in_proj_weight"].T, 3, axis=1)
     query, key, value = map(Linear, matrices, np.split(head["attention.in_proj_bias"], 3))
-    x = stream.normalised(tokens.values)
+    x = stream.normalised(tokens)
     x = stream.attention(
         graph.constant(head["probe"] @ query.weight + query.bias),
         graph.linear(x, stream.reading(final_norm, key)),
         graph.linear(x, stream.reading(final_norm, value)),
-        tokens.sizes,
     )
     x = graph.exact_linear(x, head.linear("attention.out_proj"))
     norm = head.norm("layernorm")
@@ -86,27 +83,21 @@ def siglip_text(graph: Graph, weights: Weights, config: Mapping[str, Any]) -> st
     x = graph.op("Gather", weights["embeddings.token_embedding.weight"] @ stream.entry, x)
     x = graph.op("Add", x, positions @ stream.entry)
     count = len(positions)
-    x = stream.normalised(stream.run(Tokens(x, count), blocks, wanted=slice(count - 1, count)).values)
+    x = stream.normalised(stream.run(x, blocks, slice(count - 1, count)))
     return graph.exact_linear(x, stream.reading(weights.norm("final_layer_norm"), weights.linear("head")))
 
 
 def dinov2(
-    graph: Graph,
-    weights: Weights,
-    config: Mapping[str, Any],
-    pixels: Preprocessing,
-    tokens: slice = _CLASS_TOKEN,
-    kept: float = 1,
+    graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing, tokens: slice = _CLASS_TOKEN
 ) -> str:
     width = config["hidden_size"]
     stream = Stream(graph, width, config["num_attention_heads"], "Gelu", config["layer_norm_eps"])
     positions = weights["embeddings.position_embeddings"][0]
-    resampled = _resample_grid(positions[1:], pixels.side // config["patch_size"])
-    x = _embed_patches(stream, weights.under("embeddings.patch_embeddings.projection"), resampled, pixels)
+    x = _embed_patches(stream, weights.under("embeddings.patch_embeddings.projection"), positions[1:], pixels)
     x = graph.op("Concat", (weights["embeddings.cls_token"] + positions[0]) @ stream.entry, x, axis=1)
     layers = range(config["num_hidden_layers"])
     blocks = [_dinov2_block(weights.under(f"encoder.layer.{n}")) for n in layers]
-    x = stream.normalised(stream.run(Tokens(x, 1 + len(resampled), has_class=True), blocks, kept, tokens).values)
+    x = stream.normalised(stream.run(x, blocks, tokens))
     unchanged = Linear(np.eye(width, dtype=np.float32), np.zeros(width, np.float32))
     return graph.exact_linear(x, stream.reading(weights.norm("layernorm"), unchanged))
 
@@ -148,13 +139,15 @@ def _embed_patches(stream: Stream, projection: Weights, positions: Floats, pixel
     """From one RGB picture of bytes to tokens. The pixel normalisation is folded into the weights."""
     graph, kernel = stream.graph, projection["weight"].transpose(2, 3, 1, 0)
     patch, width = kernel.shape[0], kernel.shape[-1]
-    grid = pixels.side // patch
+    grid, rest = divmod(pixels.side, patch)
+    if rest:
+        raise SettingsError(f"encoder.side must be a multiple of this model's patch of {patch}, not {pixels.side}.")
     x = graph.input(np.uint8, [1, pixels.side, pixels.side, 3])
     x = graph.op("Reshape", x, np.array([0, grid, patch, grid, patch * 3]))
     x = graph.op("Reshape", graph.op("Transpose", x, perm=[0, 1, 3, 2, 4]), np.array([0, grid**2, -1]))
     kernel = kernel / np.array(pixels.std, np.float32)[:, None]
     offset = (kernel * np.array(pixels.mean, np.float32)[:, None]).sum(axis=(0, 1, 2))
-    layer = Linear(kernel.reshape(-1, width) / 255, projection["bias"] - offset + positions)
+    layer = Linear(kernel.reshape(-1, width) / 255, projection["bias"] - offset + _resample_grid(positions, grid))
     return graph.exact_linear(graph.op("Cast", x, to=1), layer.then(stream.entry))
 
 

@@ -56,8 +56,7 @@ class Graph:
         names = [item if isinstance(item, str) else self.constant(item) for item in inputs]
         output = f"{operator}_{len(self._nodes)}"
         domain = _RUNTIME_DOMAIN if operator in _RUNTIME_OPERATORS else ""
-        outputs = [f"{output}_values", output] if operator == "TopK" else [output]  # Only its places are wanted.
-        self._nodes.append(helper.make_node(operator, names, outputs, domain=domain, **attributes))
+        self._nodes.append(helper.make_node(operator, names, [output], domain=domain, **attributes))
         return output
 
     def exact_linear(self, x: str, layer: Linear) -> str:

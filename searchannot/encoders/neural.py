@@ -27,18 +27,18 @@ _GRAPH_VERSION = 2
 
 class NeuralEncoder:
     def __init__(self, settings: EncoderSettings) -> None:
-        self._settings, self._kept = settings, settings.kept_tokens
+        self._settings = settings
         names = "config.json", "preprocessor_config.json", "model.safetensors"
         config, preprocessing, self._weights = model_files(settings.model, names)
         with self._reading_model():
             self._config = json.loads(config.read_bytes())
             if (kind := self._config["model_type"]) not in ("siglip", "dinov2"):
                 raise EncoderError(f"{settings.model} is a {kind} model. Use a SigLIP or DINOv2 model.")
-            self._pixels = Preprocessing.from_config(json.loads(preprocessing.read_bytes()))
-        self._model = f"{kind} sha256:{weights_digest(self._weights)} {self._pixels}"
-        self.identity = f"{self._model}, tokens kept {self._kept}" if self._kept < 1 else self._model
+            published = Preprocessing.from_config(json.loads(preprocessing.read_bytes()))
+        self._pixels = published if settings.side == "published" else published.at_side(settings.side)
+        self.identity = f"{kind} sha256:{weights_digest(self._weights)} {self._pixels}"
         self.input_side = self._pixels.shortest_edge or self._pixels.side
-        self._vision = self._runner("vision", self.identity)
+        self._vision = self._runner("vision")
         self.batch_size = self._vision.batch_size
 
     def encode(self, picture: Image.Image) -> Floats:
@@ -56,10 +56,10 @@ class NeuralEncoder:
         if self._config["model_type"] != "siglip":
             return None
         [pieces] = model_files(self._settings.model, ["spiece.model"])
-        return TextTower(self._model, self._runner("text", self._model), pieces.read_bytes())
+        return TextTower(self.identity, self._runner("text"), pieces.read_bytes())
 
-    def _runner(self, tower: str, identity: str) -> Runner:
-        recipe = identity, tower, self._settings.precision, _GRAPH_VERSION
+    def _runner(self, tower: str) -> Runner:
+        recipe = self.identity, tower, self._settings.precision, _GRAPH_VERSION
         with self._reading_model():
             return Runner(cached(recipe, ".onnx", lambda: self._build(tower)))
 
@@ -72,9 +72,8 @@ class NeuralEncoder:
         graph, weights = Graph(quantised=self._settings.precision == "int8"), Weights.open(self._weights)
         if tower == "text":
             return graph.finish(siglip_text(graph, weights, self._config))
-        if self._config["model_type"] == "siglip":
-            return graph.finish(siglip_vision(graph, weights, self._config, self._pixels, self._kept))
-        return graph.finish(dinov2(graph, weights, self._config, self._pixels, kept=self._kept))
+        vision = siglip_vision if self._config["model_type"] == "siglip" else dinov2
+        return graph.finish(vision(graph, weights, self._config, self._pixels))
 
     @contextmanager
     def _reading_model(self) -> Iterator[None]:

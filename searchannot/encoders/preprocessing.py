@@ -1,7 +1,7 @@
 """Resize and crop a picture as a model's publisher specifies."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +24,11 @@ class Preprocessing:
         edge = config["size"].get("shortest_edge")
         side = config["crop_size" if edge else "size"]["height"]
         return cls(side, edge, tuple(config["image_mean"]), tuple(config["image_std"]))
+
+    def at_side(self, side: int) -> Self:
+        """The same view of a picture, in another number of pixels."""
+        edge = self.shortest_edge and round(self.shortest_edge * side / self.side)
+        return replace(self, side=side, shortest_edge=edge)
 
     def __str__(self) -> str:
         shape = f"crop {self.side} of {self.shortest_edge}" if self.shortest_edge else f"squash to {self.side}"

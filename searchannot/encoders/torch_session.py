@@ -17,8 +17,8 @@ from torch.nn import functional
 from indexing.arrays import Floats
 from searchannot.errors import EncoderError
 
-# All inputs of these but the first are shapes, axes or counts, which as tensors would stall a GPU.
-_TAKE_NUMBERS = ("Reshape", "Slice", "TopK", "Reduce")
+# All inputs of these but the first are shapes, bounds or axes, which as tensors would stall a GPU.
+_TAKE_NUMBERS = ("Reshape", "Slice", "ReduceMax")
 
 
 def _attention(query: Tensor, key: Tensor, value: Tensor, num_heads: int) -> Tensor:
@@ -30,35 +30,23 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, num_heads: int) -> Ten
 #: Only as much of each operator as our graphs use.
 _OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Add": torch.add,
-    "ArgMax": lambda x, axis: x.argmax(axis, keepdim=True),
     "Cast": lambda x, to: x.float(),
     "Concat": lambda shared, x, axis: torch.cat([shared.expand(len(x), -1, -1), x], axis),
     "Div": torch.div,
     "DynamicQuantizeMatMul": lambda x, weight, bias=None: functional.linear(x.to(weight.dtype), weight, bias),
-    "Equal": torch.eq,
     "FastGelu": partial(functional.gelu, approximate="tanh"),
     "Gather": lambda table, rows: table[rows],
-    "GatherND": lambda x, rows, batch_dims: x.take_along_dim(rows, 1),
     "Gelu": functional.gelu,
-    "Greater": torch.gt,
     "LayerNormalization": lambda x, gain, shift, epsilon: functional.layer_norm(x, gain.shape, gain, shift, epsilon),
-    "Log": torch.log,
     "MatMul": lambda x, y: x @ y if x.dtype == y.dtype else x.float() @ y.float(),
     "Max": torch.maximum,
     "Mul": torch.mul,
     "MultiHeadAttention": _attention,
-    "ReduceL2": lambda x, axes: x.square().sum(axes, keepdim=True).sqrt(),
     "ReduceMax": partial(torch.amax, keepdim=True),
-    "ReduceMean": partial(torch.mean, keepdim=True),
-    "ReduceSum": partial(torch.sum, keepdim=True),
     "Reshape": lambda x, shape: x.reshape([size or x.shape[axis] for axis, size in enumerate(shape)]),
     "SimplifiedLayerNormalization": lambda x, gain, epsilon, axis: functional.rms_norm(x, gain.shape, gain, epsilon),
     "Slice": lambda x, start, stop, axes: x.narrow(axes[0], start[0], stop[0] - start[0]),
-    "Softmax": partial(torch.softmax, dim=-1, dtype=torch.float32),
-    "Sub": torch.sub,
-    "TopK": lambda x, count, axis: x.topk(count[0], axis).indices,
     "Transpose": lambda x, perm: x.permute(perm),
-    "Where": torch.where,
 }
 
 
@@ -107,7 +95,7 @@ class TorchSession:
             rest = [self._tensor(array).to(self._quick_dtype) for array in ((weight * scales).T, *bias)]
         inputs = [self._tensor(given) if isinstance(given, np.ndarray) else given for given in (first, *rest)]
         attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
-        return _Step(partial(_OPERATORS[node.op_type], **attributes), inputs, node.output[-1])
+        return _Step(partial(_OPERATORS[node.op_type], **attributes), inputs, node.output[0])
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.tensor(array, device=self._device)

@@ -7,13 +7,12 @@ and costs nothing to run.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from indexing.arrays import Floats
 from searchannot.encoders.graph import Graph, Linear
-from searchannot.encoders.tokens import Attention, Tokens, merge_schedule, merged
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,7 @@ class Stream:
     """Reads from and writes to the rotated, centred residual stream of one model."""
 
     def __init__(self, graph: Graph, width: int, heads: int, activation: str, eps: float) -> None:
-        self.graph, self._activation, self.eps = graph, activation, eps
-        self.attention = Attention(graph, width, heads)
+        self.graph, self._heads, self._activation, self.eps = graph, heads, activation, eps
         self._ones = np.ones(width, np.float32)
         self._rotation = _random_rotation(width)
         #: Takes a vector into the stream. Centring here leaves the norms only a length to fix.
@@ -56,16 +54,17 @@ class Stream:
         weight = self._rotation.T @ (norm.gain[:, None] * layer.weight)
         return Linear(weight, norm.shift @ layer.weight + layer.bias)
 
-    def run(self, tokens: Tokens, blocks: Sequence[Block], kept: float = 1, wanted: slice | None = None) -> Tokens:
-        """Apply the blocks, merging down to the share `kept` of the tokens. The last computes only those `wanted`."""
-        schedule = merge_schedule(tokens.count, kept, len(blocks))
-        for depth, block in enumerate(blocks):
-            tokens = self._attend(tokens, block, schedule.get(depth), wanted if block is blocks[-1] else None)
-            tokens = replace(tokens, values=self._feed_forward(tokens.values, block))
-        return tokens
+    def attention(self, query: str, key: str, value: str) -> str:
+        return self.graph.op("MultiHeadAttention", query, key, value, num_heads=self._heads)
 
-    def _attend(self, tokens: Tokens, block: Block, merge_to: int | None, wanted: slice | None) -> Tokens:
-        graph, norm, x = self.graph, block.attention_norm, tokens.values
+    def run(self, x: str, blocks: Sequence[Block], wanted: slice | None = None) -> str:
+        """Apply the blocks. The last computes only the tokens that are `wanted`."""
+        for block in blocks:
+            x = self._feed_forward(self._attend(x, block, wanted if block is blocks[-1] else None), block)
+        return x
+
+    def _attend(self, x: str, block: Block, wanted: slice | None) -> str:
+        graph, norm = self.graph, block.attention_norm
         asking = asked = self.normalised(x)
         if wanted:
             bounds = [np.array([bound]) for bound in (wanted.start, wanted.stop, 1)]
@@ -74,14 +73,7 @@ class Stream:
         key = graph.linear(asked, self.reading(norm, block.key))
         value = graph.linear(asked, self.reading(norm, block.value).then(self._mixing))
         unmixed = Linear(self._mixing.T @ block.attended.weight, block.attended.bias).then(self.entry)
-
-        def plus(attended: str) -> Tokens:
-            return replace(tokens, values=graph.op("Add", x, graph.linear(attended, unmixed)))
-
-        if merge_to is None:
-            return plus(self.attention(query, key, value, tokens.sizes))
-        shares = self.attention.shares(query, key, tokens.sizes)
-        return merged(graph, plus(self.attention.gather(shares, value)), shares, merge_to)
+        return graph.op("Add", x, graph.linear(self.attention(query, key, value), unmixed))
 
     def _feed_forward(self, x: str, block: Block) -> str:
         graph = self.graph

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from searchannot import EncoderError
+from searchannot import EncoderError, SettingsError
 from searchannot.encoders import devices, load_encoder
 from searchannot.encoders.hub import model_files
 from searchannot.encoding import encode_items
@@ -29,8 +29,8 @@ def dino_folder():
         pytest.skip(str(error))
 
 
-def vectors(model, paths, precision="int8", kept=1.0):
-    encoder = load_encoder(EncoderSettings(model=str(model), precision=precision, kept_tokens=kept))
+def vectors(model, paths, precision="int8", side="published"):
+    encoder = load_encoder(EncoderSettings(model=str(model), precision=precision, side=side))
     return np.array([encoder.encode(load_picture(path.read_bytes(), encoder.input_side)) for path in paths])
 
 
@@ -69,14 +69,15 @@ print("torch" in sys.modules)
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["1", "False"]
 
 
-def test_merging_stays_close_and_is_another_encoder(sample, dino_folder):
+def test_a_smaller_input_stays_close_and_is_another_encoder(sample, dino_folder):
     paths = sorted((sample / "views").iterdir())[:4]
-    assert 0.9 < (vectors(DINO, paths) * vectors(DINO, paths, kept=0.5)).sum(axis=1).mean() < 0.999
+    assert 0.9 < (vectors(DINO, paths) * vectors(DINO, paths, side=196)).sum(axis=1).mean() < 0.999
     stored = EncoderSettings.model_validate({"model": DINO, "precision": "int8"})
-    merging = stored.model_copy(update={"kept_tokens": 0.5})
-    plain, merged = load_encoder(stored).identity, load_encoder(merging).identity
+    plain, smaller = (load_encoder(own).identity for own in (stored, stored.model_copy(update={"side": 196})))
     assert plain.endswith("bicubic crop 224 of 256, mean [0.485, 0.456, 0.406], std [0.229, 0.224, 0.225]")
-    assert plain != merged
+    assert smaller == plain.replace("224 of 256", "196 of 224")
+    with pytest.raises(SettingsError, match="multiple of this model's patch of 14, not 192"):
+        load_encoder(stored.model_copy(update={"side": 192}))
 
 
 def png(level):

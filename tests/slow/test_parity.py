@@ -40,6 +40,15 @@ def test_pictures(transformers, sample, model, processor):
         assert cosine >= least
 
 
+def test_a_smaller_input(transformers, sample):
+    paths, network = sorted((sample / "views").iterdir()), transformers.AutoModel.from_pretrained(SIGLIP).vision_model
+    processor = transformers.SiglipImageProcessorPil.from_pretrained(SIGLIP, size={"height": 192, "width": 192})
+    pixels = processor(list(map(Image.open, paths)), return_tensors="pt")
+    theirs = network(**pixels, interpolate_pos_encoding=True).pooler_output.numpy()
+    encoder = load_encoder(EncoderSettings(model=SIGLIP, precision="float32", side=192))
+    assert mean_cosine(np.array([encoder.encode(Image.open(path)) for path in paths]), theirs) >= 0.999
+
+
 def test_sentences(transformers):
     sentences = ["a photo of Golden Gate Bridge", "a photo of f-16", "a photo of café", "a photo of running"]
     tokens = transformers.AutoTokenizer.from_pretrained(SIGLIP)(sentences, padding="max_length", return_tensors="pt")
@@ -51,14 +60,14 @@ def test_sentences(transformers):
 
 
 @pytest.mark.parametrize("model", [SIGLIP, "facebook/dinov2-small"])
-@pytest.mark.parametrize(("precision", "kept", "least"), [("float32", 0.5, 0.9999), ("int8", 1.0, 0.98)])
-def test_pytorch_gives_the_same_vectors(sample, monkeypatch, model, precision, kept, least):
+@pytest.mark.parametrize(("precision", "least"), [("float32", 0.9999), ("int8", 0.98)])
+def test_pytorch_gives_the_same_vectors(sample, monkeypatch, model, precision, least):
     torch = pytest.importorskip("torch")
     items = [Item(path.name, None, path.read_bytes()) for path in sorted((sample / "views").iterdir())[:3]]
 
     def vectors(device):
         monkeypatch.setenv(VARIABLE, device)
-        encoder = load_encoder(EncoderSettings(model=model, precision=precision, kept_tokens=kept))
+        encoder = load_encoder(EncoderSettings(model=model, precision=precision))
         found = [encoded.vector for encoded in encode_items(items, encoder)]
         return np.array([*found, encoder.text_tower("a photo of a zebra")] if model == SIGLIP else found)
 
@@ -72,7 +81,7 @@ def test_half_precision_is_close_to_single(sample, model):
     pytest.importorskip("torch")
     from searchannot.encoders.torch_session import TorchSession
 
-    encoder = load_encoder(EncoderSettings(model=model, precision="int8", kept_tokens=0.5))
+    encoder = load_encoder(EncoderSettings(model=model, precision="int8"))
     pixels = encoder.prepare(Image.open(sample / "views/coffee.jpg"))
     half, single = (TorchSession(encoder._vision._graph, "cpu", half=half)(pixels)[0] for half in (True, False))
     print(model, cosine := mean_cosine(half / np.linalg.norm(half), single))
