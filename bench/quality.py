@@ -35,7 +35,7 @@ def peer_lists(collection, queries, house=None):
     if house:
         listed = WordList.of(house, Tokeniser("english", model.vocabulary))
         terms = terms[find_keys(listed.keys, terms)[1]]
-        words = [listed.spelling(term) for term in terms]
+        words = [listed.spellings[place] for place in listed.keys.searchsorted(terms)]
     texts, _ = retriever.texts(np.arange(len(store.segments.index)))
     places, known = find_keys(terms, model.vocabulary.terms[texts.tokens])
     holds = np.zeros((len(store.segments.index), len(terms)), np.float32)
