@@ -46,9 +46,7 @@ def remove(
     wanted = dict.fromkeys([ids] if isinstance(ids, str) else ids)
     with changing(Path(collection)) as old:
         found = {name: old.segments.row_of_id(name) for name in wanted}
-        confirmed = {
-            name: row for name, row in upkeep.confirmed_rows(old).items() if name in found and found[name] is None
-        }
+        confirmed = upkeep.confirmed_rows(old, {name for name, row in found.items() if row is None})
         found |= confirmed
         absent = [name for name, row in found.items() if row is None and name not in confirmed]
         _check_known([name for name in absent if not old.model.removals.with_id(name)], old)

@@ -29,8 +29,8 @@ def without_copies(catalogue: Catalogue, rows: Ints, found: Iterable[Neighbours]
     limits *= store.model.tuning.typical_distance * store.manifest.settings.mining.drop_reposts
     copies = np.where(distances < limits[:, None], nearest, rows[:, None])
     reposts = store.model.reposts
-    for neighbours, groups in zip(batch, reposts.original_of(catalogue.originals(copies)).tolist(), strict=True):
-        others = reposts.apart_from(set(groups), catalogue.originals(neighbours.rows))
+    for neighbours, groups in zip(batch, reposts.original_of(catalogue.unshadowed(copies)).tolist(), strict=True):
+        others = reposts.apart_from(set(groups), catalogue.unshadowed(neighbours.rows))
         yield neighbours.only(others.nonzero()[0][:most])
 
 

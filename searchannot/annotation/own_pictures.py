@@ -22,7 +22,7 @@ class OwnPictures:
 
     def annotate(self, rows: Ints) -> Iterator[Annotation]:
         annotator, pipeline, most = self._annotator, self._pipeline, self._annotator.settings.neighbours.most
-        rows = self._catalogue.originals(rows)  # The marks are about the text that a picture came with.
+        rows = self._catalogue.unshadowed(rows)  # The marks are about the text that a picture came with.
         (vectors, _), (own, _) = self._catalogue.vectors(rows), annotator.retriever.texts(rows)
         with one_blas_thread():
             found = without_copies(self._catalogue, rows, annotator.retriever.retrieve(vectors, most + 1), most)

@@ -96,11 +96,11 @@ class Pipeline:
     def _row_of(self, query: Query) -> int | None:
         if not query.stored:
             return None
-        row, verdict = (
-            self.curation.catalogue.store.segments.row_of_digest(query.digest),
-            self.curation.verdict_on(query),
-        )
-        return self.curation.catalogue.row_of_verdict(verdict) if row is None and verdict else row
+        catalogue = self.curation.catalogue
+        if (row := catalogue.store.segments.row_of_digest(query.digest)) is not None:
+            return row
+        verdict = self.curation.verdict_on(query)
+        return catalogue.row_of_verdict(verdict) if verdict else None
 
     def _corrected(self, query: Query, keywords: Keywords, pages: Pages) -> tuple[Keywords, Pages]:
         """A batch's result for one query, which is worked out again if a curator has decided on it."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from indexing.arrays import Flags, Ints, kernel, offsets
+from indexing.arrays import Flags, Floats, Ints, kernel, offsets
 from indexing.growing_index import GrowingIndex
 from indexing.sequences import Ragged, SequencePages
 from mining.vocabulary import Texts
@@ -53,6 +53,9 @@ class Segments:
 
     def record(self, row: int) -> Record:
         return Record.unpack(self._packed(int(row)))
+
+    def vector(self, row: int) -> Floats:
+        return np.asarray(self.index.vectors.take(np.array([row]))[0])
 
     def id_of(self, row: int) -> str:
         return Record.first_id(self._packed(row))

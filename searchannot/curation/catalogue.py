@@ -79,11 +79,11 @@ class Catalogue:
         """None if its picture is outside the collection."""
         return self._tail_rows.get(verdict.tail_id, segment_row(self.store, verdict))
 
-    def originals(self, rows: Ints) -> Ints:
+    def unshadowed(self, rows: Ints) -> Ints:
         """The same rows, but for those of the tail that stand in for a segment's, which become that."""
         if not self.tail:
             return rows
-        return np.where(rows < self.tail_start, rows, self._originals.take(rows - self.tail_start, mode="clip"))
+        return np.where(rows < self.tail_start, rows, self._unshadowed.take(rows - self.tail_start, mode="clip"))
 
     def __contains__(self, name: str) -> bool:
         return name in self._tail_rows or (_is_unicode(name) and self.store.segments.row_of_id(name) is not None)
@@ -123,7 +123,7 @@ class Catalogue:
         return gaps / np.float32(self.store.model.tuning.typical_distance**0.5)
 
     @cached_property
-    def _originals(self) -> Ints:
+    def _unshadowed(self) -> Ints:
         return np.array([row if c.shadowed < 0 else c.shadowed for row, c in enumerate(self.tail, self.tail_start)])
 
     @cached_property
@@ -138,7 +138,7 @@ def segment_row(store: Store, verdict: Verdict) -> int | None:
     if (row := segments.row_of_digest(bytes.fromhex(verdict.digest))) is not None:
         return row
     row = segments.row_of_id(verdict.id)
-    is_same = row is not None and fingerprint_of(segments.index.vectors.take(np.array([row]))[0]) == verdict.fingerprint
+    is_same = row is not None and fingerprint_of(segments.vector(row)) == verdict.fingerprint
     return row if is_same else None
 
 
@@ -173,8 +173,8 @@ def _confirmed(store: Store, verdict: Verdict) -> Confirmed | None:
     if (row := segment_row(store, verdict)) is not None:
         own, language = _stored(store, row), store.manifest.settings.mining.language
         texts += tuple(text for text in own.texts if not mentions(text.content, verdict.rejected, language))
-        return Confirmed(verdict, own._replace(texts=texts), store.segments.index.vectors.take(np.array([row]))[0], row)
-    if not is_only_in_tail(store, verdict):
+        return Confirmed(verdict, own._replace(texts=texts), store.segments.vector(row), row)
+    if not verdict.files or is_removed(store, verdict):
         return None
     location = Location(kept.path_of(store.root, verdict, min(verdict.files)))
     return Confirmed(

@@ -14,7 +14,7 @@ from searchannot.curation.verdicts import Verdict, fingerprint_of, place_of
 
 def forget_rows(store: Store, rows: Ints, *, sparing: Collection[str]) -> None:
     """The verdicts on these rows and on earlier versions of their files, unless their ids in the tail are spared."""
-    if not Log(store.root).caught_up().verdicts:
+    if not (log := Log(store.root).caught_up()).verdicts:
         return
     leaving = store.segments.removed.copy()
     leaving[rows] = True
@@ -26,10 +26,10 @@ def forget_rows(store: Store, rows: Ints, *, sparing: Collection[str]) -> None:
             return []
         heir = segment_row(store, verdict)
         if (heir is None or leaving[heir]) and (row := row_by_key.get(verdict.fingerprint)) is not None:
-            heir = twin_row(store, store.segments.index.vectors.take(np.array([row]))[0], leaving)
+            heir = twin_row(store, store.segments.vector(row), leaving)
         return _passed_on(verdict, None if heir is None or leaving[heir] else heir, store, log)
 
-    _amend(store, changes)
+    _amend(log, changes)
 
 
 def forget_removed(store: Store, tail_ids: Collection[str] = ()) -> None:
@@ -40,13 +40,13 @@ def forget_removed(store: Store, tail_ids: Collection[str] = ()) -> None:
             return [verdict.blanked()]
         return _passed_on(verdict, segment_row(store, verdict), store, log) if is_removed(store, verdict) else []
 
-    _amend(store, changes)
-
-
-def _amend(store: Store, changes: Callable[[Verdict, Log], list[Verdict]]) -> None:
     if (log := Log(store.root).caught_up()).verdicts:
-        with log.locked() as log:
-            log.append([change for verdict in log.verdicts.values() for change in changes(verdict, log)])
+        _amend(log, changes)
+
+
+def _amend(log: Log, changes: Callable[[Verdict, Log], list[Verdict]]) -> None:
+    with log.locked() as log:
+        log.append([change for verdict in log.verdicts.values() for change in changes(verdict, log)])
 
 
 def _keys(store: Store, rows: Ints) -> Iterator[list[str | tuple[str, str | None]]]:

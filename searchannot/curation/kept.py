@@ -11,7 +11,6 @@ from searchannot.curation.verdicts import Verdict
 from searchannot.errors import CollectionError
 from searchannot.files import flush_names, replacing
 from searchannot.pictures import Content, shrunk
-from searchannot.sources.item import Location
 
 FOLDER = "curation/tail"
 
@@ -20,9 +19,9 @@ def path_of(root: Path, verdict: Verdict, suffix: str) -> Path:
     return root / FOLDER / f"{verdict.digest}{suffix}"
 
 
-def is_kept(location: Location | None) -> bool:
+def is_kept(path: Path) -> bool:
     """Whether it is one of these files, and so is not a user's."""
-    return location is not None and location.file.parent.match(FOLDER)
+    return path.parent.match(FOLDER)
 
 
 def keep(root: Path, verdict: Verdict, vector: Floats, content: Content | None) -> Verdict:

@@ -1,5 +1,6 @@
 """Count, update, erase and check a collection's curation. None of it needs the writer's lock."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,10 +11,10 @@ from searchannot.curation.log import FILE, Log
 from searchannot.errors import CollectionError
 
 
-def confirmed_rows(store: Store) -> dict[str, int | None]:
-    """By its id in the tail, the row of the segments that holds each confirmed picture, if any does."""
+def confirmed_rows(store: Store, tail_ids: Collection[str]) -> dict[str, int | None]:
+    """For each of these ids that is a confirmed picture's, the row of the segments that holds it, if any does."""
     verdicts = Log(store.root).caught_up().verdicts.values()
-    return {verdict.tail_id: segment_row(store, verdict) for verdict in verdicts if verdict.confirmed}
+    return {v.tail_id: segment_row(store, v) for v in verdicts if v.confirmed and v.tail_id in tail_ids}
 
 
 def count_images(store: Store) -> int:

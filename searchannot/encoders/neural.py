@@ -36,9 +36,11 @@ class NeuralEncoder:
                 raise EncoderError(f"{settings.model} is a {kind} model. Use a SigLIP or DINOv2 model.")
             published = Preprocessing.from_config(json.loads(preprocessing.read_bytes()))
         self._pixels = published if settings.side == "published" else published.at_side(settings.side)
-        self.identity = f"{kind} sha256:{weights_digest(self._weights)} {self._pixels}"
+        weights = f"{kind} sha256:{weights_digest(self._weights)}"
+        # The text tower is the same at every side, so it is built once.
+        self.identity, self._published = f"{weights} {self._pixels}", f"{weights} {published}"
         self.input_side = self._pixels.shortest_edge or self._pixels.side
-        self._vision = self._runner("vision")
+        self._vision = self._runner("vision", self.identity)
         self.batch_size = self._vision.batch_size
 
     def encode(self, picture: Image.Image) -> Floats:
@@ -56,10 +58,10 @@ class NeuralEncoder:
         if self._config["model_type"] != "siglip":
             return None
         [pieces] = model_files(self._settings.model, ["spiece.model"])
-        return TextTower(self.identity, self._runner("text"), pieces.read_bytes())
+        return TextTower(self._published, self._runner("text", self._published), pieces.read_bytes())
 
-    def _runner(self, tower: str) -> Runner:
-        recipe = self.identity, tower, self._settings.precision, _GRAPH_VERSION
+    def _runner(self, tower: str, identity: str) -> Runner:
+        recipe = identity, tower, self._settings.precision, _GRAPH_VERSION
         with self._reading_model():
             return Runner(cached(recipe, ".onnx", lambda: self._build(tower)))
 

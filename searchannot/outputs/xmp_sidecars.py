@@ -74,7 +74,7 @@ def _picture_of(annotation: Annotation, undo: bool) -> Path:
         raise ValueError(f"it was not annotated: {annotation.error}")
     if annotation.location is None or annotation.location.member is not None:
         raise ValueError("it is not a file of its own, so it can have no sidecar")
-    if is_kept(annotation.location):
+    if is_kept(annotation.location.file):
         raise ValueError("it is the collection's copy of a confirmed picture: annotate the original")
     if not annotation.location.file.is_file():
         raise ValueError(f"{annotation.location.file} is gone: if it has moved, annotate it again")

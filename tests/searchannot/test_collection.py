@@ -99,10 +99,10 @@ def test_another_source_with_the_same_name_and_keys_replaces_nothing(photos, fol
 def test_an_interrupted_build_resumes(sample, built, tmp_path):
     # One worker loses at most its task of 32. What several lose depends on how far each has run ahead.
     with pytest.raises(KeyboardInterrupt):
-        build(sample / "reference", tmp_path / "c", "li2006", encoder=Counting(fail_at=200), workers=1)
+        build(sample / "reference", tmp_path / "c", "li2006", encoder=Counting(fail_at=201), workers=1)
     report = build(sample / "reference", tmp_path / "c", "li2006", encoder=(encoder := Counting()))
     assert report.added == report.images == 288
-    assert 0 < len(encoder.calls) <= 288 - 200 + 32
+    assert 0 < len(encoder.calls) < 120
     assert contents(tmp_path / "c", sample) == contents(built, sample)
 
 

@@ -227,6 +227,7 @@ def test_upkeep_checks_forgets_and_erases(folder, cat):
     collection = searchannot.Collection(folder)
     name = collection.decide(cat, accept=["secret"], confirm=True).confirmed_as
     collection.decide(Stored("reference/coins-0.jpg"), accept=["drachma"])
+    assert upkeep.confirmed_rows(collection.store, {name, "reference/coins-0.jpg"}) == {name: None}
     assert list(upkeep.faults(folder).values()) == [None] * 3
     [vector] = folder.glob("curation/tail/*.npy")
     vector.write_bytes(vector.read_bytes()[:-1] + b"?")
