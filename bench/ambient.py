@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from bench.tables import cluster_f, table
-from mining.clusters import merge_clusters
-from mining.concepts import generate_concepts
-from mining.miner import Miner
-from mining.regression import fit_salience
-from mining.salience import GENERAL_WEIGHTS
-from mining.tokens import MARKERS, Text
-from mining.vocabulary import Texts, Tokeniser, Usage
+from searchannot.mining.clusters import merge_clusters
+from searchannot.mining.concepts import generate_concepts
+from searchannot.mining.miner import Miner
+from searchannot.mining.regression import fit_salience
+from searchannot.mining.salience import GENERAL_WEIGHTS
+from searchannot.mining.tokens import MARKERS, Text
+from searchannot.mining.vocabulary import Texts, Tokeniser, Usage
 
 CLUSTERS, FOLDS = 30, 4
 

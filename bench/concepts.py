@@ -12,11 +12,11 @@ import numpy as np
 from bench.corpus import web_lines
 from bench.encoder_cache import RememberingEncoder
 from bench.tables import cluster_f, table
-from indexing.arrays import groups
-from mining.concepts import Linkage, agglomerate, choose_level, context_vectors, unit_vectors
-from mining.tokens import Text
-from mining.vocabulary import Texts, Tokeniser, Usage
 from searchannot.evaluation.plots import STYLES, panels, save
+from searchannot.indexing.arrays import groups
+from searchannot.mining.concepts import Linkage, agglomerate, choose_level, context_vectors, unit_vectors
+from searchannot.mining.tokens import Text
+from searchannot.mining.vocabulary import Texts, Tokeniser, Usage
 from searchannot.settings import load_settings
 
 

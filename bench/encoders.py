@@ -22,10 +22,10 @@ from bench.made_pictures import crawl, write_shard
 from bench.processes import seconds
 from bench.sets import run
 from bench.tables import table
-from indexing.threads import core_count
 from searchannot.encoders import load_encoder
 from searchannot.encoding import encode_items
 from searchannot.evaluation.keywords import key_of, read_truth
+from searchannot.indexing.threads import core_count
 from searchannot.settings import load_settings
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns

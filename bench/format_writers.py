@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from searchannot.xmp import Packet
+from searchannot.sources.photos.xmp import Packet
 
 _PER_SHARD, _PER_PAGE = 1000, 5
 

@@ -11,14 +11,14 @@ import numpy as np
 from bench.corpus import web_lines
 from bench.peer_sweep import KS, RECALLS, Corpus, best, sweep
 from bench.tables import table
-from indexing.pages import PAGE_BYTES
-from indexing.plan import Plan
-from indexing.ranking import rank_pages
-from indexing.segment import LABELS
-from indexing.sequences import LONGEST, SequencePages, write_sequences
-from mining.tokens import Text
-from mining.vocabulary import Tokeniser
 from searchannot import Index
+from searchannot.indexing.pages import PAGE_BYTES
+from searchannot.indexing.plan import Plan
+from searchannot.indexing.ranking import rank_pages
+from searchannot.indexing.segment import LABELS
+from searchannot.indexing.sequences import LONGEST, SequencePages, write_sequences
+from searchannot.mining.tokens import Text
+from searchannot.mining.vocabulary import Tokeniser
 
 
 def our_index(corpus):

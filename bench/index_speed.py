@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 
 from bench.tables import table
-from indexing.pages import PAGE_BYTES
-from indexing.plan import Plan
 from searchannot import Index
+from searchannot.indexing.pages import PAGE_BYTES
+from searchannot.indexing.plan import Plan
 
 SINGLE_QUERIES = 100
 #: faiss's build is stopped at this many times the length of ours.

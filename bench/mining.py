@@ -18,9 +18,9 @@ from bench.peer_sweep import Corpus, Lists
 from bench.processes import measured
 from bench.sets import changed, run
 from bench.tables import table
-from indexing.brute_force import brute_force
-from indexing.threads import core_count, on_cores
-from mining.stop_words import stop_words
+from searchannot.indexing.brute_force import brute_force
+from searchannot.indexing.threads import core_count, on_cores
+from searchannot.mining.stop_words import stop_words
 
 CORPUS, MINED, FOR_SCALING = "crops-2.4M", 1_000_000, 100_000
 #: The product quantiser that needs the fewest pages in bench.peer_sweep, and the list counts to choose from.

@@ -8,22 +8,22 @@ import numpy as np
 
 from bench.sets import changed, run
 from bench.tables import table
-from indexing.plan import Plan
-from mining.concepts import concept_keywords, context_vectors, generate_concepts
-from mining.lexicon import fit_lexicon
-from mining.miner import Miner
-from mining.ranker import Ranker
-from mining.tokens import Text
-from mining.vocabulary import Texts, Tokeniser, Usage
 from searchannot.annotation.annotator import Annotator, Request
 from searchannot.annotation.assembly import assemble, field_weights
 from searchannot.annotation.parameters import Parameters
 from searchannot.annotation.retrieval import Neighbours
-from searchannot.collection.self_tuning import Example, tune
 from searchannot.evaluation.keywords import evaluate_annotations
 from searchannot.evaluation.plots import STYLES, panels, save
+from searchannot.indexing.plan import Plan
+from searchannot.mining.concepts import concept_keywords, context_vectors, generate_concepts
+from searchannot.mining.lexicon import fit_lexicon
+from searchannot.mining.miner import Miner
+from searchannot.mining.ranker import Ranker
+from searchannot.mining.tokens import Text
+from searchannot.mining.vocabulary import Texts, Tokeniser, Usage
 from searchannot.results import Annotation
 from searchannot.settings import load_settings
+from searchannot.store.self_tuning import Example, tune
 
 
 class Bm25:

@@ -14,8 +14,8 @@ import faiss
 import numpy as np
 from faiss.contrib.ivf_tools import add_preassigned
 
-from indexing.brute_force import brute_force
-from indexing.pages import PAGE_BYTES
+from searchannot.indexing.brute_force import brute_force
+from searchannot.indexing.pages import PAGE_BYTES
 
 KS, RECALLS, QUERIES = (100, 2000), (0.8, 0.9, 0.95), 500
 MOST_TRAINING_VALUES = 100_000_000

@@ -7,12 +7,12 @@ import numpy as np
 
 from bench.sets import HEADINGS, SETS, changed, figures, refitted, run, score_lists
 from bench.tables import table
-from indexing.brute_force import brute_force
-from mining.keys import find_keys
-from mining.ranker import SIGNALS, candidate_signals
-from mining.vocabulary import Tokeniser
-from mining.word_lists import WordList
 from searchannot.annotation.assembly import assemble
+from searchannot.indexing.brute_force import brute_force
+from searchannot.mining.keys import find_keys
+from searchannot.mining.ranker import SIGNALS, candidate_signals
+from searchannot.mining.vocabulary import Tokeniser
+from searchannot.mining.word_lists import WordList
 from searchannot.options import read_words
 
 

@@ -11,13 +11,13 @@ import numpy as np
 import searchannot
 from bench.encoder_cache import RememberingEncoder
 from searchannot.annotation.assembly import assemble
-from searchannot.collection.fitting import fit_model
 from searchannot.encoding import encode_items
 from searchannot.evaluation.keywords import evaluate_annotations, key_of, read_truth
 from searchannot.results import Annotation, Keyword
 from searchannot.settings import load_settings
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns
+from searchannot.store.fitting import fit_model
 
 SETS = ("corel5k", "flickr8k")
 HEADINGS = ["image P", "image R", "image F1", "word P", "word R", "word F1", "words"]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Floats, Ints, kernel
+from .arrays import Floats, Ints, kernel
 
 Keys = NDArray[np.int64]
 _POSITION = (1 << 32) - 1

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from indexing.arrays import Flags, Floats, Ints, Vectors, chunks, kernel
-from indexing.best import Best, offer
-from indexing.scan import squared_distance
+from .arrays import Flags, Floats, Ints, Vectors, chunks, kernel
+from .best import Best, offer
+from .scan import squared_distance
 
 _ROWS_AT_ONCE = 2048
 

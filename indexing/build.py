@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Bytes, Floats, Ints, Vectors, chunks
-from indexing.checks import check_shape, check_values
-from indexing.code_size import choose_code_bytes
-from indexing.directory import Directory
-from indexing.frame import REGION_PAGES, Partition, arrange, encode_frame
-from indexing.kd_split import KdSplit
-from indexing.kmeans import KMeans
-from indexing.layout import Layout
-from indexing.pages import write_pages
-from indexing.regions import Block, sort_into_blocks
-from indexing.segment import KMEANS, LABELS, VA, VECTORS, Segment
-from indexing.threads import core_count, one_blas_thread, ordered_map
-from indexing.vector_pages import VectorPages, write_vectors
+from .arrays import Bytes, Floats, Ints, Vectors, chunks
+from .checks import check_shape, check_values
+from .code_size import choose_code_bytes
+from .directory import Directory
+from .frame import REGION_PAGES, Partition, arrange, encode_frame
+from .kd_split import KdSplit
+from .kmeans import KMeans
+from .layout import Layout
+from .pages import write_pages
+from .regions import Block, sort_into_blocks
+from .segment import KMEANS, LABELS, VA, VECTORS, Segment
+from .threads import core_count, one_blas_thread, ordered_map
+from .vector_pages import VectorPages, write_vectors
 
 # Bounds on memory, in numbers of 4 bytes: for the training sample, and for one block.
 _SAMPLE_VALUES, _BLOCK_VALUES = 1 << 24, 1 << 25

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Floats, Vectors
-from indexing.errors import IndexingError
+from .arrays import Floats, Vectors
+from .errors import IndexingError
 
 MOST_DIMENSIONS = 2048  # One point of 4-byte numbers fills a page.
 MOST_ROWS = (1 << 31) - 1  # Both members' positions share 32 bits.

@@ -9,9 +9,9 @@ from bisect import bisect_left
 
 import numpy as np
 
-from indexing.arrays import Floats
-from indexing.brute_force import brute_force
-from indexing.quantiser import importance_of, klt, pack_into_bytes
+from .arrays import Floats
+from .brute_force import brute_force
+from .quantiser import importance_of, klt, pack_into_bytes
 
 _QUERIES, _NEIGHBOURS = 128, 32
 _WANTED_RECALL = 0.967

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Bytes, Floats, Ints, kernel, offsets
+from .arrays import Bytes, Floats, Ints, kernel, offsets
 
 
 class Directory(NamedTuple):

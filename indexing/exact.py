@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from indexing.arrays import Bytes, Floats, Ints, kernel
-from indexing.best import EMPTY, pack, unpack
-from indexing.directory import Directory, rotate
-from indexing.layout import Layout, decode
-from indexing.multi_index import Found, MultiIndex
-from indexing.refinement import true_distances
+from .arrays import Bytes, Floats, Ints, kernel
+from .best import EMPTY, pack, unpack
+from .directory import Directory, rotate
+from .layout import Layout, decode
+from .multi_index import Found, MultiIndex
+from .refinement import true_distances
 
 _BOUNDS_AT_ONCE = 1 << 24
 # The outermost cells are open-ended. This is beyond any value, even times the smallest gain.

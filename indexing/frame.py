@@ -8,13 +8,13 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Bytes, Floats, Ints, offsets
-from indexing.directory import Directory
-from indexing.kd_split import split_evenly
-from indexing.kmeans import means_by_label
-from indexing.layout import GAINS, quantise_gains
-from indexing.quantiser import Quantiser, klt, level_offsets
-from indexing.regions import Block
+from .arrays import Bytes, Floats, Ints, offsets
+from .directory import Directory
+from .kd_split import split_evenly
+from .kmeans import means_by_label
+from .layout import GAINS, quantise_gains
+from .quantiser import Quantiser, klt, level_offsets
+from .regions import Block
 
 REGION_PAGES = 128
 _FEWEST_CELL_POINTS = 12

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints
-from indexing.directory import Directory
-from indexing.multi_index import MultiIndex
-from indexing.plan import Plan
-from indexing.ranking import rank_pages
-from indexing.segment import KMEANS
+from .arrays import Floats, Ints
+from .directory import Directory
+from .multi_index import MultiIndex
+from .plan import Plan
+from .ranking import rank_pages
+from .segment import KMEANS
 
 _MOST_RESERVED_EACH, _MOST_RESERVED_SHARE = 8, 1 / 3
 

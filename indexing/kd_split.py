@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints
-from indexing.quantiser import klt
+from .arrays import Floats, Ints
+from .quantiser import klt
 
 _VARIANCE_SAMPLE = 256
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import faiss
 import numpy as np
 
-from indexing.arrays import Floats, Ints, groups, kernel, squared_distances
-from indexing.kd_split import split_evenly
+from .arrays import Floats, Ints, groups, kernel, squared_distances
+from .kd_split import split_evenly
 
 _REGION_ROUNDS = 15
 _BALANCED_ROUNDS, _CELL_ROUNDS = 12, 4

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indexing.arrays import Bytes, Floats, Ints, kernel
-from indexing.directory import Directory, parent
-from indexing.pages import PAGE_BYTES
+from .arrays import Bytes, Floats, Ints, kernel
+from .directory import Directory, parent
+from .pages import PAGE_BYTES
 
 ROW_BYTES = 4
 _GAIN_STEPS_PER_OCTAVE = 8

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from indexing.arrays import Bytes, Floats, Ints, groups, kernel, offsets
-from indexing.best import Best
-from indexing.directory import Directory, parent, rotate
-from indexing.layout import Layout, decode, stored_row
-from indexing.pages import PageFile
-from indexing.scan import Filter, Placement, compute_biases, scan_codes, scan_points
-from indexing.threads import share_out
-from indexing.vector_pages import points_in
+from .arrays import Bytes, Floats, Ints, groups, kernel, offsets
+from .best import Best
+from .directory import Directory, parent, rotate
+from .layout import Layout, decode, stored_row
+from .pages import PageFile
+from .scan import Filter, Placement, compute_biases, scan_codes, scan_points
+from .threads import share_out
+from .vector_pages import points_in
 
 _WHOLE_PAGES_AT_ONCE = 256
 _FEWEST_PAGES_PER_THREAD = 128

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Flags, Floats, Ints
-from indexing.best import Best
-from indexing.brute_force import brute_force
-from indexing.member import Member
-from indexing.plan import Plan
-from indexing.ranking import rank_pages
-from indexing.refinement import candidates_to_refine, refine
-from indexing.scan import Filter
-from indexing.segment import KMEANS, VA, VECTORS, Segment
-from indexing.threads import share_out
-from indexing.vector_pages import VectorPages
+from .arrays import Flags, Floats, Ints
+from .best import Best
+from .brute_force import brute_force
+from .member import Member
+from .plan import Plan
+from .ranking import rank_pages
+from .refinement import candidates_to_refine, refine
+from .scan import Filter
+from .segment import KMEANS, VA, VECTORS, Segment
+from .threads import share_out
+from .vector_pages import VectorPages
 
 _FEWEST_QUERIES_PER_THREAD = 16
 _NOTHING_EXCLUDED = np.zeros(0, bool)

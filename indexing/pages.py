@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from indexing.arrays import Bytes, Ints
-from indexing.errors import DamagedPageError
+from .arrays import Bytes, Ints
+from .errors import DamagedPageError
 
 PAGE_BYTES = 8192
 _LONGEST_RUN = 16

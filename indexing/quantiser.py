@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Bytes, Floats, Ints, groups, kernel, offsets
+from .arrays import Bytes, Floats, Ints, groups, kernel, offsets
 
 MOST_BITS = 8
 _IMPORTANCE_POWER = 1.7

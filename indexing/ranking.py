@@ -8,9 +8,9 @@ page's yield. A share, not a count, so that a page of a few new pictures is not 
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints, kernel
-from indexing.best import EMPTY, Keys, key_of, position_of, select_smallest, unpack
-from indexing.directory import Directory, distances_to_centroids, parent, rotate
+from .arrays import Floats, Ints, kernel
+from .best import EMPTY, Keys, key_of, position_of, select_smallest, unpack
+from .directory import Directory, distances_to_centroids, parent, rotate
 
 # A funnel: the nearest regions, then their nearest pages, and only then those pages' cells.
 _FEWEST_REGIONS, _PAGES_SEEN_PER_WANTED = 16, 12

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints, kernel
-from indexing.scan import squared_distance
-from indexing.vector_pages import VectorPages
+from .arrays import Floats, Ints, kernel
+from .scan import squared_distance
+from .vector_pages import VectorPages
 
 _VALUES_AT_ONCE = 1 << 24
 

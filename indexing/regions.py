@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Floats, Ints, Vectors, chunks, groups, offsets
+from .arrays import Floats, Ints, Vectors, chunks, groups, offsets
 
 
 class Block(NamedTuple):

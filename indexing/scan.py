@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indexing.arrays import Bytes, Flags, Floats, Ints, kernel
-from indexing.best import Best, offer, within
-from indexing.directory import Directory, distances_to_centroids, parent, rotate
-from indexing.layout import GAINS, Layout, decode, stored_row
+from .arrays import Bytes, Flags, Floats, Ints, kernel
+from .best import Best, offer, within
+from .directory import Directory, distances_to_centroids, parent, rotate
+from .layout import GAINS, Layout, decode, stored_row
 
 
 class Filter(NamedTuple):

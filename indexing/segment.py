@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from indexing.errors import IndexingError
-from indexing.layout import Layout
+from .errors import IndexingError
+from .layout import Layout
 
 FORMAT = 1
 KMEANS, VA, VECTORS, LABELS = "kmeans", "va", "vectors.pages", "labels.npy"

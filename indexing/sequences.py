@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Bytes, Ints, kernel, offsets
-from indexing.directory import parent
-from indexing.pages import PAGE_BYTES, PageFile, write_pages
+from .arrays import Bytes, Ints, kernel, offsets
+from .directory import parent
+from .pages import PAGE_BYTES, PageFile, write_pages
 
 Numbers = NDArray[np.int32]
 #: Even at five bytes each, this many fit in a page.

@@ -12,14 +12,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from indexing.arrays import Floats, Ints, Vectors
-from indexing.checks import MOST_NEIGHBOURS, checked_queries
-from indexing.errors import IndexingError
-from indexing.exact import exact_search
-from indexing.multi_index import Found, MultiIndex
-from indexing.segment import LABELS
-from indexing.tuning import Tuner, within_budget
-from indexing.vector_files import open_vectors
+from .arrays import Floats, Ints, Vectors
+from .checks import MOST_NEIGHBOURS, checked_queries
+from .errors import IndexingError
+from .exact import exact_search
+from .multi_index import Found, MultiIndex
+from .segment import LABELS
+from .tuning import Tuner, within_budget
+from .vector_files import open_vectors
 
 _CANDIDATES_AT_ONCE = 1 << 23
 
@@ -58,7 +58,7 @@ class Index:
 
         Without `coded`, the k-means member's pages hold whole vectors. `code_bytes` is otherwise fitted.
         """
-        from indexing.build import build_segment  # It brings in faiss, which a search does not need.
+        from .build import build_segment  # It brings in faiss, which a search does not need.
 
         folder = Path(folder).resolve()
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 if TYPE_CHECKING:
-    from indexing.arrays import Ints
+    from .arrays import Ints
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Flags, Floats, Ints
-from indexing.brute_force import brute_force
-from indexing.multi_index import MultiIndex
-from indexing.plan import Plan
-from indexing.ranking import rank_pages
-from indexing.refinement import true_distances
+from .arrays import Flags, Floats, Ints
+from .brute_force import brute_force
+from .multi_index import MultiIndex
+from .plan import Plan
+from .ranking import rank_pages
+from .refinement import true_distances
 
 _QUERIES = 384
 _VA_SHARES = (0.05, 0.1, 0.2, 0.35, 0.5)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Vectors
-from indexing.errors import IndexingError
+from .arrays import Vectors
+from .errors import IndexingError
 
 HDF5 = (".hdf5", ".h5")
 SUFFIXES = (".npy", ".fvecs", ".bvecs", ".fbin", *HDF5)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Bytes, Floats, Ints, groups, offsets
-from indexing.pages import PAGE_BYTES, PageFile, PageWriter, write_pages
+from .arrays import Bytes, Floats, Ints, groups, offsets
+from .pages import PAGE_BYTES, PageFile, PageWriter, write_pages
 
 _STRETCH_PAGES = 1 << 14
 

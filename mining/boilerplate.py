@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from mining.arrays import Flags, Floats, Ints, kernel
-from mining.keys import phrase_keys
-from mining.tokens import MARKERS
-from mining.vocabulary import Texts, Vocabulary
+from .arrays import Flags, Floats, Ints, kernel
+from .keys import phrase_keys
+from .tokens import MARKERS
+from .vocabulary import Texts, Vocabulary
 
 _FEWEST_TEXTS, _FEWEST_USES = 200, 20
 # A word must be within this many standard errors of no likeness at all,

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mining.arrays import Ints
-from mining.miner import Mined
+from .arrays import Ints
+from .miner import Mined
 
 MERGING_OVERLAP = 0.75
 

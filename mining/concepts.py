@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from mining.arrays import Floats, Ints
-from mining.keys import find_keys
-from mining.reranking import Concepts
-from mining.vocabulary import Texts, Usage, Vocabulary
+from .arrays import Floats, Ints
+from .keys import find_keys
+from .reranking import Concepts
+from .vocabulary import Texts, Usage, Vocabulary
 
 Linkage = Literal["complete", "single", "average", "centroid"]
 MOST_KEYWORDS = 2000

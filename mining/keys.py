@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mining.arrays import Flags, Ints, kernel
-from mining.vocabulary import Texts, Vocabulary
+from .arrays import Flags, Ints, kernel
+from .vocabulary import Texts, Vocabulary
 
 LONGEST_PHRASE = 3
 NO_KEYS: Ints = np.empty(0, np.int64)

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mining.arrays import Floats, Ints, kernel
-from mining.keys import LONGEST_PHRASE, NO_KEYS, all_phrases, find_keys, phrase_keys, place_of
-from mining.vocabulary import Texts, Usage, Vocabulary
+from .arrays import Floats, Ints, kernel
+from .keys import LONGEST_PHRASE, NO_KEYS, all_phrases, find_keys, phrase_keys, place_of
+from .vocabulary import Texts, Usage, Vocabulary
 
 SIGNALS = ("learned", "learned_excess", "described", "described_surprise", "described_lead", "describability")
 _RIDGE = 1.0

@@ -7,13 +7,13 @@ from itertools import starmap
 
 import numpy as np
 
-from mining.arrays import Floats, Ints, Places, kernel
-from mining.keys import LONGEST_PHRASE, phrase_keys
-from mining.phrases import Phrases, find_phrases, shared_texts
-from mining.reranking import Concepts, Probabilities, rerank
-from mining.salience import phrase_properties, standardised
-from mining.tokens import join_words
-from mining.vocabulary import Texts, Usage, Vocabulary
+from .arrays import Floats, Ints, Places, kernel
+from .keys import LONGEST_PHRASE, phrase_keys
+from .phrases import Phrases, find_phrases, shared_texts
+from .reranking import Concepts, Probabilities, rerank
+from .salience import phrase_properties, standardised
+from .tokens import join_words
+from .vocabulary import Texts, Usage, Vocabulary
 
 _SPELLINGS_POLLED = 24
 

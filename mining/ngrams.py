@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mining.arrays import Flags, Floats, Ints, Places, kernel
-from mining.vocabulary import Texts
+from .arrays import Flags, Floats, Ints, Places, kernel
+from .vocabulary import Texts
 
 
 class Words(NamedTuple):

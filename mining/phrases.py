@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mining.arrays import Flags, Floats, Ints, Places, best_first, kernel
-from mining.keys import LONGEST_PHRASE, find_keys, phrase_keys
-from mining.ngrams import Grams, Words, lengthen, number_words, tally
-from mining.vocabulary import Texts, Vocabulary
+from .arrays import Flags, Floats, Ints, Places, best_first, kernel
+from .keys import LONGEST_PHRASE, find_keys, phrase_keys
+from .ngrams import Grams, Words, lengthen, number_words, tally
+from .vocabulary import Texts, Vocabulary
 
 MOST_CANDIDATES = 128
 # Texts without weight still count, so what many of them share is a candidate too.

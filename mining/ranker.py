@@ -5,11 +5,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from mining import lexicon
-from mining.arrays import Floats, Ints, kernel
-from mining.keys import place_of
-from mining.miner import Mined
-from mining.phrases import Phrases
+from . import lexicon
+from .arrays import Floats, Ints, kernel
+from .keys import place_of
+from .miner import Mined
+from .phrases import Phrases
 
 SIGNALS = (
     "votes",

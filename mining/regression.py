@@ -8,8 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
-from mining.arrays import Flags, Floats, Ints
-from mining.ranker import SIGNALS, Ranker
+from .arrays import Flags, Floats, Ints
+from .ranker import SIGNALS, Ranker
 
 _FOLDS, _UNITS, _PENALTY, _ITERATIONS = 4, 16, 3.0, 150
 # Most candidates are wrong and have hardly a vote. One in so many of those stands for the rest.

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mining.arrays import Floats, Ints, best_first, kernel
-from mining.keys import LONGEST_PHRASE, place_of
+from .arrays import Floats, Ints, best_first, kernel
+from .keys import LONGEST_PHRASE, place_of
 
 _MOST_ADDED = 10
 

@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from mining.arrays import Flags, Floats, Ints, Places, kernel
-from mining.ngrams import Words
-from mining.phrases import Phrases
-from mining.vocabulary import Texts, Usage, Vocabulary
+from .arrays import Flags, Floats, Ints, Places, kernel
+from .ngrams import Words
+from .phrases import Phrases
+from .vocabulary import Texts, Usage, Vocabulary
 
 #: SRC's five, and a sixth: a word that every neighbour has gets TFIDF 0, yet is often the best.
 #: So its votes are also weighed by the whole collection's IDF.

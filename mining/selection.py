@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mining.arrays import Flags, Floats, Ints, Places, best_first, kernel
-from mining.clusters import MERGING_OVERLAP
-from mining.keys import LONGEST_PHRASE
-from mining.miner import Mined
+from .arrays import Flags, Floats, Ints, Places, best_first, kernel
+from .clusters import MERGING_OVERLAP
+from .keys import LONGEST_PHRASE
+from .miner import Mined
 
 # A phrase stands for one of its words only if it is at least this likely, relative to the word.
 _LIKELY_ENOUGH = 0.25

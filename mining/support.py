@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mining.arrays import Flags, Floats, Ints, kernel
-from mining.miner import Mined
-from mining.vocabulary import Vocabulary
+from .arrays import Flags, Floats, Ints, kernel
+from .miner import Mined
+from .vocabulary import Vocabulary
 
 #: A word is supported if it is at least this likely, going by the neighbours.
 LEAST_SUPPORT = 0.01

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import regex
 
-from mining.cleaning import clean_prose
+from .cleaning import clean_prose
 
 #: A field's place here is its marker in stored tokens, so new fields go at the end.
 FIELDS = (

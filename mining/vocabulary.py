@@ -11,11 +11,11 @@ import numpy as np
 import Stemmer
 from numpy.typing import NDArray
 
-from mining.arrays import Flags, Floats, Ints, kernel
-from mining.cleaning import is_contact_detail
-from mining.slurs import SLURS
-from mining.stop_words import JOINING_WORDS, stop_words
-from mining.tokens import FIELDS, KEYWORDS, MARKERS, Text, prose_runs
+from .arrays import Flags, Floats, Ints, kernel
+from .cleaning import is_contact_detail
+from .slurs import SLURS
+from .stop_words import JOINING_WORDS, stop_words
+from .tokens import FIELDS, KEYWORDS, MARKERS, Text, prose_runs
 
 _LETTERS = re.compile(r"[^\W\d_]+")
 # What two spellings of one listed keyword may differ by: "a dog", "#dog" and "dog." are all "dog".

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mining.arrays import Flags, Ints
-from mining.clusters import MERGING_OVERLAP
-from mining.keys import LONGEST_PHRASE, find_keys, phrase_key, phrase_keys
-from mining.miner import Mined
-from mining.vocabulary import Tokeniser
+from .arrays import Flags, Ints
+from .clusters import MERGING_OVERLAP
+from .keys import LONGEST_PHRASE, find_keys, phrase_key, phrase_keys
+from .miner import Mined
+from .vocabulary import Tokeniser
 
 
 @dataclass(frozen=True)

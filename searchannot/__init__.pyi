@@ -22,7 +22,7 @@ from .errors import SourceError as SourceError
 from .errors import WorkerError as WorkerError
 from .evaluation.keywords import Evaluation as Evaluation
 from .evaluation.running import evaluate as evaluate
-from .evaluation.scores import Scores as Scores
+from .fitting.scores import Scores as Scores
 from .inputs import Query as Query
 from .inputs import Stored as Stored
 from .outputs import read_annotations as read_annotations
@@ -39,11 +39,11 @@ from .results import Decisions as Decisions
 from .results import Explanation as Explanation
 from .results import Hit as Hit
 from .results import Keyword as Keyword
+from .results import Location as Location
 from .results import Neighbour as Neighbour
 from .results import Pages as Pages
 from .results import Reason as Reason
 from .results import SearchResult as SearchResult
 from .sources.fields import Columns as Columns
-from .sources.item import Location as Location
 from .verifying import VerifyReport as VerifyReport
 from .verifying import verify as verify

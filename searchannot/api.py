@@ -12,10 +12,6 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from indexing.threads import one_blas_thread
-from indexing.tuning import Tuner, within_budget
-from mining.vocabulary import Tokeniser
-from mining.word_lists import WordList
 from searchannot.annotation.annotator import Request
 from searchannot.annotation.assembly import assemble
 from searchannot.annotation.explaining import explain
@@ -24,19 +20,23 @@ from searchannot.annotation.held_out import HeldOut
 from searchannot.annotation.pipeline import Pipeline
 from searchannot.annotation.retrieval import IndexRetriever
 from searchannot.annotation.searching import search_vector
-from searchannot.collection.description import describe, list_concepts
-from searchannot.collection.manifest import Manifest
-from searchannot.collection.store import Store
 from searchannot.curation.snapshot import Curation
 from searchannot.curation.verdicts import LONGEST_KEYWORD
 from searchannot.encoders import Encoder, load_encoder
 from searchannot.encoding import encode_items
 from searchannot.errors import CollectionError, PictureError, SettingsError
+from searchannot.indexing.threads import one_blas_thread
+from searchannot.indexing.tuning import Tuner, within_budget
 from searchannot.inputs import Picture, Query, Stored, items_of, one_item
+from searchannot.mining.vocabulary import Tokeniser
+from searchannot.mining.word_lists import WordList
 from searchannot.options import Options, Words, check_options, read_words
 from searchannot.results import Annotation, Concept, Decisions, Explanation, Hit, SearchResult
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
+from searchannot.store.description import describe, list_concepts
+from searchannot.store.manifest import Manifest
+from searchannot.store.store import Store
 
 Subject = Picture | Stored | Query
 

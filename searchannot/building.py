@@ -9,30 +9,30 @@ from pathlib import Path
 
 import numpy as np
 
-from indexing.threads import on_cores
 from searchannot.batch.encoding import encode_on
 from searchannot.batch.workers import Workers
-from searchannot.collection import manifest, vector_log
-from searchannot.collection.intake import take_in
-from searchannot.collection.manifest import Manifest
-from searchannot.collection.next_state import Revision, State, after_build
-from searchannot.collection.reconciling import reconcile
-from searchannot.collection.removals import Removals
-from searchannot.collection.skipped import sources_to_retry
-from searchannot.collection.staging import staging
-from searchannot.collection.store import Store
-from searchannot.collection.writer import exclusive
 from searchannot.curation import upkeep
 from searchannot.encoders import Encoder, external, load_encoder
 from searchannot.encoding import Encoded, encode_items
 from searchannot.errors import SettingsError, SourceError
 from searchannot.files import PathLike, paths_in, relative
+from searchannot.indexing.threads import on_cores
 from searchannot.progress import Progress, silent
 from searchannot.settings import Settings, load_settings
 from searchannot.sources import Source, pooled
 from searchannot.sources.counting import estimate_items
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
+from searchannot.store import manifest, vector_log
+from searchannot.store.intake import take_in
+from searchannot.store.manifest import Manifest
+from searchannot.store.next_state import Revision, State, after_build
+from searchannot.store.reconciling import reconcile
+from searchannot.store.removals import Removals
+from searchannot.store.skipped import sources_to_retry
+from searchannot.store.staging import staging
+from searchannot.store.store import Store
+from searchannot.store.writer import exclusive
 
 _log = logging.getLogger(__name__)
 

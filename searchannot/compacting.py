@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from searchannot.collection import record_lmdb
-from searchannot.collection.next_state import Revision, rebuilt
-from searchannot.collection.store import Store
-from searchannot.collection.vector_log import erase_vectors
-from searchannot.collection.writer import changing
 from searchannot.curation import upkeep
 from searchannot.curation.forgetting import forget_removed
 from searchannot.progress import Progress, silent
+from searchannot.store import record_lmdb
+from searchannot.store.next_state import Revision, rebuilt
+from searchannot.store.store import Store
+from searchannot.store.vector_log import erase_vectors
+from searchannot.store.writer import changing
 
 
 @dataclass(frozen=True)

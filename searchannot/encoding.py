@@ -8,11 +8,11 @@ from itertools import repeat
 
 from PIL import Image
 
-from indexing.arrays import Floats
-from indexing.threads import ordered_map
 from searchannot.encoders import BatchEncoder, Encoder
 from searchannot.encoders.external import check_input
 from searchannot.errors import PictureError
+from searchannot.indexing.arrays import Floats
+from searchannot.indexing.threads import ordered_map
 from searchannot.pictures import load_picture
 from searchannot.sources.item import Item
 

@@ -10,18 +10,19 @@ from typing import Self, cast
 import numpy as np
 from PIL import Image
 
-from indexing.arrays import Floats
-from searchannot.collection.naming import Namer
-from searchannot.collection.store import Store
 from searchannot.curation.verdicts import fingerprint_of
 from searchannot.encoders.external import check_input
 from searchannot.encoding import Encoded
 from searchannot.errors import PictureError
+from searchannot.indexing.arrays import Floats
 from searchannot.pictures import Content
+from searchannot.results import Location
 from searchannot.sources import Source, pooled
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import Item, Location
+from searchannot.sources.item import Item
 from searchannot.sources.vectors import value_error
+from searchannot.store.naming import Namer
+from searchannot.store.store import Store
 
 Picture = str | os.PathLike[str] | Content
 _PATH, _CONTENT = (str, os.PathLike), (bytes, Image.Image, np.ndarray)

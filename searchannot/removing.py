@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from indexing.arrays import Ints
-from searchannot.collection import skipped
-from searchannot.collection.next_state import Revision, amended
-from searchannot.collection.store import Store
-from searchannot.collection.writer import changing
 from searchannot.curation import upkeep
 from searchannot.curation.forgetting import forget_removed, forget_rows
 from searchannot.errors import CollectionError
+from searchannot.indexing.arrays import Ints
 from searchannot.progress import Progress, silent
+from searchannot.store import skipped
+from searchannot.store.next_state import Revision, amended
+from searchannot.store.store import Store
+from searchannot.store.writer import changing
 
 _MOST_NAMED = 5
 

@@ -1,9 +1,19 @@
 """What annotating and searching return."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
-from searchannot.sources.item import Location
+
+@dataclass(frozen=True)
+class Location:
+    """Where a picture was read from."""
+
+    file: Path
+    #: For a picture inside another file: its name there, and where it starts. That is the offset of its
+    #: bytes in a tar or of its record in a WARC, and its row in a Parquet or .npy file.
+    member: str | None = None
+    offset: int | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,8 @@ class Annotation:
     error: str | None = None
     #: From `mine` only: the picture's own keywords and content words that its neighbours do not support.
     unsupported: tuple[str, ...] | None = None
+    #: The picture's identity, in hexadecimal. It survives a move, a copy and an edit of the metadata.
+    identity: str | None = None
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from indexing.threads import ordered_map
-from searchannot.collection.manifest import FILE, DamagedManifestError, Manifest
 from searchannot.curation import upkeep
+from searchannot.indexing.threads import ordered_map
 from searchannot.progress import Progress, silent
+from searchannot.store.manifest import FILE, DamagedManifestError, Manifest
 
 _log = logging.getLogger(__name__)
 

@@ -9,17 +9,17 @@ from typing import Generic
 
 import numpy as np
 
-from mining.arrays import Flags, Floats, Ints
-from mining.clusters import cluster_count
-from mining.lexicon import BLIND, Lexicon, Looks
-from mining.miner import Mined, Miner
-from mining.ranker import LOG_FREQUENCY, Ranker, candidate_signals
-from mining.salience import PROPERTIES
-from mining.selection import select_keywords, strongest_holders
-from mining.word_lists import WordList
 from searchannot.annotation.neighbourhood import cutoff_size, exponents, neighbour_weights
 from searchannot.annotation.parameters import Parameters
 from searchannot.annotation.retrieval import Neighbours, Queries, Retriever
+from searchannot.mining.arrays import Flags, Floats, Ints
+from searchannot.mining.clusters import cluster_count
+from searchannot.mining.lexicon import BLIND, Lexicon, Looks
+from searchannot.mining.miner import Mined, Miner
+from searchannot.mining.ranker import LOG_FREQUENCY, Ranker, candidate_signals
+from searchannot.mining.salience import PROPERTIES
+from searchannot.mining.selection import select_keywords, strongest_holders
+from searchannot.mining.word_lists import WordList
 from searchannot.results import Keyword, Pages
 from searchannot.settings import Settings
 

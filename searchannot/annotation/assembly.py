@@ -4,15 +4,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from indexing.arrays import Floats
-from indexing.plan import Plan
-from mining.miner import Miner
-from mining.tokens import FIELDS, MARKERS
 from searchannot.annotation.annotator import Annotator
 from searchannot.annotation.retrieval import IndexRetriever
-from searchannot.collection.model import Model, not_minable
-from searchannot.collection.segments import Segments
+from searchannot.indexing.arrays import Floats
+from searchannot.indexing.plan import Plan
+from searchannot.mining.miner import Miner
+from searchannot.mining.tokens import FIELDS, MARKERS
 from searchannot.settings import Settings
+from searchannot.store.model import Model, not_minable
+from searchannot.store.segments import Segments
 
 
 def assemble(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints
-from mining.vocabulary import Texts
 from searchannot.annotation.retrieval import Neighbours, Retriever
 from searchannot.curation.catalogue import Catalogue
+from searchannot.indexing.arrays import Floats, Ints
+from searchannot.mining.vocabulary import Texts
 
 # Reposts are grouped only if they have text, and a grouping can miss one. So the nearest few are measured too.
 _MEASURED = 6

@@ -7,8 +7,8 @@ import numpy as np
 from searchannot.annotation.neighbourhood import similarities
 from searchannot.annotation.pipeline import Pipeline
 from searchannot.annotation.searching import named_clusters
-from searchannot.curation.stems import WORD, stems_of
 from searchannot.inputs import Query
+from searchannot.mining.keywords import WORD, stems_of
 from searchannot.results import Explanation, Keyword, Neighbour, Reason
 
 _HOLDERS_SHOWN, _RELATED_SHOWN = 12, 5

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints
-from mining.vocabulary import Texts
 from searchannot.annotation.retrieval import Neighbours, Retriever
 from searchannot.curation.catalogue import Catalogue
 from searchannot.encoders import FEATURES
+from searchannot.indexing.arrays import Floats, Ints
+from searchannot.mining.vocabulary import Texts
 
 #: The nearest so many are measured again, under the new weights.
 _RERANKED = 500

@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from indexing.arrays import Flags, Ints
-from indexing.threads import ordered_map
 from searchannot.annotation.pipeline import Pipeline
-from searchannot.curation.stems import mentions
+from searchannot.indexing.arrays import Flags, Ints
+from searchannot.indexing.threads import ordered_map
 from searchannot.inputs import Query
+from searchannot.mining.keywords import mentions
 from searchannot.results import Hit, Keyword
 
 # Mining every picture takes a batch job, so only the likeliest are mined: those nearest to some that have the word.

@@ -8,14 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints
-from indexing.threads import one_blas_thread
-from mining.keys import all_phrases, find_keys, phrase_keys
-from mining.lexicon import Lexicon, Looks, fit_lexicon
-from mining.vocabulary import Texts
-from searchannot.collection.model import distinct_rows
-from searchannot.collection.sampling import draw_sample
-from searchannot.collection.store import Store
+from searchannot.indexing.arrays import Floats, Ints
+from searchannot.indexing.threads import one_blas_thread
+from searchannot.mining.keys import all_phrases, find_keys, phrase_keys
+from searchannot.mining.lexicon import Lexicon, Looks, fit_lexicon
+from searchannot.mining.vocabulary import Texts
+from searchannot.store.model import distinct_rows
+from searchannot.store.sampling import draw_sample
+from searchannot.store.store import Store
 
 _fitting = threading.Lock()
 _latest: dict[object, tuple[Lexicon, Ints, Floats]] = {}

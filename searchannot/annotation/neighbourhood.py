@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from mining.arrays import Floats, kernel
 from searchannot.annotation.parameters import Parameters
 from searchannot.annotation.retrieval import Neighbours
+from searchannot.mining.arrays import Floats, kernel
 from searchannot.settings import NeighbourSettings
 
 # Nearer than this share of the tenth neighbour's squared distance, a neighbour is a copy of the query.

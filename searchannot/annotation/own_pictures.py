@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from indexing.arrays import Floats, Ints
-from indexing.threads import one_blas_thread
-from mining.support import unsupported_tokens
 from searchannot.annotation.annotator import Judgement
 from searchannot.annotation.copies import without_copies
 from searchannot.annotation.pipeline import Pipeline
-from searchannot.curation.stems import stems_in, stems_of
+from searchannot.indexing.arrays import Floats, Ints
+from searchannot.indexing.threads import one_blas_thread
 from searchannot.inputs import Query
+from searchannot.mining.keywords import stems_in, stems_of
+from searchannot.mining.support import unsupported_tokens
 from searchannot.results import Annotation
 
 

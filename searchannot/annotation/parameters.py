@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from mining.salience import GENERAL_WEIGHTS, PROPERTIES
+from searchannot.mining.salience import GENERAL_WEIGHTS, PROPERTIES
 from searchannot.settings import Settings
 
 

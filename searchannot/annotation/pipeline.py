@@ -6,20 +6,20 @@ from itertools import islice
 
 import numpy as np
 
-from indexing.arrays import Floats
-from indexing.threads import one_blas_thread
 from searchannot.annotation.annotator import Analysis, Annotator, Judgement, Request
 from searchannot.annotation.copies import OthersRetriever
 from searchannot.annotation.feedback import FeedbackRetriever, strengths_for
 from searchannot.annotation.held_out import HeldOut
 from searchannot.annotation.retrieval import IndexRetriever
 from searchannot.curation.snapshot import Curation
-from searchannot.curation.stems import mentions, stems_of
 from searchannot.curation.verdicts import Verdict
 from searchannot.curation.vouching import CuratedAnnotator
 from searchannot.encoding import Encoded
 from searchannot.errors import SettingsError
+from searchannot.indexing.arrays import Floats
+from searchannot.indexing.threads import one_blas_thread
 from searchannot.inputs import Query
+from searchannot.mining.keywords import mentions, stems_of
 from searchannot.options import Options
 from searchannot.results import Annotation, Keyword, Pages
 

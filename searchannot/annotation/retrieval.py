@@ -7,12 +7,12 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from indexing.arrays import Flags, Floats, Ints
-from indexing.plan import Plan
-from mining.boilerplate import Boilerplate
-from mining.vocabulary import Texts, Vocabulary
-from searchannot.collection.reposts import Reposts
-from searchannot.collection.segments import Segments
+from searchannot.indexing.arrays import Flags, Floats, Ints
+from searchannot.indexing.plan import Plan
+from searchannot.mining.boilerplate import Boilerplate
+from searchannot.mining.vocabulary import Texts, Vocabulary
+from searchannot.store.reposts import Reposts
+from searchannot.store.segments import Segments
 
 Queries = TypeVar("Queries", contravariant=True)
 

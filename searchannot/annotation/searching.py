@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from indexing.arrays import Floats
-from indexing.refinement import candidates_to_refine
-from mining.clusters import cluster_count, merge_clusters
 from searchannot.annotation.annotator import Analysis, Annotator
 from searchannot.annotation.neighbourhood import similarities
 from searchannot.curation.catalogue import Catalogue
+from searchannot.indexing.arrays import Floats
+from searchannot.indexing.refinement import candidates_to_refine
+from searchannot.mining.clusters import cluster_count, merge_clusters
 from searchannot.results import Cluster, Neighbour, Pages, SearchResult
 
 

@@ -11,8 +11,8 @@ from concurrent.futures import CancelledError
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from indexing.threads import running_ahead
 from searchannot.errors import SettingsError, WorkerError
+from searchannot.indexing.threads import running_ahead
 
 try:
     from distributed import Client, KilledWorker

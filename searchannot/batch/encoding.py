@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from indexing.arrays import Floats
 from searchannot.batch.workers import Workers
 from searchannot.encoders import Encoder, load_encoder
 from searchannot.encoding import Encoded, digest_of, encode_items
 from searchannot.errors import EncoderError
+from searchannot.indexing.arrays import Floats
 from searchannot.pictures import Content
 from searchannot.pictures.padding import Size
 from searchannot.settings import EncoderSettings

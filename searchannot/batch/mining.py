@@ -5,13 +5,13 @@ from typing import BinaryIO, Unpack
 
 import numpy as np
 
-from indexing.arrays import Ints
 from searchannot.annotation.own_pictures import OwnPictures
 from searchannot.api import Collection
 from searchannot.batch.job import Annotate, Job
 from searchannot.batch.running import JobReport, Run
 from searchannot.batch.workers import Workers
 from searchannot.files import PathLike
+from searchannot.indexing.arrays import Ints
 from searchannot.options import Options
 from searchannot.outputs import destination
 from searchannot.progress import Progress, silent

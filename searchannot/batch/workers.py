@@ -11,10 +11,10 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from indexing.threads import core_count, on_cores, ordered_map, running_ahead
 from searchannot.collector import collect_rarely
 from searchannot.encoders import has_weights
 from searchannot.errors import SettingsError, WorkerError
+from searchannot.indexing.threads import core_count, on_cores, ordered_map, running_ahead
 from searchannot.settings import EncoderSettings
 
 _Task = TypeVar("_Task")

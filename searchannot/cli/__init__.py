@@ -68,7 +68,7 @@ def _options(
 
 
 def main() -> None:
-    from indexing.errors import IndexingError
+    from searchannot.indexing.errors import IndexingError
 
     collect_rarely()
     try:

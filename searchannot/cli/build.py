@@ -81,7 +81,7 @@ def build(
 
 def _print_report(report: "searchannot.BuildReport | None", collection: Path) -> None:
     from searchannot.cli.terminal import harmless, messages
-    from searchannot.collection.skipped import FILE
+    from searchannot.store.skipped import FILE
 
     if report is None:
         messages.print("There is nothing to retry.")

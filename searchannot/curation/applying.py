@@ -11,9 +11,8 @@ from searchannot.encoding import digest_of
 from searchannot.errors import PictureError
 from searchannot.inputs import Query
 from searchannot.pictures import Content
-from searchannot.results import Annotation
+from searchannot.results import Annotation, Location
 from searchannot.sources.fetch import contents_at
-from searchannot.sources.item import Location
 
 _BATCH = 1024
 #: Encodes a file's bytes, or takes a vector.

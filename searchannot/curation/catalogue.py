@@ -6,17 +6,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from indexing.arrays import Flags, Floats, Ints
-from mining.tokens import KEYWORDS, Text
-from searchannot.collection.store import Store
 from searchannot.curation import kept
 from searchannot.curation.log import Log
-from searchannot.curation.stems import mentions
 from searchannot.curation.verdicts import TAIL_ID, Verdict, fingerprint_of
 from searchannot.errors import PictureError
+from searchannot.indexing.arrays import Flags, Floats, Ints
 from searchannot.inputs import Query
-from searchannot.results import Neighbour
-from searchannot.sources.item import Location
+from searchannot.mining.keywords import mentions
+from searchannot.mining.tokens import KEYWORDS, Text
+from searchannot.results import Location, Neighbour
+from searchannot.store.store import Store
 
 #: A picture with the same vector is sought among so many of the nearest.
 _SOUGHT = 100

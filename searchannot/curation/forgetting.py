@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
-from indexing.arrays import Ints
-from searchannot.collection.records import Record
-from searchannot.collection.store import Store
 from searchannot.curation.catalogue import is_removed, segment_row, twin_row
 from searchannot.curation.log import Log
 from searchannot.curation.verdicts import Verdict, fingerprint_of, place_of
+from searchannot.indexing.arrays import Ints
+from searchannot.store.records import Record
+from searchannot.store.store import Store
 
 
 def forget_rows(store: Store, rows: Ints, *, sparing: Collection[str]) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from indexing.arrays import Floats
 from searchannot.curation.verdicts import Verdict
 from searchannot.errors import CollectionError
 from searchannot.files import flush_names, replacing
+from searchannot.indexing.arrays import Floats
 from searchannot.pictures import Content, shrunk
 
 FOLDER = "curation/tail"

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from searchannot.collection.store import Store
 from searchannot.curation import kept
 from searchannot.curation.catalogue import Catalogue, segment_row
 from searchannot.curation.log import Log
@@ -17,6 +16,7 @@ from searchannot.files import printable
 from searchannot.inputs import Query
 from searchannot.results import Decisions
 from searchannot.sources.fetch import contents_at
+from searchannot.store.store import Store
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints, offsets, squared_distances
-from indexing.sequences import LONGEST
-from mining.miner import Miner
-from mining.tokens import Text
-from mining.vocabulary import Texts, Tokeniser, Usage, Vocabulary
 from searchannot.annotation.retrieval import IndexRetriever, Neighbours
-from searchannot.collection.store import Store
 from searchannot.curation.catalogue import Catalogue
+from searchannot.indexing.arrays import Floats, Ints, offsets, squared_distances
+from searchannot.indexing.sequences import LONGEST
+from searchannot.mining.miner import Miner
+from searchannot.mining.tokens import Text
+from searchannot.mining.vocabulary import Texts, Tokeniser, Usage, Vocabulary
+from searchannot.store.store import Store
 
 
 class SharedTokeniser:

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from searchannot.collection.store import Store
 from searchannot.curation import kept
 from searchannot.curation.catalogue import is_only_in_tail, segment_row, twin_row
 from searchannot.curation.log import FILE, Log
 from searchannot.errors import CollectionError
+from searchannot.store.store import Store
 
 
 def confirmed_rows(store: Store, tail_ids: Collection[str]) -> dict[str, int | None]:

@@ -9,12 +9,11 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from indexing.arrays import Floats
-from searchannot.curation.stems import mentions, stems_of
 from searchannot.errors import SettingsError
 from searchannot.hashing import hash_of
-from searchannot.results import Keyword
-from searchannot.sources.item import Location
+from searchannot.indexing.arrays import Floats
+from searchannot.mining.keywords import mentions, stems_of
+from searchannot.results import Keyword, Location
 
 LONGEST_KEYWORD, MOST_KEYWORDS = 100, 500
 TAIL_ID = re.compile("confirmed/[0-9a-f]{12}-")

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from indexing.arrays import Floats
-from mining.lexicon import Looks
-from mining.word_lists import WordList
 from searchannot.annotation.annotator import Analysis, Annotator, Judgement
 from searchannot.annotation.neighbourhood import neighbour_weights
 from searchannot.annotation.retrieval import IndexRetriever, Neighbours
 from searchannot.curation.tail import Tail, TailRetriever
+from searchannot.indexing.arrays import Floats
+from searchannot.mining.lexicon import Looks
+from searchannot.mining.word_lists import WordList
 
 #: Only so many of the nearest can vouch. A score of 1 is kept for what a curator has said of the picture itself.
 _NEAREST, _HIGHEST = 30, 0.95

@@ -7,8 +7,8 @@ from typing import Any, Protocol, cast, runtime_checkable
 from numpy.typing import NDArray
 from PIL import Image
 
-from indexing.arrays import Floats
 from searchannot.encoders import external
+from searchannot.indexing.arrays import Floats
 from searchannot.settings import EncoderSettings
 
 #: The classic features, by the name that `encoder.model` gives. Any other name is a neural model's.

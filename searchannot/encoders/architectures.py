@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from indexing.arrays import Floats
 from searchannot.encoders.graph import Graph, Linear
 from searchannot.encoders.preprocessing import Preprocessing
 from searchannot.encoders.transformer import Block, Norm, Stream
 from searchannot.errors import SettingsError
+from searchannot.indexing.arrays import Floats
 
 _CLASS_TOKEN = slice(0, 1)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from indexing.arrays import Bytes, Floats, Ints, kernel
+from searchannot.indexing.arrays import Bytes, Floats, Ints, kernel
 
 _SIDE, _COLOURS, _FILTERS, _LEVELS = 256, 166, 12, 10
 #: The paper has 16 x 16 blocks. Pooled to 3 x 3, a picture's blocks fit in half a page.

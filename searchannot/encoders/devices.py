@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Floats
 from searchannot.encoders.runtime import Session
 from searchannot.errors import EncoderError
+from searchannot.indexing.arrays import Floats
 
 _log = logging.getLogger(__name__)
 VARIABLE = "SEARCHANNOT_DEVICE"

@@ -4,8 +4,8 @@ from typing import Self
 
 from PIL import Image
 
-from indexing.arrays import Floats
 from searchannot.errors import EncoderError
+from searchannot.indexing.arrays import Floats
 
 MODEL = "external"
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from indexing.arrays import Bytes, Floats, kernel
+from searchannot.indexing.arrays import Bytes, Floats, kernel
 
 _SIDE = 64
 _COLOURS = 44

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from indexing.arrays import Floats
 from searchannot.encoders.devices import Runner
 from searchannot.encoders.hub import model_files
 from searchannot.encoders.preprocessing import Preprocessing
 from searchannot.encoders.runtime import cached, weights_digest
 from searchannot.encoders.text_tower import TextTower
 from searchannot.errors import EncoderError
+from searchannot.indexing.arrays import Floats
 from searchannot.settings import EncoderSettings
 
 _log = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from indexing.arrays import Floats
 from searchannot.files import replacing
+from searchannot.indexing.arrays import Floats
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
 import onnxruntime

@@ -4,8 +4,8 @@ import string
 
 import numpy as np
 
-from indexing.arrays import Floats
 from searchannot.encoders.devices import Runner
+from searchannot.indexing.arrays import Floats
 
 _SENTENCE_TOKENS = 64
 _WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)

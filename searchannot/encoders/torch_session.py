@@ -14,8 +14,8 @@ from onnx import helper, numpy_helper
 from torch import Tensor
 from torch.nn import functional
 
-from indexing.arrays import Floats
 from searchannot.errors import EncoderError
+from searchannot.indexing.arrays import Floats
 
 # All inputs of these but the first are shapes, bounds or axes, which as tensors would stall a GPU.
 _TAKE_NUMBERS = ("Reshape", "Slice", "ReduceMax")

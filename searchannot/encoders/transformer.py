@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexing.arrays import Floats
 from searchannot.encoders.graph import Graph, Linear
+from searchannot.indexing.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from indexing.arrays import Floats, Ints
-from indexing.checks import MOST_NEIGHBOURS, checked_queries
-from indexing.plan import Plan
-from indexing.standalone import Index
-from indexing.tuning import Tuner
-from indexing.vector_files import HDF5, SUFFIXES, open_vectors
 from searchannot.annotation.annotator import Request
 from searchannot.annotation.assembly import assemble
 from searchannot.api import Collection
@@ -25,6 +19,12 @@ from searchannot.evaluation.io_curve import Experiment, Point, curves, trace
 from searchannot.evaluation.keywords import Truth, evaluate_annotations
 from searchannot.evaluation.plots import plot_curve
 from searchannot.files import replacing
+from searchannot.indexing.arrays import Floats, Ints
+from searchannot.indexing.checks import MOST_NEIGHBOURS, checked_queries
+from searchannot.indexing.plan import Plan
+from searchannot.indexing.standalone import Index
+from searchannot.indexing.tuning import Tuner
+from searchannot.indexing.vector_files import HDF5, SUFFIXES, open_vectors
 from searchannot.inputs import items_of
 from searchannot.progress import Progress, silent
 from searchannot.results import Annotation

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexing.arrays import Flags, Floats, Ints
-from indexing.brute_force import brute_force
-from indexing.multi_index import MultiIndex
-from indexing.plan import Plan
-from indexing.refinement import true_distances
-from indexing.tuning import without_own
+from searchannot.indexing.arrays import Flags, Floats, Ints
+from searchannot.indexing.brute_force import brute_force
+from searchannot.indexing.multi_index import MultiIndex
+from searchannot.indexing.plan import Plan
+from searchannot.indexing.refinement import true_distances
+from searchannot.indexing.tuning import without_own
 
 # Recall has levelled off when it gains less than this while the budget doubles.
 _LEVEL = 0.002

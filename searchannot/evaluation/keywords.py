@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 from nltk.stem import PorterStemmer
 
-from mining.tokens import KEYWORDS, Text
 from searchannot.errors import SourceError
-from searchannot.evaluation.scores import Scores, calibration_error, score_keywords
+from searchannot.fitting.scores import Scores, calibration_error, score_keywords
+from searchannot.mining.tokens import KEYWORDS, Text
 from searchannot.results import Annotation
 from searchannot.sources.fields import Columns
 

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from mining.reranking import Concepts
 from searchannot.evaluation.io_curve import Point
-from searchannot.evaluation.scores import Scores
 from searchannot.files import replacing
+from searchannot.fitting.scores import Scores
+from searchannot.mining.reranking import Concepts
 
 # Okabe and Ito's colours, with markers that tell the lines apart in grey too.
 STYLES = [

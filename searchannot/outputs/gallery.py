@@ -10,14 +10,13 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
-from indexing.threads import core_count, ordered_map
 from searchannot.curation.catalogue import Catalogue
 from searchannot.errors import OutputError, PictureError
 from searchannot.files import replacing
+from searchannot.indexing.threads import core_count, ordered_map
 from searchannot.pictures import shrunk
-from searchannot.results import Annotation
+from searchannot.results import Annotation, Location
 from searchannot.sources.fetch import pictures_at
-from searchannot.sources.item import Location
 
 _log = logging.getLogger(__name__)
 _PICTURE_SIDE, _EVIDENCE_SIDE = 400, 96

@@ -6,8 +6,8 @@ keywords. What is copied between them for that reason is noted, so that it too c
 
 from collections.abc import Sequence
 
-from searchannot.sources.photo_metadata import FLAT, HIERARCHIES, MARK, MARKS, PhotoMetadata, Tag
-from searchannot.xmp import Packet, storable
+from searchannot.sources.photos.metadata import FLAT, HIERARCHIES, MARK, MARKS, PhotoMetadata, Tag
+from searchannot.sources.photos.xmp import Packet, storable
 
 _PROPERTIES = (FLAT, *HIERARCHIES)
 _COPIES = "searchannot:Copied"

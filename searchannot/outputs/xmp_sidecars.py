@@ -12,12 +12,12 @@ from searchannot.files import replacing
 from searchannot.outputs import xmp_keywords
 from searchannot.outputs.changes import Change
 from searchannot.results import Annotation
-from searchannot.sources.embedded import embedded_metadata
 from searchannot.sources.item import read_file
-from searchannot.sources.photo_metadata import PhotoMetadata
+from searchannot.sources.photos.embedded import embedded_metadata
+from searchannot.sources.photos.metadata import PhotoMetadata
+from searchannot.sources.photos.xmp import Packet
 from searchannot.sources.sidecars import Sidecars
 from searchannot.sources.walk import list_folder
-from searchannot.xmp import Packet
 
 #: Any other file of a picture's stem, such as a camera raw file or a film, may be the owner of `a.xmp`.
 _COMPANIONS = (".xmp", ".txt", ".json", ".caption", ".aae", "_original")

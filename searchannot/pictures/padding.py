@@ -2,7 +2,7 @@
 
 import math
 
-from indexing.arrays import Bytes, kernel
+from searchannot.indexing.arrays import Bytes, kernel
 
 Size = tuple[int, int]
 _WHITE = 235  # JPEG leaves ripples in the bands.

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from indexing.arrays import Bytes
+from searchannot.indexing.arrays import Bytes
 
 # How libjpeg begins a baseline colour picture that has no metadata, and so no rotation: img2dataset's output.
 _HEADER = re.compile(rb"\xff\xd8\xff\xe0\0\x10JFIF\0.{9}(?:\xff\xdb\0\x43.{65}){2}\xff\xc0\0\x11\x08(..)(..)\x03", re.S)

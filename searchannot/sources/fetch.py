@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from searchannot.errors import SourceError
-from searchannot.sources.item import Item, Location, read_file
+from searchannot.results import Location
+from searchannot.sources.item import Item, read_file
 from searchannot.sources.parquet import parquet_pictures
 from searchannot.sources.shard import is_shard, shard_pictures
 from searchannot.sources.tar import DAMAGE

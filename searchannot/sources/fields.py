@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice
 
-from mining.tokens import KEYWORDS, Text
+from searchannot.mining.tokens import KEYWORDS, Text
 from searchannot.sources.item import MOST_TEXTS, Description
 
 IMAGE_COLUMNS = ("file_name", "path", "image_path", "file_path", "image")

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from searchannot.pictures import has_picture_suffix
+from searchannot.results import Location
 from searchannot.sources.fields import Columns
 from searchannot.sources.img2dataset import take_shards
-from searchannot.sources.item import Description, Item, Location, merged
+from searchannot.sources.item import Description, Item, merged
 from searchannot.sources.manifest import folder_mentions
 from searchannot.sources.mentions import Mentions
 from searchannot.sources.pages import is_page, page_mentions

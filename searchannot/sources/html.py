@@ -11,7 +11,7 @@ from urllib.parse import urljoin
 from bs4.dammit import UnicodeDammit
 from lxml import etree
 
-from mining.tokens import Text
+from searchannot.mining.tokens import Text
 from searchannot.pictures import has_picture_suffix
 from searchannot.sources.fields import texts_of
 from searchannot.sources.surroundings import HEADINGS, Element, Surroundings, text_of

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from searchannot.errors import SourceError
 from searchannot.pictures import has_picture_suffix
+from searchannot.results import Location
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import Item, Location
+from searchannot.sources.item import Item
 from searchannot.sources.parquet import OUTCOME_COLUMNS, failure, holds_pictures, read_parquet
 from searchannot.sources.shard import read_shard
 from searchannot.sources.sidecars import Sidecars

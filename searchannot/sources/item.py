@@ -7,26 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from indexing.arrays import Floats
-from mining.tokens import Text
+from searchannot.indexing.arrays import Floats
+from searchannot.mining.tokens import Text
 from searchannot.pictures import MOST_BYTES, Content
 from searchannot.pictures.padding import Size
+from searchannot.results import Location
 
 #: For a sidecar, a manifest's row or a web page.
 MOST_RECORD_BYTES = 1 << 24
 MOST_TEXTS = 1000
 NOT_UTF8 = 'not UTF-8. Save it again as UTF-8 (in a spreadsheet, as "CSV UTF-8")'
-
-
-@dataclass(frozen=True)
-class Location:
-    """Where a picture was read from."""
-
-    file: Path
-    #: For a picture inside another file: its name there, and where it starts. That is the offset of its
-    #: bytes in a tar or of its record in a WARC, and its row in a Parquet or .npy file.
-    member: str | None = None
-    offset: int | None = None
 
 
 @dataclass(frozen=True)

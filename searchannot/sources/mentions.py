@@ -5,7 +5,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from searchannot.sources.item import Description, Item, Location, file_item, merged
+from searchannot.results import Location
+from searchannot.sources.item import Description, Item, file_item, merged
 from searchannot.sources.spool import Spool
 from searchannot.sources.web import web_item
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from searchannot.errors import SourceError
+from searchannot.results import Location
 from searchannot.sources.fields import Columns, first_present
-from searchannot.sources.item import Item, Location, file_item, size_error
+from searchannot.sources.item import Item, file_item, size_error
 
 _PICTURE_COLUMNS = ("image", "jpg", "png", "webp", "jpeg", "img", "image_bytes")
 _KEY_COLUMNS = ("key", "__key__", "file_name", "image_id", "id")

@@ -8,9 +8,10 @@ from pathlib import Path
 from posixpath import normpath
 
 from searchannot.pictures import MOST_BYTES, has_picture_suffix
+from searchannot.results import Location
 from searchannot.sources import tar
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import MOST_RECORD_BYTES, Description, Item, Location, merged, size_error
+from searchannot.sources.item import MOST_RECORD_BYTES, Description, Item, merged, size_error
 from searchannot.sources.sidecars import OUR_CAPTIONS, TEXT_SUFFIXES, text_sidecar
 
 

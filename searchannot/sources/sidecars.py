@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from searchannot.sources.embedded import embedded_metadata
+from searchannot.results import Location
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import MOST_RECORD_BYTES, NOT_UTF8, Description, Item, Location, merged, read_file
-from searchannot.sources.photo_metadata import PhotoMetadata
+from searchannot.sources.item import MOST_RECORD_BYTES, NOT_UTF8, Description, Item, merged, read_file
+from searchannot.sources.photos.embedded import embedded_metadata
+from searchannot.sources.photos.metadata import PhotoMetadata
 
 _log = logging.getLogger(__name__)
 TEXT_SUFFIXES = (".txt", ".json")
@@ -92,7 +93,7 @@ class Sidecars:
     def _metadata(self, path: Path, content: bytes) -> list[Description]:
         metadata, failures = embedded_metadata(content, path), []
         for sidecar in self.of(path.name, (".xmp",)):
-            from searchannot.xmp import Packet
+            from searchannot.sources.photos.xmp import Packet
 
             try:
                 metadata += PhotoMetadata.of_xmp(Packet.read(self._folder / sidecar))

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indexing.arrays import Floats
-from indexing.checks import check_shape
-from indexing.errors import IndexingError
 from searchannot.errors import SourceError
+from searchannot.indexing.arrays import Floats
+from searchannot.indexing.checks import check_shape
+from searchannot.indexing.errors import IndexingError
 from searchannot.pictures import has_picture_suffix
+from searchannot.results import Location
 from searchannot.sources.fields import IMAGE_COLUMNS, Columns
-from searchannot.sources.item import Item, Location
+from searchannot.sources.item import Item
 from searchannot.sources.rows import Row
 from searchannot.sources.tables import TABLES, row_count
 from searchannot.sources.walk import list_folder

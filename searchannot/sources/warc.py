@@ -10,8 +10,9 @@ from typing import IO, NamedTuple
 from urllib.parse import urljoin
 
 from searchannot.pictures import MOST_BYTES, has_picture_suffix
+from searchannot.results import Location
 from searchannot.sources.fields import Columns, clipped
-from searchannot.sources.item import MOST_RECORD_BYTES, Description, Item, Location, merged
+from searchannot.sources.item import MOST_RECORD_BYTES, Description, Item, merged
 from searchannot.sources.spool import Spool
 from searchannot.sources.web import NOT_FETCHED, address, web_item
 

@@ -15,11 +15,11 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from indexing.errors import IndexingError
-from indexing.threads import core_count, one_blas_thread
 from searchannot.curation.catalogue import UnknownPictureError
 from searchannot.errors import CollectionError, SearchannotError
 from searchannot.files import printable
+from searchannot.indexing.errors import IndexingError
+from searchannot.indexing.threads import core_count, one_blas_thread
 from searchannot.web import browsing, querying, replies
 from searchannot.web.desk import Desk
 from searchannot.web.guard import Guard, cookie_name

@@ -9,8 +9,7 @@ from fastapi.responses import FileResponse
 
 from searchannot.files import printable
 from searchannot.hashing import hash_of
-from searchannot.results import Concept
-from searchannot.sources.item import Location
+from searchannot.results import Concept, Location
 from searchannot.web import bodies, listing, replies
 from searchannot.web.desk import Desk, thumbnail
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from searchannot.annotation.finding import mined_hit
 from searchannot.api import Collection
 from searchannot.curation.applying import verdicts_on
-from searchannot.curation.stems import stems_of
 from searchannot.curation.verdicts import Verdict, name_in
+from searchannot.mining.keywords import stems_of
 from searchannot.results import Keyword
 from searchannot.web import replies
 from searchannot.web.worklist import Entry, Worklist

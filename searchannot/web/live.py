@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from searchannot.api import Collection
-from searchannot.collection import manifest
 from searchannot.curation import log
+from searchannot.store import manifest
 
 
 class Live:

@@ -6,10 +6,10 @@ import numpy as np
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from indexing.threads import ordered_map
 from searchannot import inputs
 from searchannot.api import Collection
 from searchannot.errors import EncoderError, PictureError
+from searchannot.indexing.threads import ordered_map
 from searchannot.options import Options
 from searchannot.results import Decisions
 from searchannot.web import bodies, replies

@@ -10,13 +10,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from indexing.errors import IndexingError
 from searchannot.api import Collection
 from searchannot.curation.applying import stored_row
-from searchannot.curation.stems import stems_of
 from searchannot.curation.verdicts import name_in
 from searchannot.errors import SearchannotError, SourceError
+from searchannot.indexing.errors import IndexingError
 from searchannot.inputs import Stored, items_of
+from searchannot.mining.keywords import stems_of
 from searchannot.outputs import read_annotations
 from searchannot.outputs.rows import annotation_of, row_of
 from searchannot.results import Annotation

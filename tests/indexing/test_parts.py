@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
-from indexing.best import select_smallest
-from indexing.errors import DamagedPageError
-from indexing.kmeans import assign_within_capacity
-from indexing.pages import PAGE_BYTES, PageFile, write_pages
-from indexing.quantiser import Quantiser, allocate_bits, pack_into_bytes
-from indexing.sequences import LONGEST, SequencePages, write_sequences
+from searchannot.indexing.best import select_smallest
+from searchannot.indexing.errors import DamagedPageError
+from searchannot.indexing.kmeans import assign_within_capacity
+from searchannot.indexing.pages import PAGE_BYTES, PageFile, write_pages
+from searchannot.indexing.quantiser import Quantiser, allocate_bits, pack_into_bytes
+from searchannot.indexing.sequences import LONGEST, SequencePages, write_sequences
 
 
 @given(st.lists(st.floats(2**-20, 2**20, width=32), min_size=1, max_size=20), st.integers(0, 200))

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from indexing import build
-from indexing.build import build_segment
-from indexing.exact import exact_search
-from indexing.multi_index import MultiIndex
-from indexing.plan import Plan
-from indexing.tuning import Tuner
 from searchannot import Index, IndexingError
+from searchannot.indexing import build
+from searchannot.indexing.build import build_segment
+from searchannot.indexing.exact import exact_search
+from searchannot.indexing.multi_index import MultiIndex
+from searchannot.indexing.plan import Plan
+from searchannot.indexing.tuning import Tuner
 
 
 def curved(count, dimensions, seed=0):

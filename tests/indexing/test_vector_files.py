@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from faiss.contrib.vecs_io import fvecs_write
 
-from indexing.errors import IndexingError
-from indexing.vector_files import open_vectors
+from searchannot.indexing.errors import IndexingError
+from searchannot.indexing.vector_files import open_vectors
 
 BASE = np.arange(1, 36, dtype=np.float32).reshape(7, 5)
 

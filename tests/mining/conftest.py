@@ -3,12 +3,12 @@ from functools import partial
 import numpy as np
 import pytest
 
-from mining.concepts import concept_keywords, context_vectors, generate_concepts
-from mining.miner import Miner
-from mining.salience import GENERAL_WEIGHTS
-from mining.selection import select_keywords
-from mining.tokens import MARKERS, Text
-from mining.vocabulary import Texts, Tokeniser, Usage
+from searchannot.mining.concepts import concept_keywords, context_vectors, generate_concepts
+from searchannot.mining.miner import Miner
+from searchannot.mining.salience import GENERAL_WEIGHTS
+from searchannot.mining.selection import select_keywords
+from searchannot.mining.tokens import MARKERS, Text
+from searchannot.mining.vocabulary import Texts, Tokeniser, Usage
 
 
 @pytest.fixture(scope="session")

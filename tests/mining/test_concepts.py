@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mining.concepts import Linkage, agglomerate
-from mining.reranking import Concepts, rerank
+from searchannot.mining.concepts import Linkage, agglomerate
+from searchannot.mining.reranking import Concepts, rerank
 
 
 @given(st.integers(0, 1000), st.integers(4, 12), st.sampled_from(get_args(Linkage)))

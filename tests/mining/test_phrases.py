@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mining.clusters import cluster_count, merge_clusters
-from mining.salience import GENERAL_WEIGHTS, phrase_properties
-from mining.tokens import Text, prose_runs
-from mining.vocabulary import Tokeniser
+from searchannot.mining.clusters import cluster_count, merge_clusters
+from searchannot.mining.salience import GENERAL_WEIGHTS, phrase_properties
+from searchannot.mining.tokens import Text, prose_runs
+from searchannot.mining.vocabulary import Tokeniser
 
 WORDS = ["dog", "cat", "red", "ball", "of", "the", "."]
 STOP = {"of", "the"}

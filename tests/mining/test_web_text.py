@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mining import cleaning, tokens
-from mining.boilerplate import find_boilerplate
-from mining.salience import GENERAL_WEIGHTS
-from mining.tokens import Text, join_words, prose_runs
-from mining.vocabulary import Tokeniser
-from mining.word_lists import WordList
+from searchannot.mining import cleaning, tokens
+from searchannot.mining.boilerplate import find_boilerplate
+from searchannot.mining.salience import GENERAL_WEIGHTS
+from searchannot.mining.tokens import Text, join_words, prose_runs
+from searchannot.mining.vocabulary import Tokeniser
+from searchannot.mining.word_lists import WordList
 
 
 @pytest.mark.parametrize(

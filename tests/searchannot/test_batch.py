@@ -23,13 +23,13 @@ from threadpoolctl import threadpool_info
 import searchannot
 from bench.kills import COMMANDS, Trial
 from bench.processes import command
-from indexing.threads import one_blas_thread
 from searchannot import OutputError, SettingsError, WorkerError
 from searchannot.batch import mining
 from searchannot.batch.job import Job
 from searchannot.batch.running import Run
 from searchannot.batch.slot import Slot
 from searchannot.batch.workers import Workers
+from searchannot.indexing.threads import one_blas_thread
 from searchannot.progress import silent
 
 SUFFIXES = [".jsonl", ".csv", ".parquet"]

@@ -9,11 +9,11 @@ from PIL import Image, ImageOps
 
 import searchannot
 from searchannot.annotation.feedback import feature_weights
-from searchannot.collection.writer import exclusive
 from searchannot.curation import upkeep
 from searchannot.curation.log import FILE
 from searchannot.inputs import Stored
 from searchannot.results import Decisions
+from searchannot.store.writer import exclusive
 
 
 @pytest.fixture

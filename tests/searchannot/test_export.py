@@ -17,8 +17,8 @@ from searchannot.outputs import xmp_keywords
 from searchannot.outputs.captions import export_captions
 from searchannot.outputs.xmp_sidecars import export_xmp
 from searchannot.sources import Source
-from searchannot.sources.photo_metadata import PhotoMetadata
-from searchannot.xmp import Packet
+from searchannot.sources.photos.metadata import PhotoMetadata
+from searchannot.sources.photos.xmp import Packet
 
 FIELDS = ("Subject", "TagsList", "HierarchicalSubject")
 #: As in docs/photo-archives.md

@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from indexing.plan import Plan
 from searchannot import Index
 from searchannot.evaluation.io_curve import Experiment
+from searchannot.indexing.plan import Plan
 
 BASE, QUERIES = np.split(np.random.default_rng(0).standard_normal((6050, 24), np.float32), [6000])
 

@@ -13,17 +13,17 @@ from filelock import FileLock
 from typer.testing import CliRunner
 
 import searchannot
-from indexing.build import build_segment
-from indexing.growing_index import GrowingIndex
-from indexing.plan import Plan
 from searchannot import BuildReport, Collection, CollectionError, RemoveReport, build, compact, remove, verify
 from searchannot.cli import app
-from searchannot.collection import record_pages
-from searchannot.collection.manifest import Manifest
-from searchannot.collection.records import Entry, Record
-from searchannot.collection.store import Store
 from searchannot.encoders.global_feature import GlobalFeature
+from searchannot.indexing.build import build_segment
+from searchannot.indexing.growing_index import GrowingIndex
+from searchannot.indexing.plan import Plan
 from searchannot.inputs import Stored
+from searchannot.store import record_pages
+from searchannot.store.manifest import Manifest
+from searchannot.store.records import Entry, Record
+from searchannot.store.store import Store
 
 VECTORS = np.random.default_rng(0).normal(size=(4000, 16)).astype(np.float16)
 WORDS = ("dog", "cat", "hen", "owl", "elk", "yak", "emu", "cod")

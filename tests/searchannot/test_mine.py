@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import searchannot
-from mining.keys import all_phrases
-from mining.lexicon import SIGNALS, fit_lexicon
 from searchannot.annotation.held_out import HeldOut
+from searchannot.mining.keys import all_phrases
+from searchannot.mining.lexicon import SIGNALS, fit_lexicon
 
 
 def mined(collection, path, **options):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from searchannot import Collection, CollectionError, IndexingError, build, compact, remove, verify
-from searchannot.collection.manifest import FORMAT
+from searchannot.store.manifest import FORMAT
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))

@@ -15,7 +15,7 @@ import searchannot
 from bench.ambient import Ambient
 from bench.concepts import described, f_at, read_categories
 from bench.encoder_cache import RememberingEncoder
-from mining.concepts import agglomerate, choose_level
+from searchannot.mining.concepts import agglomerate, choose_level
 from searchannot.settings import load_settings
 
 pytestmark = pytest.mark.slow

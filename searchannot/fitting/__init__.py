@@ -1,0 +1,1 @@
+"""Fit a collection's model to its pictures and their texts."""

@@ -1,0 +1,105 @@
+"""Read several segments as one run of rows."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from searchannot.indexing.arrays import Flags, Floats, Ints, kernel, offsets
+from searchannot.indexing.growing_index import GrowingIndex
+from searchannot.indexing.sequences import Ragged, SequencePages
+from searchannot.mining.vocabulary import Texts
+from searchannot.store import record_lmdb
+from searchannot.store.record_lmdb import RecordLmdb
+from searchannot.store.record_pages import RecordPages
+from searchannot.store.records import Record
+
+TEXT = "text"
+#: A picture on its way into a segment: its packed record, and its vector as float16.
+Packed = tuple[bytes, bytes]
+_Records = RecordPages | RecordLmdb
+_ROWS_AT_ONCE = 4096
+
+
+def _without_sites(stored: Ragged) -> tuple[Texts, Ints]:
+    """Take out each text's site, leaving a harmless marker in its place."""
+    return Texts(stored.numbers, stored.starts), _take_firsts(stored.numbers, stored.starts)
+
+
+@kernel
+def _take_firsts(numbers: Ints, starts: Ints) -> Ints:
+    firsts = np.zeros(len(starts) - 1, np.int64)
+    for text in range(len(firsts)):
+        if starts[text] < starts[text + 1]:
+            firsts[text], numbers[starts[text]] = numbers[starts[text]], 0
+    return firsts
+
+
+class Segments:
+    """`removed` lists the rows that were removed, or that a later build replaced."""
+
+    def __init__(self, folders: Sequence[Path], removed: Ints) -> None:
+        self.index = GrowingIndex(folders)
+        self.text = SequencePages([folder / TEXT for folder in folders])
+        self.removed: Flags = np.zeros(len(self.index), bool)
+        self.removed[removed] = True
+        self._records: list[_Records] = [
+            RecordLmdb.open(folder) if (folder / record_lmdb.FILE).exists() else RecordPages(folder)
+            for folder in folders
+        ]
+        #: Each segment's first row, and then the number of rows.
+        self.row_starts: list[int] = self.index.vectors.row_starts.tolist()
+
+    def record(self, row: int) -> Record:
+        return Record.unpack(self._packed(int(row)))
+
+    def vector(self, row: int) -> Floats:
+        return np.asarray(self.index.vectors.take(np.array([row]))[0])
+
+    def id_of(self, row: int) -> str:
+        return Record.first_id(self._packed(row))
+
+    def pictures(self, rows: Ints) -> Iterator[Packed]:
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            run = rows[first : first + _ROWS_AT_ONCE]
+            vectors = self.index.vectors.take(run).astype(np.float16)
+            yield from zip(map(self._packed, run.tolist()), map(np.ndarray.tobytes, vectors), strict=True)
+
+    def has_held(self, digest: bytes) -> bool:
+        """Whether a row has this digest, even a removed one."""
+        return any(records.row_of_digest(digest) is not None for records in self._records)
+
+    def row_of_id(self, name: str) -> int | None:
+        return self._live_row(lambda records: records.row_of_id(name))
+
+    def row_of_digest(self, digest: bytes) -> int | None:
+        return self._live_row(lambda records: records.row_of_digest(digest))
+
+    def texts(self, rows: Ints) -> tuple[Texts, Ints]:
+        """These rows' tokens, and their sites."""
+        return _without_sites(self.text.take(rows))
+
+    def texts_in_runs(self, rows: Ints) -> Iterator[tuple[Texts, Ints]]:
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            yield self.texts(rows[first : first + _ROWS_AT_ONCE])
+
+    def scan_texts(self, wanted: Flags) -> Iterator[tuple[Ints, Texts, Ints]]:
+        """The rows, tokens and sites of the `wanted` pictures that have text, in bounded runs."""
+        for first, run in self.text.scan():
+            lengths = np.diff(run.starts)
+            kept = (lengths > 0) & wanted[first : first + len(lengths)]
+            yield (
+                first + np.flatnonzero(kept),
+                *_without_sites(Ragged(run.numbers[np.repeat(kept, lengths)], offsets(lengths[kept]))),
+            )
+
+    def _packed(self, row: int) -> bytes:
+        segment = bisect_right(self.row_starts, row) - 1
+        return self._records[segment].packed(row - self.row_starts[segment])
+
+    def _live_row(self, find: Callable[[_Records], int | None]) -> int | None:
+        for records, start in zip(self._records, self.row_starts, strict=False):
+            if (row := find(records)) is not None and not self.removed[start + row]:
+                return start + row
+        return None
