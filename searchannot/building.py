@@ -19,8 +19,7 @@ from searchannot.files import PathLike, paths_in, relative
 from searchannot.indexing.threads import on_cores
 from searchannot.progress import Progress, silent
 from searchannot.settings import Settings, load_settings
-from searchannot.sources import Source, pooled
-from searchannot.sources.counting import estimate_items
+from searchannot.sources import Source, estimate_items, pooled
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 from searchannot.store import manifest, vector_log

@@ -15,7 +15,7 @@ from searchannot.inputs import items_of
 from searchannot.options import Options
 from searchannot.outputs import destination
 from searchannot.progress import Progress, silent
-from searchannot.sources.counting import estimate_items
+from searchannot.sources import estimate_items
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 

@@ -12,7 +12,7 @@ from searchannot.errors import PictureError
 from searchannot.inputs import Query
 from searchannot.pictures import Content
 from searchannot.results import Annotation, Location
-from searchannot.sources.fetch import contents_at
+from searchannot.sources import contents_at
 
 _BATCH = 1024
 #: Encodes a file's bytes, or takes a vector.

@@ -15,7 +15,7 @@ from searchannot.errors import CollectionError, PictureError
 from searchannot.files import printable
 from searchannot.inputs import Query
 from searchannot.results import Decisions
-from searchannot.sources.fetch import contents_at
+from searchannot.sources import contents_at
 from searchannot.store.store import Store
 
 

@@ -16,7 +16,7 @@ from searchannot.files import replacing
 from searchannot.indexing.threads import core_count, ordered_map
 from searchannot.pictures import shrunk
 from searchannot.results import Annotation, Location
-from searchannot.sources.fetch import pictures_at
+from searchannot.sources import pictures_at
 
 _log = logging.getLogger(__name__)
 _PICTURE_SIDE, _EVIDENCE_SIDE = 400, 96

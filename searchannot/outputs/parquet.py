@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from searchannot.files import replacing
 from searchannot.outputs.rows import Row
-from searchannot.sources.arrow import open_parquet, records
+from searchannot.sources.tables.arrow import open_parquet, records
 
 _ROWS_PER_GROUP = 8192
 _MARK = {b"writer": b"searchannot"}

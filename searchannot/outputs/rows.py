@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from searchannot.errors import SourceError
 from searchannot.files import flush_to_disk, printable
 from searchannot.results import Annotation, Keyword, Location
-from searchannot.sources.rows import Row as TableRow
+from searchannot.sources.tables.rows import Row as TableRow
 
 Row = dict[str, Any]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from searchannot.errors import SourceError
 from searchannot.outputs.rows import Row, rename_whole, whole_rows
-from searchannot.sources.delimited import csv_rows
 from searchannot.sources.fields import Columns, plain_name
-from searchannot.sources.rows import NoImageColumnError
+from searchannot.sources.tables.delimited import csv_rows
+from searchannot.sources.tables.rows import NoImageColumnError
 
 _HEADER = ("id", "keywords", "scores", "file", "member", "offset", "error")
 _MARKS = ("new", "unsupported")

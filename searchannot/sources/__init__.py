@@ -12,17 +12,20 @@ from typing import NamedTuple, TypeVar
 from searchannot.errors import SourceError
 from searchannot.files import printable
 from searchannot.pictures import SUFFIXES
+from searchannot.sources.counting import estimate_items as estimate_items
+from searchannot.sources.fetch import contents_at as contents_at
+from searchannot.sources.fetch import pictures_at as pictures_at
 from searchannot.sources.fields import Columns
 from searchannot.sources.folder import read_folder, read_picture_file
 from searchannot.sources.img2dataset import is_crawl_shard, read_crawl_shard
 from searchannot.sources.item import Item
-from searchannot.sources.manifest import read_manifest
-from searchannot.sources.pages import is_page, read_page
-from searchannot.sources.parquet import holds_pictures, read_parquet
 from searchannot.sources.shard import is_shard, read_shard
 from searchannot.sources.tables import TABLES
+from searchannot.sources.tables.manifest import read_manifest
+from searchannot.sources.tables.parquet import holds_pictures, read_parquet
 from searchannot.sources.vectors import dimensions_of, matrices, read_vectors
-from searchannot.sources.warc import is_warc, read_warcs
+from searchannot.sources.web.pages import is_page, read_page
+from searchannot.sources.web.warc import is_warc, read_warcs
 
 Reader = Callable[[Path, Columns], Iterator[Item]]
 _Other = TypeVar("_Other")

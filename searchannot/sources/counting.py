@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+import searchannot.sources.tar as tar
 from searchannot.errors import SourceError
 from searchannot.pictures import has_picture_suffix
-from searchannot.sources import tar
 from searchannot.sources.fields import Columns
-from searchannot.sources.pages import is_page
-from searchannot.sources.parquet import holds_pictures
 from searchannot.sources.shard import is_shard
 from searchannot.sources.tables import TABLES
+from searchannot.sources.tables.parquet import holds_pictures
 from searchannot.sources.vectors import matrices
 from searchannot.sources.walk import walk
-from searchannot.sources.warc import is_warc
+from searchannot.sources.web.pages import is_page
+from searchannot.sources.web.warc import is_warc
 
 _TARS_SAMPLED, _PICTURES_SAMPLED, _BYTES_SAMPLED = 4, 200, 1 << 20
 
@@ -61,7 +61,7 @@ def _count_in_file(path: Path, tars: list[Path]) -> float:
     if is_shard(path.name) or is_warc(path.name) or is_page(path.name) or suffix == ".json":
         raise _UnknownError
     if suffix == ".parquet":
-        from searchannot.sources.arrow import open_parquet
+        from searchannot.sources.tables.arrow import open_parquet
 
         with open_parquet(path) as table:
             return int(table.metadata.num_rows)

@@ -10,10 +10,10 @@ import numpy as np
 from searchannot.errors import SourceError
 from searchannot.results import Location
 from searchannot.sources.item import Item, read_file
-from searchannot.sources.parquet import parquet_pictures
 from searchannot.sources.shard import is_shard, shard_pictures
+from searchannot.sources.tables.parquet import parquet_pictures
 from searchannot.sources.tar import DAMAGE
-from searchannot.sources.warc import is_warc, warc_pictures
+from searchannot.sources.web.warc import is_warc, warc_pictures
 
 
 def pictures_at(locations: Iterable[Location]) -> Iterator[tuple[Location, bytes]]:

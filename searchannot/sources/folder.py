@@ -10,15 +10,15 @@ from searchannot.results import Location
 from searchannot.sources.fields import Columns
 from searchannot.sources.img2dataset import take_shards
 from searchannot.sources.item import Description, Item, merged
-from searchannot.sources.manifest import folder_mentions
 from searchannot.sources.mentions import Mentions
-from searchannot.sources.pages import is_page, page_mentions
-from searchannot.sources.parquet import holds_pictures, read_parquet
 from searchannot.sources.shard import is_shard, read_shard
 from searchannot.sources.sidecars import Sidecars
+from searchannot.sources.tables.manifest import folder_mentions
+from searchannot.sources.tables.parquet import holds_pictures, read_parquet
 from searchannot.sources.walk import Listing, walk
-from searchannot.sources.warc import is_warc, read_warcs
 from searchannot.sources.web import web_item
+from searchannot.sources.web.pages import is_page, page_mentions
+from searchannot.sources.web.warc import is_warc, read_warcs
 
 #: Hugging Face's and COCO's. Any other table in a folder may be anything, so it must be asked for by name.
 _MANIFEST = re.compile(r"metadata\.(csv|jsonl|parquet)|captions_\w+\.json", re.IGNORECASE)

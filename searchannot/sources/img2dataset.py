@@ -13,9 +13,9 @@ from searchannot.pictures import has_picture_suffix
 from searchannot.results import Location
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
-from searchannot.sources.parquet import OUTCOME_COLUMNS, failure, holds_pictures, read_parquet
 from searchannot.sources.shard import read_shard
 from searchannot.sources.sidecars import Sidecars
+from searchannot.sources.tables.parquet import OUTCOME_COLUMNS, failure, holds_pictures, read_parquet
 from searchannot.sources.walk import Listing, list_folder
 
 _PART = re.compile(r"(\d{5,})(|\.tar|\.parquet|_stats\.json)")
@@ -65,7 +65,7 @@ def _read_files(folder: Path, columns: Columns, prefix: str) -> Iterator[Item]:
 
 def _with_lost_rows(items: Iterator[Item], ledger: Path, prefix: str) -> Iterator[Item]:
     """The items, then the ledger's other rows. A cut-off shard is reported as the rows that it lost."""
-    from searchannot.sources.arrow import open_parquet, records
+    from searchannot.sources.tables.arrow import open_parquet, records
 
     seen, damage, explained = set(), None, False
     for item in items:

@@ -18,8 +18,8 @@ from searchannot.pictures import has_picture_suffix
 from searchannot.results import Location
 from searchannot.sources.fields import IMAGE_COLUMNS, Columns
 from searchannot.sources.item import Item
-from searchannot.sources.rows import Row
 from searchannot.sources.tables import TABLES, row_count
+from searchannot.sources.tables.rows import Row
 from searchannot.sources.walk import list_folder
 
 _ROWS_AT_ONCE = 4096

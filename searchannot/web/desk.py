@@ -17,7 +17,7 @@ from searchannot.errors import PictureError
 from searchannot.inputs import Query, Stored
 from searchannot.pictures import shrunk
 from searchannot.results import Decisions, Location
-from searchannot.sources.fetch import contents_at
+from searchannot.sources import contents_at
 from searchannot.web.live import Live
 from searchannot.web.recent import Recent
 from searchannot.web.worklist import Entry, Worklist

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from searchannot import Columns, SourceError
-from searchannot.sources import Source, pooled
-from searchannot.sources.fetch import pictures_at
-from searchannot.sources.html import Page
+from searchannot.sources import Source, pictures_at, pooled
+from searchannot.sources.web.html import Page
 
 PAGE = """<html><head><meta charset="windows-1252"><title>Trip</title><script>var p = "<p>no</p>"</script></head><body>
 <h1>Harbour</h1><p>Boats at the café.</p>

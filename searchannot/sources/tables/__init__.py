@@ -7,10 +7,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from searchannot.errors import SourceError
-from searchannot.sources.delimited import csv_rows
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import NOT_UTF8
-from searchannot.sources.rows import TOO_LONG, Row, bounded_lines, check_columns, not_utf8
+from searchannot.sources.tables.delimited import csv_rows
+from searchannot.sources.tables.rows import TOO_LONG, Row, bounded_lines, check_columns, not_utf8
 
 
 def jsonl_rows(path: Path, columns: Columns) -> Iterator[Row]:
@@ -61,7 +61,7 @@ def _object_row(number: int, record: object) -> Row:
 
 
 def parquet_rows(path: Path, columns: Columns) -> Iterator[Row]:
-    from searchannot.sources.arrow import open_parquet, records
+    from searchannot.sources.tables.arrow import open_parquet, records
 
     with open_parquet(path) as file:
         names = file.schema_arrow.names

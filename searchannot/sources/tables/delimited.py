@@ -11,8 +11,8 @@ from searchannot.errors import SourceError
 from searchannot.pictures import has_picture_suffix
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import MOST_RECORD_BYTES
-from searchannot.sources.paths import Paths
-from searchannot.sources.rows import TOO_LONG, NoImageColumnError, Row, bounded_lines, check_columns, not_utf8
+from searchannot.sources.tables.paths import Paths
+from searchannot.sources.tables.rows import TOO_LONG, NoImageColumnError, Row, bounded_lines, check_columns, not_utf8
 
 _LINES_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"

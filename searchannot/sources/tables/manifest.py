@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from searchannot.errors import SourceError
-from searchannot.sources.coco import coco_mentions, is_coco
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 from searchannot.sources.mentions import Mention, mentioned_items
-from searchannot.sources.paths import Paths
-from searchannot.sources.rows import NoImageColumnError
 from searchannot.sources.tables import TABLES
+from searchannot.sources.tables.coco import coco_mentions, is_coco
+from searchannot.sources.tables.paths import Paths
+from searchannot.sources.tables.rows import NoImageColumnError
 
 
 def read_manifest(path: Path, columns: Columns) -> Iterator[Item]:

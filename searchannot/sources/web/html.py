@@ -14,7 +14,7 @@ from lxml import etree
 from searchannot.mining.tokens import Text
 from searchannot.pictures import has_picture_suffix
 from searchannot.sources.fields import texts_of
-from searchannot.sources.surroundings import HEADINGS, Element, Surroundings, text_of
+from searchannot.sources.web.surroundings import HEADINGS, Element, Surroundings, text_of
 
 _LAZY = ("data-src", "data-lazy-src", "data-original", "data-lazy", "data-srcset", "data-lazy-srcset")
 _PLACEHOLDER = re.compile(r"placeholder|lazy|loading|loader|spinner|blank|spacer|pixel|transparent|gr[ae]y\.", re.I)

@@ -60,8 +60,8 @@ class _Crawl:
 
     def survey(self, number: int) -> Iterator[Item]:
         """Note what one file holds. Yields the pages that cannot be read."""
-        from searchannot.sources.html import Page
-        from searchannot.sources.warc_records import responses
+        from searchannot.sources.web.html import Page
+        from searchannot.sources.web.warc_records import responses
 
         with self._paths[number].open("rb") as file:
             for response in responses(file):
@@ -118,6 +118,6 @@ class _Crawl:
 
 
 def _picture_at(file: IO[bytes], offset: int) -> bytes:
-    from searchannot.sources.warc_records import response_at
+    from searchannot.sources.web.warc_records import response_at
 
     return response_at(file, offset).read(_MOST_PICTURE_BYTES)

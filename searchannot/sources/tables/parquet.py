@@ -20,7 +20,7 @@ def holds_pictures(path: Path, columns: Columns) -> bool:
     """A file that cannot be opened might, and reading it will report why."""
     if path.suffix.lower() != ".parquet":
         return False
-    from searchannot.sources import arrow
+    from searchannot.sources.tables import arrow
 
     try:
         with arrow.open_parquet(path) as file:
@@ -31,7 +31,7 @@ def holds_pictures(path: Path, columns: Columns) -> bool:
 
 def read_parquet(path: Path, columns: Columns, prefix: str = "", *, alone: bool = False) -> Iterator[Item]:
     """Rows without a key are named after the file, unless it is `alone` and so gives the source its name."""
-    from searchannot.sources import arrow
+    from searchannot.sources.tables import arrow
 
     unnamed = "" if alone else f"{path.stem}/"
     try:
@@ -64,7 +64,7 @@ def failure(record: dict[str, Any]) -> str | None:
 
 def parquet_pictures(path: Path, locations: Iterable[Location]) -> Iterator[tuple[Location, bytes]]:
     """Reads only the row groups that hold them."""
-    from searchannot.sources import arrow
+    from searchannot.sources.tables import arrow
 
     wanted, start = {location.offset or 0: location for location in locations}, 0
     with arrow.open_parquet(path) as file:

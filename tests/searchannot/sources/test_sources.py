@@ -11,8 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from searchannot import Columns, SourceError
-from searchannot.sources import Source, tar
-from searchannot.sources.fetch import pictures_at
+from searchannot.sources import Source, pictures_at, tar
 
 FILES = {"a.jpg": b"A", "a.txt": "Café; by night".encode(), "b.JPG": b"B", "b.json": b'{"Tags": ["sun", "air show"]}'}
 ROWS = [

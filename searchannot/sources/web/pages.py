@@ -21,7 +21,7 @@ def read_page(path: Path, columns: Columns) -> Iterator[Item]:
 
 def page_mentions(path: Path, root: Path) -> Iterator[Mention]:
     """A page is a stranger's text, so it can name no file outside `root`."""
-    from searchannot.sources.html import Page
+    from searchannot.sources.web.html import Page
 
     name = path.relative_to(root).as_posix()
     try:
