@@ -31,6 +31,8 @@ class Keyword:
     concept: str | None = None
     #: From `mine` only: whether the picture's own text lacks it.
     new: bool | None = None
+    #: Where it came from: the collection's text, the vocabulary, both of those, or a curator's decision.
+    origin: Literal["collection", "vocabulary", "both", "curator"] | None = None
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ class Format(Protocol):
     def header(self, *, marked: bool) -> bytes: ...
 
     def encode(self, rows: list[Row], *, marked: bool) -> bytes:
-        """A run of rows. Workers make these, and they are joined end to end after the header."""
+        """Encode a run of rows. Workers make these, and they are joined end to end after the header."""
 
     def seal(self, joined: Path, path: Path) -> None:
         """Make the finished file, all at once, from the file of what was joined."""
@@ -30,7 +30,7 @@ class Format(Protocol):
     def read(self, path: Path) -> Iterator[Row]: ...
 
     def is_ours(self, path: Path) -> bool:
-        """Whether the file holds annotations, and so can be made again."""
+        """Tell whether the file holds annotations, and so can be made again."""
 
 
 def format_of(suffix: str) -> Format:
@@ -38,7 +38,7 @@ def format_of(suffix: str) -> Format:
 
 
 def destination(output: str | os.PathLike[str] | BinaryIO, *, overwrite: bool) -> tuple[Path | BinaryIO, str]:
-    """Where rows may be written, and the suffix of their format. A stream takes JSON Lines."""
+    """Return where rows may be written, and the suffix of their format. A stream takes JSON Lines."""
     if not isinstance(output, str | os.PathLike):
         return output, ".jsonl"
     suffix = _suffix_of(path := Path(output), "write")

@@ -21,14 +21,14 @@ def _schema(*, marked: bool) -> pa.Schema:
     keyword = {"text": text, "score": number, "evidence": texts, "p1": number, "p2": number, "concept": text}
     columns = {
         "id": text,
-        "keywords": pa.list_(pa.struct(keyword | ({"new": pa.bool_()} if marked else {}))),
+        "keywords": pa.list_(pa.struct(keyword | ({"new": pa.bool_()} if marked else {}) | {"origin": text})),
         "file": text,
         "member": text,
         "offset": pa.int64(),
         "pages": pa.struct({"vectors": pa.int64(), "text": pa.int64()}),
         "error": text,
     }
-    return pa.schema(columns | ({"unsupported": texts} if marked else {}), _MARK)
+    return pa.schema(columns | ({"unsupported": texts} if marked else {}) | {"identity": text}, _MARK)
 
 
 def header(*, marked: bool) -> bytes:

@@ -1,6 +1,8 @@
 """An annotation as plain data: the row that every format writes."""
 
 import math
+import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -14,11 +16,15 @@ from searchannot.results import Annotation, Keyword, Location
 from searchannot.sources.tables.rows import Row as TableRow
 
 Row = dict[str, Any]
+#: What `printable` makes of a byte that is not UTF-8.
+_ESCAPED_BYTE = re.compile(r"\\u(d[89a-f][0-9a-f]{2})")
 
 
 def row_of(annotation: Annotation) -> Row:
     keywords = list(map(_keyword_fields, annotation.keywords))
     row = {"id": annotation.id, "keywords": keywords, **location_fields(annotation.location)}
+    if annotation.identity:
+        row["identity"] = annotation.identity
     if annotation.unsupported is not None:
         row["unsupported"] = list(annotation.unsupported)
     return row | ({"error": printable(annotation.error)} if annotation.error else {"pages": vars(annotation.pages)})
@@ -36,6 +42,8 @@ def _keyword_fields(k: Keyword) -> Row:
         fields["concept"] = k.concept
     if k.new is not None:
         fields["new"] = k.new
+    if k.origin:
+        fields["origin"] = k.origin
     return fields
 
 
@@ -53,7 +61,7 @@ def location_fields(location: Location | None) -> Row:
 
 
 def annotation_of(row: Row, folder: Path) -> Annotation:
-    """Raises ValueError. A relative file is in `folder`, and a number that the row lacks is NaN."""
+    """Return a row's annotation, or raise ValueError. A relative file is in `folder`, and a missing number is NaN."""
     fields = _given(row)
     if not isinstance(keywords := fields.get("keywords"), list):
         raise ValueError("it has no list of keywords")
@@ -61,13 +69,23 @@ def annotation_of(row: Row, folder: Path) -> Annotation:
     fields["keywords"] = [
         unknown | (_given(keyword) if isinstance(keyword, dict) else {"text": keyword}) for keyword in keywords
     ]
+    if not re.fullmatch("([0-9a-f]{2})+", str(fields.get("identity", "00"))):
+        raise ValueError("identity: it should be hexadecimal, or left out")
     if file := fields.get("file"):
-        fields["location"] = fields | {"file": folder / str(file)}
+        path = folder / _unescaped(str(file))
+        if _ESCAPED_BYTE.search(str(file)) and os.path.lexists(literal := folder / str(file)):
+            path = literal
+        member = fields.get("member")
+        fields["location"] = fields | {"file": path, "member": member and _unescaped(str(member))}
     try:
         return _annotations().validate_python(fields)
     except ValidationError as error:
         problem = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].lower()}") from None
+
+
+def _unescaped(name: str) -> str:
+    return _ESCAPED_BYTE.sub(lambda escape: chr(int(escape[1], 16)), name)
 
 
 def whole_rows(path: Path, rows: Iterable[TableRow]) -> Iterator[Row]:

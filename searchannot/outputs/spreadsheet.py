@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from searchannot.errors import SourceError
@@ -11,26 +12,30 @@ from searchannot.sources.fields import Columns, plain_name
 from searchannot.sources.tables.delimited import csv_rows
 from searchannot.sources.tables.rows import NoImageColumnError
 
-_HEADER = ("id", "keywords", "scores", "file", "member", "offset", "error")
+_FIRST = ("id", "keywords", "scores", "file", "member", "offset", "error")
 _MARKS = ("new", "unsupported")
-_FORMULA_STARTS = tuple("=+-@\t\r")
+_LAST = ("identity", "origins")
+_FORMULA = re.compile(r"[ ']*[=+\-@\t\r]")
+_SEPARATOR = re.compile(r"(?<!\\);")
 
 
 def header(*, marked: bool) -> bytes:
-    # Without the byte-order mark, Excel reads UTF-8 as another encoding.
-    return (",".join(_HEADER + _MARKS * marked) + "\r\n").encode("utf-8-sig")
+    return _line(_FIRST + _MARKS * marked + _LAST) + b"\r\n"
 
 
 def encode(rows: list[Row], *, marked: bool) -> bytes:
     writer = csv.writer(text := io.StringIO(newline=""))
     for row in rows:
+        keywords = row["keywords"]
+        origins = [keyword.get("origin", "") for keyword in keywords]
         cells = row | {
-            "keywords": "; ".join(keyword["text"] for keyword in row["keywords"]),
-            "scores": "; ".join(str(keyword["score"]) for keyword in row["keywords"]),
-            "new": "; ".join(keyword["text"] for keyword in row["keywords"] if keyword.get("new")),
-            "unsupported": "; ".join(row.get("unsupported", ())),
+            "keywords": _joined(keyword["text"] for keyword in keywords),
+            "scores": _joined(str(keyword["score"]) for keyword in keywords),
+            "new": _joined(keyword["text"] for keyword in keywords if keyword.get("new")),
+            "unsupported": _joined(row.get("unsupported", ())),
+            "origins": _joined(origins) if any(origins) else "",
         }
-        writer.writerow(_as_text(str(cells.get(name, ""))) for name in _HEADER + _MARKS * marked)
+        writer.writerow(_as_text(str(cells.get(name, ""))) for name in _FIRST + _MARKS * marked + _LAST)
     return text.getvalue().encode()
 
 
@@ -40,33 +45,48 @@ seal = rename_whole
 def read(path: Path) -> Iterator[Row]:
     try:
         for row in whole_rows(path, csv_rows(path, Columns("id", keywords=("keywords",)))):
-            cells = {plain_name(name): _as_written(cell.strip()) for name, cell in row.items()}
-            texts, scores = (_entries(cells.get(name, "")) for name in ("keywords", "scores"))
-            keywords = [{"text": text} for text in texts]
-            if len(scores) == len(texts):  # Otherwise someone has edited one of them, and they no longer pair up.
-                keywords = [k | {"score": score.replace(",", ".")} for k, score in zip(keywords, scores, strict=True)]
-            fields: Row = {name: cell for name, cell in cells.items() if cell} | {"keywords": keywords}
-            if cells.keys() >= set(_MARKS):
-                new, fields["unsupported"] = (_entries(cells[name]) for name in _MARKS)
-                fields["keywords"] = [keyword | {"new": keyword["text"] in new} for keyword in keywords]
-            yield fields
+            yield _row_of({plain_name(name): _as_written(cell.strip()) for name, cell in row.items()})
     except NoImageColumnError:
         raise SourceError(f"{path} is not a file of annotations: it has no column id.") from None
 
 
 def is_ours(path: Path) -> bool:
+    """Tell a file of ours by its header. A column that someone has added holds work that must not be replaced."""
+    headers = (_line(_FIRST + marks + last) for marks in ((), _MARKS) for last in ((), _LAST))
     with path.open("rb") as file:
-        return file.readline(200).rstrip() in (header(marked=marked).rstrip() for marked in (False, True))
+        return file.readline(200).rstrip() in headers
+
+
+def _row_of(cells: dict[str, str]) -> Row:
+    keywords: list[Row] = [{"text": text} for text in _entries(cells.get("keywords", "")) if text]
+    scores = [score.replace(",", ".") for score in _entries(cells.get("scores", "")) if score]
+    for field, values in (("score", scores), ("origin", _entries(cells.get("origins", "")))):
+        if len(values) == len(keywords):  # Otherwise someone has edited one of the lists, and they no longer pair up.
+            keywords = [keyword | {field: value or None} for keyword, value in zip(keywords, values, strict=True)]
+    row: Row = {name: cell for name, cell in cells.items() if cell}
+    if cells.keys() >= set(_MARKS):
+        new, row["unsupported"] = (list(filter(None, _entries(cells[name]))) for name in _MARKS)
+        keywords = [keyword | {"new": keyword["text"] in new} for keyword in keywords]
+    return row | {"keywords": keywords}
+
+
+def _line(columns: Iterable[str]) -> bytes:
+    return ",".join(columns).encode("utf-8-sig")  # Without the byte-order mark, Excel reads another encoding.
 
 
 def _as_text(cell: str) -> str:
-    """A leading apostrophe stops a spreadsheet from running a cell as a formula."""
-    return f"'{cell}" if cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
+    """Stop a spreadsheet from running a cell as a formula, by a leading apostrophe."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def _as_written(cell: str) -> str:
     return cell[1:] if _as_text(cell[1:]) == cell else cell
 
 
+def _joined(entries: Iterable[str]) -> str:
+    """Put a list in a cell. A backslash escapes a semicolon, and a space keeps a last backslash from doing so."""
+    return "; ".join(entry.replace(";", r"\;") + " " * entry.endswith("\\") for entry in entries)
+
+
 def _entries(cell: str) -> list[str]:
-    return [entry.strip() for entry in cell.split(";") if entry.strip()]
+    return [entry.replace(r"\;", ";").strip() for entry in _SEPARATOR.split(cell)]
