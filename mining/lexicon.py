@@ -19,7 +19,7 @@ _RIDGE = 1.0
 _FEWEST_PHRASE_USES = 5
 
 
-class Looks(NamedTuple):
+class Appearance(NamedTuple):
     """One query, as the lexicon sees it."""
 
     centred: Floats
@@ -35,7 +35,7 @@ class Looks(NamedTuple):
 
 
 #: For a query that has no vector.
-BLIND = Looks(np.empty(0, np.float32), np.empty(0, np.float32), 0.0, 0.0)
+BLIND = Appearance(np.empty(0, np.float32), np.empty(0, np.float32), 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -54,20 +54,20 @@ class Lexicon:
     #: The mean standardised cosine with the pictures that have it: high for "zebra", low for "nice".
     describability: Floats
 
-    def looks(self, vectors: Floats) -> list[Looks]:
+    def appearances(self, vectors: Floats) -> list[Appearance]:
         descriptions, _ = self._tables
         centred = np.asarray(vectors - self.centre, np.float32)
         if not descriptions.size:
-            return [Looks(own, *BLIND[1:]) for own in centred]
+            return [Appearance(own, *BLIND[1:]) for own in centred]
         described = np.asarray(vectors[:, : descriptions.shape[1]], np.float32) @ descriptions.T
         surprises = ((described - self.means) / self.deviations).mean(axis=1)
-        return list(map(Looks, centred, described, described.max(axis=1).tolist(), surprises.tolist()))
+        return list(map(Appearance, centred, described, described.max(axis=1).tolist(), surprises.tolist()))
 
-    def signals(self, keys: Ints, looks: Looks) -> Floats:
+    def signals(self, keys: Ints, appearance: Appearance) -> Floats:
         """Shape (keys, SIGNALS). A phrase that the lexicon lacks gets zeros."""
-        if not len(looks.centred):
+        if not len(appearance.centred):
             return np.zeros((len(keys), len(SIGNALS)))
-        return _signals(keys, looks, self.keys, self.slopes, self._tables[1])
+        return _signals(keys, appearance, self.keys, self.slopes, self._tables[1])
 
     @cached_property
     def _tables(self) -> tuple[Floats, Floats]:
@@ -76,25 +76,25 @@ class Lexicon:
 
 
 @kernel
-def _signals(keys: Ints, looks: Looks, known: Ints, slopes: Floats, facts: Floats) -> Floats:
-    signals, centred = np.zeros((len(keys), len(SIGNALS))), looks.centred
+def _signals(keys: Ints, appearance: Appearance, known: Ints, slopes: Floats, facts: Floats) -> Floats:
+    signals, centred = np.zeros((len(keys), len(SIGNALS))), appearance.centred
     for candidate, key in enumerate(keys):
         place = place_of(known, key)
         if place < 0:
             continue
         share, mean, deviation, describability = facts[place, 0], facts[place, 1], facts[place, 2], facts[place, 3]
-        rise, described = np.float32(0), looks.described[place] if len(looks.described) else 0.0
+        rise, described = np.float32(0), appearance.described[place] if len(appearance.described) else 0.0
         for dimension in range(len(centred)):
             rise += centred[dimension] * slopes[np.uint64(place), dimension]
         learned, surprise = share + rise, (described - mean) / deviation
-        if looks.pictures:  # As if the regression had been fitted without this picture.
-            own, count = 1.0 if place_of(looks.own, key) >= 0 else 0.0, share * looks.pictures
-            learned = (learned - looks.leverage * own) / (1 - looks.leverage)
-            share = max(count - own, 0.0) / looks.pictures
+        if appearance.pictures:  # As if the regression had been fitted without this picture.
+            own, count = 1.0 if place_of(appearance.own, key) >= 0 else 0.0, share * appearance.pictures
+            learned = (learned - appearance.leverage * own) / (1 - appearance.leverage)
+            share = max(count - own, 0.0) / appearance.pictures
             describability = (describability * (count + 2) - own * surprise) / (count + 2 - own)
-        excess, lead = (learned - share) / np.sqrt(share + 1e-4), np.exp(20 * (described - looks.best_described))
+        excess, lead = (learned - share) / np.sqrt(share + 1e-4), np.exp(20 * (described - appearance.best_described))
         for column, signal in enumerate(
-            (learned, excess, surprise, surprise - looks.usual_surprise, lead, describability)
+            (learned, excess, surprise, surprise - appearance.usual_surprise, lead, describability)
         ):
             signals[candidate, column] = signal
     return signals
@@ -110,11 +110,11 @@ class FittedLexicon:
     holds: Any
     leverages: Floats
 
-    def left_out(self, picture: int) -> Looks:
-        [looks] = self.lexicon.looks(self.vectors[picture : picture + 1])
+    def left_out(self, picture: int) -> Appearance:
+        [appearance] = self.lexicon.appearances(self.vectors[picture : picture + 1])
         held = self.holds.indices[self.holds.indptr[picture] : self.holds.indptr[picture + 1]]
         own = np.sort(self.lexicon.keys[held])
-        return looks._replace(own=own, leverage=float(self.leverages[picture]), pictures=len(self.vectors))
+        return appearance._replace(own=own, leverage=float(self.leverages[picture]), pictures=len(self.vectors))
 
 
 def choose_phrases(sample: Texts, vocabulary: Vocabulary, usage: Usage, most: int) -> Ints:

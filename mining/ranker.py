@@ -29,14 +29,14 @@ LOG_FREQUENCY = SIGNALS.index("log_frequency")
 
 
 def candidate_signals(
-    mined: Mined, exponents: Floats, frequencies: Ints, own: Ints, omega: float, looks: Floats
+    mined: Mined, exponents: Floats, frequencies: Ints, own: Ints, omega: float, appearance: Floats
 ) -> Floats:
-    """Shape (candidates, SIGNALS). A text's similarity is exp(-exponent), and `looks` is the lexicon's signals.
+    """Shape (candidates, SIGNALS). A text's similarity is exp(-exponent), and `appearance` is the lexicon's signals.
 
     `frequencies` is by term, and counts one text too many for the terms in the sorted array `own`.
     """
     p = mined.probabilities
-    return _signals(mined.phrases, mined.salience, p.terms, p.p1, p.p2, exponents, frequencies, own, omega, looks)
+    return _signals(mined.phrases, mined.salience, p.terms, p.p1, p.p2, exponents, frequencies, own, omega, appearance)
 
 
 @kernel
@@ -50,7 +50,7 @@ def _signals(
     frequencies: Ints,
     own: Ints,
     omega: float,
-    looks: Floats,
+    appearance: Floats,
 ) -> Floats:
     signals, least_salience = np.empty((len(terms), len(SIGNALS)), np.float32), np.inf
     for salience in saliences:
@@ -82,8 +82,8 @@ def _signals(
         )
         for column, value in enumerate(values):
             signals[candidate, column] = value
-        for column in range(looks.shape[1]):
-            signals[candidate, len(values) + column] = looks[candidate, column]
+        for column in range(appearance.shape[1]):
+            signals[candidate, len(values) + column] = appearance[candidate, column]
     return signals
 
 

@@ -14,7 +14,7 @@ from searchannot.annotation.parameters import Parameters
 from searchannot.annotation.retrieval import Neighbours, Queries, Retriever
 from searchannot.mining.arrays import Flags, Floats, Ints
 from searchannot.mining.clusters import cluster_count
-from searchannot.mining.lexicon import BLIND, Lexicon, Looks
+from searchannot.mining.lexicon import BLIND, Appearance, Lexicon
 from searchannot.mining.miner import Mined, Miner
 from searchannot.mining.ranker import LOG_FREQUENCY, Ranker, candidate_signals
 from searchannot.mining.salience import PROPERTIES
@@ -79,20 +79,22 @@ class Annotator(Generic[Queries]):
     def annotate(self, queries: Queries, request: Request) -> Iterator[tuple[tuple[Keyword, ...], Pages]]:
         found = list(self.retriever.retrieve(queries, self.settings.neighbours.most))
         vectors = [neighbours.vector for neighbours in found if neighbours.vector is not None]
-        for neighbours, looks in zip_longest(found, self.lexicon.looks(np.array(vectors)) if vectors else ()):
-            yield self.annotate_from(neighbours, looks, request)
+        for neighbours, appearance in zip_longest(
+            found, self.lexicon.appearances(np.array(vectors)) if vectors else ()
+        ):
+            yield self.annotate_from(neighbours, appearance, request)
 
     def annotate_from(
-        self, neighbours: Neighbours, looks: Looks | None, request: Request
+        self, neighbours: Neighbours, appearance: Appearance | None, request: Request
     ) -> tuple[tuple[Keyword, ...], Pages]:
-        judged = self.judge(neighbours, looks, request.only)
+        judged = self.judge(neighbours, appearance, request.only)
         return self.keywords(judged, request), judged.analysis.pages
 
-    def judge(self, neighbours: Neighbours, looks: Looks | None, wanted: WordList | None = None) -> Judgement:
+    def judge(self, neighbours: Neighbours, appearance: Appearance | None, wanted: WordList | None = None) -> Judgement:
         analysis = self.analyse(neighbours, wanted)
         if not (mined := analysis.mined):
             return Judgement(analysis, np.empty(0), np.empty(0))
-        signals = self.signals(analysis, mined, looks or BLIND)
+        signals = self.signals(analysis, mined, appearance or BLIND)
         scores = self.ranker.probabilities(signals) * self._familiarity(analysis)
         return Judgement(analysis, scores, self.merit(mined, signals, scores))
 
@@ -113,14 +115,14 @@ class Annotator(Generic[Queries]):
         mined = self.miner.mine(texts, weights, salience_weights, wanted.keys if wanted else None)
         return Analysis(rows, distances, weights, mined, Pages(neighbours.pages, text_pages), neighbours)
 
-    def signals(self, analysis: Analysis, mined: Mined, looks: Looks) -> Floats:
+    def signals(self, analysis: Analysis, mined: Mined, appearance: Appearance) -> Floats:
         return candidate_signals(
             mined,
             exponents(analysis.distances, self.parameters.sharpness),
             self.miner.usage.frequencies,
-            looks.own,
+            appearance.own,
             self.parameters.omega,
-            self.lexicon.signals(mined.keys, looks),
+            self.lexicon.signals(mined.keys, appearance),
         )
 
     def merit(self, mined: Mined, signals: Floats, scores: Floats) -> Floats:

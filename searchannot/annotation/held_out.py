@@ -11,7 +11,7 @@ import numpy as np
 from searchannot.indexing.arrays import Floats, Ints
 from searchannot.indexing.threads import one_blas_thread
 from searchannot.mining.keys import all_phrases, find_keys, phrase_keys
-from searchannot.mining.lexicon import Lexicon, Looks, fit_lexicon
+from searchannot.mining.lexicon import Appearance, Lexicon, fit_lexicon
 from searchannot.mining.vocabulary import Texts
 from searchannot.store.model import distinct_rows
 from searchannot.store.sampling import draw_sample
@@ -44,13 +44,13 @@ class HeldOut:
                 _latest[key] = _fitted(store, np.sort(draw_sample(store.segments, distinct)))
             return cls(store, *_latest[key])
 
-    def looks(self, rows: Ints, vectors: Floats) -> list[Looks]:
+    def appearances(self, rows: Ints, vectors: Floats) -> list[Appearance]:
         """A row past the segments was never counted, so nothing of it needs holding out."""
         stored = rows < len(self.store.segments.index)
-        own, others = iter(self._held(rows[stored], vectors[stored])), iter(self.lexicon.looks(vectors[~stored]))
+        own, others = iter(self._held(rows[stored], vectors[stored])), iter(self.lexicon.appearances(vectors[~stored]))
         return [next(own if is_stored else others) for is_stored in stored]
 
-    def _held(self, rows: Ints, vectors: Floats) -> list[Looks]:
+    def _held(self, rows: Ints, vectors: Floats) -> list[Appearance]:
         """Of a group of copies, only the first was ever counted."""
         originals = self.store.model.reposts.original_of(rows)
         phrases, owners = all_phrases(_texts(self.store, originals), self.store.model.vocabulary)
@@ -58,9 +58,11 @@ class HeldOut:
         keys, bounds = keys[np.lexsort((keys, owners))], owners.searchsorted(np.arange(len(rows) + 1)).tolist()
         places, sampled = find_keys(self.rows, originals)
         return [
-            Looks(*looks[:4], keys[first:stop], *((float(self.leverages[place]), len(self.rows)) if was else ()))
-            for looks, (first, stop), place, was in zip(
-                self.lexicon.looks(vectors), pairwise(bounds), places, sampled, strict=True
+            Appearance(
+                *appearance[:4], keys[first:stop], *((float(self.leverages[place]), len(self.rows)) if was else ())
+            )
+            for appearance, (first, stop), place, was in zip(
+                self.lexicon.appearances(vectors), pairwise(bounds), places, sampled, strict=True
             )
         ]
 

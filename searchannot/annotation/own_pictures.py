@@ -26,9 +26,9 @@ class OwnPictures:
         (vectors, _), (own, _) = self._catalogue.vectors(rows), annotator.retriever.texts(rows)
         with one_blas_thread():
             found = without_copies(self._catalogue, rows, annotator.retriever.retrieve(vectors, most + 1), most)
-            looks = self._held_out.looks(rows, vectors)
+            appearance = self._held_out.appearances(rows, vectors)
             for row, vector, neighbours, seen, (start, stop) in zip(
-                rows.tolist(), vectors, found, looks, pairwise(own.starts), strict=True
+                rows.tolist(), vectors, found, appearance, pairwise(own.starts), strict=True
             ):
                 judged = annotator.judge(neighbours, seen, pipeline.request.only)
                 yield self._marked(row, vector, own.tokens[start:stop], judged)

@@ -62,11 +62,11 @@ class Pipeline:
         [found] = annotator.retriever.retrieve(query.vector[None], annotator.settings.neighbours.most)
         vectors = (query.vector if found.vector is None else found.vector)[None]
         if (row := self._row_of(query)) is None:
-            [looks] = annotator.lexicon.looks(vectors)
+            [appearance] = annotator.lexicon.appearances(vectors)
         else:
             annotator = replace(annotator, lexicon=self.held_out().lexicon)
-            [looks] = self.held_out().looks(np.array([row]), vectors)
-        judged = annotator.judge(found, looks, self.request.only)
+            [appearance] = self.held_out().appearances(np.array([row]), vectors)
+        judged = annotator.judge(found, appearance, self.request.only)
         return self.keywords(annotator, judged, query), judged.analysis
 
     def annotate_all(self, stream: Iterable[Encoded]) -> Iterator[Annotation]:

@@ -13,7 +13,7 @@ from searchannot.annotation.neighbourhood import neighbour_weights
 from searchannot.annotation.retrieval import IndexRetriever, Neighbours
 from searchannot.curation.tail import Tail, TailRetriever
 from searchannot.indexing.arrays import Floats
-from searchannot.mining.lexicon import Looks
+from searchannot.mining.lexicon import Appearance
 from searchannot.mining.word_lists import WordList
 
 #: Only so many of the nearest can vouch. A score of 1 is kept for what a curator has said of the picture itself.
@@ -40,8 +40,8 @@ class CuratedAnnotator(Annotator[Floats]):
             wanted = WordList(terms, [], terms[:0])
         return super().analyse(neighbours, wanted)
 
-    def judge(self, neighbours: Neighbours, looks: Looks | None, wanted: WordList | None = None) -> Judgement:
-        judged = super().judge(neighbours, looks, wanted)
+    def judge(self, neighbours: Neighbours, appearance: Appearance | None, wanted: WordList | None = None) -> Judgement:
+        judged = super().judge(neighbours, appearance, wanted)
         rows, mined = judged.analysis.rows[:_NEAREST], judged.analysis.mined
         if not mined or not len(places := np.flatnonzero(rows >= self.tail.rows[0])):
             return judged

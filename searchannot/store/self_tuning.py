@@ -14,7 +14,7 @@ from searchannot.fitting.scores import Scores, calibration_error, score_keywords
 from searchannot.indexing.threads import ordered_map
 from searchannot.mining.arrays import Flags, Floats, Ints
 from searchannot.mining.keys import all_phrases, find_keys, phrase_keys
-from searchannot.mining.lexicon import BLIND, Looks
+from searchannot.mining.lexicon import BLIND, Appearance
 from searchannot.mining.miner import Mined
 from searchannot.mining.ranker import SIGNALS
 from searchannot.mining.salience import PROPERTIES
@@ -36,15 +36,15 @@ class Example:
     #: The keys of the phrases in its own text, in rising order, and the terms of its content words.
     phrases: Ints
     words: Ints
-    looks: Callable[[], Looks | None]
+    appearance: Callable[[], Appearance | None]
 
     @classmethod
     def of(
-        cls, neighbours: Neighbours, own: Texts, vocabulary: Vocabulary, looks: Callable[[], Looks | None]
+        cls, neighbours: Neighbours, own: Texts, vocabulary: Vocabulary, appearance: Callable[[], Appearance | None]
     ) -> "Example":
         terms = np.unique(vocabulary.terms[own.tokens])
         words = terms[(terms >= 0) & ~vocabulary.stop[terms]]
-        return cls(neighbours, np.unique(phrase_keys(all_phrases(own, vocabulary)[0])), words, looks)
+        return cls(neighbours, np.unique(phrase_keys(all_phrases(own, vocabulary)[0])), words, appearance)
 
     def has(self, mined: Mined) -> Flags:
         return find_keys(self.phrases, mined.keys)[1]
@@ -122,8 +122,8 @@ def _tune_ranker(
     from searchannot.mining.regression import fit_ranker
 
     def case(example: Example, analysis: Analysis, mined: Mined) -> tuple[Example, Mined, Floats]:
-        looks = example.looks() or BLIND
-        signals = annotator.signals(analysis, mined, looks._replace(own=example.phrases))
+        appearance = example.appearance() or BLIND
+        signals = annotator.signals(analysis, mined, appearance._replace(own=example.phrases))
         return example, _scores_only(mined), signals
 
     cases = _analysed(annotator, examples, case)

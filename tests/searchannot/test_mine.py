@@ -73,8 +73,8 @@ def test_a_pictures_own_text_is_taken_out_of_the_lexicon(topics):
         all_phrases(store.segments.texts(others)[0], store.model.vocabulary),
     )
     without = fit_lexicon(keys, np.empty((len(keys), 0)), store.segments.index.vectors.take(others), *phrases).lexicon
-    expected = without.signals(keys, without.looks(vector)[0])[:, SIGNALS.index("learned")]
-    [seen], [unaware] = held_out.looks(row, vector), held_out.lexicon.looks(vector)
+    expected = without.signals(keys, without.appearances(vector)[0])[:, SIGNALS.index("learned")]
+    [seen], [unaware] = held_out.appearances(row, vector), held_out.lexicon.appearances(vector)
     assert held_out.lexicon.signals(keys, seen)[:, 0] == pytest.approx(expected, abs=1e-4)
     assert held_out.lexicon.signals(keys, unaware)[:, 0] != pytest.approx(expected, abs=1e-4)
 
