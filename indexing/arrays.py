@@ -1,10 +1,14 @@
 """Array types, and the small array helpers that the package shares."""
 
+import pickle
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, Protocol, TypeVar, cast
+from zlib import crc32
 
 import numba
 import numpy as np
+from numba.core.serialize import dumps
 from numpy.typing import NDArray
 
 #: Always float32. NumPy's stubs cannot follow that through arithmetic.
@@ -29,10 +33,38 @@ class Vectors(Protocol):
     def __getitem__(self, rows: slice, /) -> NDArray[Any]: ...
 
 
+class _CheckedCache:
+    """Wraps numba's store of one function's machine code, which would run a damaged file or fail on it for ever."""
+
+    def __init__(self, files: Any) -> None:
+        self._files, self.flush = files, files.flush
+
+    def save(self, key: object, code: object) -> None:
+        entry = dumps((key, code))  # type: ignore[no-untyped-call]
+        with suppress(OSError):
+            self._files.save(key, (crc32(entry), entry))
+
+    def load(self, key: object) -> object:
+        try:
+            checksum, entry = self._files.load(key) or (None, b"")
+            saved_key, code = pickle.loads(entry) if checksum == crc32(entry) else (None, None)
+        except Exception:  # A damaged pickle can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+        return code if saved_key == key else None
+
+
 def kernel(function: _Function) -> _Function:
     """Compile a function. Sums may be reordered, which SIMD needs; infinities keep their meaning."""
-    options = {"reassoc", "contract", "arcp", "nsz"}
-    return cast(_Function, numba.njit(cache=True, nogil=True, fastmath=options, error_model="numpy")(function))
+    compiled: Any = numba.njit(nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy")(
+        function
+    )
+    # With no folder to write to, numba refuses to cache, and each process compiles for itself.
+    with suppress(RuntimeError, AttributeError):
+        compiled.enable_caching()
+        compiled._cache._cache_file = _CheckedCache(compiled._cache._cache_file)
+    return cast(_Function, compiled)
 
 
 def chunks(vectors: Vectors) -> Iterator[tuple[int, NDArray[Any]]]:
