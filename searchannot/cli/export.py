@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import searchannot
+from searchannot.errors import OutputError
 
 
 class Target(StrEnum):
@@ -35,6 +36,7 @@ def export(
     ] = False,
     undo: Annotated[bool, Option("--undo", help="xmp: take out all that earlier exports put in.")] = False,
     lightroom: Annotated[bool, Option("--lightroom", help="xmp: write a.xmp, not a.jpg.xmp.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="txt: replace captions that were edited, too.")] = False,
     limit: Annotated[int, Option(min=1, metavar="N", help="html: the most pictures on the page.")] = 500,
 ) -> None:
     """Write annotations where other programs read them.
@@ -42,6 +44,7 @@ def export(
     XMP sidecars keep the owner's keywords and all else in them. Pictures are never changed.
     Exported keywords are marked as ours, so a later build does not take them for reference text.
     With -c, accepted keywords are added and rejected ones left out, however old ANNOTATIONS is.
+    The exit status is 1 if no picture could be exported, or if a file could not be written.
 
     \b
     searchannot export keywords.jsonl --to xmp --min-score 0.3 --preview
@@ -67,6 +70,7 @@ def export(
             preview=preview,
             undo=undo,
             lightroom=lightroom,
+            overwrite=overwrite,
             limit=limit,
             on_change=show,
             progress=progress,
@@ -75,5 +79,9 @@ def export(
         messages.print(harmless(f"Wrote {report.path}."))
         return
     heading = f"Captions in {report.path}" if report.path else "Sidecars"
-    summary = ", ".join(f"{name} {count:,}" for name, count in vars(report).items() if name != "path")
+    summary = ", ".join(f"{name} {count:,}" for name, count in vars(report).items() if name not in ("path", "failed"))
     messages.print(harmless(f"{heading}: {summary}.") + (" This is a preview: nothing was written." if preview else ""))
+    if report.failed:
+        raise OutputError(f"{report.failed:,} of the files could not be written. Mend the cause, and export again.")
+    if not (report.created or report.updated or report.unchanged or (undo and report.removed)):
+        raise OutputError(f"None of the pictures in {annotations} could be exported.")

@@ -1,9 +1,10 @@
 """Export a file of annotations to the target that is named."""
 
 import logging
+import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import filterfalse, islice
 from pathlib import Path
@@ -14,13 +15,13 @@ from searchannot.curation.snapshot import Curation
 from searchannot.errors import OutputError
 from searchannot.outputs import read_annotations
 from searchannot.outputs.captions import export_captions
-from searchannot.outputs.changes import Change, selected
+from searchannot.outputs.changes import Change
 from searchannot.outputs.xmp_sidecars import export_xmp
 from searchannot.progress import Progress, silent
 from searchannot.results import Annotation
 
 _log = logging.getLogger(__name__)
-_OPTIONS = {"xmp": {"preview", "undo", "lightroom"}, "txt": {"preview", "output"}, "html": {"output"}}
+_OPTIONS = {"xmp": {"preview", "undo", "lightroom"}, "txt": {"preview", "output", "overwrite"}, "html": {"output"}}
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class ExportReport:
     removed: int = 0
     unchanged: int = 0
     skipped: int = 0
+    #: How many of those skipped the system refused to write.
+    failed: int = 0
 
 
 def export(
@@ -47,6 +50,7 @@ def export(
     preview: bool = False,
     undo: bool = False,
     lightroom: bool = False,
+    overwrite: bool = False,
     limit: int = 500,
     on_change: Callable[[Change], object] = lambda change: None,
     progress: Progress = silent,
@@ -58,7 +62,8 @@ def export(
     """
     if to not in _OPTIONS:
         raise OutputError(f"Cannot export to {to}. The targets are {', '.join(_OPTIONS)}.")
-    for option, given in {"output": output, "preview": preview, "undo": undo, "lightroom": lightroom}.items():
+    options = {"output": output, "preview": preview, "undo": undo, "lightroom": lightroom, "overwrite": overwrite}
+    for option, given in options.items():
         if given and option not in _OPTIONS[to]:
             raise OutputError(f"--{option} does not apply to --to {to}.")
     file, curation = Path(annotations), None
@@ -81,17 +86,27 @@ def export(
             _gallery(rows, total, limit, curation, Path(output or file.with_suffix(".html"))), skipped=left_out
         )
     folder = Path(output or file.with_name(f"{file.stem}-txt")) if to == "txt" else None
+    removed = filter(is_left_out, read_annotations(file)) if left_out else ()
     changes = (
-        export_captions(rows, folder, preview=preview)
+        export_captions(rows, folder, preview=preview, overwrite=overwrite, removed=removed, is_removed=is_left_out)
         if folder
         else export_xmp(rows, lightroom=lightroom, preview=preview, undo=undo)
     )
     counts, advance = Counter(skipped=left_out), progress("Exporting", total)
     for change in changes:
         counts[change.action] += 1
+        counts["failed"] += change.failed
         on_change(change)
         advance(1)
     return ExportReport(folder, **counts)
+
+
+def selected(annotations: Iterable[Annotation], top: int | None, min_score: float | None) -> Iterator[Annotation]:
+    for annotation in annotations:
+        if min_score and any(math.isnan(keyword.score) for keyword in annotation.keywords):
+            raise OutputError(f"{annotation.id} does not have a score for each keyword, so --min-score cannot be used.")
+        chosen = [keyword for keyword in annotation.keywords if not min_score or keyword.score >= min_score]
+        yield replace(annotation, keywords=tuple(chosen[:top]))
 
 
 def _gallery(rows: Iterable[Annotation], total: int, limit: int, curation: Curation | None, page: Path) -> ExportReport:

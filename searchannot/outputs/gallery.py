@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader
 
 from searchannot.curation.catalogue import Catalogue
 from searchannot.errors import OutputError, PictureError
-from searchannot.files import replacing
+from searchannot.files import replacing, sweep_scratch
 from searchannot.indexing.threads import core_count, ordered_map
 from searchannot.pictures import shrunk
 from searchannot.results import Annotation, Location
@@ -35,7 +35,10 @@ def export_gallery(
             evidence = catalogue.neighbour(catalogue.row_of(name), 1)
             files[name], captions[name] = evidence.location, "; ".join(evidence.texts)
     files |= {annotation.id: annotation.location for annotation in shown if annotation.location}
+    if not any(annotation.keywords for annotation in shown):
+        raise OutputError("There is nothing to show: none of the pictures has a keyword.")
     path.parent.mkdir(parents=True, exist_ok=True)
+    sweep_scratch(path.parent, path.name)
     write_gallery(shown, files, path, title=title, notes=notes, captions=captions)
 
 
@@ -48,7 +51,7 @@ def write_gallery(
     notes: Iterable[str],
     captions: Mapping[str, str] | None = None,
 ) -> None:
-    """By id, `files` gives the pictures and `captions` the evidence's text. A missing picture is left blank."""
+    """Write the page. By id, `files` gives the pictures and `captions` the evidence's text. What is gone is blank."""
     shown = list(annotations)
     pictures = _thumbnails((annotation.id for annotation in shown if not annotation.error), files, _PICTURE_SIDE)
     evidence = _thumbnails(_cited(shown), files, _EVIDENCE_SIDE)
@@ -93,9 +96,9 @@ def _thumbnails(names: Iterable[str], files: Mapping[str, Path | Location], side
             return found[0], "data:image/jpeg;base64," + base64.b64encode(shrunk(found[1], side)).decode()
         return found[0], ""
 
-    places = {name: Location(f) if isinstance(f := files[name], Path) else f for name in names if name in files}
-    small = dict(ordered_map(shrink, pictures_at(places.values()), ahead=2 * core_count()))
-    return {name: small[place] for name, place in places.items() if small.get(place)}
+    locations = {name: Location(f) if isinstance(f := files[name], Path) else f for name in names if name in files}
+    small = dict(ordered_map(shrink, pictures_at(locations.values()), ahead=2 * core_count()))
+    return {name: small[location] for name, location in locations.items() if small.get(location)}
 
 
 def _is_gallery(path: Path) -> bool:

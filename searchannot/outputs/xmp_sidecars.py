@@ -1,16 +1,13 @@
 """Export keywords to XMP sidecars. Pictures are only ever read."""
 
-import shutil
-import stat
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
 from searchannot.curation.kept import is_kept
-from searchannot.files import replacing
 from searchannot.outputs import xmp_keywords
-from searchannot.outputs.changes import Change
+from searchannot.outputs.changes import Change, save
 from searchannot.results import Annotation
 from searchannot.sources.item import read_file
 from searchannot.sources.photos.embedded import embedded_metadata
@@ -42,7 +39,7 @@ def export_xmp(
                 sidecar = folder.sidecar_for(picture, lightroom)
                 yield _merge(annotation, picture, sidecar, folder.sidecars_of(picture), preview)
         except (ValueError, OSError) as error:
-            yield Change(annotation.id, "skipped", detail=str(error))
+            yield Change.skipping(annotation.id, error)
 
 
 class _Folder:
@@ -111,15 +108,5 @@ def _read(sidecar: Path) -> Packet:
 
 
 def _save(annotation: Annotation, packet: Packet, sidecar: Path, ours: list[str], preview: bool) -> Change:
-    exists, blank = sidecar.exists(), packet.is_ours_and_blank()
-    # Renaming over a file would replace a link, and would take no notice of its being read-only.
-    if sidecar.is_symlink() or (exists and not sidecar.stat().st_mode & stat.S_IWUSR):
-        raise ValueError(f"{sidecar.name} is left untouched: it is a link, or read-only")
-    if blank and not preview:
-        sidecar.unlink()
-    elif not preview:
-        with replacing(sidecar) as partial:
-            partial.write_bytes(bytes(packet))
-            if exists:
-                shutil.copymode(sidecar, partial)
-    return Change(annotation.id, "removed" if blank else "updated" if exists else "created", sidecar, ", ".join(ours))
+    content = None if packet.is_ours_and_blank() else bytes(packet)
+    return save(annotation.id, sidecar, content, ", ".join(ours), preview=preview)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from searchannot import Annotation, Keyword, Location, OutputError, SourceError, write_annotations
 from searchannot.outputs import read_annotations
-from searchannot.outputs.changes import selected
+from searchannot.outputs.exporting import selected
 
 
 @pytest.fixture
