@@ -6,9 +6,11 @@ distinct words of the keywords, so that long phrases gain nothing.
 """
 
 import json
+import logging
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,9 +21,11 @@ from nltk.stem import PorterStemmer
 from searchannot.errors import SourceError
 from searchannot.fitting.scores import Scores, calibration_error, score_keywords
 from searchannot.mining.tokens import KEYWORDS, Text
-from searchannot.results import Annotation
+from searchannot.pictures import has_picture_suffix
+from searchannot.results import Annotation, Location
 from searchannot.sources.fields import Columns
 
+_log = logging.getLogger(__name__)
 DEEPEST = 10
 _CALIBRATED_TOP = 5
 # This list and the stemmer define the measure, so they are apart from the miner's, which may change.
@@ -43,10 +47,14 @@ class Evaluation:
     scores: tuple[Scores, ...]
     #: The expected calibration error of the first five keywords' scores.
     calibration_error: float
+    #: The pictures that were left out of the scores, because they have no truth.
+    without_truth: int = 0
 
 
 @dataclass(frozen=True)
 class Truth:
+    """The words that a picture's keywords are scored against."""
+
     words: frozenset[str]
     from_list: bool
 
@@ -61,38 +69,82 @@ class Truth:
         return [keyword.lower()] if self.from_list else _content_words(keyword)
 
 
+class TruthFile(dict[str, Truth]):
+    """Truth by key. A key is the end of a picture's id or path, with or without the extension."""
+
+    def __init__(self, path: Path, truths: dict[str, Truth]) -> None:
+        super().__init__(truths)
+        self._path = path
+        self._picture_by_key: dict[str, str] = {}
+
+    def match(self, id: str, location: Location | None = None) -> Truth:
+        """Return the truth of the longest key that fits a picture. A key that fits two pictures is an error."""
+        paths = [id, str(location.file)] if location and location.member is None else [id]
+        keys = [key for path in paths for key in _endings(_plain(path)) if key in self]
+        if not keys:
+            return Truth.of(())
+        key = max(keys, key=len)
+        if (other := self._picture_by_key.setdefault(key, id)) != id:
+            raise SourceError(
+                f'The key "{key}" in {self._path} fits both {other} and {id}. Give each its whole id as its key.'
+            )
+        return self[key]
+
+    def warn_of_unmatched(self) -> None:
+        if unmatched := self.keys() - self._picture_by_key.keys():
+            message = '%s of the %s keys in %s match no picture and are left out of the scores, such as "%s".'
+            _log.warning(message, f"{len(unmatched):,}", f"{len(self):,}", self._path, min(unmatched))
+
+
 def evaluate_annotations(pairs: Iterable[tuple[Annotation, Truth]]) -> Evaluation:
-    scored, scores, right = [], [], []
+    scored, scores, right, unscored = [], [], [], []
     for annotation, truth in pairs:
         if truth.words:
             units = [truth.units(keyword.text) for keyword in annotation.keywords]
             scored.append(([unit for own in units for unit in own], truth.words))
             scores += [keyword.score for keyword in annotation.keywords[:_CALIBRATED_TOP]]
             right += [truth.words.issuperset(own) for own in units[:_CALIBRATED_TOP]]
+        else:
+            unscored.append(annotation.id)
     if not scored:
-        raise SourceError("None of the pictures has text to score against. Give it in sidecars, a manifest or --truth.")
+        raise SourceError(
+            "None of the pictures has text to score against. Give it in sidecars or a manifest, or in --truth"
+            + (f' under a key such as "{unscored[0]}".' if unscored else ".")
+        )
     by_top = tuple(score_keywords(scored, top) for top in range(1, DEEPEST + 1))
-    return Evaluation(by_top, calibration_error(np.array(scores), np.array(right, bool)))
+    return Evaluation(by_top, calibration_error(np.array(scores), np.array(right, bool)), len(unscored))
 
 
-def read_truth(path: Path) -> Mapping[str, Truth]:
-    """By key, from JSON Lines of {"key": ..., "keywords": [...]} or {"key": ..., "captions": [...]}."""
-    truths = {}
+def read_truth(path: Path) -> TruthFile:
+    """Read JSON Lines of {"key": ..., "keywords": [...]} or {"key": ..., "captions": [...]}. A key's lines add up."""
+    texts, columns = defaultdict[str, list[Text]](list), Columns()
     for number, line in enumerate(path.read_bytes().splitlines(), 1):
         try:
             if text := line.decode("utf-8-sig").strip():
                 row = json.loads(text)
-                truths[str(row["key"])] = Truth.of(Columns().describe(row.items()).texts)
+                if not isinstance(row["key"], str | int) or not any(map(columns.describes, row)):
+                    raise ValueError
+                texts[_plain(str(row["key"]))] += columns.describe(row.items()).texts
         except (ValueError, KeyError, TypeError):
             raise SourceError(
                 f'{path}, line {number}: expected a JSON object with "key", and "keywords" or "captions".'
             ) from None
-    return truths
+    return TruthFile(path, {key: Truth.of(own) for key, own in texts.items()})
 
 
-def key_of(name: str) -> str:
-    """The key by which an id is found in a file of truth: its last part, less any extension."""
-    return name.rpartition("/")[2].rsplit(".", 1)[0]
+def key_of(id: str) -> str:
+    """Return the shortest key that fits an id: its last part, less a picture's extension."""
+    return _endings(_plain(id))[-1]
+
+
+def _plain(path: str) -> str:
+    """Spell a path as any system would."""
+    return "/".join(part for part in re.split(r"[/\\]", unicodedata.normalize("NFC", path)) if part not in ("", "."))
+
+
+def _endings(path: str) -> list[str]:
+    forms = [path, path.rpartition(".")[0]] if has_picture_suffix(path) else [path]
+    return [form.split("/", start)[-1] for start in range(path.count("/") + 1) for form in forms]
 
 
 def _content_words(text: str) -> list[str]:

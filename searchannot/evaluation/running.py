@@ -9,7 +9,7 @@ from typing import Unpack
 
 from searchannot.api import Collection
 from searchannot.encoding import digest_of
-from searchannot.evaluation.keywords import DEEPEST, Evaluation, Truth, evaluate_annotations, key_of, read_truth
+from searchannot.evaluation.keywords import DEEPEST, Evaluation, Truth, evaluate_annotations, read_truth
 from searchannot.inputs import Picture, items_of
 from searchannot.options import Options
 from searchannot.progress import Progress, SkipWarnings, silent
@@ -18,7 +18,6 @@ from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 
 _log = logging.getLogger(__name__)
-_UNKNOWN = Truth(frozenset(), False)
 
 
 def evaluate(
@@ -41,7 +40,7 @@ def evaluate(
     def items() -> Iterator[Item]:
         nonlocal known
         for item in items_of(sources, columns, opened.store):
-            waiting.append(Truth.of(item.texts) if given is None else given.get(key_of(item.key), _UNKNOWN))
+            waiting.append(Truth.of(item.texts) if given is None else given.match(item.key, item.location))
             known += opened.store.segments.row_of_digest(digest_of(item)) is not None
             yield item
 
@@ -54,6 +53,10 @@ def evaluate(
             yield annotation, waiting.popleft()
 
     evaluation = evaluate_annotations(pairs())
+    if given is not None:
+        given.warn_of_unmatched()
+    if evaluation.without_truth:
+        _log.warning("%s of the pictures have no truth, and are not scored.", f"{evaluation.without_truth:,}")
     if known:
         _log.warning("%d of the pictures are in the collection, text and all, so the scores flatter it.", known)
     return evaluation
