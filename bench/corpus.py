@@ -51,17 +51,15 @@ def crop_features(items, seed):
 
 def patch_features(items, seed):
     from searchannot.encoders.architectures import Weights, dinov2
+    from searchannot.encoders.devices import Session
     from searchannot.encoders.graph import Graph
-    from searchannot.encoders.hub import model_files
+    from searchannot.encoders.hub import snapshot
     from searchannot.encoders.preprocessing import Preprocessing
-    from searchannot.encoders.runtime import Session
 
-    *configs, weights = model_files(
-        "facebook/dinov2-small", ["config.json", "preprocessor_config.json", "model.safetensors"]
-    )
-    config, preprocessing = (json.loads(path.read_text()) for path in configs)
+    files = snapshot("facebook/dinov2-small")
+    config, preprocessing = (json.loads(files.read(name)[1]) for name in ("config.json", "preprocessor_config.json"))
     graph, pixels = Graph(quantised=True), Preprocessing.from_config(preprocessing)
-    session = Session(graph.finish(dinov2(graph, Weights.open(weights), config, pixels, slice(1, 257))))
+    session = Session(graph.finish(dinov2(graph, Weights.open(files.weights()), config, pixels, slice(1, 257))))
     patches = (session(pixels(load_picture(item.content, 256)))[0] for item in items)
     return np.array([(p / np.linalg.norm(p, axis=1, keepdims=True)).astype(np.float16) for p in patches])
 

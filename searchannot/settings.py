@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import Stemmer
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -24,9 +24,15 @@ class _Section(BaseModel):
 
 class EncoderSettings(_Section):
     model: str
+    #: A commit, tag or branch on the hub. Presets pin one, and a collection records its own.
+    revision: Annotated[str, Field(pattern=r"^\w[\w./-]*$")] | None = None
     precision: Literal["int8", "float32"]
     #: Collections of format 1 do not record it.
     side: Annotated[int, Field(ge=28, le=1024)] | Literal["published"] = "published"
+
+    def with_model(self, model: str) -> Self:
+        """Return these settings for another model, to which the revision of this one does not apply."""
+        return self if model == self.model else self.model_copy(update={"model": model, "revision": None})
 
 
 class IndexSettings(_Section):
@@ -99,6 +105,12 @@ def load_settings(config: str | Path) -> Settings:
         raise SettingsError(f"{config}: {'; '.join(problems)}.") from None
 
 
+def pinned_revision(model: str) -> str | None:
+    """Return the revision of a model that a preset pins, if any does."""
+    encoders = (_values(name)["encoder"] for name in preset_names())
+    return next((encoder["revision"] for encoder in encoders if encoder["model"] == model), None)
+
+
 def _values(config: str | Path) -> dict[str, Any]:
     presets = preset_names()
     if config in presets:
@@ -111,7 +123,11 @@ def _values(config: str | Path) -> dict[str, Any]:
         return values
     if (base := values.pop("extends", "default")) not in presets:
         raise SettingsError(f"{config} extends {base!r}, but the presets are {', '.join(presets)}.")
-    return _merged(_values(base), values, f"{config}: unknown key ")
+    inherited = _values(base)
+    match values:
+        case {"encoder": {"model": model}} if model != inherited["encoder"]["model"]:
+            inherited["encoder"]["revision"] = None
+    return _merged(inherited, values, f"{config}: unknown key ")
 
 
 def _read_file(path: Path) -> dict[str, Any]:

@@ -19,7 +19,11 @@ FEATURES = {
 
 
 class Encoder(Protocol):
-    """One may also have a `text_tower`: a function from a sentence to a vector in the same space."""
+    """Gives a picture a vector.
+
+    An encoder may also have a `text_tower`, which gives a sentence a vector in the same space, and a `revision`: the
+    commit on the hub that its model came from.
+    """
 
     #: Names the weights and the preprocessing. Vectors compare only if their identities are equal.
     identity: str
@@ -27,7 +31,7 @@ class Encoder(Protocol):
     input_side: int
 
     def encode(self, picture: Image.Image) -> Floats:
-        """One RGB picture's vector. Several threads call this at once."""
+        """Return an RGB picture's vector. Several threads call this at once."""
 
 
 @runtime_checkable
@@ -36,10 +40,10 @@ class BatchEncoder(Encoder, Protocol):
     batch_size: int
 
     def prepare(self, picture: Image.Image) -> NDArray[Any]:
-        """The little that it needs of one picture."""
+        """Return the little that the encoder needs of one picture."""
 
     def encode_batch(self, prepared: Sequence[NDArray[Any]]) -> list[Floats]:
-        """A vector for each. Several threads call this at once."""
+        """Return a vector for each prepared picture. Several threads call this at once."""
 
 
 def has_weights(model: str) -> bool:
@@ -49,12 +53,14 @@ def has_weights(model: str) -> bool:
 def load_encoder(settings: EncoderSettings, identity: str | None = None) -> Encoder:
     """Import and load only the encoder that is asked for.
 
-    `identity` is the one that a collection recorded. It is all there is to know of vectors made elsewhere.
+    `identity` is the one that a collection recorded. It finds that collection's weights, whatever has become of the
+    hub's latest, and is all there is to know of vectors made elsewhere. Without it the encoder is for new vectors, so
+    its model and its side are checked whole.
     """
     if settings.model == external.MODEL:
         return external.External.of_identity(identity)
     if settings.model in FEATURES:
         return cast(Encoder, resolve_name(FEATURES[settings.model])())
-    from searchannot.encoders.neural import NeuralEncoder
+    from searchannot.encoders.neural import load_neural
 
-    return NeuralEncoder(settings)
+    return load_neural(settings, identity)

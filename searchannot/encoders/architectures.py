@@ -7,12 +7,11 @@ from typing import Any
 
 import cv2
 import numpy as np
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 
 from searchannot.encoders.graph import Graph, Linear
 from searchannot.encoders.preprocessing import Preprocessing
-from searchannot.encoders.transformer import Block, Norm, Stream
-from searchannot.errors import SettingsError
+from searchannot.encoders.transformer import Block, Norm, Stream, stream_entry
 from searchannot.indexing.arrays import Floats
 
 _CLASS_TOKEN = slice(0, 1)
@@ -28,17 +27,16 @@ class Weights:
     @classmethod
     def open(cls, path: Path) -> "Weights":
         def read(name: str) -> Floats:
-            try:
-                with safe_open(path, "np") as tensors:
-                    tensor: Floats = tensors.get_tensor(name)
-                    return tensor
-            except SafetensorError as error:
-                raise ValueError(error) from error
+            with safe_open(path, "np") as tensors:
+                tensor: Floats = tensors.get_tensor(name).astype(np.float32, copy=False)
+            if not np.isfinite(tensor).all():
+                raise ValueError(f"its tensor {name} is not finite")
+            return tensor
 
         return cls(read)
 
     def __getitem__(self, name: str) -> Floats:
-        return self.read(self.prefix + name).astype(np.float32)
+        return self.read(self.prefix + name)
 
     def under(self, name: str) -> "Weights":
         return Weights(self.read, f"{self.prefix}{name}.")
@@ -74,14 +72,18 @@ def siglip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pix
     return graph.op("Add", x, graph.exact_linear(hidden, head.linear("mlp.fc2")))
 
 
+def siglip_embeddings(weights: Weights) -> Floats:
+    """Return each token's embedding, in the basis of the text tower's stream."""
+    embeddings = weights["text_model.embeddings.token_embedding.weight"]
+    return embeddings @ stream_entry(embeddings.shape[1])
+
+
 def siglip_text(graph: Graph, weights: Weights, config: Mapping[str, Any]) -> str:
-    """From one padded sentence of token ids to its vector, which the last token carries."""
+    """Add the steps from a padded sentence's `siglip_embeddings` to its vector, which the last token carries."""
     weights = weights.under("text_model")
     stream, blocks = _siglip_stream(graph, weights, config["text_config"])
     positions = weights["embeddings.position_embedding.weight"]
-    x = graph.input(np.int64, [1, len(positions)])
-    x = graph.op("Gather", weights["embeddings.token_embedding.weight"] @ stream.entry, x)
-    x = graph.op("Add", x, positions @ stream.entry)
+    x = graph.op("Add", graph.input(np.float32, [1, *positions.shape]), positions @ stream.entry)
     count = len(positions)
     x = stream.normalised(stream.run(x, blocks, slice(count - 1, count)))
     return graph.exact_linear(x, stream.reading(weights.norm("final_layer_norm"), weights.linear("head")))
@@ -136,13 +138,13 @@ def _dinov2_block(weights: Weights) -> Block:
 
 
 def _embed_patches(stream: Stream, projection: Weights, positions: Floats, pixels: Preprocessing) -> str:
-    """From one RGB picture of bytes to tokens. The pixel normalisation is folded into the weights."""
+    """Add the steps from an RGB picture of bytes to tokens. The pixel normalisation is folded into the weights."""
     graph, kernel = stream.graph, projection["weight"].transpose(2, 3, 1, 0)
     patch, width = kernel.shape[0], kernel.shape[-1]
     grid, rest = divmod(pixels.side, patch)
-    if rest:
-        raise SettingsError(f"encoder.side must be a multiple of this model's patch of {patch}, not {pixels.side}.")
     x = graph.input(np.uint8, [1, pixels.side, pixels.side, 3])
+    for axis in (1, 2) if rest else ():  # As published, patches of 14 leave out the last 6 of 384 pixels.
+        x = graph.op("Slice", x, *(np.array([bound]) for bound in (0, grid * patch, axis)))
     x = graph.op("Reshape", x, np.array([0, grid, patch, grid, patch * 3]))
     x = graph.op("Reshape", graph.op("Transpose", x, perm=[0, 1, 3, 2, 4]), np.array([0, grid**2, -1]))
     kernel = kernel / np.array(pixels.std, np.float32)[:, None]
@@ -152,7 +154,7 @@ def _embed_patches(stream: Stream, projection: Weights, positions: Floats, pixel
 
 
 def _resample_grid(positions: Floats, side: int) -> Floats:
-    """Position embeddings for another input size. OpenCV's bicubic kernel is PyTorch's."""
+    """Return the position embeddings for another input size. OpenCV's bicubic kernel is PyTorch's."""
     trained = round(len(positions) ** 0.5)
     planes = np.ascontiguousarray(positions.T).reshape(-1, trained, trained)
     resized = [cv2.resize(plane, (side, side), interpolation=cv2.INTER_CUBIC) for plane in planes]

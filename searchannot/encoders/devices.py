@@ -1,4 +1,4 @@
-"""Choose between the processor and a GPU, without the seconds that importing PyTorch takes."""
+"""Run a graph on the processor, with ONNX Runtime's usage reports off, or on a GPU if there is enough to do."""
 
 import logging
 import os
@@ -11,9 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from searchannot.encoders.runtime import Session
 from searchannot.errors import EncoderError
 from searchannot.indexing.arrays import Floats
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()  # In case the caller's program imported it first.
 
 _log = logging.getLogger(__name__)
 VARIABLE = "SEARCHANNOT_DEVICE"
@@ -24,10 +28,28 @@ _SIGNS_OF_A_GPU = ("/dev", "nvidia[0-9]*"), ("/usr/lib/wsl/lib", "libcuda.so*"),
 Backend = Callable[[NDArray[Any]], Floats]
 
 
+class Session:
+    """Runs one graph on one core. Callers get parallelism by running a picture on each of their threads.
+
+    That scales better than splitting each matrix product, and a picture's vector cannot depend on
+    what else was in its batch.
+    """
+
+    def __init__(self, graph: Path | bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+    def __call__(self, inputs: NDArray[Any]) -> Floats:
+        return np.concatenate([self._session.run(None, {"input": one[None]})[0] for one in inputs])
+
+
 class Runner:
     """Runs a graph on a stack of inputs, on the best device. Several threads may call it at once."""
 
-    def __init__(self, graph: Path) -> None:
+    def __init__(self, graph: Callable[[], Path]) -> None:
+        """`graph` is asked for the file only when it is about to be loaded."""
         self._graph, self._lock, self._seen = graph, threading.Lock(), 0
         self._forced = os.environ.get(VARIABLE)
         self._device = self._forced or ("cuda" if _has_gpu() else "cpu")
@@ -38,7 +60,7 @@ class Runner:
         return 1 if self._device == "cpu" else _GPU_BATCH
 
     def __call__(self, inputs: NDArray[Any]) -> list[Floats]:
-        """A vector of length 1 for each input."""
+        """Return a vector of length 1 for each input."""
         with self._lock:
             self._seen += len(inputs)
             device = self._device if self._forced or self._seen > _FEW else "cpu"
@@ -48,16 +70,19 @@ class Runner:
 
     def _open(self, device: str) -> Backend:
         if device == "cpu":
-            return self._backends.get("cpu") or Session(self._graph)
+            return self._backends.get("cpu") or Session(self._graph())
+        graph = self._graph()
         try:
             from searchannot.encoders.torch_session import TorchSession
 
-            return TorchSession(self._graph, device.removeprefix("torch:"), half=device != "torch:cpu")
-        except (ImportError, RuntimeError, AssertionError) as error:  # A build without CUDA raises the last.
+            return TorchSession(graph, device.removeprefix("torch:"), half=device != "torch:cpu")
+        # A build without CUDA raises AssertionError, and one whose CUDA libraries are broken OSError or ValueError.
+        except (ImportError, RuntimeError, AssertionError, OSError, ValueError) as error:
             reason = str(error).partition("\n")[0].rstrip(".")
             if self._forced:
                 raise EncoderError(
-                    f"Cannot encode on {VARIABLE}={device}: {reason}. Install the extra [gpu], or set it to cpu."
+                    f"PyTorch cannot start on {VARIABLE}={device}: {reason}. "
+                    "Install or mend the extra [gpu], or set it to cpu."
                 ) from error
             _log.warning("Encoding on the processor, since PyTorch cannot use the GPU: %s", reason)
             self._device = "cpu"
@@ -65,7 +90,7 @@ class Runner:
 
 
 def _has_gpu() -> bool:
-    """Told from files alone, since even starting NVIDIA's driver can take a second."""
+    """Tell from files alone, since even starting NVIDIA's driver can take a second."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not find_spec("torch"):
         return False
     return any(any(Path(folder).glob(name)) for folder, name in _SIGNS_OF_A_GPU)

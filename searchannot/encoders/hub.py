@@ -1,49 +1,139 @@
-"""Find a model's files: in a folder, in the Hugging Face cache, or else on the hub."""
+"""Find a model's files, and check them: in a folder, in the Hugging Face cache, or else on the hub."""
 
+import hashlib
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
+from searchannot.caches import cached, writable
 from searchannot.errors import EncoderError
+from searchannot.settings import pinned_revision
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # It is read on import.
+import huggingface_hub as hub
+from huggingface_hub import constants, errors
 
 _log = logging.getLogger(__name__)
+_WEIGHTS = "model.safetensors"
 _OTHER_WAYS = (
     "Check the name and the network, or give a folder that holds the model as encoder.model. "
     "The preset li2006 needs no model: --config li2006."
 )
 
 
-def model_files(model: str, names: Sequence[str]) -> list[Path]:
-    """The paths of these files of a model. Once they are cached, no connection is opened."""
-    if Path(model).is_dir() or Path(model).is_absolute():
-        if missing := [name for name in names if not Path(model, name).is_file()]:
-            raise EncoderError(f"The model folder {model} lacks {', '.join(missing)}. {_OTHER_WAYS}")
-        return [Path(model, name) for name in names]
-
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # It is read on import.
-
-    def fetch(name: str) -> Path:
-        if cached := _in_cache(model, name):
-            return cached
-        from huggingface_hub import hf_hub_download
-
-        _log.info("Downloading %s of %s from the Hugging Face hub", name, model)
-        return Path(hf_hub_download(model, name))
-
-    try:
-        return [fetch(name) for name in names]
-    except Exception as error:  # The hub's client raises its own errors, its transport's and OSError.
-        reason = str(error).partition("\n")[0].rstrip(".")
-        raise EncoderError(f"Cannot get the model {model}: {reason}. {_OTHER_WAYS}") from error
+def snapshots(model: str, revision: str | None) -> Iterator["Snapshot"]:
+    """Yield the versions of a model that a collection may have been built with, from those that need no download."""
+    if _is_folder(model):
+        yield Snapshot(model, None)
+        return
+    named = [name for name in dict.fromkeys([revision, pinned_revision(model), "main"]) if name]
+    yield from (Snapshot(model, name) for name in named if _in_cache(model, name, _WEIGHTS))
+    with suppress(errors.CacheNotFound, OSError):
+        for repository in hub.scan_cache_dir(constants.HF_HUB_CACHE).repos:
+            if (repository.repo_type, repository.repo_id) == ("model", model):
+                commits = sorted(version.commit_hash for version in repository.revisions)
+                yield from (Snapshot(model, commit) for commit in commits if _in_cache(model, commit, _WEIGHTS))
+    yield from (Snapshot(model, name) for name in named)
 
 
-def _in_cache(model: str, name: str) -> Path | None:
-    """By the cache's documented layout, since the hub's own look-up imports its whole HTTP client."""
-    from huggingface_hub.constants import HF_HUB_CACHE
+def snapshot(model: str, revision: str | None = None) -> "Snapshot":
+    """Return a model's files at `revision`, or else at the one that a preset pins, or else at the latest."""
+    return Snapshot(model, None if _is_folder(model) else revision or pinned_revision(model) or "main")
 
-    folder = Path(HF_HUB_CACHE, "--".join(["models", *model.split("/")]))
-    if not (revision := folder / "refs/main").is_file():
-        return None
-    path = folder / "snapshots" / revision.read_text() / name
-    return path if path.is_file() else None
+
+class Snapshot:
+    """The files of one version of a model. Once they are cached, no connection is opened."""
+
+    def __init__(self, model: str, revision: str | None) -> None:
+        #: None for a folder. A branch or a tag gives way to its commit as soon as a file is found.
+        self.model, self.revision = model, revision
+
+    def read(self, *names: str) -> tuple[str, bytes]:
+        """Return the name and the contents of the first of these small files that the model has."""
+        path = self._find(*names)
+        if not _is_as_published(path, content := path.read_bytes()):
+            content = self._mended(path).read_bytes()
+        return path.name, content
+
+    @cached_property
+    def digest(self) -> str:
+        """The weights' SHA-256, which is remembered for as long as their file is untouched."""
+        path = self._find(_WEIGHTS)
+        if _published_digest(path) not in (None, _remembered_digest(path)):
+            path = self._mended(path)
+        return _remembered_digest(path)
+
+    def weights(self) -> Path:
+        """Return the file of weights, which is read whole to be sure that it still has the digest."""
+        digest, path = self.digest, self._find(_WEIGHTS)
+        if _sha256(path) != digest and (not self.revision or _sha256(path := self._mended(path)) != digest):
+            raise EncoderError(f"{path} is damaged: it has changed since it was first read. Get it again.")
+        return path
+
+    def _find(self, *names: str) -> Path:
+        if not self.revision:
+            found = [Path(self.model, name) for name in names if Path(self.model, name).is_file()]
+        else:
+            found = [path for name in names if (path := _in_cache(self.model, self.revision, name))]
+            found = found or [path for name in names if (path := self._download(name))]
+            self.revision = found[0].parent.name if found else self.revision
+        if not found:
+            raise EncoderError(f"The model {self.model} lacks {' or '.join(names)}. {_OTHER_WAYS}")
+        return found[0]
+
+    def _mended(self, path: Path) -> Path:
+        _log.warning("%s is damaged, so it is downloaded again.", path)
+        return self._download(path.name, again=True) or path
+
+    def _download(self, name: str, *, again: bool = False) -> Path | None:
+        """Return None if the model has no such file."""
+        try:
+            folder = writable(Path(constants.HF_HUB_CACHE), "HF_HOME")
+            _log.info("Downloading %s of %s from the Hugging Face hub", name, self.model)
+            return Path(
+                hub.hf_hub_download(self.model, name, revision=self.revision, cache_dir=folder, force_download=again)
+            )
+        except Exception as error:  # The hub's client raises its own errors, its transport's and OSError.
+            if isinstance(error, errors.EntryNotFoundError) and not isinstance(error, errors.LocalEntryNotFoundError):
+                return None
+            reason = str(error).partition("\n")[0].rstrip(".")
+            raise EncoderError(
+                f"Cannot get {name} of the model {self.model} at revision {self.revision}: {reason}. {_OTHER_WAYS}"
+            ) from error
+
+
+def _is_folder(model: str) -> bool:
+    return Path(model).is_dir() or Path(model).is_absolute()
+
+
+def _in_cache(model: str, revision: str, name: str) -> Path | None:
+    with suppress(OSError, ValueError):  # The download says what is wrong with a name or with the cache.
+        if isinstance(path := hub.try_to_load_from_cache(model, name, revision=revision), str):
+            return Path(path)
+    return None
+
+
+def _published_digest(path: Path) -> str | None:
+    """Return the digest by which the hub's cache names a file, where the system has links."""
+    blob = path.readlink() if path.is_symlink() else path
+    return blob.name if blob.parent.name == "blobs" and len(blob.name) in (40, 64) else None
+
+
+def _is_as_published(path: Path, content: bytes) -> bool:
+    """The hub knows a large file by its SHA-256, and a small one as Git does."""
+    as_git = hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False)
+    return _published_digest(path) in (None, as_git.hexdigest(), hashlib.sha256(content).hexdigest())
+
+
+def _remembered_digest(path: Path) -> str:
+    status = path.stat()
+    recipe = path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return cached(recipe, ".sha256", lambda: _sha256(path).encode()).read_text()
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -4,43 +4,83 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from searchannot.caches import cached
 from searchannot.encoders.devices import Runner
-from searchannot.encoders.hub import model_files
+from searchannot.encoders.hub import Snapshot, snapshot, snapshots
 from searchannot.encoders.preprocessing import Preprocessing
-from searchannot.encoders.runtime import cached, weights_digest
-from searchannot.encoders.text_tower import TextTower
-from searchannot.errors import EncoderError
+from searchannot.encoders.text_tower import TOKENISERS, TextTower, Tokeniser
+from searchannot.errors import EncoderError, SearchannotError, SettingsError
 from searchannot.indexing.arrays import Floats
 from searchannot.settings import EncoderSettings
 
 _log = logging.getLogger(__name__)
 #: Raise this whenever the graph that is built from the same weights changes.
-_GRAPH_VERSION = 2
+_GRAPH_VERSION = 3
+_ACTIVATIONS = {"siglip": "gelu_pytorch_tanh", "dinov2": "gelu"}
+#: The least and the most side that keeps a model's quality, as a share of the published one. See docs/encoders.md.
+_SIDES = {"siglip": (0.7, 2), "dinov2": (0.55, np.inf)}
+
+
+def load_neural(settings: EncoderSettings, identity: str | None) -> "NeuralEncoder":
+    """Return the encoder of the collection that recorded `identity` or, without that, one that is checked whole."""
+    if identity:
+        return _with_identity(settings, identity)
+    encoder = NeuralEncoder(settings, snapshot(settings.model, settings.revision))
+    encoder.check()
+    return encoder
+
+
+def _with_identity(settings: EncoderSettings, identity: str) -> "NeuralEncoder":
+    """Return the version that has the identity's weights, or else another, for the caller to say how they differ."""
+    others, failures = [], []
+    for files in snapshots(settings.model, settings.revision):
+        try:
+            encoder = NeuralEncoder(settings, files, bicubic=" bicubic " in identity)
+        except EncoderError as error:
+            failures.append(error)
+            continue
+        if files.digest in identity:
+            return encoder
+        others.append(encoder)
+    if not others:
+        raise failures[0]
+    for failure in failures[:1]:
+        _log.warning("%s", failure)
+    return others[0]
 
 
 class NeuralEncoder:
-    def __init__(self, settings: EncoderSettings) -> None:
-        self._settings = settings
-        names = "config.json", "preprocessor_config.json", "model.safetensors"
-        config, preprocessing, self._weights = model_files(settings.model, names)
+    """One version of a model. Each of its towers is made ready when it is first used."""
+
+    def __init__(self, settings: EncoderSettings, files: Snapshot, *, bicubic: bool = False) -> None:
+        """`bicubic` overrides the publisher's filter, for collections from when every model was given that one."""
+        self._settings, self._files = settings, files
         with self._reading_model():
-            self._config = json.loads(config.read_bytes())
-            if (kind := self._config["model_type"]) not in ("siglip", "dinov2"):
-                raise EncoderError(f"{settings.model} is a {kind} model. Use a SigLIP or DINOv2 model.")
-            published = Preprocessing.from_config(json.loads(preprocessing.read_bytes()))
-        self._pixels = published if settings.side == "published" else published.at_side(settings.side)
-        weights = f"{kind} sha256:{weights_digest(self._weights)}"
-        # The text tower is the same at every side, so it is built once.
-        self.identity, self._published = f"{weights} {self._pixels}", f"{weights} {published}"
+            self._config = json.loads(files.read("config.json")[1])
+            self._kind = self._config["model_type"]
+            if self._kind not in _ACTIVATIONS:
+                raise EncoderError(
+                    f"{settings.model} is a {self._kind} model. Use a SigLIP, fixed-size SigLIP 2 or DINOv2 model."
+                )
+            published = Preprocessing.from_config(json.loads(files.read("preprocessor_config.json")[1]))
+        self._published = replace(published, resample=Image.Resampling.BICUBIC) if bicubic else published
+        self._pixels = self._published if settings.side == "published" else self._published.at_side(settings.side)
+        self._weights = f"{self._kind} sha256:{files.digest}"
+        self.identity = f"{self._weights} {self._pixels}"
+        #: The commit on the hub that the model came from, or None for a folder.
+        self.revision = files.revision
         self.input_side = self._pixels.shortest_edge or self._pixels.side
-        self._vision = self._runner("vision", self.identity)
+        self._vision = Runner(lambda: self._prepared("vision"))
         self.batch_size = self._vision.batch_size
 
     def encode(self, picture: Image.Image) -> Floats:
@@ -54,32 +94,80 @@ class NeuralEncoder:
 
     @cached_property
     def text_tower(self) -> TextTower | None:
-        """Only a build needs it, so it loads on first use."""
-        if self._config["model_type"] != "siglip":
+        """The tower is the same at every side, so its identity has the published one."""
+        if self._kind != "siglip":
             return None
-        [pieces] = model_files(self._settings.model, ["spiece.model"])
-        return TextTower(self._published, self._runner("text", self._published), pieces.read_bytes())
-
-    def _runner(self, tower: str, identity: str) -> Runner:
-        recipe = identity, tower, self._settings.precision, _GRAPH_VERSION
         with self._reading_model():
-            return Runner(cached(recipe, ".onnx", lambda: self._build(tower)))
+            config = self._config["text_config"]
+            tokeniser = Tokeniser(*self._files.read(*TOKENISERS), config.get("max_position_embeddings", 64))
+            embeddings = np.memmap(self._prepared("embeddings"), np.float32, "r").reshape(
+                -1, config.get("hidden_size", 768)
+            )
+            runner = Runner(lambda: self._prepared("text"))
+            return TextTower(f"{self._weights} {self._published}", tokeniser, embeddings, runner)
 
-    def _build(self, tower: str) -> bytes:
+    def check(self) -> None:
+        """Raise unless the whole model works at this side. A model that has passed is not run again."""
+        with self._reading_model():
+            self._check_side()
+            tokeniser = self._kind == "siglip" and crc32(self._files.read(*TOKENISERS)[1])
+            cached((self._recipe(self.identity), tokeniser), ".passed", self._try_towers)
+
+    def _check_side(self) -> None:
+        side, published = self._pixels.side, self._published.side
+        patch = self._config.get("vision_config", self._config).get("patch_size", 16)
+        least, most = (share * published for share in _SIDES[self._kind])
+        sides = sorted({published, *(own for own in range(patch, 1025, patch) if least <= own <= most)})
+        if side not in sides:
+            raise SettingsError(
+                f"encoder.side must be a multiple of this model's patch of {patch}, not {side}."
+                if side % patch
+                else f"encoder.side = {side} would spoil this model's vectors. Use from {sides[0]} to {sides[-1]}."
+            )
+
+    def _try_towers(self) -> bytes:
+        for config in (self._config, self._config.get("vision_config", {}), self._config.get("text_config", {})):
+            if config.get("hidden_act", _ACTIVATIONS[self._kind]) != _ACTIVATIONS[self._kind]:
+                raise ValueError(f"its activation is {config['hidden_act']}, not {_ACTIVATIONS[self._kind]}")
+        picture = self.encode(Image.linear_gradient("L").convert("RGB"))
+        sentence = self.text_tower("a gradient") if self.text_tower else picture
+        if len(picture) != len(sentence):
+            raise ValueError(f"its pictures have {len(picture)} dimensions, but its sentences have {len(sentence)}")
+        if not np.isfinite(picture @ sentence):
+            raise ValueError("its vectors are not finite")
+        return b""
+
+    def _recipe(self, *facts: object) -> object:
+        return *facts, self._config, self._settings.precision, _GRAPH_VERSION
+
+    def _prepared(self, part: str) -> Path:
+        recipe = self._recipe(part, self.identity if part == "vision" else self._weights)
+        with self._reading_model():
+            return cached(recipe, ".float32" if part == "embeddings" else ".onnx", lambda: self._build(part))
+
+    def _build(self, part: str) -> bytes | memoryview:
         # Only a first run needs these, and they are slow to import.
-        from searchannot.encoders.architectures import Weights, dinov2, siglip_text, siglip_vision
+        from searchannot.encoders import architectures
         from searchannot.encoders.graph import Graph
 
-        _log.info("Preparing the %s model of %s, which is done once", tower, self._settings.model)
-        graph, weights = Graph(quantised=self._settings.precision == "int8"), Weights.open(self._weights)
-        if tower == "text":
-            return graph.finish(siglip_text(graph, weights, self._config))
-        vision = siglip_vision if self._config["model_type"] == "siglip" else dinov2
+        _log.info("Preparing the %s part of %s, which is done once", part, self._settings.model)
+        graph = Graph(quantised=self._settings.precision == "int8")
+        weights = architectures.Weights.open(self._files.weights())
+        if part == "embeddings":
+            return architectures.siglip_embeddings(weights).data
+        if part == "text":
+            return graph.finish(architectures.siglip_text(graph, weights, self._config))
+        vision = architectures.siglip_vision if self._kind == "siglip" else architectures.dinov2
         return graph.finish(vision(graph, weights, self._config, self._pixels))
 
     @contextmanager
     def _reading_model(self) -> Iterator[None]:
         try:
             yield
-        except (ValueError, KeyError) as error:
-            raise EncoderError(f"Cannot read the model {self._settings.model}: {error}. Download it again.") from error
+        except (SearchannotError, OSError, MemoryError):
+            raise
+        except Exception as error:  # Each library has its own errors for a file or a shape that it cannot take.
+            reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(". \n")
+            raise EncoderError(
+                f"Cannot use the model {self._settings.model}: {reason}. Get it again, or choose another."
+            ) from error

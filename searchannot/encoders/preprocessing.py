@@ -17,25 +17,27 @@ class Preprocessing:
     shortest_edge: int | None
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    resample: Image.Resampling
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         """Read the contents of a `preprocessor_config.json`."""
         edge = config["size"].get("shortest_edge")
         side = config["crop_size" if edge else "size"]["height"]
-        return cls(side, edge, tuple(config["image_mean"]), tuple(config["image_std"]))
+        resample = Image.Resampling(config.get("resample", Image.Resampling.BICUBIC))
+        return cls(side, edge, tuple(config["image_mean"]), tuple(config["image_std"]), resample)
 
     def at_side(self, side: int) -> Self:
-        """The same view of a picture, in another number of pixels."""
+        """Return the same view of a picture, in another number of pixels."""
         edge = self.shortest_edge and round(self.shortest_edge * side / self.side)
         return replace(self, side=side, shortest_edge=edge)
 
     def __str__(self) -> str:
         shape = f"crop {self.side} of {self.shortest_edge}" if self.shortest_edge else f"squash to {self.side}"
-        return f"bicubic {shape}, mean {list(self.mean)}, std {list(self.std)}"
+        return f"{self.resample.name.lower()} {shape}, mean {list(self.mean)}, std {list(self.std)}"
 
     def __call__(self, picture: Image.Image) -> NDArray[np.uint8]:
-        """Of shape (1, side, side, 3)."""
+        """Return the pixels that the model sees, of shape (1, side, side, 3)."""
         box = None
         if self.shortest_edge:
             # Only the crop is resampled, so a long thin banner costs no more than a photo.
@@ -47,4 +49,4 @@ class Preprocessing:
                 start = (scaled - self.side) // 2
                 spans.append((start * length / scaled, (start + self.side) * length / scaled))
             box = (spans[0][0], spans[1][0], spans[0][1], spans[1][1])
-        return np.asarray(picture.resize((self.side, self.side), Image.Resampling.BICUBIC, box))[None]
+        return np.asarray(picture.resize((self.side, self.side), self.resample, box))[None]

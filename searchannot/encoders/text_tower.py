@@ -1,4 +1,4 @@
-"""Give a sentence a vector in the pictures' space."""
+"""Give sentences vectors in the pictures' space."""
 
 import string
 from collections.abc import Sequence
@@ -9,31 +9,51 @@ from searchannot.encoders.devices import Runner
 from searchannot.indexing.arrays import Floats
 from searchannot.indexing.threads import ordered_map
 
-_SENTENCE_TOKENS = 64
-_WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
+#: SigLIP's file and SigLIP 2's.
+TOKENISERS = "spiece.model", "tokenizer.model"
+
+
+class Tokeniser:
+    """Turns a sentence into `length` tokens, as in training: in lower case, with an end token and padding.
+
+    SigLIP drops punctuation and pads with its end token. SigLIP 2 does neither.
+    """
+
+    def __init__(self, name: str, content: bytes, length: int) -> None:
+        from sentencepiece import SentencePieceProcessor
+
+        self._pieces, self._length, first = SentencePieceProcessor(model_proto=content), length, name == TOKENISERS[0]
+        self._dropped = str.maketrans("", "", string.punctuation if first else "")
+        self._padding = self._pieces.eos_id() if first else self._pieces.pad_id()
+
+    def __len__(self) -> int:
+        return len(self._pieces)
+
+    def __call__(self, sentence: str) -> list[int]:
+        text = sentence.lower().translate(self._dropped).encode(errors="replace")
+        tokens = [*self._pieces.encode(text)[: self._length - 1], self._pieces.eos_id()]
+        return tokens + [self._padding] * (self._length - len(tokens))
 
 
 class TextTower:
-    """Several threads may call it at once."""
+    """SigLIP's reader of sentences. Several threads may call it at once."""
 
-    def __init__(self, identity: str, runner: Runner, pieces: bytes) -> None:
-        from sentencepiece import SentencePieceProcessor
-
-        self.identity, self._run, self._pieces = identity, runner, SentencePieceProcessor(model_proto=pieces)
+    def __init__(self, identity: str, tokeniser: Tokeniser, embeddings: Floats, runner: Runner) -> None:
+        """`embeddings` has a row for each token. It can be most of the model, so it is mapped rather than loaded."""
+        if len(tokeniser) > len(embeddings):
+            raise ValueError(f"its tokeniser has {len(tokeniser):,} tokens, but its weights know {len(embeddings):,}")
+        self.identity, self._tokeniser, self._embeddings, self._run = identity, tokeniser, embeddings, runner
 
     def __call__(self, sentence: str) -> Floats:
-        return self._run(np.array([self._tokens(sentence)], np.int64))[0]
+        return self._read_batch([sentence])[0]
 
     def read(self, sentences: Sequence[str]) -> Floats:
         """Return a unit vector for each sentence, of shape (sentences, dimensions), using every core or the GPU."""
         if not len(sentences):
             return self("")[None][:0]
-        tokens, size = np.array([self._tokens(sentence) for sentence in sentences], np.int64), self._run.batch_size
-        batches = (tokens[start : start + size] for start in range(0, len(tokens), size))
-        return np.concatenate(list(ordered_map(self._run, batches)))
+        size = self._run.batch_size
+        batches = (sentences[start : start + size] for start in range(0, len(sentences), size))
+        return np.concatenate(list(ordered_map(self._read_batch, batches)))
 
-    def _tokens(self, sentence: str) -> list[int]:
-        """SigLIP was trained on lower case without punctuation, padded with its end token."""
-        tokens = self._pieces.encode(sentence.lower().translate(_WITHOUT_PUNCTUATION))[: _SENTENCE_TOKENS - 1]
-        padding = [self._pieces.eos_id()] * (_SENTENCE_TOKENS - len(tokens))
-        return [*tokens, *padding]
+    def _read_batch(self, sentences: Sequence[str]) -> list[Floats]:
+        return self._run(self._embeddings[np.array([self._tokeniser(sentence) for sentence in sentences])])

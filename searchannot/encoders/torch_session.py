@@ -35,7 +35,6 @@ _OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Div": torch.div,
     "DynamicQuantizeMatMul": lambda x, weight, bias=None: functional.linear(x.to(weight.dtype), weight, bias),
     "FastGelu": partial(functional.gelu, approximate="tanh"),
-    "Gather": lambda table, rows: table[rows],
     "Gelu": functional.gelu,
     "LayerNormalization": lambda x, gain, shift, epsilon: functional.layer_norm(x, gain.shape, gain, shift, epsilon),
     "MatMul": lambda x, y: x @ y if x.dtype == y.dtype else x.float() @ y.float(),

@@ -8,6 +8,7 @@ and costs nothing to run.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -42,15 +43,14 @@ class Stream:
         self.graph, self._heads, self._activation, self.eps = graph, heads, activation, eps
         self._ones = np.ones(width, np.float32)
         self._rotation = _random_rotation(width)
-        #: Takes a vector into the stream. Centring here leaves the norms only a length to fix.
-        self.entry: Floats = self._rotation - self._rotation.mean(axis=0)
+        self.entry = stream_entry(width)
         self._mixing = np.kron(np.eye(heads, dtype=np.float32), _random_rotation(width // heads))
 
     def normalised(self, x: str) -> str:
         return self.graph.op("SimplifiedLayerNormalization", x, self._ones, epsilon=self.eps, axis=-1)
 
     def reading(self, norm: Norm, layer: Linear) -> Linear:
-        """What `norm` and then `layer` become when they are given `normalised` tokens."""
+        """Return what `norm` and then `layer` become when they are given `normalised` tokens."""
         weight = self._rotation.T @ (norm.gain[:, None] * layer.weight)
         return Linear(weight, norm.shift @ layer.weight + layer.bias)
 
@@ -82,6 +82,14 @@ class Stream:
         return graph.op("Add", x, graph.linear(hidden, block.contract.then(self.entry), spiky=True))
 
 
+def stream_entry(width: int) -> Floats:
+    """Return the matrix that takes a vector into the stream. Centring here leaves the norms only a length to fix."""
+    rotation = _random_rotation(width)
+    entry: Floats = rotation - rotation.mean(axis=0)
+    return entry
+
+
+@cache
 def _random_rotation(size: int) -> Floats:
     # RandomState's stream is frozen, so every NumPy release builds the same graph.
     rotation, _ = np.linalg.qr(np.random.RandomState(size).standard_normal((size, size)))

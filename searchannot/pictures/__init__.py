@@ -1,22 +1,24 @@
 """Turn whatever holds a picture into upright 8-bit RGB."""
 
 import io
-import threading
+import platform
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from PIL.Image import Transpose
 
+from searchannot.caches import lock
 from searchannot.errors import PictureError
+from searchannot.indexing.arrays import Bytes
 from searchannot.pictures.colours import to_rgb
 from searchannot.pictures.padding import Size, without_padding
-from searchannot.pictures.small_jpegs import decode_small
 
 _EXTENSIONS = "jpg jpeg jpe jfif mpo png apng webp avif gif bmp tif tiff jp2 ppm pgm heic heif hif"
 SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
@@ -34,9 +36,14 @@ _UPRIGHT = {
     8: Transpose.ROTATE_90,
 }
 # A JPEG is decoded at the smallest scale that leaves this many pixels along each one that the encoder sees.
-_DRAFT = 2
+_OVERSAMPLING = 2
 # A huge picture takes up to a gigabyte, which must not be multiplied by the number of cores.
-_HUGE_PIXELS, _one_huge_picture = 64_000_000, threading.Lock()
+_HUGE_PIXELS = 64_000_000
+# How libjpeg begins a baseline colour picture that has no metadata, and so no rotation: img2dataset's output.
+_PLAIN_JPEG = re.compile(
+    rb"\xff\xd8\xff\xe0\0\x10JFIF\0.{9}(?:\xff\xdb\0\x43.{65}){2}\xff\xc0\0\x11\x08(..)(..)\x03", re.S
+)
+_SMALL_SIDE = 512
 
 # Pillow's own limit, which is global, refuses the 200-megapixel photos of today's phones.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
@@ -54,7 +61,7 @@ def load_picture(content: Content, side: int, original_size: Size | None = None)
 
     `original_size` is its size before a crawler resized it, if that is known.
     """
-    pixels = decode_small(content, _DRAFT * side) if isinstance(content, bytes) else None
+    pixels = decode_small(content, _OVERSAMPLING * side) if isinstance(content, bytes) else None
     if pixels is None:
         picture = _decoded(content, side)
         if picture.width != picture.height:  # Only a square can be padded.
@@ -63,21 +70,39 @@ def load_picture(content: Content, side: int, original_size: Size | None = None)
     return Image.fromarray(without_padding(pixels, original_size))
 
 
+def decode_small(content: bytes, least: int) -> Bytes | None:
+    """Decode a crawl's small JPEG without Pillow, whose Python would cost as much as the decoding and hold the GIL.
+
+    The pixels are Pillow's own, with sides of at least `least`. None leaves the file, and its errors, to Pillow.
+    """
+    if not (header := _PLAIN_JPEG.match(content)) or not content.endswith(b"\xff\xd9"):
+        return None
+    sides = int.from_bytes(header[1]), int.from_bytes(header[2])
+    if min(sides) < 2 * least or max(sides) > _SMALL_SIDE:
+        return None
+    import cv2  # A neural encoder's input is too large to get here, and its queries are spared the import.
+
+    scale = cv2.IMREAD_REDUCED_COLOR_2 if min(sides) < 4 * least else cv2.IMREAD_REDUCED_COLOR_4
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), scale)
+    return None if pixels is None else cast(Bytes, cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
+
+
 def _decoded(content: Content, side: int) -> Image.Image:
     if not isinstance(content, bytes):
         with _as_picture_errors():
             return _upright_rgb(_from_array(content) if isinstance(content, np.ndarray) else content, side)
     with (
         open_picture(content) as picture,
-        _one_huge_picture if picture.width * picture.height > _HUGE_PIXELS else nullcontext(),
+        # The machines of a cluster may share a home folder, but not their memory.
+        lock(f"huge-picture-{platform.node()}") if picture.width * picture.height > _HUGE_PIXELS else nullcontext(),
     ):
-        picture.draft("RGB", (_DRAFT * side, _DRAFT * side))
+        picture.draft("RGB", (_OVERSAMPLING * side, _OVERSAMPLING * side))
         return _upright_rgb(picture, side)
 
 
 @contextmanager
 def open_picture(content: bytes) -> Iterator[ImageFile.ImageFile]:
-    """A picture's header, told from its bytes alone. Whatever fails in the block becomes a PictureError."""
+    """Yield a picture's header, told from its bytes alone. Whatever fails in the block becomes a PictureError."""
     if not content:
         raise PictureError("the file is empty")
     with _as_picture_errors():
@@ -131,7 +156,7 @@ def _upright_rgb(picture: Image.Image, side: int) -> Image.Image:
 
 
 def shrunk(content: Content, side: int = 1024) -> bytes:
-    """An upright JPEG with no metadata. Raises PictureError."""
+    """Return the picture as an upright JPEG with no metadata. Raises PictureError."""
     picture, buffer = load_picture(content, side).copy(), io.BytesIO()
     picture.thumbnail((side, side))
     picture.save(buffer, "JPEG", quality=80, optimize=True, comment=b"")

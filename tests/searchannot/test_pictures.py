@@ -1,5 +1,7 @@
 import io
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
@@ -10,9 +12,8 @@ from PIL import Image, ImageOps
 
 from searchannot import Columns, PictureError
 from searchannot.encoders.global_feature import GlobalFeature
-from searchannot.pictures import load_picture
+from searchannot.pictures import decode_small, load_picture
 from searchannot.pictures.colours import to_rgb
-from searchannot.pictures.small_jpegs import decode_small
 from searchannot.sources import Source
 
 
@@ -110,6 +111,39 @@ def test_too_many_pixels_are_refused_from_the_header(side):
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
     with pytest.raises(PictureError, match="limit of 300,000,000 pixels"):
         load_picture(bytes(content), 64)
+
+
+@pytest.mark.parametrize("home", ["folder", "file"])
+def test_huge_pictures_are_decoded_one_at_a_time_by_all_workers(tmp_path, monkeypatch, home):
+    program = """
+import multiprocessing, pathlib, time
+from searchannot import pictures
+
+def decode(picture, side):
+    start = time.time()
+    time.sleep(0.3)
+    print(start, time.time(), flush=True)
+    return picture
+
+def work(ready):
+    pictures._HUGE_PIXELS, pictures._upright_rgb = 5, decode
+    ready.wait()
+    pictures.load_picture(b"P5 3 2 255 pixels", 64)
+
+if __name__ == "__main__":
+    context = multiprocessing.get_context("spawn")
+    ready = context.Barrier(2)
+    workers = [context.Process(target=work, args=[ready]) for _ in range(2)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+"""
+    (file := tmp_path / "workers.py").write_text(program)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path if home == "folder" else file))
+    times = list(map(float, subprocess.check_output([sys.executable, file]).split()))
+    assert len(times) == 4
+    assert times == sorted(times)
 
 
 def test_real_awkward_files(data):

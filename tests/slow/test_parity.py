@@ -1,5 +1,7 @@
 """Our graphs against the `transformers` reference, and on PyTorch against ONNX Runtime. Needs the extra `parity`."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -8,11 +10,12 @@ from searchannot.encoders import load_encoder
 from searchannot.encoders.devices import VARIABLE
 from searchannot.encoding import encode_items
 from searchannot.pictures import load_picture
-from searchannot.settings import EncoderSettings
+from searchannot.settings import EncoderSettings, pinned_revision
 from searchannot.sources.item import Item
+from tests.checkpoints import write_dinov2, write_siglip
 
 pytestmark = pytest.mark.slow
-SIGLIP = "google/siglip-base-patch16-224"
+SIGLIP, SIGLIP2, DINO = "google/siglip-base-patch16-224", "google/siglip2-base-patch16-224", "facebook/dinov2-small"
 PRECISIONS = {"float32": 0.999, "int8": 0.98}
 
 
@@ -26,12 +29,15 @@ def mean_cosine(ours, theirs):
     return np.mean(np.sum(ours * theirs, axis=1) / np.linalg.norm(theirs, axis=1))
 
 
-@pytest.mark.parametrize(
-    ("model", "processor"), [(SIGLIP, "SiglipImageProcessorPil"), ("facebook/dinov2-small", "BitImageProcessorPil")]
-)
-def test_pictures(transformers, sample, model, processor):
-    paths, network = sorted((sample / "views").iterdir()), transformers.AutoModel.from_pretrained(model)
-    pixels = getattr(transformers, processor).from_pretrained(model)(list(map(Image.open, paths)), return_tensors="pt")
+def published(loader, model, **options):
+    return loader.from_pretrained(model, revision=pinned_revision(model), **options)
+
+
+@pytest.mark.parametrize("model", [SIGLIP, SIGLIP2, DINO])
+def test_pictures(transformers, sample, model):
+    paths, network = sorted((sample / "views").iterdir()), published(transformers.AutoModel, model)
+    processor = transformers.BitImageProcessorPil if model == DINO else transformers.SiglipImageProcessorPil
+    pixels = published(processor, model)(list(map(Image.open, paths)), return_tensors="pt")
     theirs = getattr(network, "vision_model", network)(**pixels).pooler_output.numpy()
     for precision, least in PRECISIONS.items():
         encoder = load_encoder(EncoderSettings(model=model, precision=precision))
@@ -41,25 +47,47 @@ def test_pictures(transformers, sample, model, processor):
 
 
 def test_a_smaller_input(transformers, sample):
-    paths, network = sorted((sample / "views").iterdir()), transformers.AutoModel.from_pretrained(SIGLIP).vision_model
-    processor = transformers.SiglipImageProcessorPil.from_pretrained(SIGLIP, size={"height": 192, "width": 192})
+    paths, network = sorted((sample / "views").iterdir()), published(transformers.AutoModel, SIGLIP).vision_model
+    processor = published(transformers.SiglipImageProcessorPil, SIGLIP, size={"height": 192, "width": 192})
     pixels = processor(list(map(Image.open, paths)), return_tensors="pt")
     theirs = network(**pixels, interpolate_pos_encoding=True).pooler_output.numpy()
     encoder = load_encoder(EncoderSettings(model=SIGLIP, precision="float32", side=192))
     assert mean_cosine(np.array([encoder.encode(Image.open(path)) for path in paths]), theirs) >= 0.999
 
 
-def test_sentences(transformers):
-    sentences = ["a photo of Golden Gate Bridge", "a photo of f-16", "a photo of café", "a photo of running"]
-    tokens = transformers.AutoTokenizer.from_pretrained(SIGLIP)(sentences, padding="max_length", return_tensors="pt")
-    theirs = transformers.AutoModel.from_pretrained(SIGLIP).text_model(tokens["input_ids"]).pooler_output.numpy()
+@pytest.mark.parametrize("model", [SIGLIP, SIGLIP2])
+def test_sentences(transformers, model):
+    sentences = [f"a photo of {words}" for words in ("Golden Gate Bridge", "f-16", "café", "running", "a dog " * 50)]
+    sentences += ["ein Foto von Straßenbahnen", "l'herbe", "一只狗", "собака на пляже", "घर"] * (model == SIGLIP2)
+    # SigLIP 2 was trained on lower case, which its published tokeniser leaves to the caller.
+    options = {"padding": "max_length", "max_length": 64, "truncation": True, "return_tensors": "pt"}
+    tokens = published(transformers.AutoTokenizer, model)([sentence.lower() for sentence in sentences], **options)
+    theirs = published(transformers.AutoModel, model).text_model(tokens["input_ids"]).pooler_output.numpy()
     for precision, least in PRECISIONS.items():
-        tower = load_encoder(EncoderSettings(model=SIGLIP, precision=precision)).text_tower
-        print("text", precision, cosine := mean_cosine(np.array(list(map(tower, sentences))), theirs))
+        tower = load_encoder(EncoderSettings(model=model, precision=precision)).text_tower
+        assert list(map(tower._tokeniser, sentences)) == tokens["input_ids"].tolist()
+        print(model, "text", precision, cosine := mean_cosine(tower.read(sentences), theirs))
         assert cosine >= least
 
 
-@pytest.mark.parametrize("model", [SIGLIP, "facebook/dinov2-small"])
+@pytest.mark.parametrize("write", [write_siglip, write_dinov2, partial(write_siglip, side=62, patch=14, text_length=9)])
+def test_other_shapes(transformers, sample, tmp_path, write):
+    """The last is like so400m: its patch does not divide its side, and its sentences are not 64 tokens long."""
+    import torch
+
+    encoder = load_encoder(EncoderSettings(model=str(write(tmp_path)), precision="float32"))
+    network, loading = transformers.AutoModel.from_pretrained(tmp_path, output_loading_info=True)
+    assert not any(loading.values())
+    picture = Image.open(sample / "views/coffee.jpg")
+    pixels = (encoder.prepare(picture) / 255 - encoder._pixels.mean) / encoder._pixels.std
+    theirs = getattr(network, "vision_model", network)(torch.tensor(pixels).float().permute(0, 3, 1, 2))
+    assert mean_cosine(encoder.encode(picture), theirs.pooler_output.numpy()) > 0.9999
+    if tower := encoder.text_tower:
+        theirs = network.text_model(torch.tensor([tower._tokeniser("a fox")]))
+        assert mean_cosine(tower("a fox"), theirs.pooler_output.numpy()) > 0.9999
+
+
+@pytest.mark.parametrize("model", [SIGLIP, DINO])
 @pytest.mark.parametrize(("precision", "least"), [("float32", 0.9999), ("int8", 0.98)])
 def test_pytorch_gives_the_same_vectors(sample, monkeypatch, model, precision, least):
     torch = pytest.importorskip("torch")
@@ -76,13 +104,13 @@ def test_pytorch_gives_the_same_vectors(sample, monkeypatch, model, precision, l
     assert cosines.min() >= least
 
 
-@pytest.mark.parametrize("model", [SIGLIP, "facebook/dinov2-small"])
+@pytest.mark.parametrize("model", [SIGLIP, DINO])
 def test_half_precision_is_close_to_single(sample, model):
     pytest.importorskip("torch")
     from searchannot.encoders.torch_session import TorchSession
 
     encoder = load_encoder(EncoderSettings(model=model, precision="int8"))
     pixels = encoder.prepare(Image.open(sample / "views/coffee.jpg"))
-    half, single = (TorchSession(encoder._vision._graph, "cpu", half=half)(pixels)[0] for half in (True, False))
+    half, single = (TorchSession(encoder._vision._graph(), "cpu", half=half)(pixels)[0] for half in (True, False))
     print(model, cosine := mean_cosine(half / np.linalg.norm(half), single))
     assert cosine >= 0.99

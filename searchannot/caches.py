@@ -1,0 +1,93 @@
+"""Save files that are slow to make between runs, and check them whenever they are used."""
+
+import hashlib
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from zlib import crc32
+
+from platformdirs import user_cache_path
+
+_log = logging.getLogger(__name__)
+#: Tells worker processes their parent's temporary folder.
+_INHERITED = "_SEARCHANNOT_TEMPORARY"
+_until_exit: list[tempfile.TemporaryDirectory[str]] = []
+
+
+def cached(recipe: object, suffix: str, make: Callable[[], bytes | memoryview]) -> Path:
+    """Return the file that `make` made for `recipe`. It is made again if it is missing or damaged."""
+    stem, usual = hashlib.sha256(repr(recipe).encode()).hexdigest()[:24], _user_cache()
+    if path := _intact(usual, stem, suffix):
+        return path
+    folder = writable(usual, "XDG_CACHE_HOME")
+    with lock(stem):
+        if path := _intact(folder, stem, suffix):
+            return path
+        content, partial = make(), folder / f"{stem}.partial"
+        try:
+            partial.write_bytes(content)
+            return partial.replace(folder / f"{stem}-{crc32(content):08x}{suffix}")
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def writable(folder: Path, variable: str | None = None) -> Path:
+    """Return `folder` or, if it cannot be written, a private one that lasts as long as this process.
+
+    `variable` is the environment variable that moves `folder`. With it, the user is told what is being lost.
+    """
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        return folder
+    if variable:
+        _warn_once(folder, variable)
+    if not Path(inherited := os.environ.get(_INHERITED, "")).is_dir() or not inherited:
+        _until_exit.append(tempfile.TemporaryDirectory(prefix="searchannot-", ignore_cleanup_errors=True))
+        os.environ[_INHERITED] = _until_exit[-1].name
+    return Path(os.environ[_INHERITED])
+
+
+@contextmanager
+def lock(name: str) -> Iterator[None]:
+    """Wait until none of the user's other threads and processes holds `name`, where a file can be locked."""
+    from filelock import FileLock
+
+    with ExitStack() as held:
+        with suppress(OSError, NotImplementedError):
+            held.enter_context(FileLock(writable(_user_cache()) / f"{name}.lock"))
+        yield
+
+
+def _user_cache() -> Path:
+    return user_cache_path("searchannot")
+
+
+def _intact(folder: Path, stem: str, suffix: str) -> Path | None:
+    """Return a file whose contents have the checksum that is in its name."""
+    with suppress(OSError):
+        for path in folder.glob(f"{stem}-*{suffix}"):
+            checksum = 0
+            with path.open("rb") as file:
+                while block := file.read(1 << 18):
+                    checksum = crc32(block, checksum)
+            if path.name == f"{stem}-{checksum:08x}{suffix}":
+                return path
+            _log.warning("%s is damaged, so it is made again.", path)
+            path.unlink()
+    return None
+
+
+@cache
+def _warn_once(folder: Path, variable: str) -> None:
+    _log.warning("Cannot write to %s, so each run prepares the model again. %s can name another.", folder, variable)
+
+
+with suppress(OSError):
+    writable(
+        _user_cache()
+    )  # A temporary folder must exist before any worker starts, or they would not share its locks.
