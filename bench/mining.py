@@ -20,7 +20,7 @@ from bench.sets import changed, run
 from bench.tables import table
 from searchannot.indexing.brute_force import brute_force
 from searchannot.indexing.threads import core_count, on_cores
-from searchannot.mining.stop_words import stop_words
+from searchannot.mining.languages import all_languages
 
 CORPUS, MINED, FOR_SCALING = "crops-2.4M", 1_000_000, 100_000
 #: The product quantiser that needs the fewest pages in bench.peer_sweep, and the list counts to choose from.
@@ -35,7 +35,7 @@ class Peer:
         import faiss
 
         faiss.omp_set_num_threads(1)
-        self.index, self.k, self.stop = faiss.read_index(str(path)), k, stop_words("english")
+        self.index, self.k, self.stop = faiss.read_index(str(path)), k, all_languages()["english"].function
         faiss.extract_index_ivf(self.index).nprobe = nprobe
         self.texts = lmdb.open(str(folder / "texts.lmdb"), subdir=False, readonly=True, lock=False).begin().cursor()
         self.words = re.compile(r"[^\W\d_]+").findall

@@ -1,35 +1,68 @@
-"""Take out of web text what is never about the picture: markup, addresses, file names and codes."""
+"""Turn web text into plain words: mend its encoding, open its slugs and hashtags, and drop markup and addresses."""
 
 import html
 import re
 import unicodedata
+from functools import lru_cache
 
 import regex
+
+from .debris import is_site_tag
+from .languages import ENGLISH, all_languages
+from .lemmas import is_known
+
+#: Stands for the space in a name with a number, which is one word. Normalising has left no others.
+NAME_SPACE = "\xa0"
 
 _BREAKING_TAG = regex.compile(r"</?(?:br|p|div|li|ul|ol|h\d|t[dhr]|table|figcaption|img)\b[^<>]*>", regex.I)
 _LINK = regex.compile(r"</?(?:a|span)\b[^<>]*>", regex.I)
 _TAG = regex.compile(r"</?[a-z][^<>]*>|\[/?(?:b|i|u|url|img)\b[^\[\]]{0,300}\]", regex.I)
 _SCRIPT = regex.compile(r"<(script|style)\b.*?(?:</\1\s*>|$)|<!--.*?(?:-->|$)", regex.I | regex.S)
-_CAMEL_CASE_TAG = regex.compile(r"#(\w+)")
-_WORD_START = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})")
+_HASHTAG = regex.compile(r"#(\w+)")
+_WORD_START = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{Ll}{4})(?=\d+(?![^\W_]))")
 # Text without spaces runs straight into an address, so these end where the Latin script does.
 _ADDRESS = regex.compile(
     r"""(?<![\p{Latin}\d._%+-])(?:
         (?:https?\b|ftp:|www\.)[!-~]*+
       | [a-z\d.-]{1,200}\.[a-z]{2,6}/[!-~]*+
       | [\p{Latin}\d._%+-]*+(?:@|\s?[\[(]at[\])]\s?)[\p{Latin}\d._-]++       # e-mail addresses and handles
-      | [\p{Latin}\d._%+-]{1,200}\.                                       # host names and file names
-        (?:com|org|net|edu|gov|info|io|co|uk|de|fr|ru|ca|au|nl|es|jp|cn|br|pl|eu|tv|ly
-          |jpe?g|png|gif|webp|avif|bmp|svg|tiff?|heic|cr2|nef|dng|psd|eps|pdf|html?|php)\b
+      | [\p{Latin}\d._%+-]{1,200}\.                                       # host names
+        (?:com|org|net|edu|gov|info|io|co|uk|de|fr|ru|ca|au|nl|es|jp|cn|br|pl|eu|tv|ly)\b
       | /?[ru]/\w++
     )""",
+    regex.X | regex.I,
+)
+_FILE_NAME = regex.compile(
+    r"""(?<![\w.%+-])([\w.%+-]{1,200})
+        \.(?:jpe?g|png|gif|webp|avif|bmp|svg|tiff?|heic|cr2|nef|dng|psd|eps|pdf|html?|php)\b""",
+    regex.X | regex.I,
+)
+_FILE_NAME_GAP = regex.compile(r"%[\da-f]{2}|[.+-]|(?<![^\W_])(?:scaled|thumb(?:nail)?|copy|final)$", regex.I)
+_HYPHENATED = regex.compile(r"(?<![\w-])\w++(?:-++\w++)++")
+_NUMBERED = regex.compile(
+    r"""\b(\p{L}{2,20}+)[ ]([A-Za-z]?[1-9]\d{0,3}+)\b
+        (?![%°'"×-]|[.,:/]\d|[ ](?:x|by|[cmk]?m|[mk]?g|ml|oz|lbs?|px|ft|inch\w*|years?|pack|pcs|pieces?)\b)""",
     regex.X,
 )
+# After these words a number is always part of a name.
+_TAKES_A_NUMBER = regex.compile(
+    r"""route|highway|hwy|interstate|motorway|autobahn|pier|apollo|soyuz|boeing|airbus|cessna|porsche|fiat|peugeot
+      |formula|iphone|playstation|xbox""",
+    regex.X | regex.I,
+)
+# After these it never is.
+_COUNTS = regex.compile(
+    r"""(?:jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.?|january|february|march|april|may|june|july|august
+      |(?:septem|octo|novem|decem)ber|top|best|page|day|week|part|size|age|aged|no|nr|number|vol|fig|figure|slide
+      |chapter|episode|season|step|set|pack|item|lot|untitled|scan|iso|least""",
+    regex.X | regex.I,
+)
+_YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 #: The commonest boilerplate, which even a collection too small for statistics should lose.
 _FORMULA = regex.compile(
     r"""\[\s*(?:o[cs]|oc\s*/\s*os|x-?post[^\]]{0,60})\s*\] | \(o[cs]\) | \bx-?post(?:ed)?\b
-      | \b(?:img|imgp|dsc[fn]?|dcim|pxl|mg|gopr|dji|pict|cimg|sam)[_-]?\d\w*+ | \b(?:img|dsc[fn]?)\b
-      | \b(?:royalty[ -]free|all\ rights\ reserved|click\ (?:here|to\ \w++)|copyright|jpe?g|png)\b
+      | \b(?:img|imgp|dsc[fn]?|dcim|pxl|mg|gopr|dji|pict|cimg|sam)[_-]?\d\w*+ | \b(?:img|dsc[fn]?)(?:\b|_)
+      | \b(?:royalty[ -]free|all\ rights\ reserved|click\ (?:here|to\ \w++)|copyright|jpe?g|png|en\ train\ de)\b
       | \b(?:getty\ images|shutterstock|alamy|istock\w*+|dreamstime)\b
       | \b(?:stock\ )?(?:photo|photograph|picture|pic|image)s?\b
       | \bstock\ (?:photography|footage|illustrations?|vectors?)\b
@@ -37,32 +70,124 @@ _FORMULA = regex.compile(
     regex.X,
 )
 _ABBREVIATION = regex.compile(r"\b(st|ste|mt|ft|pt|dr|mr|mrs)\.(?= )")
-# Those three are slow, and most texts have nothing for them. These find, quickly, a part of whatever they match.
+# Those are slow, and most texts have nothing for them. These find, quickly, a part of whatever they match.
 _MAY_HAVE_ADDRESS = re.compile(r"[@/]|\.[a-z]|http|ftp:|www\.|at[\])]")
+_MAY_HAVE_CODE = re.compile(r"[-\d]")
 _MAY_HAVE_FORMULA = re.compile(
     r"\[|\(o|post|img|dsc|royalty|rights|copyright|click|jp|png|stock|alamy|dreamstime|photo|pic|image"
-    r"|dcim|pxl|mg[^a-z ]|gopr|dji|sam[^a-z ]"
+    r"|dcim|pxl|mg[^a-z ]|gopr|dji|sam[^a-z ]|en train"
 )
-_EMAIL_OR_PHONE = regex.compile(r"[^\s@]@[^\s@]+\.\w|://|^www\.|(?:\d[\s().+/-]{0,3}){7}")
-_YEARS = regex.compile(r"\b(?:1\d|20)\d\d\s?-\s?(?:1\d|20)\d\d\b|\b(?:19|20)\d\d-[01]\d-[0-3]\d\b")
+# Typographic marks lose a byte more easily than letters do, since Windows-1252 has gaps where theirs fall.
+_BROKEN_MARK = regex.compile(r"â€[\W\x80-\x9fœžšˆ]??(?=[\w\s]|$)|[Ââ](?=\s|$)(?<=(?:^|[\s\p{Ll}\p{P}])Â)")
+_CHUNK = regex.compile(r"[^\t-\r ]{1,200}")
+_TURKISH_CAPITAL = regex.compile(r"I(?!MG(?!\p{L}))")
+_TURKISH_ENDING = regex.compile(r"(?<=\w)['’]\p{L}+")
+_TAG_GAP = regex.compile(r"(?<=\S\S)_(?=\S)|(?<=\w)_(?=\w\w)")
+_LONGEST_JOINED = 30
 
 
 def clean_prose(prose: str) -> str:
-    """Lower-case text, with a full stop wherever something was taken out."""
+    """Return the text in lower case, with a full stop wherever something was taken out."""
     if "&" in prose:
         prose = html.unescape(html.unescape(prose))  # Crawls are often escaped twice.
+    if not prose.isascii():
+        prose = unicodedata.normalize("NFKC", mended(prose))
     if "<" in prose or "[" in prose:
         prose = _TAG.sub("", _BREAKING_TAG.sub(".", _LINK.sub(" ", _SCRIPT.sub(".", prose))))
+    if _MAY_HAVE_ADDRESS.search(prose.lower()):
+        prose = _FILE_NAME.sub(_file_name_words, _ADDRESS.sub(".", prose))
     if "#" in prose:
-        prose = _CAMEL_CASE_TAG.sub(lambda tag: f"#{_WORD_START.sub(' ', tag[1])}#", prose)
-    prose = unicodedata.normalize("NFKC", prose).lower().replace("’", "'").replace("\xad", "")
+        prose = _HASHTAG.sub(lambda tag: f"#{_hashtag_words(tag[1])}#", prose)
+    if _MAY_HAVE_CODE.search(prose):
+        prose = _NUMBERED.sub(_numbered_name, _HYPHENATED.sub(_slug_words, prose))
+    prose = _lowered(prose)
     if ". " in prose:
         prose = _ABBREVIATION.sub(r"\1", prose)
-    if _MAY_HAVE_ADDRESS.search(prose):
-        prose = _ADDRESS.sub(".", prose)
     return _FORMULA.sub(".", prose) if _MAY_HAVE_FORMULA.search(prose) else prose
 
 
-def is_contact_detail(keyword: str) -> bool:
-    """A person's keyword is left as it is, unless it is an address or a phone number."""
-    return bool(_EMAIL_OR_PHONE.search(_YEARS.sub("", keyword)))
+def tidy_keyword(keyword: str) -> str:
+    r"""Return a person's keyword without what its software did to it: `bow_\(weapon\)` is "bow (weapon)"."""
+    keyword = keyword if keyword.isascii() else mended(keyword)
+    if tag := _HASHTAG.fullmatch(keyword):
+        keyword = _hashtag_words(tag[1])
+    return _TAG_GAP.sub(" ", keyword).replace("\\(", "(").replace("\\)", ")").strip()
+
+
+def lower_case(text: str) -> str:
+    """Return the text in lower case, with one way to write each letter."""
+    return _lowered(unicodedata.normalize("NFKC", text))
+
+
+def turkish_case(text: str) -> str:
+    """Prepare Turkish for lower-casing: I becomes ı, and a name loses the ending after its apostrophe."""
+    return _TURKISH_ENDING.sub("", _TURKISH_CAPITAL.sub("ı", text))
+
+
+def mended(text: str) -> str:
+    """Undo mojibake, and drop the words that are past repair."""
+    from ftfy import fix_encoding  # It is slow to import, and English seldom needs it.
+    from ftfy.badness import is_bad
+
+    def mend_chunk(chunk: regex.Match[str]) -> str:
+        return "." if is_bad(fixed := fix_encoding(chunk[0])) or "\ufffd" in fixed else fixed
+
+    if not (is_bad(text) or "\ufffd" in text):
+        return text
+    return _CHUNK.sub(mend_chunk, _BROKEN_MARK.sub("'", fix_encoding(text)))
+
+
+def _lowered(text: str) -> str:
+    if not text.isascii():  # İ would become an i with a second dot.
+        text = text.replace("İ", "i").replace("i\u0307", "i").replace("’", "'").replace("\xad", "")
+    return text.lower()
+
+
+def _file_name_words(name: regex.Match[str]) -> str:
+    return f"\n{_FILE_NAME_GAP.sub(' ', _WORD_START.sub(' ', name[1]))}\n"
+
+
+def _slug_words(hyphenated: regex.Match[str]) -> str:
+    """Open a slug, but not a compound such as "t-shirt" or "state-of-the-art"."""
+    parts = hyphenated[0].split("-")
+    alone = len(hyphenated.string) < len(hyphenated[0]) + 4 and (len(parts) > 2 or min(map(len, parts)) > 2)
+    numbered = parts[-1].isdigit() and len(parts[-1]) + len(parts) > 5
+    return " ".join(parts) if alone or numbered or len(parts) > 4 else hyphenated[0]
+
+
+def _numbered_name(match: regex.Match[str]) -> str:
+    word, number = match.groups()
+    name = word + NAME_SPACE + number
+    if _TAKES_A_NUMBER.fullmatch(word) and not _YEAR.fullmatch(number):
+        return name
+    is_capitalised = word[0].isupper() and word.lower() not in all_languages()[ENGLISH].function
+    if is_capitalised and len(number) > 1 and not (_COUNTS.fullmatch(word) or _YEAR.fullmatch(number)):
+        return f"{word}\n{name}\n"  # It may be "Tupolev 154" or "Sunset 12". Only a real name will recur.
+    return match[0]
+
+
+@lru_cache(1 << 14)
+def _hashtag_words(tag: str) -> str:
+    if is_site_tag(tag.lower()):
+        return ""
+    words = _WORD_START.sub(" ", tag)
+    return " ".join(_english_words(tag.lower())) or tag if words == tag and tag.isascii() else words
+
+
+def _english_words(joined: str) -> list[str]:
+    """Cut letters into the fewest English words, if there are such and they are not suspiciously short."""
+    english = all_languages()[ENGLISH]
+    if len(joined) > _LONGEST_JOINED or is_known(joined, english):
+        return []
+    cuts: dict[int, list[str]] = {0: []}
+    for end in range(2, len(joined) + 1):
+        ways = (
+            [*words, word]
+            for start, words in cuts.items()
+            if (word := joined[start:end]) in english.function or (len(word) > 2 and is_known(word, english))
+            if len(word) > 1
+        )
+        if best := min(ways, key=lambda words: (len(words), -min(map(len, words))), default=None):
+            cuts[end] = best
+    words = cuts.get(len(joined), [])
+    return words if len(joined) >= 3.25 * len(words) else []

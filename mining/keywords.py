@@ -1,28 +1,48 @@
-"""The one rule for when two keywords are the same: "Dogs" is "dog", and "close-up" is "close up"."""
+"""The one rule for when two keywords are the same: "Women" is "woman", and "close-up" is "close up".
 
-from collections.abc import Iterable
+`language` is a value of the setting `mining.language`, or better what `Vocabulary.language` makes of it.
+"""
+
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from unicodedata import normalize
 
 import regex
-import Stemmer
+
+from .cleaning import lower_case, turkish_case
+from .languages import TURKISH, Language, languages_in, writers_of
+from .lemmas import is_known, stem_of
+from .tokens import ELISION, segmented
 
 Stems = tuple[str, ...]
 WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:'s\b|[+#]*)")
-_ARTICLE = regex.compile(r"^(?:an?|the) (?=\S)")
+_ARTICLE = regex.compile(rf"^(?:an?|the) (?=\S)|\b{ELISION.pattern}")
 
 
 def stems_in(text: str, language: str) -> Stems:
-    plain = _ARTICLE.sub("", normalize("NFKC", text).lower())
-    return tuple(Stemmer.Stemmer(language).stemWords(WORD.findall(plain))) or (plain,)
+    """Return the stem of each word of the text. Two keywords are the same if these are."""
+    languages = languages_in(language)
+    plain = _ARTICLE.sub("", plain_case(text, languages))
+    words = (word.removesuffix("'s") for word in WORD.findall(segmented(plain)))
+    return tuple(stem_of(word, language_of(word, languages)) for word in words) or (plain,)
 
 
 #: The same for keywords, which recur.
 stems_of = lru_cache(1 << 16)(stems_in)
 
 
+def plain_case(text: str, languages: Sequence[Language]) -> str:
+    """Return the text in lower case, by the rules of the first of the languages."""
+    return lower_case(turkish_case(text) if languages[0].name == TURKISH else text)
+
+
+def language_of(word: str, languages: Sequence[Language]) -> Language:
+    """Return the first of the languages that has the word, or else the first that could write it."""
+    first, *others = writers_of(word, languages)
+    return next((language for language in (first, *others) if is_known(word, language)), first) if others else first
+
+
 def mentions(text: str, keywords: Iterable[str], language: str) -> bool:
-    """Whether `text` is one of the keywords or contains one, as "black dogs" does "dog"."""
+    """Return whether `text` is one of the keywords or contains one, as "black dogs" does "dog"."""
     stems, sought = stems_of(text, language), {stems_of(keyword, language) for keyword in keywords}
     lengths = set(map(len, sought))
     return any(stems[start : start + length] in sought for length in lengths for start in range(len(stems)))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import regex
 
-from .cleaning import clean_prose
+from .cleaning import NAME_SPACE, clean_prose
 
-#: A field's place here is its marker in stored tokens, so new fields go at the end.
+#: A field's position here is its marker in stored tokens, so new fields go at the end.
 FIELDS = (
     "keywords",
     "title",
@@ -28,14 +28,23 @@ KEYWORDS = FIELDS[0]
 #: Token ids below this are markers, each of which begins a run in its field.
 MARKERS = 32
 
+#: An article or preposition that has lost its vowel to the next word, as in l'herbe and all'albero.
+ELISION = regex.compile(r"(?:[cdjlmnst]|(?:jus|lors|puis|quel)?qu|(?:a|da|de|ne|su|que)ll|un|quest)'(?=[aeiouyhà-üœ])")
+#: A number and its measure word, which stand where an article would.
+CHINESE_COUNT = regex.compile(r"[一两兩二三四五六七八九十几幾这這那][个個只隻位名条條群对對些辆张块片件]")
+
 _LONGEST_WORD = 40
 # A word, or else one character that ends a run. Hyphens and apostrophes stay inside words.
-_PIECE = regex.compile(r"([\p{L}\p{N}][\p{L}\p{M}\p{N}\u200c]*+(?:[-'][\p{L}\p{M}\p{N}]++)*+)|[^\s_]|\n")
+_PIECE = regex.compile(
+    rf"({ELISION.pattern}|[\p{{L}}\p{{N}}][\p{{L}}\p{{M}}\p{{N}}\u200c]*+(?:[-'{NAME_SPACE}][\p{{L}}\p{{M}}\p{{N}}]++)*+)|[^\s_]|\n"
+)
 # ASCII's punctuation as line ends, except for what may be inside a word.
 _RUN_ENDS = bytes.maketrans(_MARKS := punctuation.translate(dict.fromkeys(b"-'_")).encode(), b"\n" * len(_MARKS))
-# Digits make a size, a code or a date of a word, except in the likes of f-16, 3d, 1950s and 19th.
-_WORD = regex.compile(r"\P{N}+|\p{L}{1,5}-\d{1,3}[a-z]?s?|[23]d|(?:1\d|20)\d0s|\d\dth-century")
+# Digits make a size, a code or a date of a word, except in the likes of f-16, 3d, 1950s and route 66.
+_WORD = regex.compile(r"\P{N}+(?:\s[a-z]?\d+)?|\p{L}{1,5}-\d{1,3}[a-z]?s?|[23]d|(?:1\d|20)\d0s|\d\dth-century")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]+")
+# The word breaker would join these to their neighbours, and find 个人 (individual) in 两个人 (two people).
+_NEVER_JOINED = regex.compile(rf"({CHINESE_COUNT.pattern}|正在|(?<![现現存实實自滞所])在)")
 
 
 class Text(NamedTuple):
@@ -46,10 +55,10 @@ class Text(NamedTuple):
 
 
 def prose_runs(prose: str) -> Iterator[list[str]]:
-    """Lower-case words, cut at punctuation, numbers and whatever cleaning took out."""
+    """Yield runs of lower-case words, cut at punctuation, numbers and whatever cleaning took out."""
     prose = clean_prose(prose)
     if not prose.isascii():
-        yield from _runs(_UNSPACED.sub(_segmented, prose))
+        yield from _runs(segmented(prose))
         return
     # Most stretches between marks are only letters and spaces, and need no pattern.
     for stretch in prose.encode().translate(_RUN_ENDS).decode().split("\n"):
@@ -65,19 +74,26 @@ def _runs(prose: str) -> Iterator[list[str]]:
     run: list[str] = []
     for word in [*_PIECE.findall(prose), ""]:
         if word and len(word) <= _LONGEST_WORD and (word.isalpha() or _WORD.fullmatch(word)):
-            run.append(word.removesuffix("'s"))
+            run.append(word.removesuffix("'s").replace(NAME_SPACE, " "))
         elif run:
             yield run
             run = []
 
 
 def join_words(words: Sequence[str]) -> str:
-    """A phrase as it is written: with spaces, except in the scripts that have none."""
-    gaps = ("" if _UNSPACED.match(a[-1]) and _UNSPACED.match(b) else " " for a, b in pairwise(words))
+    """Write a phrase with spaces, except after an elision and in the scripts that have none."""
+    gaps = ("" if a[-1] == "'" or (_UNSPACED.match(a[-1]) and _UNSPACED.match(b)) else " " for a, b in pairwise(words))
     return words[0] + "".join(gap + word for gap, word in zip(gaps, words[1:], strict=True))
 
 
-def _segmented(match: regex.Match[str]) -> str:
+def segmented(text: str) -> str:
+    """Put spaces between the words of the scripts that have none."""
+    return _UNSPACED.sub(_spaced, text)
+
+
+def _spaced(match: regex.Match[str]) -> str:
     from icu4py.breakers import WordBreaker  # Its dictionaries are large, and most collections need none.
 
-    return f" {' '.join(WordBreaker(match[0], 'und'))} "
+    pieces = _NEVER_JOINED.split(match[0])
+    words = (word for n, piece in enumerate(pieces) for word in ([piece] if n % 2 else WordBreaker(piece, "und")))
+    return f" {' '.join(words)} "

@@ -1,25 +1,29 @@
 """Token ids for words as they are written, and term ids for the stems that they share."""
 
-import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from itertools import combinations, pairwise
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, combinations, islice, pairwise, product
 from typing import NamedTuple
-from unicodedata import normalize
 
 import numpy as np
-import Stemmer
 from numpy.typing import NDArray
 
 from .arrays import Flags, Floats, Ints, kernel
-from .cleaning import is_contact_detail
-from .slurs import SLURS
-from .stop_words import JOINING_WORDS, stop_words
+from .cleaning import tidy_keyword, turkish_case
+from .debris import is_placeholder
+from .detection import LanguageFinder
+from .keywords import language_of, stems_in
+from .languages import AUTO, ENGLISH, TURKISH, Language, all_languages
+from .lemmas import form_of
+from .slurs import SLURS, with_place_names
+from .stop_words import JOINING_WORDS, is_barred, is_stop_word
 from .tokens import FIELDS, KEYWORDS, MARKERS, Text, prose_runs
 
-_LETTERS = re.compile(r"[^\W\d_]+")
-# What two spellings of one listed keyword may differ by: "a dog", "#dog" and "dog." are all "dog".
-_TRIMMINGS = re.compile(r"^(?:an? |the |[#\"'(]+)(?=\S)|(?<=\S)[.!?\"')]+$")
+# A language counts as one of the collection's if it has this share of the tokens.
+_OWN_LANGUAGE = 0.05
+_MOST_WAYS = 64
 
 
 class Texts(NamedTuple):
@@ -32,6 +36,16 @@ class Texts(NamedTuple):
     def owners(self) -> Ints:
         """The text that each token is in."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+
+class Reading(NamedTuple):
+    """What a token was found to be when it was first met, which spares a query the dictionaries."""
+
+    #: That of the text that it was in.
+    language: str
+    form: str
+    #: With spaces between them.
+    stems: str
 
 
 @dataclass(frozen=True)
@@ -47,15 +61,51 @@ class Vocabulary:
     stop: Flags
     #: By term: the stop words that cannot even stand inside a phrase.
     breaks: Flags
+    #: By token, if they are stored: its position in `language_names`, and its form and stems in UTF-8.
+    languages: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))
+    language_names: NDArray[np.str_] = field(default_factory=lambda: np.empty(0, np.str_))
+    readings: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))
+    reading_starts: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
 
     def spelling(self, token: int) -> str:
         return self.spellings[self.spelling_starts[token] : self.spelling_starts[token + 1]].tobytes().decode()
 
+    def reading(self, token: int) -> Reading | None:
+        """Return what is stored of a token besides its spelling, if anything."""
+        if not len(self.languages):
+            return None
+        packed = self.readings[self.reading_starts[token] : self.reading_starts[token + 1]].tobytes().decode()
+        return _unpacked(packed, self.spelling(token), str(self.language_names[self.languages[token]]))
+
+    def language(self, setting: str) -> str:
+        """Return the `language` under which to compare keywords: for auto, the collection's own and English."""
+        return " ".join(dict.fromkeys([*self.main_languages, ENGLISH])) if setting == AUTO else setting
+
+    @cached_property
+    def main_languages(self) -> dict[str, int]:
+        """The languages that have a fair share of the tokens, commonest first, and how many each has."""
+        spelled = np.diff(self.spelling_starts[: len(self.languages) + 1]) > 0
+        counts = Counter(dict(zip(self.language_names.tolist(), np.bincount(self.languages[spelled]), strict=False)))
+        return {name: int(count) for name, count in counts.most_common() if count >= _OWN_LANGUAGE * counts.total()}
+
     def keeping(self, tokens: Flags) -> "Vocabulary":
-        """With the spellings of all other tokens erased. Their ids are never given out again."""
-        lengths = np.diff(self.spelling_starts)
-        starts = np.concatenate([[0], np.cumsum(lengths * tokens)])
-        return replace(self, spellings=self.spellings[np.repeat(tokens, lengths)], spelling_starts=starts)
+        """Return it with the words of all other tokens erased. Their ids are never given out again."""
+        spellings, starts = _only(self.spellings, self.spelling_starts, tokens)
+        readings, reading_starts = _only(self.readings, self.reading_starts, tokens[: len(self.languages)])
+        return replace(
+            self, spellings=spellings, spelling_starts=starts, readings=readings, reading_starts=reading_starts
+        )
+
+
+def _only(content: NDArray[np.uint8], starts: Ints, wanted: Flags) -> tuple[NDArray[np.uint8], Ints]:
+    lengths = np.diff(starts)
+    return content[np.repeat(wanted, lengths)], np.concatenate([[0], np.cumsum(lengths * wanted)])
+
+
+def _unpacked(packed: str, word: str, language: str) -> Reading:
+    """Most words are their own form and stem, and then nothing is stored."""
+    form, _, stems = packed.partition("\t")
+    return Reading(language, form or word, stems or word)
 
 
 @dataclass(frozen=True)
@@ -113,96 +163,160 @@ def _count(texts: Texts, terms: Ints, frequencies: Ints, uses: Ints) -> None:
 
 
 class Tokeniser:
-    """Turns texts into token ids, adding the words that it has not met."""
+    """Turns texts into token ids, adding the words that it has not met.
+
+    A word has a token for each language that it is met in, since "die" is a stop word only in some.
+    """
 
     def __init__(self, language: str, known: Vocabulary | None = None) -> None:
-        self._stemmer, self._stop_words = Stemmer.Stemmer(language), stop_words(language)
-        #: The tokens of prose, and those of lists.
-        self._tokens: tuple[dict[str, int], dict[str, int]] = {}, {}
-        self._term_ids: dict[tuple[str, bool], int] = {}
+        self._main = known.main_languages if known else {}
+        self._finder = LanguageFinder(self._main) if language == AUTO else None
+        self._language = all_languages()[ENGLISH if language == AUTO else language]
+        #: By the text's language, and whether it is a list.
+        self._tokens: defaultdict[tuple[str, bool], dict[str, int]] = defaultdict(dict)
+        #: By stems, and whether they stop. Stems have several terms only if an earlier rule kept those apart.
+        self._term_ids: defaultdict[tuple[str, bool], list[int]] = defaultdict(list)
         self._words, self._listed, self._terms = [""] * MARKERS, [False] * MARKERS, [-1] * MARKERS
+        self._readings = [Reading(self._language.name, "", "")] * MARKERS
         self._stop: list[bool] = []
         self._breaks: list[bool] = []
         if known:
             self._resume(known)
 
     def _resume(self, known: Vocabulary) -> None:
-        """The stored ids stand, even if a stemmer or a stop list has changed since."""
-        spellings = known.spellings.tobytes()
-        self._words = [spellings[start:stop].decode() for start, stop in pairwise(known.spelling_starts.tolist())]
+        """The stored ids stand, even if a dictionary or a stop list has changed since."""
+        self._words = _strings(known.spellings, known.spelling_starts)
         self._listed, self._terms = known.listed.tolist(), known.terms.tolist()
         self._stop, self._breaks = known.stop.tolist(), known.breaks.tolist()
-        for token, (word, listed, term) in enumerate(zip(self._words, self._listed, self._terms, strict=True)):
+        if len(known.languages):
+            packed, names = _strings(known.readings, known.reading_starts), known.language_names[known.languages]
+            self._readings = list(map(_unpacked, packed, self._words, names.tolist()))
+        else:
+            self._readings = [
+                self._read(word, self._language, listed=listed)
+                for word, listed in zip(self._words, self._listed, strict=True)
+            ]
+        for token, (word, reading, term) in enumerate(zip(self._words, self._readings, self._terms, strict=True)):
             if word:
-                self._tokens[listed][word] = token
-                self._term_ids.setdefault((word if self._stop[term] else self._stem(word), self._stop[term]), term)
+                self._tokens[reading.language, self._listed[token]][word] = token
+                terms = self._term_ids[word if self._stop[term] else reading.stems, self._stop[term]]
+                terms += [] if term in terms else [term]
 
-    def __call__(self, texts: Iterable[Text], most: int) -> list[int]:
-        """At most `most` tokens for one picture's texts. A repeated text counts once."""
+    def __call__(self, texts: Iterable[Text], most: int, site: int = 0) -> list[int]:
+        """Return at most `most` tokens for one picture's texts. A repeated text counts once.
+
+        `site` is the same for all pictures of one site, and 0 if there is none.
+        """
         tokens: list[int] = []
-        for field, content in dict.fromkeys(texts):
-            marker, known = FIELDS.index(field), self._tokens[listed := field == KEYWORDS].__getitem__
-            for words in [[content]] if listed else prose_runs(content):
+        for name, content in dict.fromkeys(texts):
+            if listed := name == KEYWORDS:
+                language, runs = self._list_runs(content, site)
+            else:
+                language, runs = self._prose_runs(content, site)
+            marker, known = FIELDS.index(name), self._tokens[language.name, listed].__getitem__
+            for run in runs:
                 if len(tokens) + 2 > most:
                     return tokens
                 tokens.append(marker)
-                kept = words[: most - len(tokens)]
+                words = run[: most - len(tokens)]
                 try:
-                    tokens += list(map(known, kept))
+                    tokens += list(map(known, words))
                 except KeyError:
-                    tokens += [self._token(word, listed=listed) for word in kept]
+                    tokens += [self._token(word, language, listed=listed) for word in words]
         return tokens
 
     def terms_of(self, keyword: str) -> list[tuple[int, ...]]:
-        """The terms by which a keyword would be mined: as a list's unit, and as a phrase of prose."""
-        readings, runs = [[(keyword, True)]], list(prose_runs(keyword))
-        if len(runs) == 1 and not any(map(str.isdigit, keyword)):
-            readings.append([(word, False) for word in runs[0]])
-        return [tuple(self._terms[self._token(word, listed=listed)] for word, listed in words) for words in readings]
+        """Return the terms by which a keyword would be mined: as a list's unit, and as a phrase of prose."""
+        found: list[tuple[int, ...]] = []
+        for language in self._languages():
+            ways = [[self._token(tidy_keyword(keyword), language, listed=True)]]
+            runs = list(prose_runs(turkish_case(keyword) if language.name == TURKISH else keyword))
+            if len(runs) == 1 and not any(map(str.isdigit, keyword)):
+                words = runs[0][runs[0][0].endswith("'") :]
+                ways.append([self._token(word, language, listed=False) for word in words])
+            for tokens in ways:
+                found += islice(product(*map(self._same_terms, tokens)), _MOST_WAYS)
+        return list(dict.fromkeys(found))
 
     def vocabulary(self) -> Vocabulary:
-        spellings = [word.encode() for word in self._words]
+        names = {name: position for position, name in enumerate(dict.fromkeys(r.language for r in self._readings))}
+        packed = (
+            "" if form == stems == word else f"{form * (form != word)}\t{stems}"
+            for word, (_, form, stems) in zip(self._words, self._readings, strict=True)
+        )
         return Vocabulary(
-            spellings=np.frombuffer(b"".join(spellings), np.uint8),
-            spelling_starts=np.cumsum([0, *map(len, spellings)]),
-            listed=np.array(self._listed),
-            terms=np.array(self._terms, np.int32),
-            stop=np.array(self._stop, bool),
-            breaks=np.array(self._breaks, bool),
+            *_encoded(self._words),
+            np.array(self._listed),
+            np.array(self._terms, np.int32),
+            np.array(self._stop, bool),
+            np.array(self._breaks, bool),
+            np.array([names[reading.language] for reading in self._readings], np.uint8),
+            np.array(list(names)),
+            *_encoded(packed),
         )
 
     def units_containing(self, keywords: Iterable[str]) -> list[int]:
-        """The terms of the listed keywords, of several words, that have one of `keywords` in them."""
-        stems = {tuple(self._stem(keyword).split()) for keyword in keywords}
-        units = ((stem.split(), term) for (stem, _), term in self._term_ids.items() if " " in stem)
+        """Return the terms of the listed keywords and compounds that have one of `keywords` among their words."""
+        sought = {stems_in(keyword, language.name) for keyword in keywords for language in self._languages()}
+        units = ((stems.split(), terms) for (stems, _), terms in self._term_ids.items() if " " in stems)
         return [
             term
-            for words, term in units
-            if any(tuple(words[a:b]) in stems for a, b in combinations(range(len(words) + 1), 2))
+            for words, terms in units
+            if any(tuple(words[a:b]) in sought for a, b in combinations(range(len(words) + 1), 2))
+            for term in terms
         ]
 
-    def _stem(self, word: str) -> str:
-        if word.isascii() and word.isalpha():
-            return str(self._stemmer.stemWord(word.lower()))
-        return " ".join(self._stemmer.stemWords(_TRIMMINGS.sub("", normalize("NFKC", word).lower()).split()))
+    def _languages(self) -> list[Language]:
+        """Return the languages that a keyword which comes with no text may be in."""
+        others = [all_languages()[name] for name in self._main] if self._finder else []
+        return list(dict.fromkeys([*others, self._language]))
 
-    def _token(self, word: str, *, listed: bool) -> int:
-        if (token := self._tokens[listed].get(word)) is None:
-            token = self._tokens[listed][word] = len(self._terms)
-            stop = _is_barred(word) if listed else word in self._stop_words or len(word.encode()) == 1 or _is_slur(word)
-            stem = word if stop else self._stem(word)
-            if (term := self._term_ids.setdefault((stem, stop), len(self._stop))) == len(self._stop):
+    def _list_runs(self, keyword: str, site: int) -> tuple[Language, list[list[str]]]:
+        language = self._finder.usual(site) if self._finder else self._language
+        if keyword in self._tokens[language.name, True]:
+            return language, [[keyword]]
+        return language, [[tidied]] if not is_placeholder(keyword) and (tidied := tidy_keyword(keyword)) else []
+
+    def _prose_runs(self, prose: str, site: int) -> tuple[Language, list[list[str]]]:
+        runs = [] if is_placeholder(prose) else list(prose_runs(prose))
+        words = runs[0] if len(runs) == 1 else list(chain.from_iterable(runs))
+        language = self._finder.find(prose, words, site) if self._finder else self._language
+        if language.name == TURKISH and runs:
+            return language, list(prose_runs(turkish_case(prose)))
+        return language, runs if SLURS.isdisjoint(words) else list(map(with_place_names, runs))
+
+    def _token(self, word: str, language: Language, *, listed: bool) -> int:
+        tokens = self._tokens[language.name, listed]
+        if (token := tokens.get(word)) is None:
+            token = tokens[word] = len(self._terms)
+            stop = is_barred(word) if listed else is_stop_word(word, language_of(word, [language]))
+            reading = Reading(language.name, word, word) if stop else self._read(word, language, listed=listed)
+            if not (terms := self._term_ids[reading.stems, stop]):
+                terms.append(len(self._stop))
                 self._stop.append(stop)
-                self._breaks.append(stop and stem not in JOINING_WORDS)
+                self._breaks.append(stop and word not in JOINING_WORDS)
             self._words.append(word)
+            self._readings.append(reading)
             self._listed.append(listed)
-            self._terms.append(term)
+            self._terms.append(terms[0])
         return token
 
+    def _read(self, word: str, language: Language, *, listed: bool) -> Reading:
+        # A list gives no sign of its language, and English tags are common everywhere.
+        languages = f"{language.name} {ENGLISH}" if listed and self._finder else language.name
+        form = word if listed or not word else form_of(word, language_of(word, [language]))
+        return Reading(language.name, form, " ".join(stems_in(word, languages)))
 
-def _is_slur(word: str) -> bool:
-    return not SLURS.isdisjoint(_LETTERS.findall(normalize("NFKC", word).lower()))
+    def _same_terms(self, token: int) -> list[int]:
+        term = self._terms[token]
+        return [term] if self._stop[term] else self._term_ids[self._readings[token].stems, False]
 
 
-def _is_barred(keyword: str) -> bool:
-    return _is_slur(keyword) or is_contact_detail(keyword)
+def _strings(content: NDArray[np.uint8], starts: Ints) -> list[str]:
+    joined = content.tobytes()
+    return [joined[start:stop].decode() for start, stop in pairwise(starts.tolist())]
+
+
+def _encoded(strings: Iterable[str]) -> tuple[NDArray[np.uint8], Ints]:
+    encoded = [string.encode(errors="replace") for string in strings]
+    return np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)])

@@ -7,10 +7,10 @@ from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import Stemmer
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from searchannot.errors import SettingsError
+from searchannot.mining.languages import AUTO, all_languages
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=100_000)]
@@ -70,9 +70,9 @@ class MiningSettings(_Section):
 
     @field_validator("language")
     @classmethod
-    def _has_a_stemmer(cls, language: str) -> str:
-        if language not in Stemmer.algorithms():
-            raise ValueError(f"expected one of {', '.join(Stemmer.algorithms())}")
+    def _is_a_language(cls, language: str) -> str:
+        if language != AUTO and language not in all_languages():
+            raise ValueError(f"expected one of {', '.join(sorted(all_languages()))}, or {AUTO}")
         return language
 
 

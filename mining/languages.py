@@ -1,0 +1,69 @@
+"""The languages that text may be in, and what is known of each one's words."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+
+import regex
+import Stemmer
+
+#: The setting under which each text's language is found.
+AUTO = "auto"
+ENGLISH, TURKISH = "english", "turkish"
+_OTHER_STEMMERS = {"porter": ENGLISH, "dutch_porter": "dutch"}
+_LETTER = regex.compile(r"\p{L}")
+
+
+@dataclass(frozen=True, eq=False)
+class Language:
+    """One table of languages.toml, which explains the fields."""
+
+    name: str
+    code: str = ""
+    script: str = "Latin"
+    letters: str = ""
+    function: frozenset[str] = frozenset()
+    filler: frozenset[str] = frozenset()
+    vague: frozenset[str] = frozenset()
+    plurals: frozenset[str] = frozenset()
+    distinct: frozenset[str] = frozenset()
+    activities: frozenset[str] = frozenset()
+    name_ends: frozenset[str] = frozenset()
+    forms: Mapping[str, str] = field(default_factory=dict)
+
+    def writes(self, word: str) -> bool:
+        """Return whether the word has a letter of this language's script."""
+        return bool(self._script.search(word))
+
+    @cached_property
+    def _script(self) -> regex.Pattern[str]:
+        return regex.compile("|".join(rf"\p{{{script}}}" for script in self.script.split()))
+
+
+@cache
+def all_languages() -> dict[str, Language]:
+    """Return every language by name. Those that only have a stemmer take any script, and have no word lists."""
+    known = {}
+    for name, table in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).items():
+        plain = {key: table.pop(key) for key in ("code", "script", "letters", "forms") if key in table}
+        known[name] = Language(name, **plain | {key: frozenset(words.split()) for key, words in table.items()})
+    for name in Stemmer.algorithms():
+        known.setdefault(name, known.get(_OTHER_STEMMERS.get(name, "")) or Language(name, script="L"))
+    return known
+
+
+@cache
+def languages_in(setting: str) -> tuple[Language, ...]:
+    """Return the languages that a setting names, with spaces between them. With nothing to go by, auto is English."""
+    return tuple(all_languages()[ENGLISH if name == AUTO else name] for name in setting.split())
+
+
+def writers_of(word: str, languages: Sequence[Language]) -> list[Language]:
+    """Return those of the languages that use the word's script, or else the script's first language."""
+    if not _LETTER.search(word):
+        return [languages[0]]
+    return [language for language in languages if language.writes(word)] or [
+        next(language for language in all_languages().values() if language.writes(word))
+    ]
