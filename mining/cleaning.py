@@ -62,7 +62,8 @@ _YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 _FORMULA = regex.compile(
     r"""\[\s*(?:o[cs]|oc\s*/\s*os|x-?post[^\]]{0,60})\s*\] | \(o[cs]\) | \bx-?post(?:ed)?\b
       | \b(?:img|imgp|dsc[fn]?|dcim|pxl|mg|gopr|dji|pict|cimg|sam)[_-]?\d\w*+ | \b(?:img|dsc[fn]?)(?:\b|_)
-      | \b(?:royalty[ -]free|all\ rights\ reserved|click\ (?:here|to\ \w++)|copyright|jpe?g|png|en\ train\ de)\b
+      | \b(?:royalty[ -]free|all\ rights\ reserved|click\ (?:here|to\ \w++)|copyright|jpe?g|png)\b
+      | \b(?:on\ top|top\ of|en\ train\ de)\b  # Idioms, whose nouns are not in the picture
       | \b(?:getty\ images|shutterstock|alamy|istock\w*+|dreamstime)\b
       | \b(?:stock\ )?(?:photo|photograph|picture|pic|image)s?\b
       | \bstock\ (?:photography|footage|illustrations?|vectors?)\b
@@ -75,7 +76,7 @@ _MAY_HAVE_ADDRESS = re.compile(r"[@/]|\.[a-z]|http|ftp:|www\.|at[\])]")
 _MAY_HAVE_CODE = re.compile(r"[-\d]")
 _MAY_HAVE_FORMULA = re.compile(
     r"\[|\(o|post|img|dsc|royalty|rights|copyright|click|jp|png|stock|alamy|dreamstime|photo|pic|image"
-    r"|dcim|pxl|mg[^a-z ]|gopr|dji|sam[^a-z ]|en train"
+    r"|dcim|pxl|mg[^a-z ]|gopr|dji|sam[^a-z ]|top|train de"
 )
 # Typographic marks lose a byte more easily than letters do, since Windows-1252 has gaps where theirs fall.
 _BROKEN_MARK = regex.compile(r"â€[\W\x80-\x9fœžšˆ]??(?=[\w\s]|$)|[Ââ](?=\s|$)(?<=(?:^|[\s\p{Ll}\p{P}])Â)")

@@ -30,7 +30,8 @@ class Language:
     plurals: frozenset[str] = frozenset()
     distinct: frozenset[str] = frozenset()
     activities: frozenset[str] = frozenset()
-    name_ends: frozenset[str] = frozenset()
+    plural_ends: frozenset[str] = frozenset()
+    sayings: frozenset[str] = frozenset()
     forms: Mapping[str, str] = field(default_factory=dict)
 
     def writes(self, word: str) -> bool:
