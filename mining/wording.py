@@ -57,9 +57,9 @@ class Wording:
 
     def _stems(self, *tokens: int) -> Stems:
         stems: list[str] = []
-        for token in tokens:
-            if token >= 0 and not ELISION.fullmatch(word := self._vocabulary.spelling(token)):
-                reading = self._vocabulary.reading(token)
+        for token in (token for token in tokens if token >= 0):
+            word, reading = self._vocabulary.spelling(token), self._vocabulary.reading(token)
+            if self._vocabulary.listed[token] or not word.endswith("'"):  # An elision has no stem.
                 stems += reading.stems.split() if reading else stems_of(word, self._language)
         return tuple(stems)
 
