@@ -2,70 +2,28 @@
 
 import os
 import re
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import count
+from functools import cached_property
+from itertools import chain, count
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from searchannot.errors import SourceError
-from searchannot.files import printable
-from searchannot.pictures import SUFFIXES
-from searchannot.sources.counting import estimate_items as estimate_items
-from searchannot.sources.fetch import contents_at as contents_at
-from searchannot.sources.fetch import pictures_at as pictures_at
+from searchannot.files import PathLike, printable
+from searchannot.results import Location
+from searchannot.sources import ours
 from searchannot.sources.fields import Columns
-from searchannot.sources.folder import read_folder, read_picture_file
-from searchannot.sources.img2dataset import is_crawl_shard, read_crawl_shard
-from searchannot.sources.item import Item
-from searchannot.sources.shard import is_shard, read_shard
-from searchannot.sources.tables import TABLES
-from searchannot.sources.tables.manifest import read_manifest
-from searchannot.sources.tables.parquet import holds_pictures, read_parquet
-from searchannot.sources.vectors import dimensions_of, matrices, read_vectors
-from searchannot.sources.web.pages import is_page, read_page
-from searchannot.sources.web.warc import is_warc, read_warcs
+from searchannot.sources.folder import FOLDER, PICTURE, count_by_kind
+from searchannot.sources.item import DAMAGE, Item, read_file
+from searchannot.sources.kind import Kind, kind_of
+from searchannot.sources.registry import KINDS
+from searchannot.sources.vectors import VECTORS, dimensions_of, matrices
+from searchannot.sources.walk import list_folder
 
-Reader = Callable[[Path, Columns], Iterator[Item]]
 _Other = TypeVar("_Other")
-
-
-class Kind(NamedTuple):
-    recognises: Callable[[Path, Columns], bool]
-    read: Reader
-    #: Completes "Looked for …".
-    sought: str
-
-
-_FILES = f"{' '.join(sorted(SUFFIXES))} files"
-_VECTORS = Kind(lambda path, _: bool(matrices(path)), read_vectors, "finite vectors, one for each row of their table")
-_WARC = Kind(
-    lambda path, _: is_warc(path.name),
-    lambda path, columns: read_warcs([path], columns),
-    "responses that are pictures, other than spacers (a crawl of pages alone has none)",
-)
-_PICTURE = Kind(lambda path, _: path.is_file(), read_picture_file, "a picture, whatever its extension")
-_FOLDER = Kind(
-    lambda path, _: path.is_dir(),
-    read_folder,
-    f"{_FILES}, tar and Parquet shards, WARC files and saved pages (to read a manifest, give its own path)",
-)
-_CRAWL_SHARD = Kind(lambda path, _: is_crawl_shard(path), read_crawl_shard, _FILES)
-_SHARD = Kind(lambda path, _: is_shard(path.name), read_shard, _FILES)
-_PARQUET = Kind(holds_pictures, partial(read_parquet, alone=True), "rows with a picture's bytes")
-#: The first kind that recognises a path reads it.
-_KINDS = (
-    _VECTORS,
-    _FOLDER,
-    _CRAWL_SHARD,
-    _SHARD,
-    _WARC,
-    Kind(lambda path, _: is_page(path.name), read_page, "the pictures that it shows, in its folder and below"),
-    _PARQUET,
-    Kind(lambda path, _: path.suffix.lower() in TABLES, read_manifest, "the files that its rows name, relative to it"),
-    _PICTURE,
-)
 
 
 @dataclass(frozen=True)
@@ -79,65 +37,70 @@ class Source:
     given: tuple[Path, ...]
     #: The folder whose name it has, if it is a part of one.
     within: Path | None = None
+    #: Whether columns were named when it was opened, and whether they were named for other sources too.
+    has_named_columns: bool = False
+    shares_columns: bool = False
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str], columns: Columns) -> "Source":
-        """A single picture is named after its folder, so that it has the id that the folder gives it."""
+    def at(cls, path: PathLike, columns: Columns) -> "Source":
+        """Open a file or folder as the kind that recognises it."""
         whole = Path(os.path.abspath(path))  # A link keeps its own name.
-        kind = next((k for k in _KINDS if (whole.is_file() or whole.is_dir()) and k.recognises(whole, columns)), None)
-        if kind is None:
+        if whole.is_file():
+            return cls._of_kind(whole, kind_of(whole, columns, KINDS) or PICTURE, columns)
+        if not whole.is_dir():
             raise SourceError(f"There is no file or folder at {path}.")
-        return cls._of_kind(whole, kind, columns)
+        if work := ours.work_in(whole, list_folder(whole).files):
+            raise SourceError(f"{whole} is {work}, not a source. Give the folder of the pictures.")
+        return cls._of_kind(whole, VECTORS if matrices(whole) else FOLDER, columns)
 
     @classmethod
-    def of_picture(cls, path: str | os.PathLike[str]) -> "Source":
-        return cls._of_kind(Path(os.path.abspath(path)), _PICTURE, Columns())
+    def of_picture(cls, path: PathLike) -> "Source":
+        return cls._of_kind(Path(os.path.abspath(path)), PICTURE, Columns())
 
     @classmethod
     def _of_kind(cls, whole: Path, kind: Kind, columns: Columns) -> "Source":
-        name = whole.parent.name if kind is _PICTURE else whole.name if whole.is_dir() else whole.stem
-        return cls(whole, printable(re.sub(r"\.(tar|warc)$", "", name)) or "root", kind, columns, (whole,))
+        # A single picture is named after its folder, so that it has the id that the folder gives it.
+        name = whole.parent.name if kind is PICTURE else whole.name if whole.is_dir() else whole.stem
+        name = printable(re.sub(r"\.(tar|warc)$", "", name)) or "root"
+        return cls(whole, name, kind, columns, (whole,), has_named_columns=bool(columns.text or columns.keywords))
 
     @property
     def is_one_picture(self) -> bool:
-        return self.kind is _PICTURE
+        return self.kind is PICTURE
 
     @property
     def is_folder(self) -> bool:
-        return self.kind is _FOLDER
+        return self.kind is FOLDER
 
     @property
     def can_be_a_part(self) -> bool:
-        """Whether a folder above it reads it in the same way."""
-        return self.kind in (_PICTURE, _FOLDER, _CRAWL_SHARD, _SHARD, _PARQUET)
+        """Whether a folder above this source reads it in the same way."""
+        return self.kind.read_part is not None
 
     def as_part_of(self, folder: Path, name: str) -> "Source":
-        kind = _PARQUET._replace(read=read_parquet) if self.kind is _PARQUET else self.kind
-        return replace(self, name=name, kind=kind, within=folder)
+        return replace(self, name=name, within=folder)
 
     @cached_property
     def root(self) -> Path:
-        """What the name stands for."""
+        """The file or folder that the source's name stands for."""
         return self.within or (self.path.parent if self.is_one_picture else self.path)
 
     @property
     def dimensions(self) -> int | None:
-        """Those of its vectors, if it has vectors in place of pictures."""
-        return dimensions_of(self.path) if self.kind is _VECTORS else None
+        """The length of the source's vectors, if it has vectors in place of pictures."""
+        return dimensions_of(self.path) if self.kind is VECTORS else None
 
     def named_apart_from(self, taken: Container[str]) -> "Source":
         names = (self.name if number == 1 else f"{self.name}-{number}" for number in count(1))
         return replace(self, name=next(name for name in names if name not in taken))
 
     def __iter__(self) -> Iterator[Item]:
-        """The items, with their whole ids as keys. Ends in a SourceError if they have all failed."""
+        """Yield the items, with their whole ids as keys, and raise SourceError if they have all failed."""
         usable, failure = False, None
-        steps = (
-            (self.path if self.is_folder else self.path.parent).relative_to(self.within).parts if self.within else ()
-        )
-        prefix = "/".join((self.name, *steps, ""))
+        folder = self.path if self.is_folder else self.path.parent
+        prefix = "/".join((self.name, *(folder.relative_to(self.within).parts if self.within else ()), ""))
         try:
-            for item in self.kind.read(self.path, self.columns):
+            for item in self._items():
                 item = item.named(printable(prefix + item.key))
                 usable, failure = usable or not item.error, failure or (item if item.error else None)
                 yield item
@@ -146,8 +109,25 @@ class Source:
         if not usable and (error_of_all := self.failure(failure)):
             raise error_of_all
 
+    def _items(self) -> Iterator[Item]:
+        """JSON has no header, so a source is read as far as its named columns before any item is given out."""
+        if self.within and self.kind.read_part:
+            return self.kind.read_part(self.path, self.columns)
+        if self.has_named_columns and not self.is_one_picture:
+            seen: dict[str, None] = {}
+            for number, item in enumerate(items := self._read(self.columns.varied(seen=seen))):
+                if not self.columns.missing_from(seen):
+                    return self._read(self.columns) if number else chain([item], items)
+            if seen.keys() - {"txt"} or not self.shares_columns:
+                self.columns.require(self.path, seen)
+        return self._read(self.columns)
+
+    def _read(self, columns: Columns) -> Iterator[Item]:
+        together = self.kind.read_together
+        return together(self.given, columns) if together else self.kind.read(self.path, columns)
+
     def failure(self, first: Item | None) -> SourceError | None:
-        """For a source that gave nothing. One bad file among those that a shell's * gave is only a skipped input."""
+        """Return the error of a source that gave nothing. One bad file that a shell's * gave is only skipped."""
         return None if self.is_one_picture else self.unusable(first)
 
     def unusable(self, failure: Item | None) -> SourceError:
@@ -156,13 +136,42 @@ class Source:
 
 
 def pooled(inputs: Iterable[Source | _Other]) -> list[Source | _Other]:
-    """WARC files that are given together are one crawl, named after their folder, so that they pair up."""
+    """Return the inputs of one command, with files that refer to one another, as WARC files do, as one source."""
     result = list(inputs)
-    warcs = [source for source in result if isinstance(source, Source) and source.kind is _WARC]
-    if len(paths := tuple(dict.fromkeys(source.path for source in warcs))) < 2:
-        return result
-    folder = Path(os.path.commonpath(paths))
-    kind = _WARC._replace(read=lambda _, columns: read_warcs(paths, columns))
-    crawl = Source(folder, printable(folder.name) or "root", kind, warcs[0].columns, paths)
-    absorbed = set(map(id, warcs[1:]))
-    return [crawl if given is warcs[0] else given for given in result if id(given) not in absorbed]
+    for kind in (kind for kind in KINDS if kind.read_together):
+        parts = [source for source in result if isinstance(source, Source) and source.kind is kind]
+        if len(paths := tuple(dict.fromkeys(source.path for source in parts))) > 1:
+            folder, absorbed = Path(os.path.commonpath(paths)), set(map(id, parts[1:]))
+            name = printable(folder.name) or "root"
+            whole = replace(parts[0], path=folder, name=name, given=paths)
+            result = [whole if given is parts[0] else given for given in result if id(given) not in absorbed]
+    return [replace(s, shares_columns=True) if isinstance(s, Source) and len(result) > 1 else s for s in result]
+
+
+def estimate_items(paths: Iterable[PathLike], columns: Columns) -> int | None:
+    """Guess how many inputs some sources hold, or return None if only reading them all would tell."""
+    with suppress(SourceError, *DAMAGE):  # Reading reports it in its turn.
+        sources = (Source.at(path, columns) for path in paths)
+        return round(count_by_kind(((source.path, source.kind) for source in sources), columns) or 0) or None
+    return None
+
+
+def contents_at(locations: Iterable[Location]) -> Iterator[Item]:
+    """Read again the pictures and vectors that are still at these locations, in one pass over each file."""
+    by_file: defaultdict[Path, set[Location]] = defaultdict(set)
+    for location in locations:
+        by_file[location.file].add(location)
+    for path, wanted in by_file.items():
+        fetch = next((kind.fetch for kind in KINDS if kind.fetch and path.name.lower().endswith(kind.endings)), None)
+        with suppress(SourceError, *DAMAGE):
+            if fetch:
+                yield from fetch(path, sorted(wanted, key=lambda location: location.offset or 0))
+            elif (whole := Location(path)) in wanted:
+                yield Item("", whole, read_file(path))
+
+
+def pictures_at(locations: Iterable[Location]) -> Iterator[tuple[Location, bytes]]:
+    """Read again the pictures that are still at these locations, in any order."""
+    for item in contents_at(locations):
+        if item.location and item.vector is None and isinstance(item.content, bytes):
+            yield item.location, item.content

@@ -1,17 +1,19 @@
 """Which columns of a manifest, or keys of a JSON sidecar, hold the picture and its texts."""
 
-import ast
-import json
 import re
+import shlex
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice
+from pathlib import Path
+from typing import ClassVar
 
+from searchannot.errors import SourceError
 from searchannot.mining.tokens import KEYWORDS, Text
 from searchannot.sources.item import MOST_TEXTS, Description
+from searchannot.sources.tag_lists import MOST_TAG_WORDS, spelled_out, split_tags, tags_in, word_count
 
 IMAGE_COLUMNS = ("file_name", "path", "image_path", "file_path", "image")
 _MOST_CHARACTERS, _LONGEST_KEYWORD = 20_000, 100
@@ -21,7 +23,21 @@ _FIELD_OF = {name: name for name in ("title", "caption", "alt", "text", "descrip
     "alt_text": "alt",
     "keywords": KEYWORDS,
     "tags": KEYWORDS,
+    "tag_string": KEYWORDS,
 }
+#: Training sets keep lists of tags in these columns as often as sentences.
+_PROSE_OR_TAGS = frozenset(("caption", "captions", "txt", "text"))
+#: How databases, spreadsheets, pandas, R and scripts write that a cell has no value.
+_NULL = re.compile(r"[(<]?(?:NULL|[Nn]ull|NaN|NAN|nan|NA|NaT|None|undefined)[)>]?|#?[Nn]/[Aa]|\\N|#[A-Z/0]{3,5}[!?]")
+#: Where an object in a list has its words.
+_WORDS_OF_OBJECT = ("name", "tag", "text", "label", "keyword", "term", "raw", "caption", "title", "value", "_content")
+_DEEPEST = 4
+#: The names of columns whose strings are not about the picture.
+_BOOKKEEPING = re.compile(
+    r"(?:\b|_)(?:u?u?id|key|ur[il]|path|file|status|error|exif|hash|md5|sha\d*|date|time|licen[cs]e|split|format)s?(?:\b|_)"
+)
+_LIST_NAME = re.compile("tag|label|keyword|categor|class|subject")
+_MOST_NAMES = 20
 #: The page's address comes first, since many sites keep their pictures on one host.
 _URLS = ("page_url", "url", "image_url", "flickr_url")
 _SIZE = ("original_width", "original_height")
@@ -33,7 +49,7 @@ Cells = Sequence[tuple[str, object]]
 
 @lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
-    """A column's name without the differences that typing makes: case, spaces and hyphens."""
+    """Return a column's name without the differences that typing makes: case, spaces and hyphens."""
     return re.sub(r"[\s_-]+", "", name.lower())
 
 
@@ -50,6 +66,10 @@ class Columns:
     image: str | None = None
     text: tuple[str, ...] = ()
     keywords: tuple[str, ...] = ()
+    #: These two are not options: `varied` sets them for one reading. The first gathers the names that are met.
+    seen: ClassVar[dict[str, None] | None] = None
+    #: Rows of vectors name no file, so any id will do for a name, or none.
+    for_vectors: ClassVar[bool] = False
 
     def __init__(
         self, image: str | None = None, text: str | Iterable[str] = (), keywords: str | Iterable[str] = ()
@@ -59,12 +79,16 @@ class Columns:
             object.__setattr__(self, role, (names,) if isinstance(names, str) else tuple(names))
 
     def over(self, earlier: "Columns") -> "Columns":
-        """Each role that is not named here keeps its earlier names."""
+        """Return these columns, with the earlier names for each role that is not named here."""
         return Columns(self.image or earlier.image, self.text or earlier.text, self.keywords or earlier.keywords)
+
+    def varied(self, **attributes: object) -> "Columns":
+        vars(columns := Columns()).update(vars(self), **attributes)
+        return columns
 
     @property
     def image_names(self) -> tuple[str, ...]:
-        return (self.image,) if self.image else IMAGE_COLUMNS
+        return (self.image,) if self.image else ("id", "key", *IMAGE_COLUMNS) if self.for_vectors else IMAGE_COLUMNS
 
     @cached_property
     def _roles(self) -> dict[str, str]:
@@ -72,67 +96,148 @@ class Columns:
         named = facts | _FIELD_OF | dict.fromkeys(self.text, "text") | dict.fromkeys(self.keywords, KEYWORDS)
         return {plain_name(name): role for name, role in named.items()}
 
+    @cached_property
+    def _prose_or_tags(self) -> frozenset[str]:
+        return _PROSE_OR_TAGS - set(map(plain_name, self.text + self.keywords))
+
     def describes(self, name: str) -> bool:
         return plain_name(name) in self._roles
+
+    def holds_text(self, name: str) -> bool:
+        return self._roles.get(plain_name(name), "url") not in _FACTS
+
+    @property
+    def text_names(self) -> list[str]:
+        return [*_FIELD_OF, *self.text, *self.keywords]
 
     def image_column(self, names: Iterable[str]) -> str | None:
         return first_present(self.image_names, tuple(names))
 
     def is_header(self, names: Sequence[str]) -> bool:
-        return self.image_column(names) is not None
+        by_text = self.for_vectors and not self.image and any(map(self.describes, names))
+        return by_text or self.image_column(names) is not None
 
     def image_of(self, cells: Cells) -> str:
-        """A row's name for its picture, or nothing."""
+        """Return a row's name for its picture, which is empty if it has none."""
         row = dict(cells)
         name = row.get(self.image_column(row) or "")
         return str(name).strip() if isinstance(name, str | int) else ""
 
-    def describe(self, cells: Iterable[tuple[str, object]]) -> Description:
+    def note(self, names: Iterable[str]) -> None:
+        if (seen := self.seen) is not None:
+            seen.update((name, None) for name in names if len(seen) < _MOST_NAMES or self.describes(name))
+
+    def missing_from(self, names: Iterable[str]) -> list[str]:
+        present = set(map(plain_name, names))
+        return [wanted for wanted in self.text + self.keywords if plain_name(wanted) not in present]
+
+    def require(self, path: Path, names: Collection[str]) -> None:
+        """Raise SourceError unless the columns of `path` include all that were named for text and keywords."""
+        self.note(names)
+        if missing := self.missing_from(names):
+            raise SourceError(f"{path} has no column {missing[0]}. Its columns are {listed(names)}.")
+
+    def describe(self, cells: Cells) -> Description:
+        """Return what a row or a JSON object says of its picture."""
         texts: list[Text] = []
         facts = {}
         for name, value in cells:
-            if (role := self._roles.get(plain_name(name))) in _FACTS:
+            if (role := self._roles.get(plain := plain_name(name))) in _FACTS:
                 facts[role] = value
-            elif role and role != KEYWORDS and isinstance(value, str):  # By far the commonest cell
-                texts += [Text(role, content)] if (content := clipped(value)) else []
+            elif role == KEYWORDS:
+                texts += _keywords_of(
+                    split_tags(value[:_MOST_CHARACTERS], often_spaced=plain.startswith("tag"))
+                    if isinstance(value, str)
+                    else value
+                )
+            elif role and isinstance(value, str):  # By far the commonest cell
+                texts += _prose_of(role, value, plain in self._prose_or_tags)
             elif role:
-                texts += islice(texts_of(role, value), MOST_TEXTS)
+                texts += texts_of(role, value)
         texts.sort(key=lambda text: (text.field == KEYWORDS, text.field))  # The order of columns is no change.
+        passed_over = () if texts else self._passed_over(cells)
         if not facts:
-            return Description(tuple(texts))
+            return Description(tuple(texts), passed_over=passed_over)
         url = next((clipped(url) for name in _URLS if isinstance(url := facts.get(name), str) and "://" in url), None)
         match facts:
             case {"original_width": int(width), "original_height": int(height)} if width > 0 < height:
-                return Description(tuple(texts), url, (width, height))
-        return Description(tuple(texts), url)
+                return Description(tuple(texts), url, (width, height), passed_over=passed_over)
+        return Description(tuple(texts), url, passed_over=passed_over)
+
+    def _passed_over(self, cells: Cells) -> tuple[str, ...]:
+        image = self.image_column(name for name, _ in cells)
+        phrases = (
+            f'the column "{clipped(name[:40])}" ({option_for(name, isinstance(value, list))} would read it)'
+            for name, value in cells
+            if name != image and not self.describes(name) and not _BOOKKEEPING.search(name.lower()) and has_words(value)
+        )
+        return tuple(islice(phrases, _MOST_NAMES))
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(clipped(name[:40]) for name in islice(names, _MOST_NAMES)) or "none"
+
+
+def option_for(name: str, is_list: bool = False) -> str:
+    """Return the option that would read a column, as it would be typed."""
+    role = "keywords" if is_list or _LIST_NAME.search(name.lower()) else "text"
+    return f"--{role}-column {shlex.quote(clipped(name[:40]))}"
+
+
+def has_words(value: object) -> bool:
+    """Tell whether a cell holds something like words, and not only numbers, codes and addresses."""
+    words = (word for text in islice(texts_of("text", value), 8) for word in text.content[:200].split())
+    return any(re.fullmatch(r"[^\d/]*[^\W\d_]{2}[^\d/]*", word) for word in words)
+
+
+def _prose_of(field: str, cell: str, may_be_tags: bool) -> list[Text]:
+    if not (content := clipped(cell)) or (len(content) < 12 and _NULL.fullmatch(content)):
+        return []
+    if not (may_be_tags and (parts := tags_in(content))):
+        return [Text(field, content)]
+    clauses = ", ".join(part for part in parts if word_count(part) > MOST_TAG_WORDS)
+    return [*texts_of(field, clauses), *_keywords_of([part for part in parts if word_count(part) <= MOST_TAG_WORDS])]
+
+
+def _keywords_of(tags: object) -> Iterator[Text]:
+    return (Text(KEYWORDS, spelled_out(text.content)) for text in texts_of(KEYWORDS, [tags]))
 
 
 def texts_of(field: str, value: object) -> Iterator[Text]:
-    """The texts in a cell, which may hold a list."""
+    """Yield the texts in a cell, which may hold lists and objects."""
     if field == KEYWORDS and isinstance(value, str):
-        value = split_list(value[:_MOST_CHARACTERS])
-    for part in value if isinstance(value, list) else [value]:
-        if isinstance(part, str | int) and not isinstance(part, bool):
-            content = clipped(str(part))
-            if field == KEYWORDS:
-                content = " ".join(content.split())[:_LONGEST_KEYWORD]
-            if content:
-                yield Text(field, content)
+        value = split_tags(value[:_MOST_CHARACTERS])
+    for part in [value] if isinstance(value, str) else islice(_strings_in(value, _DEEPEST), MOST_TEXTS):
+        content = " ".join(clipped(part).split())[:_LONGEST_KEYWORD].rstrip() if field == KEYWORDS else clipped(part)
+        if content and not _NULL.fullmatch(content):
+            yield Text(field, content)
+
+
+def _strings_in(value: object, depth: int) -> Iterator[str]:
+    """An object is one tag with its details, or tags with their scores, or texts by group or language."""
+    if isinstance(value, str | int) and not isinstance(value, bool):
+        yield str(value)
+    elif isinstance(value, list | tuple) and depth:
+        for entry in value:
+            yield from _strings_in(entry, depth - 1)
+    elif isinstance(value, dict) and depth and "evidence" not in value:  # A keyword with evidence is our own.
+        entries = {str(name).lower(): entry for name, entry in value.items()}
+        if words := next(
+            filter(None, (e for name in _WORDS_OF_OBJECT if isinstance(e := entries.get(name), str | list | dict))),
+            None,
+        ):
+            yield from _strings_in(words, depth - 1)
+        elif all(isinstance(entry, int | float) for entry in value.values()):
+            yield from (str(name) for name, score in value.items() if score > 0 and not _BOOKKEEPING.search(str(name)))
+        else:
+            groups = [e for name, e in entries.items() if not isinstance(e, int) and not _BOOKKEEPING.search(name)]
+            yield from _strings_in(groups, depth)
 
 
 def clipped(text: str) -> str:
-    """Within the limit, and without the differences in spaces, line ends and accents that saving makes."""
+    """Return a text within the limit, and without the differences in spaces and accents that saving makes."""
     if text.isascii() and text.isprintable() and "  " not in text:
         return text[:_MOST_CHARACTERS].strip()
     # JSON can hold half of a surrogate pair, which no file or database will take.
     text = unicodedata.normalize("NFC", text[:_MOST_CHARACTERS].encode(errors="replace").decode())
     return "\n".join(" ".join(line.split()) for line in text.splitlines()).strip()
-
-
-def split_list(cell: str) -> object:
-    """A list in one cell: separated by commas, semicolons, bars or lines, or as JSON or Python print it."""
-    if cell.lstrip().startswith("["):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return parse(cell.strip())
-    return re.split(r"[,;|\n]", cell)

@@ -1,71 +1,123 @@
-"""Read a folder tree and all that it holds: pictures, shards, crawls, saved pages and their manifests."""
+"""Read a folder tree: its pictures, and whatever the registry knows of its other files."""
 
 import os
-import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from searchannot.pictures import has_picture_suffix
+from searchannot.pictures import SUFFIXES, has_picture_suffix
 from searchannot.results import Location
+from searchannot.sources import ours
 from searchannot.sources.fields import Columns
-from searchannot.sources.img2dataset import take_shards
-from searchannot.sources.item import Description, Item, merged
+from searchannot.sources.item import Item, merged
+from searchannot.sources.kind import Kind, files_of
 from searchannot.sources.mentions import Mentions
-from searchannot.sources.shard import is_shard, read_shard
+from searchannot.sources.registry import KINDS
 from searchannot.sources.sidecars import Sidecars
-from searchannot.sources.tables.manifest import folder_mentions
-from searchannot.sources.tables.parquet import holds_pictures, read_parquet
 from searchannot.sources.walk import Listing, walk
 from searchannot.sources.web import web_item
-from searchannot.sources.web.pages import is_page, page_mentions
-from searchannot.sources.web.warc import is_warc, read_warcs
 
-#: Hugging Face's and COCO's. Any other table in a folder may be anything, so it must be asked for by name.
-_MANIFEST = re.compile(r"metadata\.(csv|jsonl|parquet)|captions_\w+\.json", re.IGNORECASE)
-
-
-def read_folder(root: Path, columns: Columns) -> Iterator[Item]:
-    """Two walks, since a page or a manifest may describe a picture anywhere in the tree."""
-    with Mentions() as mentions:
-        warcs = survey(root, columns, mentions)
-        for listing in walk(root):
-            yield from take_shards(listing, columns)
-            yield from _read_listing(listing, columns, mentions)
-        yield from mentions.items()
-    if warcs:
-        yield from read_warcs(warcs, columns)
+_SURVEYED = [kind for kind in KINDS if kind.mentions or kind.read_together]
+_PARTS = [kind for kind in KINDS if kind.read_part]
+_HOLDING_PICTURES = [kind for kind in KINDS if kind.read_part or kind.read_together]
+_TABLES, _MOST_TABLES_NAMED = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xls", ".ods"), 3
 
 
-def survey(root: Path, columns: Columns, mentions: Mentions) -> list[Path]:
-    """Add what the tree's pages and manifests say to `mentions`. Returns its WARC files."""
-    warcs = []
+def survey(root: Path, columns: Columns, mentions: Mentions) -> dict[Kind, list[Path]]:
+    """Add what the tree's pages and manifests say to `mentions`, and return the files that are read together."""
+    together = defaultdict(list)
     for listing in walk(root):
-        for name in listing.files:
-            if is_warc(name):
-                warcs.append(listing.folder / name)
-            elif is_page(name):
-                mentions.extend(page_mentions(listing.folder / name, root))
-            elif _MANIFEST.fullmatch(name) and not holds_pictures(listing.folder / name, columns):
-                mentions.extend(folder_mentions(listing.folder / name, columns, root))
-    return warcs
+        for name, kind in files_of(_SURVEYED, listing, columns).items():
+            if kind.mentions:
+                mentions.extend(kind.mentions(listing.folder / name, columns, root))
+            else:
+                together[kind].append(listing.folder / name)
+    return together
 
 
-def read_picture_file(path: Path, columns: Columns) -> Iterator[Item]:
+def _read_folder(root: Path, columns: Columns) -> Iterator[Item]:
+    """A folder takes two walks, since a page or a manifest may describe a picture anywhere in the tree."""
+    with Mentions() as mentions:
+        together = survey(root, columns, mentions)
+        at_root: tuple[str, ...] = ()
+        for listing in walk(root):
+            for claim in (kind.claim for kind in KINDS if kind.claim):
+                yield from (item.named(listing.prefix + item.key) for item in claim(listing, columns))
+            sidecars = Sidecars(listing.folder, listing.files, columns)
+            tables = _tables_passed_over(listing, sidecars, columns)
+            at_root = at_root if listing.prefix else tables
+            yield from _read_listing(listing, sidecars, columns, mentions, tables or at_root)
+        yield from mentions.items()
+    for kind, paths in together.items():
+        yield from kind.read_together(paths, columns) if kind.read_together else ()
+
+
+def _read_listing(
+    listing: Listing, sidecars: Sidecars, columns: Columns, mentions: Mentions, tables: tuple[str, ...]
+) -> Iterator[Item]:
+    folder, prefix, parts = listing.folder, listing.prefix, files_of(_PARTS, listing, columns)
+    if listing.error:
+        yield Item(prefix, Location(folder), error=listing.error)
+    for name in listing.files:
+        if has_picture_suffix(name):
+            known = merged(mention.description for mention in mentions.take(os.path.join(folder, name)))
+            item = sidecars.item(prefix + name, name, known)
+            if tables and not (item.texts or item.error or item.passed_over):
+                item = replace(item, passed_over=tables)
+            yield web_item(item) if known.from_page else item
+        elif name in parts and (read := parts[name].read_part):
+            yield from (item.named(prefix + item.key) for item in read(folder / name, columns))
+
+
+def _tables_passed_over(listing: Listing, sidecars: Sidecars, columns: Columns) -> tuple[str, ...]:
+    """A table in a folder may be anything, so it is read only if it has a usual name or is given by its path."""
+    phrases = []
+    for name in [name for name in sidecars.unowned() if name.lower().endswith(_TABLES)][:_MOST_TABLES_NAMED]:
+        if not files_of(_SURVEYED + _PARTS, listing._replace(files=[name]), columns):
+            phrases.append(f'the file "{listing.prefix}{name}" ({_advice_on(listing.folder / name)})')
+    return tuple(phrases)
+
+
+def _advice_on(table: Path) -> str:
+    if table.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        return "save it as CSV, and give that file as the source"
+    if ours.is_annotation_file(table):
+        return f"it is {ours.ANNOTATIONS}"
+    return "if it is a manifest, give its own path as the source"
+
+
+def count_by_kind(files: Iterable[tuple[Path, Kind]], columns: Columns) -> float | None:
+    """Add up what each kind estimates for its own files, or return None if any cannot tell."""
+    by_kind = defaultdict(list)
+    for path, kind in files:
+        by_kind[kind].append(path)
+    counts = [kind.count(paths, columns) for kind, paths in by_kind.items()]
+    return None if None in counts else sum(filter(None, counts))
+
+
+def _count_in_folders(roots: Sequence[Path], columns: Columns) -> float | None:
+    pictures, files = 0, []
+    for listing in (listing for root in roots for listing in walk(root)):
+        pictures += sum(map(has_picture_suffix, listing.files))
+        files += [(listing.folder / name, kind) for name, kind in files_of(_HOLDING_PICTURES, listing, columns).items()]
+    return None if (inside := count_by_kind(files, columns)) is None else pictures + inside
+
+
+def _read_picture(path: Path, columns: Columns) -> Iterator[Item]:
     yield Sidecars.beside(path, columns).item(path.name, path.name)
 
 
-def _read_listing(listing: Listing, columns: Columns, mentions: Mentions) -> Iterator[Item]:
-    folder, prefix = listing.folder, listing.prefix
-    if listing.error:
-        yield Item(prefix, Location(folder), error=listing.error)
-    sidecars = Sidecars(folder, listing.files, columns)
-    for name in listing.files:
-        if has_picture_suffix(name):
-            said = [mention.description for mention in mentions.take(os.path.join(folder, name))]
-            known = merged(said) if said else Description()
-            item = sidecars.item(prefix + name, name, known)
-            yield web_item(item) if known.from_page else item
-        elif is_shard(name):
-            yield from read_shard(folder / name, columns, prefix)
-        elif name.lower().endswith(".parquet") and holds_pictures(folder / name, columns):
-            yield from read_parquet(folder / name, columns, prefix)
+FOLDER = Kind(
+    sought=f"{' '.join(sorted(SUFFIXES))} files, tar and Parquet shards, WARC files and saved pages "
+    "(to read a manifest, give its own path)",
+    read=_read_folder,
+    read_part=_read_folder,
+    count=_count_in_folders,
+)
+PICTURE = Kind(
+    sought="a picture, whatever its extension",
+    read=_read_picture,
+    read_part=_read_picture,
+    count=lambda paths, columns: len(paths),
+)

@@ -6,6 +6,7 @@ included, and `00000_stats.json` is written last. Keys are the same in all three
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from searchannot.errors import SourceError
@@ -13,7 +14,7 @@ from searchannot.pictures import has_picture_suffix
 from searchannot.results import Location
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
-from searchannot.sources.shard import read_shard
+from searchannot.sources.shard import SHARD, read_shard
 from searchannot.sources.sidecars import Sidecars
 from searchannot.sources.tables.parquet import OUTCOME_COLUMNS, failure, holds_pictures, read_parquet
 from searchannot.sources.walk import Listing, list_folder
@@ -21,7 +22,7 @@ from searchannot.sources.walk import Listing, list_folder
 _PART = re.compile(r"(\d{5,})(|\.tar|\.parquet|_stats\.json)")
 
 
-def take_shards(listing: Listing, columns: Columns) -> Iterator[Item]:
+def _take_shards(listing: Listing, columns: Columns) -> Iterator[Item]:
     """Read the folder's shards if it is a crawl, and remove their parts from the listing."""
     parts = {match[0]: match[1] for name in listing.folders + listing.files if (match := _PART.fullmatch(name))}
     shards = sorted(set(parts.values()))
@@ -31,40 +32,40 @@ def take_shards(listing: Listing, columns: Columns) -> Iterator[Item]:
     for names in (listing.files, listing.folders):
         names[:] = [name for name in names if name not in parts]
     for shard in shards:
-        yield from read_crawl_shard(listing.folder / shard, columns, listing.prefix, expect_stats=has_stats)
+        yield from _read_crawl_shard(listing.folder / shard, columns, expect_stats=has_stats)
 
 
-def is_crawl_shard(path: Path) -> bool:
-    return path.suffix == ".tar" and bool(_PART.fullmatch(path.name)) and path.with_suffix(".parquet").is_file()
+def _is_crawl_shard(path: Path, columns: Columns) -> bool:
+    return bool(_PART.fullmatch(path.name)) and path.with_suffix(".parquet").is_file()
 
 
-def read_crawl_shard(path: Path, columns: Columns, prefix: str = "", *, expect_stats: bool = False) -> Iterator[Item]:
+def _read_crawl_shard(path: Path, columns: Columns, *, expect_stats: bool = False) -> Iterator[Item]:
     """Published crawls often leave the statistics out, so they are missed only if other shards have them."""
     folder, tar, ledger = (path.with_suffix(suffix) for suffix in ("", ".tar", ".parquet"))
     stats, problem = folder.with_name(f"{folder.name}_stats.json"), None
     if tar.is_file() or folder.is_dir() or not holds_pictures(ledger, columns):
-        items = read_shard(tar, columns, prefix) if tar.is_file() else _read_files(folder, columns, prefix)
+        items = read_shard(tar, columns) if tar.is_file() else _read_files(folder, columns)
         try:
-            yield from _with_lost_rows(items, ledger, prefix)
+            yield from _with_lost_rows(items, ledger)
         except SourceError:
             problem = f"{ledger.name} is missing or cut off, so its failed rows cannot be counted"
     else:
-        yield from read_parquet(ledger, columns, prefix)
+        yield from read_parquet(ledger, columns)
     if not stats.exists() and (expect_stats or problem):
         problem = f"the shard is unfinished, for it has no {stats.name}: run img2dataset again to resume"
     if problem:
-        yield Item(f"{prefix}shard {folder.name}", Location(ledger), error=problem)
+        yield Item(f"shard {folder.name}", Location(ledger), error=problem)
 
 
-def _read_files(folder: Path, columns: Columns, prefix: str) -> Iterator[Item]:
+def _read_files(folder: Path, columns: Columns) -> Iterator[Item]:
     names = list_folder(folder).files
     sidecars = Sidecars(folder, names, columns)
     for name in filter(has_picture_suffix, names):
-        yield sidecars.item(prefix + name.rpartition(".")[0], name, photo=False)
+        yield sidecars.item(name.rpartition(".")[0], name, photo=False)
 
 
-def _with_lost_rows(items: Iterator[Item], ledger: Path, prefix: str) -> Iterator[Item]:
-    """The items, then the ledger's other rows. A cut-off shard is reported as the rows that it lost."""
+def _with_lost_rows(items: Iterator[Item], ledger: Path) -> Iterator[Item]:
+    """Yield the items, then the ledger's other rows. A cut-off shard is reported as the rows that it lost."""
     from searchannot.sources.tables.arrow import open_parquet, records
 
     seen, damage, explained = set(), None, False
@@ -77,7 +78,7 @@ def _with_lost_rows(items: Iterator[Item], ledger: Path, prefix: str) -> Iterato
     try:
         with open_parquet(ledger) as file:
             for row in records(file, [name for name in OUTCOME_COLUMNS if name in file.schema_arrow.names]):
-                if "status" in row and (key := f"{prefix}{row.get('key')}") not in seen:
+                if "status" in row and (key := str(row.get("key"))) not in seen:
                     explained |= not failure(row)
                     lost = f"{ledger.stem}: {damage.error}" if damage else f"missing from shard {ledger.stem}"
                     yield Item(key, Location(ledger), error=failure(row) or lost)
@@ -86,3 +87,13 @@ def _with_lost_rows(items: Iterator[Item], ledger: Path, prefix: str) -> Iterato
         raise
     if damage and not explained:
         yield damage
+
+
+CRAWL_SHARD = replace(
+    SHARD,
+    endings=(".tar",),
+    confirms=_is_crawl_shard,
+    read=_read_crawl_shard,
+    read_part=_read_crawl_shard,
+    claim=_take_shards,
+)

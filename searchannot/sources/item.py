@@ -2,6 +2,7 @@
 
 import os
 import stat
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,8 @@ from searchannot.results import Location
 #: For a sidecar, a manifest's row or a web page.
 MOST_RECORD_BYTES = 1 << 24
 MOST_TEXTS = 1000
+#: What reading a damaged archive raises.
+DAMAGE = (ValueError, OverflowError, OSError, EOFError, zlib.error)
 NOT_UTF8 = 'not UTF-8. Save it again as UTF-8 (in a spreadsheet, as "CSV UTF-8")'
 
 
@@ -38,9 +41,11 @@ class Item:
     unread: str | None = None
     #: For a failure: it is a row, a page or a whole table, and so may have described any of the source's pictures.
     held_text: bool = False
+    #: For a picture without text: the columns and files that were not read, each with what would read it.
+    passed_over: tuple[str, ...] = ()
 
     def named(self, key: str) -> "Item":
-        """Under another key. Each item is renamed on its way in, and `dataclasses.replace` takes ten times as long."""
+        """Return the item under another key, in a tenth of the time that `dataclasses.replace` takes."""
         if key == self.key:
             return self
         renamed = object.__new__(Item)
@@ -56,26 +61,41 @@ class Description(NamedTuple):
     original_size: Size | None = None
     from_page: bool = False
     unread: str | None = None
+    passed_over: tuple[str, ...] = ()
 
     def item(
         self, key: str, location: Location, content: bytes = b"", error: str | None = None, vector: Floats | None = None
     ) -> Item:
         if error:
             return Item(key, location, error=error)
-        return Item(key, location, content, self.texts, None, self.url, self.original_size, vector, self.unread)
+        texts, url, size, _, unread, passed_over = self
+        return Item(key, location, content, texts, None, url, size, vector, unread, False, () if texts else passed_over)
+
+
+class Mention(NamedTuple):
+    """What a manifest's row or a page says of one picture file."""
+
+    key: str
+    #: The picture's normalised path or, if there is an error, that of the file that mentions it.
+    file: str
+    description: Description = Description()
+    error: str | None = None
+    #: As for an Item.
+    held_text: bool = False
 
 
 def merged(descriptions: Iterable[Description]) -> Description:
-    """A text counts once, however often it is repeated."""
+    """Join the descriptions of one picture. A text counts once, however often it is repeated."""
     texts: dict[Text, None] = {}
     url, size, from_page, unread = None, None, False, None
+    passed_over: tuple[str, ...] = ()
     for description in descriptions:
         if len(texts) < MOST_TEXTS:
             texts |= dict.fromkeys(description.texts)
         url, size = url or description.url, size or description.original_size
         from_page |= description.from_page
-        unread = unread or description.unread
-    return Description(tuple(texts)[:MOST_TEXTS], url, size, from_page, unread)
+        unread, passed_over = unread or description.unread, passed_over or description.passed_over
+    return Description(tuple(texts)[:MOST_TEXTS], url, size, from_page, unread, passed_over)
 
 
 def size_error(size: int, limit: int = MOST_BYTES) -> str | None:
@@ -83,7 +103,7 @@ def size_error(size: int, limit: int = MOST_BYTES) -> str | None:
 
 
 def read_file(path: str | Path, limit: int = MOST_BYTES) -> bytes:
-    """Raises ValueError, with a reason that fits after a colon, for every failure."""
+    """Read a whole file, or raise ValueError with a reason that fits after a colon."""
     try:
         status = os.stat(path)
         # A pipe or a device would never end, so only regular files are read.

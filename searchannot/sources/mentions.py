@@ -3,22 +3,11 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 from searchannot.results import Location
-from searchannot.sources.item import Description, Item, file_item, merged
+from searchannot.sources.item import Item, Mention, file_item, merged
 from searchannot.sources.spool import Spool
 from searchannot.sources.web import web_item
-
-
-class Mention(NamedTuple):
-    key: str
-    #: The picture's normalised path or, if there is an error, that of the file that mentions it.
-    file: str
-    description: Description = Description()
-    error: str | None = None
-    #: As for an Item.
-    held_text: bool = False
 
 
 class Mentions(Spool[Mention]):
@@ -31,7 +20,7 @@ class Mentions(Spool[Mention]):
             self.add(f"!{mention.key}" if mention.error else mention.file, mention)
 
     def items(self) -> Iterator[Item]:
-        """One for each file that has not been taken."""
+        """Yield an item for each file that has not been taken."""
         for group in self.groups():
             first = next(group)
             if first.error:

@@ -34,8 +34,16 @@ class PartReader(ExitStack):
 
 
 def _described(item: Item, file: Path, mentions: Mentions) -> Item:
-    own = Description(tuple(t for t in item.texts if t.field != "file_name"), item.url, item.original_size)
+    texts = tuple(text for text in item.texts if text.field != "file_name")
+    own = Description(texts, item.url, item.original_size, passed_over=item.passed_over)
     known = merged([*(mention.description for mention in mentions.get(str(file))), own])
     unread = item.unread or (mentions.unread.error if mentions.unread else None)
-    item = replace(item, texts=known.texts, url=known.url, original_size=known.original_size, unread=unread)
+    item = replace(
+        item,
+        texts=known.texts,
+        url=known.url,
+        original_size=known.original_size,
+        unread=unread,
+        passed_over=() if known.texts else known.passed_over,
+    )
     return web_item(item) if known.from_page else item

@@ -1,75 +1,159 @@
 """Read a tar shard, in which the files of one picture share a key: KEY.jpg, KEY.txt, KEY.json."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import partial
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from io import BufferedIOBase
+from itertools import islice
 from pathlib import Path
-from posixpath import normpath
 
-from searchannot.pictures import MOST_BYTES, has_picture_suffix
+from searchannot.pictures import MOST_BYTES, SUFFIXES, has_picture_suffix
 from searchannot.results import Location
 from searchannot.sources import tar
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import MOST_RECORD_BYTES, Description, Item, merged, size_error
-from searchannot.sources.sidecars import OUR_CAPTIONS, TEXT_SUFFIXES, text_sidecar
+from searchannot.sources.item import DAMAGE, Description, Item, merged, size_error
+from searchannot.sources.kind import Kind
+from searchannot.sources.ours import OUR_CAPTIONS, work_in
+from searchannot.sources.sidecars import EXPORTED, SidecarNames, read_sidecar
+from searchannot.sources.walk import is_hidden
+
+_TARS_SAMPLED, _PICTURES_SAMPLED = 4, 200
+#: webdataset ends a key at the first dot. A number after that dot belongs to a name such as 1979.486.1.
+_WORDS_AFTER_KEY = re.compile(r"(?:\.[^\W\d][^./]*+){1,4}$")
 
 
-def is_shard(name: str) -> bool:
-    return name.lower().endswith((".tar", ".tar.gz", ".tgz"))
-
-
-def read_shard(path: Path, columns: Columns, prefix: str = "") -> Iterator[Item]:
-    """Two passes, for the texts and then the pictures, since `tar` keeps files in no order."""
+def read_shard(path: Path, columns: Columns) -> Iterator[Item]:
+    """Read a shard in two passes, for the texts and then the pictures, since `tar` keeps files in no order."""
     try:
         with tar.open_tar(path) as file:
-            pictures, descriptions, damage = _survey(path, file, columns)
-            for name, member in pictures:
-                key, error = name.rpartition(".")[0], size_error(member.size)
-                description = merged(descriptions.get(key, []) + descriptions.get(name, []))
-                if damage and (not description.texts or member is pictures[-1][1]):
+            contents = _Contents(path, file, columns)
+            for member, description in contents.described():
+                if contents.damage and (not description.texts or member is contents.pictures[-1][0]):
                     description = description._replace(unread=f"its text may be in the lost part of {path.name}")
+                key, error = _normal(member.name).rpartition(".")[0], size_error(member.size)
                 content = b"" if error else tar.read_at(file, member.offset, member.size)
-                yield description.item(prefix + key, Location(path, member.name, member.offset), content, error)
-            if damage:
-                raise damage
-    except tar.DAMAGE as error:
-        yield Item(prefix + path.name, Location(path), error=f"the shard is cut off or damaged: {error}")
+                yield description.item(key, Location(path, member.name, member.offset), content, error)
+            if contents.damage:
+                raise contents.damage
+    except DAMAGE as error:
+        yield Item(path.name, Location(path), error=f"the shard is cut off or damaged: {error}")
 
 
-def shard_pictures(path: Path, locations: Iterable[Location]) -> Iterator[tuple[Location, bytes]]:
+class _Contents:
+    """A shard's pictures and what its other files say, each with the number of its sample.
+
+    A sample is a run of files that share a key, and it ends where a name comes again.
+    """
+
+    def __init__(self, path: Path, file: BufferedIOBase, columns: Columns) -> None:
+        self.pictures: list[tuple[tar.Member, str, int]] = []
+        self.damage: Exception | None = None
+        self._columns = columns
+        self._sidecars: defaultdict[str, dict[int, Description]] = defaultdict(dict)
+        self._folders: defaultdict[str, list[str]] = defaultdict(list)
+        sample, sample_key, in_sample = 0, "", set[str]()
+        try:
+            for member in tar.members(file):
+                folder, slash, last = (name := _normal(member.name)).rpartition("/")
+                self._folders[folder].append(last)
+                if last.startswith("."):
+                    continue
+                if (key := folder + slash + last.partition(".")[0]) != sample_key or name in in_sample:
+                    sample, sample_key, in_sample = sample + 1, key, set()
+                in_sample.add(name)
+                if has_picture_suffix(name):
+                    self.pictures.append((member, name, sample))
+                elif "." in last and not any(map(_is_system_folder, folder.split("/"))):
+                    self._sidecars[name][sample] = read_sidecar(f"{path}:{name}", partial(_read, file, member), columns)
+        except DAMAGE as error:
+            self.damage = error
+
+    def described(self) -> Iterator[tuple[tar.Member, Description]]:
+        """Yield each picture that a folder of the same files would give, with all that is said of it."""
+        pictures = self._visible_pictures()
+        uses = Counter(name for _, name, _ in pictures)
+        names = SidecarNames([*uses, *self._sidecars], self._columns)
+        exported = tuple(f"{folder}/".lstrip("/") for folder, files in self._folders.items() if OUR_CAPTIONS in files)
+        by_key = defaultdict(list)
+        for name in names.unowned():
+            by_key[_WORDS_AFTER_KEY.sub("", name)].append(name)
+
+        @cache
+        def said_in(name: str, sample: int | None) -> Description:
+            if name.startswith(exported) and name.lower().endswith(".txt"):
+                return EXPORTED
+            said = self._sidecars[name]
+            return merged(said.values()) if sample is None else said.get(sample, Description())
+
+        @cache
+        def said_of(key: str) -> Description:
+            return merged(said_in(name, None) for name in by_key[key])
+
+        for member, name, sample in pictures:
+            # Where names repeat, as in shards that were joined, each picture has the sidecars that lie beside it.
+            own = [said_in(s, sample if uses[name] > 1 < len(self._sidecars[s]) else None) for s in names.of(name)]
+            if by_key:
+                folder, slash, last = name.rpartition("/")
+                keys = dict.fromkeys((_WORDS_AFTER_KEY.sub("", name), folder + slash + last.partition(".")[0]))
+                own += [said_of(key) for key in keys if key in by_key]
+            yield member, merged(own)
+
+    def _visible_pictures(self) -> list[tuple[tar.Member, str, int]]:
+        """A hidden folder that holds all the pictures is only where they were packed from, as `.cache/set` is."""
+        folders = {name.rpartition("/")[0] for _, name, _ in self.pictures}
+        common = len(posixpath.commonpath(folders or {""}))
+        ours = tuple(f"{folder}/" for folder, files in self._folders.items() if work_in(Path(folder), files))
+
+        @cache
+        def is_visible(folder: str) -> bool:
+            hidden = any(is_hidden(part) for part in folder[common:].split("/") if part != "..")
+            return not (hidden or any(map(_is_system_folder, folder.split("/"))) or f"{folder}/".startswith(ours))
+
+        return [picture for picture in self.pictures if is_visible(picture[1].rpartition("/")[0])]
+
+
+def _is_system_folder(name: str) -> bool:
+    return is_hidden(name) and not name.startswith(".")
+
+
+def _normal(name: str) -> str:
+    return posixpath.normpath(name).lstrip("/")
+
+
+def _read(file: BufferedIOBase, member: tar.Member, limit: int) -> bytes:
+    if problem := size_error(member.size, limit):
+        raise ValueError(problem)
+    return tar.read_at(file, member.offset, member.size)
+
+
+def _fetch(path: Path, locations: Sequence[Location]) -> Iterator[Item]:
     with tar.open_tar(path) as file:
         for location in locations:
             offset = location.offset or 0
-            yield location, tar.read_at(file, offset, min(tar.size_at(file, offset), MOST_BYTES))
+            yield Item("", location, tar.read_at(file, offset, min(tar.size_at(file, offset), MOST_BYTES)))
 
 
-def _survey(
-    path: Path, file: BufferedIOBase, columns: Columns
-) -> tuple[list[tuple[str, tar.Member]], dict[str, list[Description]], Exception | None]:
-    """The pictures by name, what the sidecars say by key, and what ended the shard early."""
-    pictures, sidecars, exported, damage = [], [], set(), None
-    try:
-        for member in tar.members(file):
-            name = normpath(member.name).lstrip("/")
-            if (last := name.rpartition("/")[2]) == OUR_CAPTIONS:
-                exported.add(name.removesuffix(last))
-            elif last.startswith("."):
-                continue
-            elif has_picture_suffix(name):
-                pictures.append((name, member))
-            elif name.lower().endswith(TEXT_SUFFIXES):
-                sidecars.append((name, text_sidecar(f"{path}:{name}", partial(_sidecar, file, member), columns)))
-    except tar.DAMAGE as error:
-        damage = error
-    descriptions, ours = defaultdict(list), tuple(exported)
-    for name, description in sidecars:
-        if not (name.startswith(ours) and name.lower().endswith(".txt")):
-            descriptions[name.rpartition(".")[0]].append(description)
-    return pictures, descriptions, damage
+def _count(paths: Sequence[Path], columns: Columns) -> float | None:
+    """Estimate the pictures in uncompressed shards from how closely they lie at the start of a few."""
+    if any(path.suffix.lower() != ".tar" for path in paths):
+        return None
+    pictures, span = 0, 1
+    for path in paths[:: len(paths) // _TARS_SAMPLED + 1]:
+        with tar.open_tar(path) as file:
+            starts = (member.offset for member in tar.members(file) if has_picture_suffix(member.name))
+            found = list(islice(starts, _PICTURES_SAMPLED + 1))
+        pictures += min(len(found), _PICTURES_SAMPLED)
+        span += found[-1] if len(found) > _PICTURES_SAMPLED else path.stat().st_size
+    return pictures / span * sum(path.stat().st_size for path in paths)
 
 
-def _sidecar(file: BufferedIOBase, member: tar.Member) -> bytes:
-    if problem := size_error(member.size, MOST_RECORD_BYTES):
-        raise ValueError(problem)
-    return tar.read_at(file, member.offset, member.size)
+SHARD = Kind(
+    sought=f"{' '.join(sorted(SUFFIXES))} files",
+    endings=(".tar", ".tar.gz", ".tgz"),
+    read=read_shard,
+    read_part=read_shard,
+    fetch=_fetch,
+    count=_count,
+)

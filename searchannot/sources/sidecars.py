@@ -1,37 +1,69 @@
-"""Read the files that describe the picture of the same name: `.txt`, `.json` and `.xmp`."""
+"""Find and read the files that describe the picture of the same name, such as `.txt`, `.json` and `.xmp`."""
 
 import json
 import logging
 import os
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from unicodedata import normalize
 
+from searchannot.pictures import has_picture_suffix
 from searchannot.results import Location
-from searchannot.sources.fields import Columns
+from searchannot.sources import ours
+from searchannot.sources.fields import Columns, clipped, has_words, option_for
 from searchannot.sources.item import MOST_RECORD_BYTES, NOT_UTF8, Description, Item, merged, read_file
+from searchannot.sources.ours import OUR_CAPTIONS as OUR_CAPTIONS
 from searchannot.sources.photos.embedded import embedded_metadata
 from searchannot.sources.photos.metadata import PhotoMetadata
 
 _log = logging.getLogger(__name__)
-TEXT_SUFFIXES = (".txt", ".json")
-#: Marks a folder of `export --to txt`. Its captions are our own output, so they are never reference text.
-OUR_CAPTIONS = ".searchannot-captions"
+EXPORTED = Description(passed_over=(f"the exported .txt captions (they are {ours.ANNOTATIONS})",))
+_TAKEOUT_END, _TAKEOUT_LENGTH = ".supplemental-metadata", 46
+_TAKEOUT_PICTURE = re.compile(
+    r"(.*?)(?:-(?:edited|bearbeitet|modifié|editado|modificato|bewerkt|edytowane|編集済み))?(\(\d+\))?(\.[^.]*)",
+    re.DOTALL,
+)
+_MOST_BYTES_SNIFFED = 1 << 14
 
 
-def text_sidecar(name: str, read: Callable[[], bytes], columns: Columns) -> Description:
-    """A picture is still worth finding and annotating without its text, so a bad sidecar is only a warning."""
+def read_sidecar(name: str, read: Callable[[int], bytes], columns: Columns) -> Description:
+    """Return what a file says of its picture. As in webdataset, its extension names the column that it holds.
+
+    `read` takes a limit in bytes. A picture is worth finding without its text, so a bad sidecar is only a warning.
+    """
+    column = _split(name, columns)[1]
+    if column != "json" and not columns.holds_text(column):
+        return _passed_over(column, read)
     try:
-        text = read().decode("utf-8-sig")
+        text = read(MOST_RECORD_BYTES).decode("utf-8-sig")
         if "\0" in text:  # Other encodings can pass for UTF-8 with NULs in it.
             raise UnicodeError
-        if name.lower().endswith(".txt") or not text.strip():
-            return columns.describe([("caption", text)])
-        record = json.loads(text)
-        return columns.describe(record.items() if isinstance(record, dict) else [("keywords", record)])
+        if ours.is_annotation_text(text):
+            return Description(passed_over=(f"files that are {ours.ANNOTATIONS}",))
+        if column != "json":
+            columns.note([column])
+            return columns.describe([(column, text)])
+        record = json.loads(text.strip() or "{}")
+        if not isinstance(record, dict):
+            return columns.describe([("keywords", record)])
+        if isinstance(title := record.get("title"), str) and has_picture_suffix(title):
+            del record["title"]  # Google Takeout's title is the file's name.
+        columns.note(record)
+        return columns.describe(list(record.items()))
     except (ValueError, RecursionError) as error:
         return _ignored(name, NOT_UTF8 if isinstance(error, UnicodeError) else error)
+
+
+def _passed_over(column: str, read: Callable[[int], bytes]) -> Description:
+    with suppress(ValueError):
+        text = read(_MOST_BYTES_SNIFFED).decode("utf-8-sig")
+        if has_words(text) and not re.search(r"\0|^\s*[<{\[]", text):
+            return Description(passed_over=(f'the files "*.{clipped(column)}" ({option_for(column)} would read them)',))
+    return Description()
 
 
 def _ignored(name: object, reason: object) -> Description:
@@ -39,64 +71,107 @@ def _ignored(name: object, reason: object) -> Description:
     return Description(unread=f"ignored {name}: {reason}")
 
 
-def _is_exported(folder: Path) -> bool:
-    real = Path(os.path.realpath(folder))
-    return any((above / OUR_CAPTIONS).exists() for above in (real, *real.parents))
+def _split(name: str, columns: Columns) -> tuple[str, str]:
+    """Return the stem of a sidecar's name and its column, which is "tags" for both `a.tags` and `a.tags.txt`."""
+    stem, _, extension = name.rpartition(".")
+    if (extension := extension.lower()) == "txt" and "." in stem:
+        shorter, _, inner = stem.rpartition(".")
+        if columns.holds_text(inner):
+            return shorter, inner.lower()
+    return stem, extension
 
 
-class Sidecars:
-    """Those among the `names` in one folder. `a.jpg` has `a.txt` and `a.jpg.txt`, and so on."""
+def _composed(name: str) -> str:
+    return name if name.isascii() else normalize("NFC", name)  # macOS spells accents in two parts.
+
+
+def _takeout_stems(picture: str) -> Iterator[str]:
+    """Takeout cuts its sidecars' names short, puts a copy's number last, and gives an edited picture none."""
+    folder, slash, name = picture.rpartition("/")
+    if match := _TAKEOUT_PICTURE.fullmatch(name):
+        stem, number, extension = match.groups("")
+        for original, end in dict.fromkeys([(name, ""), (stem + extension, number)]):
+            whole = original + _TAKEOUT_END
+            lengths = {*range(len(original), len(whole) + 1), _TAKEOUT_LENGTH}
+            yield from (f"{folder}{slash}{whole[:length]}{end}" for length in sorted(lengths, reverse=True))
+
+
+class SidecarNames:
+    """Pairs pictures with the other files among some names. `a.jpg` has `a.txt` and `a.jpg.txt`, and so on."""
+
+    def __init__(self, names: Iterable[str], columns: Columns) -> None:
+        self._by_stem: defaultdict[str, list[str]] = defaultdict(list)
+        self._pictures: list[str] = []
+        self._has_json = False
+        for name in names:
+            if has_picture_suffix(name):
+                self._pictures.append(name)
+                continue
+            stem, column = _split(composed := _composed(name), columns)
+            self._has_json |= column == "json"
+            for own in {stem, composed.rpartition(".")[0]}:
+                self._by_stem[own].append(name)
+
+    def of(self, picture: str, suffixes: str | tuple[str, ...] = "") -> list[str]:
+        """Return the names of a picture's sidecars, or of those with one of the `suffixes`."""
+        picture = _composed(picture)
+        names = self._by_stem.get(picture.rpartition(".")[0], []) + self._by_stem.get(picture, [])
+        if self._has_json and not any(name.lower().endswith(".json") for name in names):
+            found = (name for stem in _takeout_stems(picture) for name in self._by_stem.get(stem, ()))
+            names += [name for name in found if name.lower().endswith(".json")][:1]
+        return [name for name in names if name.lower().endswith(suffixes)] if suffixes else names
+
+    def unowned(self) -> list[str]:
+        """Return the names that are neither a picture's nor a sidecar's."""
+        owned = {name for picture in self._pictures for name in self.of(picture)}
+        return list(dict.fromkeys(name for names in self._by_stem.values() for name in names if name not in owned))
+
+
+class Sidecars(SidecarNames):
+    """The sidecars among the `names` in one folder."""
 
     def __init__(self, folder: Path, names: Iterable[str], columns: Columns = Columns()) -> None:
-        self._folder, self._columns = folder, columns
-        suffixes = (".json", ".xmp") if _is_exported(folder) else (*TEXT_SUFFIXES, ".xmp")
-        self._by_stem: defaultdict[str, list[str]] = defaultdict(list)
-        self._suffixes: set[str] = set()
-        for name in names:
-            if name.lower().endswith(suffixes):
-                self._by_stem[name.rpartition(".")[0]].append(name)
-                self._suffixes.add(name[name.rindex(".") :].lower())
+        super().__init__(names, columns)
+        self._folder, self._columns, self._is_exported = folder, columns, ours.is_exported(folder)
 
     @classmethod
     def beside(cls, path: Path, columns: Columns = Columns()) -> "Sidecars":
-        """Those of one picture, without listing a folder that may be large."""
-        spellings = [
-            (base + suffix, base + suffix.upper())
-            for base in (path.stem, path.name)
-            for suffix in (*TEXT_SUFFIXES, ".xmp")
-        ]
-        present = (next((name for name in pair if path.with_name(name).is_file()), "") for pair in spellings)
-        return cls(path.parent, dict.fromkeys(present), columns)
-
-    def of(self, name: str, suffixes: tuple[str, ...]) -> list[str]:
-        if self._suffixes.isdisjoint(suffixes):
-            return []
-        names = self._by_stem.get(name.rpartition(".")[0], []) + self._by_stem.get(name, [])
-        return [sidecar for sidecar in names if sidecar.lower().endswith(suffixes)]
+        """Find one picture's sidecars, without listing a folder that may be large."""
+        ends = [".json", ".xmp", *(f".{name}{end}" for name in columns.text_names for end in ("", ".txt"))]
+        names = [stem + case(end) for stem in (path.stem, path.name) for end in ends for case in (str, str.upper)]
+        names += [f"{stem}.json" for stem in _takeout_stems(path.name)]
+        spellings = dict.fromkeys(normalize(form, name) for name in names for form in ("NFC", "NFD"))
+        # Where the file system ignores case or accents, several spellings find one file.
+        present = {_composed(n).lower(): n for n in reversed(spellings) if os.access(f"{path.parent}/{n}", os.F_OK)}
+        return cls(path.parent, sorted(present.values()), columns)
 
     def item(self, key: str, name: str, known: Description = Description(), *, photo: bool = True) -> Item:
-        """The picture with all its texts. Only a `photo` is searched for XMP and IPTC."""
-        path, descriptions = self._folder / name, [known] if any(known) else []
+        """Return the picture with all its texts. Only a `photo` is searched for XMP and IPTC."""
+        path, descriptions, packets = self._folder / name, [known], []
         try:
             content = read_file(f"{self._folder}/{name}")
         except ValueError as error:
             return Item(key, Location(path), error=str(error))
-        for sidecar in self.of(name, TEXT_SUFFIXES):
-            file = f"{self._folder}/{sidecar}"
-            if file.lower().endswith(".txt") and os.path.islink(file) and _is_exported(Path(file)):
-                continue
-            descriptions.append(text_sidecar(file, partial(read_file, file, MOST_RECORD_BYTES), self._columns))
+        for sidecar in self.of(name):
+            file, extension = f"{self._folder}/{sidecar}", sidecar[-4:].lower()
+            if extension == ".xmp":
+                packets.append(self._folder / sidecar)
+            elif extension == ".txt" and (self._is_exported or (os.path.islink(file) and ours.is_exported(Path(file)))):
+                descriptions.append(EXPORTED)
+            else:
+                descriptions.append(read_sidecar(file, partial(read_file, file), self._columns))
         if photo:
-            descriptions += self._metadata(path, content)
+            descriptions += _photo_metadata(path, content, packets)
         return merged(descriptions).item(key, Location(path), content)
 
-    def _metadata(self, path: Path, content: bytes) -> list[Description]:
-        metadata, failures = embedded_metadata(content, path), []
-        for sidecar in self.of(path.name, (".xmp",)):
-            from searchannot.sources.photos.xmp import Packet
 
-            try:
-                metadata += PhotoMetadata.of_xmp(Packet.read(self._folder / sidecar))
-            except ValueError as error:
-                failures.append(_ignored(self._folder / sidecar, error))
-        return [Description(metadata.texts()), *failures] if metadata else failures
+def _photo_metadata(path: Path, content: bytes, sidecars: list[Path]) -> list[Description]:
+    metadata, failures = embedded_metadata(content, path), []
+    for sidecar in sidecars:
+        from searchannot.sources.photos.xmp import Packet
+
+        try:
+            metadata += PhotoMetadata.of_xmp(Packet.read(sidecar))
+        except ValueError as error:
+            failures.append(_ignored(sidecar, error))
+    return [Description(metadata.texts()), *failures] if metadata else failures

@@ -44,13 +44,13 @@ class Spool(Generic[Value]):
         return (pickle.loads(value) for (value,) in rows)
 
     def take(self, key: str) -> Iterator[Value]:
-        """A key's values, which are gone once they have all been read."""
+        """Yield a key's values, which are gone once they have all been read."""
         if self._used:
             yield from self.get(key)
             self._database.execute("DELETE FROM entries WHERE key = ?", (_stored(key),))
 
     def groups(self) -> Iterator[Iterator[Value]]:
-        """Each key's values, in the order in which the keys first came."""
+        """Yield each key's values, in the order in which the keys first came."""
         query = """SELECT key, value FROM entries AS entry
             ORDER BY (SELECT min(rowid) FROM entries WHERE key = entry.key), rowid"""
         for _, rows in groupby(self._database.execute(query), itemgetter(0)):

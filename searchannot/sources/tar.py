@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 BLOCK = 512
-#: What reading a damaged file raises.
-DAMAGE = (ValueError, OverflowError, OSError, EOFError, zlib.error)
 _END, _MOST_HEADER_BYTES = bytes(BLOCK), 1 << 20
 _FILE_KINDS, _HARD_LINK, _PAX, _GNU_NAMES = b"0\x007", ord("1"), ord("x"), {ord("L"): b"path", ord("K"): b"linkpath"}
 _PAX_RECORD = re.compile(rb"^\d+ (path|linkpath|size)=(.*)$", re.MULTILINE)
@@ -28,7 +26,7 @@ def open_tar(path: Path) -> BufferedIOBase:
 
 
 def members(file: BufferedIOBase) -> Iterator[Member]:
-    """The files of a ustar, GNU or pax archive. The caller may read from `file` between them."""
+    """Yield the files of a ustar, GNU or pax archive. The caller may read from `file` between them."""
     position = 0
     known: dict[bytes, Member] = {}
     extended: dict[bytes, bytes] = {}
@@ -59,7 +57,7 @@ def read_at(file: BufferedIOBase, offset: int, size: int) -> bytes:
 
 
 def size_at(file: BufferedIOBase, offset: int) -> int:
-    """That of the member whose bytes start at `offset`."""
+    """Return the size of the member whose bytes start at `offset`."""
     return _number(read_at(file, offset - BLOCK, BLOCK)[124:136])
 
 

@@ -1,9 +1,9 @@
 """Read vectors made elsewhere: a `.npy` matrix, row for row with a table of names and texts."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import count, repeat
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,50 +12,50 @@ from numpy.typing import NDArray
 
 from searchannot.errors import SourceError
 from searchannot.indexing.arrays import Floats
-from searchannot.indexing.checks import check_shape
+from searchannot.indexing.checks import Spread, check_shape
 from searchannot.indexing.errors import IndexingError
 from searchannot.pictures import has_picture_suffix
 from searchannot.results import Location
-from searchannot.sources.fields import IMAGE_COLUMNS, Columns
-from searchannot.sources.item import Item
+from searchannot.sources import ours
+from searchannot.sources.fields import Columns
+from searchannot.sources.item import Description, Item
+from searchannot.sources.kind import Kind
 from searchannot.sources.tables import TABLES, row_count
 from searchannot.sources.tables.rows import Row
-from searchannot.sources.walk import list_folder
+from searchannot.sources.walk import walk
 
 _ROWS_AT_ONCE = 4096
-_LARGEST = float(np.finfo(np.float16).max)
-
-
-class _VectorColumns(Columns):
-    """No file is opened, so any id will do for a name, and the row's number if there is none."""
-
-    @cached_property
-    def image_names(self) -> tuple[str, ...]:
-        return (self.image,) if self.image else ("id", "key", *IMAGE_COLUMNS)
-
-    def is_header(self, names: Sequence[str]) -> bool:
-        return super().is_header(names) or (not self.image and any(map(self.describes, names)))
+_LARGEST, _SMALLEST = float(np.finfo(np.float16).max), float(np.finfo(np.float16).smallest_normal)
+#: The most that rounding to float16 may move the vectors, as a share of how far they lie apart.
+_MOST_ROUNDING = 0.1
+#: In radii of the file's vectors. A row beyond it would outweigh all the others in whatever is fitted to them.
+_FARTHEST = 1000
 
 
 def matrices(path: Path) -> list[Path]:
-    """Those of a `.npy` file, of clip-retrieval's folder, or of a folder that has no pictures to read instead."""
+    """Return the matrices of a `.npy` file, of clip-retrieval's folder, or of a folder that has no pictures."""
     if not path.is_dir():
-        return [path] if path.suffix.lower() == ".npy" else []
+        return [path]
     folder = path / "img_emb" if (path / "img_emb").is_dir() else path
     found = sorted(folder.glob("[!.]*.npy"), key=lambda file: (len(file.name), file.name))
-    if found and folder == path:
-        listing = list_folder(path)
-        if listing.folders or any(has_picture_suffix(name) or ".tar" in name for name in listing.files):
+    for listing in walk(path) if found and folder == path else ():
+        # A subfolder may hold pictures in any form, unless it is one of captions that were exported.
+        if any(
+            name[-4:] != ".txt" if listing.prefix else has_picture_suffix(name) or ".tar" in name
+            for name in listing.files
+        ):
             return []
     return found
 
 
 def dimensions_of(path: Path) -> int:
-    return int(_load(matrices(path)[0]).shape[1])
+    if not (found := matrices(path)):
+        raise SourceError(f"{path} is no longer a folder of .npy matrices alone.")
+    return int(_load(found[0]).shape[1])
 
 
-def read_vectors(path: Path, columns: Columns) -> Iterator[Item]:
-    columns, dimensions = _VectorColumns(columns.image, columns.text, columns.keywords), dimensions_of(path)
+def _read(path: Path, columns: Columns) -> Iterator[Item]:
+    columns, dimensions = columns.varied(for_vectors=True), dimensions_of(path)
     for file in matrices(path):
         try:
             yield from _read_matrix(file, columns, dimensions, f"{file.stem}/" if path.is_dir() else "")
@@ -64,7 +64,9 @@ def read_vectors(path: Path, columns: Columns) -> Iterator[Item]:
 
 
 def _read_matrix(path: Path, columns: Columns, dimensions: int, unnamed: str) -> Iterator[Item]:
-    matrix, table = _load(path), _table_of(path)
+    matrix, tables = _load(path), _tables_of(path)
+    table = next((table for table in tables if not ours.is_annotation_file(table)), None)
+    passed_over = () if table else tuple(f'the file "{own.name}" (it is {ours.ANNOTATIONS})' for own in tables)
     if matrix.shape[1] != dimensions:
         raise SourceError(f"{path} has {matrix.shape[1]}-d vectors, but the first file's have {dimensions}.")
     rows: Iterator[Row] = (Row(number, []) for number in count())
@@ -72,22 +74,41 @@ def _read_matrix(path: Path, columns: Columns, dimensions: int, unnamed: str) ->
         if (length := row_count(table, columns)) != len(matrix):
             raise SourceError(f"{path} has {len(matrix):,} vectors but {table} has {length:,} rows. They must match.")
         rows = TABLES[table.suffix.lower()](table, columns)
-    for number, ((vector, fault), row) in enumerate(zip(_checked_rows(path, len(matrix)), rows, strict=False)):
+    for number, ((vector, fault), row) in enumerate(zip(_checked_rows(path), rows, strict=False)):
         name = columns.image_of(row.cells).replace("\\", "/").lstrip("/") or f"{unnamed}{number}"
         location = Location(path, name, number)
-        yield columns.describe(row.cells).item(name, location, error=row.error or fault, vector=vector)
+        description = columns.describe(row.cells) if table else Description(passed_over=passed_over)
+        yield description.item(name, location, error=row.error or fault, vector=vector)
 
 
-def _checked_rows(path: Path, length: int) -> Iterator[tuple[Floats, str | None]]:
+def _checked_rows(path: Path) -> Iterator[tuple[Floats, str | None]]:
+    """Yield each vector, with the reason why it cannot be used if there is one."""
+    length, spread = len(_load(path)), Spread.of(_load(path))
+    if (rounding := spread.rounding(np.float16)) > _MOST_ROUNDING:
+        raise SourceError(
+            f"The values of the vectors in {path} differ by only about {spread.step:.1g}, of which float16, in which "
+            f"they are stored, would lose {min(rounding, 1):.0%}. Centre them and scale them to about 1, and do the "
+            "same to the queries."
+        )
     for start in range(0, length, _ROWS_AT_ONCE):
         # A map's pages count as the process's memory until it is closed, so each run has its own.
         with np.errstate(over="ignore"):
-            run = np.array((stored := _load(path)[start : start + _ROWS_AT_ONCE]), np.float32, order="C")
-        yield from zip(run, map(value_error, stored) if value_error(stored) else repeat(None), strict=False)
+            run = np.array(_load(path)[start : start + _ROWS_AT_ONCE], np.float32, order="C")
+        faults = {row: f"the vector is {phrase}" for row, phrase in spread.outliers(run, _FARTHEST).items()}
+        if _range_error(run):
+            faults |= {row: error for row, error in enumerate(map(_range_error, run)) if error}
+        yield from zip(run, map(faults.get, count()), strict=False)
 
 
 def value_error(values: NDArray[Any]) -> str | None:
-    if -_LARGEST <= values.min() <= values.max() <= _LARGEST:
+    """Return why one vector, which comes without others to compare it with, cannot be used."""
+    if 0 < (size := float(np.abs(values, dtype=float).max())) < _SMALLEST / 64:
+        return f"the vector's values are at most {size:.1g}, which is too small for float16"
+    return _range_error(values)
+
+
+def _range_error(values: NDArray[Any]) -> str | None:
+    if -_LARGEST <= float(values.min()) <= float(values.max()) <= _LARGEST:
         return None
     return f"the vector has NaN, or a value beyond ±{_LARGEST:,.0f}, which is the most that float16 holds"
 
@@ -101,10 +122,29 @@ def _load(path: Path) -> NDArray[Any]:
     return matrix
 
 
-def _table_of(path: Path) -> Path | None:
+def _tables_of(path: Path) -> list[Path]:
+    """Return the files that may be a matrix's table, the likeliest first."""
     if path.parent.name == "img_emb" and (number := re.fullmatch(r"img_emb_(\d+)", path.stem)):
-        return path.parent.with_name("metadata") / f"metadata_{number[1]}.parquet"
+        return [path.parent.with_name("metadata") / f"metadata_{number[1]}.parquet"]
     # A table of a general name cannot be told to belong to one of several matrices.
-    stems = (path.stem, "metadata", "manifest") if len(list(path.parent.glob("*.npy"))) == 1 else (path.stem,)
-    tables = (path.with_name(stem + case(end)) for stem in stems for end in TABLES for case in (str.lower, str.upper))
-    return next(filter(Path.is_file, tables), None)
+    is_alone = len(list(islice(path.parent.glob("*.npy"), 2))) == 1
+    stems = (path.stem, "metadata", "manifest") if is_alone else (path.stem,)
+    tables = (f"{path.parent}/{stem}{case(end)}" for stem in stems for end in TABLES for case in (str, str.upper))
+    # A shell makes the file that output is sent to, empty, before the command starts.
+    return [Path(table) for table in tables if os.path.isfile(table) and os.path.getsize(table)]
+
+
+def _fetch(path: Path, locations: Sequence[Location]) -> Iterator[Item]:
+    matrix = _load(path)
+    for location in locations:
+        if (row := location.offset or 0) < len(matrix):
+            yield Item("", location, vector=np.array(matrix[row], np.float32))
+
+
+VECTORS = Kind(
+    sought="finite vectors, one for each row of their table",
+    endings=(".npy",),
+    read=_read,
+    fetch=_fetch,
+    count=lambda paths, columns: sum(len(_load(file)) for path in paths for file in matrices(path)),
+)

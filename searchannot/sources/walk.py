@@ -5,6 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from searchannot.sources import ours
+
+#: The recycle bins, snapshots and thumbnail stores of Windows, macOS, Synology, QNAP and NetApp.
+_SYSTEM_FOLDERS = {
+    *("$recycle.bin", "recycler", "system volume information", "__macosx", "network trash folder", "#recycle"),
+    *("#snapshot", "@eadir", "@sharebin", "@recycle", "@recently-snapshot", "@__thumb", "@transcode", "~snapshot"),
+}
+
 
 class Listing(NamedTuple):
     folder: Path
@@ -17,14 +25,16 @@ class Listing(NamedTuple):
 
 
 def walk(root: Path) -> Iterator[Listing]:
-    """Hidden files are passed over, and a linked folder is entered once."""
+    """List each folder once, however it is linked, but not the hidden ones or those that searchannot works in."""
     seen: set[Path] = set()
     waiting = [(root, "")]
     while waiting:
         folder, prefix = waiting.pop()
         if (real := folder.resolve()) not in seen:
             seen.add(real)
-            yield (listing := list_folder(folder, prefix))
+            if ours.work_in(real, (listing := list_folder(folder, prefix)).files):
+                continue
+            yield listing
             waiting += [(folder / name, f"{prefix}{name}/") for name in reversed(listing.folders)]
 
 
@@ -34,7 +44,7 @@ def list_folder(folder: Path, prefix: str = "") -> Listing:
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
-                if not _is_hidden(entry.name):
+                if not is_hidden(entry.name):
                     # A link that leads nowhere, or to itself, is one bad file and not a bad folder.
                     is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
                     (folders if is_folder else files).append(entry.name)
@@ -43,6 +53,6 @@ def list_folder(folder: Path, prefix: str = "") -> Listing:
     return Listing(folder, prefix, sorted(files), sorted(folders))
 
 
-def _is_hidden(name: str) -> bool:
-    """Also the thumbnail and resource folders that Synology and macOS leave among photos."""
-    return name.startswith(".") or name in ("@eaDir", "__MACOSX")
+def is_hidden(name: str) -> bool:
+    """Tell whether a file or folder is the system's own, or Lightroom's previews, and so not one of the user's."""
+    return name.startswith(".") or (name := name.lower()) in _SYSTEM_FOLDERS or name.endswith(".lrdata")

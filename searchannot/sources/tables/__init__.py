@@ -20,7 +20,7 @@ def jsonl_rows(path: Path, columns: Columns) -> Iterator[Row]:
                 yield Row(number, [], TOO_LONG)
             else:
                 # Encoding it again fails on bytes that were not UTF-8, which then cost only their own row.
-                yield _object_row(number, json.loads(line if line.isascii() else line.encode()))
+                yield _object_row(number, json.loads(line if line.isascii() else line.encode()), columns)
         except UnicodeError:
             yield Row(number, [], NOT_UTF8)
         except (ValueError, RecursionError) as error:
@@ -37,7 +37,7 @@ def _filled_lines(path: Path) -> Iterator[tuple[int, str | None]]:
 
 
 def json_rows(path: Path, columns: Columns, member: str | None = None) -> Iterator[Row]:
-    """The objects of the list that is the whole file, or that is one `member` of it."""
+    """Yield the objects of the list that is the whole file, or that is one `member` of it."""
     import ijson
 
     try:
@@ -46,7 +46,7 @@ def json_rows(path: Path, columns: Columns, member: str | None = None) -> Iterat
             records = ijson.items(
                 SimpleNamespace(read=file.read), f"{member}.item" if member else "item", use_float=True
             )
-            yield from (_object_row(number, record) for number, record in enumerate(records, 1))
+            yield from (_object_row(number, record, columns) for number, record in enumerate(records, 1))
     except UnicodeError:
         raise not_utf8(path) from None
     except (ijson.JSONError, ValueError) as error:
@@ -56,25 +56,29 @@ def json_rows(path: Path, columns: Columns, member: str | None = None) -> Iterat
         ) from None
 
 
-def _object_row(number: int, record: object) -> Row:
-    return Row(number, list(record.items())) if isinstance(record, dict) else Row(number, [], "not a JSON object")
+def _object_row(number: int, record: object, columns: Columns) -> Row:
+    if not isinstance(record, dict):
+        return Row(number, [], "not a JSON object")
+    columns.note(record)
+    return Row(number, list(record.items()))
 
 
 def parquet_rows(path: Path, columns: Columns) -> Iterator[Row]:
-    from searchannot.sources.tables.arrow import open_parquet, records
+    from searchannot.sources.tables.arrow import described_records, open_parquet
 
     with open_parquet(path) as file:
         names = file.schema_arrow.names
         if not columns.is_header(names) and {"status", "error_message"} <= set(names):
             raise SourceError(f"{path} only lists a shard's rows. Give the crawl's folder, {path.parent}.")
         check_columns(path, names, columns)
-        wanted = [name for name in names if columns.describes(name) or name == columns.image_column(names)]
-        yield from (Row(number, list(record.items())) for number, record in enumerate(records(file, wanted), 1))
+        records = described_records(file, columns, [columns.image_column(names) or ""])
+        yield from (Row(number, list(record.items())) for number, record in enumerate(records, 1))
 
 
 TABLES: dict[str, Callable[[Path, Columns], Iterator[Row]]] = {
     ".csv": csv_rows,
     ".tsv": csv_rows,
+    **{f".tsv{part:03}": csv_rows for part in range(20)},  # Unsplash's datasets come in numbered parts.
     ".jsonl": jsonl_rows,
     ".ndjson": jsonl_rows,
     ".parquet": parquet_rows,

@@ -8,8 +8,10 @@ from functools import lru_cache
 from pathlib import Path
 from unicodedata import normalize
 
+from searchannot.pictures import has_picture_suffix
+
 _ROOT = re.compile(r"[A-Za-z]:/|/")
-_USUAL_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".JPG")
+_USUAL_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".JPG", ".tif", ".tiff")
 
 
 class Paths:
@@ -19,7 +21,7 @@ class Paths:
         self._spellings_in = lru_cache(256)(_spellings_in)
 
     def resolve(self, name: str) -> tuple[str, str]:
-        """The picture's key and its file."""
+        """Return the key and the file of the picture that a row names."""
         name = posixpath.normpath(name.replace("\\", "/")).removeprefix(self._prefix)
         if _ROOT.match(name) and not (Path(name).is_absolute() and self._find(name)):
             # It is found once, so that two folders' pictures of the same name cannot become one.
@@ -34,7 +36,7 @@ class Paths:
         return next((name[:cut] for cut in cuts if self._find(name[cut:])), "")
 
     def _find(self, name: str) -> str | None:
-        names = [name] if "." in name.rpartition("/")[2] else [name, *(name + end for end in _USUAL_SUFFIXES)]
+        names = [name] if has_picture_suffix(name) else [name, *(name + end for end in _USUAL_SUFFIXES)]
         return next(filter(self._exists, names), None) or next(filter(self._exists, map(self._respelled, names)), None)
 
     def _respelled(self, name: str) -> str:

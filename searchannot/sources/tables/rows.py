@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from searchannot.errors import SourceError
-from searchannot.sources.fields import Cells, Columns, plain_name
+from searchannot.sources.fields import Cells, Columns, listed
 from searchannot.sources.item import MOST_RECORD_BYTES, NOT_UTF8
 
 TOO_LONG = f"the row is over the limit of {MOST_RECORD_BYTES:,} characters"
@@ -21,9 +21,8 @@ class NoImageColumnError(SourceError):
     """A table that names no pictures, and so may not be meant as a manifest at all."""
 
     def __init__(self, path: Path, names: Sequence[str], columns: Columns) -> None:
-        found = ", ".join(name[:40].strip() for name in names[:20]) or "none"
         super().__init__(
-            f"{path} has no column {' or '.join(columns.image_names)} (found: {found}). "
+            f"{path} has no column {' or '.join(columns.image_names)} (found: {listed(names)}). "
             "Name the one that holds the pictures' paths with --image-column."
         )
 
@@ -33,7 +32,7 @@ def not_utf8(path: Path) -> SourceError:
 
 
 def bounded_lines(file: IO[str]) -> Iterator[str | None]:
-    """None stands for a line over the limit, which is passed over without being held."""
+    """Yield a file's lines, with None for one over the limit, which is passed over without being held."""
     while line := file.readline(MOST_RECORD_BYTES):
         whole = True
         while len(line) == MOST_RECORD_BYTES and not line.endswith("\n"):
@@ -44,6 +43,4 @@ def bounded_lines(file: IO[str]) -> Iterator[str | None]:
 def check_columns(path: Path, names: Sequence[str], columns: Columns) -> None:
     if not columns.is_header(names):
         raise NoImageColumnError(path, names, columns)
-    for wanted in columns.text + columns.keywords:
-        if plain_name(wanted) not in map(plain_name, names):
-            raise SourceError(f"{path} has no column {wanted}. Its columns are {', '.join(names)}.")
+    columns.require(path, names)

@@ -15,7 +15,7 @@ NOT_FETCHED = "a page shows it, but the source does not hold it, and nothing is 
 
 
 def address(url: str) -> str:
-    """The one spelling of a URL, without scheme, password or fragment. It is a crawled picture's key."""
+    """Return the one spelling of a URL, without scheme, password or fragment. It is a crawled picture's key."""
     try:
         parts = urlsplit(url.strip("<> "))
         port = "" if parts.port in (None, 80, 443) else f":{parts.port}"

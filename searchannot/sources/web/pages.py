@@ -6,20 +6,13 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from searchannot.sources.fields import Columns, clipped
-from searchannot.sources.item import MOST_RECORD_BYTES, Description, Item, read_file
-from searchannot.sources.mentions import Mention, mentioned_items
+from searchannot.sources.item import MOST_RECORD_BYTES, Description, Mention, read_file
+from searchannot.sources.kind import Kind
+from searchannot.sources.mentions import mentioned_items
 from searchannot.sources.web import NOT_FETCHED, address
 
 
-def is_page(name: str) -> bool:
-    return name.lower().endswith((".html", ".htm", ".xhtml"))
-
-
-def read_page(path: Path, columns: Columns) -> Iterator[Item]:
-    return mentioned_items(page_mentions(path, path.parent))
-
-
-def page_mentions(path: Path, root: Path) -> Iterator[Mention]:
+def _mentions(path: Path, columns: Columns, root: Path) -> Iterator[Mention]:
     """A page is a stranger's text, so it can name no file outside `root`."""
     from searchannot.sources.web.html import Page
 
@@ -54,3 +47,11 @@ def _file_of(url: str, starts: list[str], inside: str) -> str | None:
     return next(
         (file for file in map(os.path.normpath, paths) if file.startswith(inside) and os.path.isfile(file)), None
     )
+
+
+PAGE = Kind(
+    sought="the pictures that it shows, in its folder and below",
+    endings=(".html", ".htm", ".xhtml"),
+    read=lambda path, columns: mentioned_items(_mentions(path, columns, path.parent)),
+    mentions=_mentions,
+)
