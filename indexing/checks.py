@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Floats, Vectors, chunks
+from .arrays import Floats, Vectors
 from .errors import IndexingError
 
 MOST_DIMENSIONS = 2048  # One point of 4-byte numbers fills a page.
@@ -14,8 +14,6 @@ MOST_ROWS = (1 << 31) - 1  # Both members' positions share 32 bits.
 MOST_NEIGHBOURS = 100_000
 LARGEST_VALUE = 1e12  # Sums of squares must stay within float32.
 _SMALLEST_STEP = 1e-17  # Its square must not vanish in float32.
-#: In radii. A row that is farther out takes up the range of the codes that its neighbours in the file share with it.
-_FARTHEST_INDEXED = 1e5
 _SAMPLED_RUNS, _SAMPLED_ROWS, _FEWEST_FOR_A_SPREAD = 64, 16, 16
 
 
@@ -91,8 +89,8 @@ class Spread:
         }
 
 
-def check_spread(vectors: Vectors) -> None:
-    """Refuse vectors whose differences an index would lose, because they are tiny or one row is huge."""
+def check_scale(vectors: Vectors) -> None:
+    """Refuse vectors so tiny that their distances vanish. An outlier only makes searches read more pages."""
     check_shape(vectors)
     spread = Spread.of(vectors)
     if 0 < spread.step < _SMALLEST_STEP:
@@ -100,10 +98,6 @@ def check_spread(vectors: Vectors) -> None:
             f"The vectors' values differ by about {spread.step:.1g}, which is too little for distances in float32. "
             "Scale them, and the queries, to about 1."
         )
-    for start, chunk in chunks(vectors):
-        check_values(chunk, start)
-        for row, phrase in spread.outliers(chunk, _FARTHEST_INDEXED).items():
-            raise IndexingError(f"Vector {start + row} is {phrase}: remove or repair that row.")
 
 
 def checked_queries(queries: NDArray[Any], dimensions: int) -> Floats:

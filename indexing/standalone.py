@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .arrays import Floats, Ints, Vectors
-from .checks import MOST_NEIGHBOURS, check_spread, checked_queries
+from .checks import MOST_NEIGHBOURS, check_scale, checked_queries
 from .errors import IndexingError
 from .exact import exact_search
 from .multi_index import Found, MultiIndex
@@ -69,7 +69,7 @@ class Index:
         with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
             (partial := Path(scratch, "index")).mkdir()
             matrix = vectors if hasattr(vectors, "shape") else np.asarray(vectors)
-            check_spread(matrix)
+            check_scale(matrix)
             build_segment(matrix, partial, coded=coded, code_bytes=code_bytes, advance=advance)
             shutil.rmtree(folder, ignore_errors=True)
             partial.rename(folder)

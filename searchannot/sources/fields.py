@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import ClassVar
 
 from searchannot.errors import SourceError
+from searchannot.mining.debris import is_placeholder
 from searchannot.mining.tokens import KEYWORDS, Text
 from searchannot.sources.item import MOST_TEXTS, Description
-from searchannot.sources.tag_lists import MOST_TAG_WORDS, spelled_out, split_tags, tags_in, word_count
+from searchannot.sources.tag_lists import MOST_TAG_WORDS, split_tags, tags_in, word_count
 
 IMAGE_COLUMNS = ("file_name", "path", "image_path", "file_path", "image")
 _MOST_CHARACTERS, _LONGEST_KEYWORD = 20_000, 100
@@ -27,8 +28,6 @@ _FIELD_OF = {name: name for name in ("title", "caption", "alt", "text", "descrip
 }
 #: Training sets keep lists of tags in these columns as often as sentences.
 _PROSE_OR_TAGS = frozenset(("caption", "captions", "txt", "text"))
-#: How databases, spreadsheets, pandas, R and scripts write that a cell has no value.
-_NULL = re.compile(r"[(<]?(?:NULL|[Nn]ull|NaN|NAN|nan|NA|NaT|None|undefined)[)>]?|#?[Nn]/[Aa]|\\N|#[A-Z/0]{3,5}[!?]")
 #: Where an object in a list has its words.
 _WORDS_OF_OBJECT = ("name", "tag", "text", "label", "keyword", "term", "raw", "caption", "title", "value", "_content")
 _DEEPEST = 4
@@ -191,7 +190,7 @@ def has_words(value: object) -> bool:
 
 
 def _prose_of(field: str, cell: str, may_be_tags: bool) -> list[Text]:
-    if not (content := clipped(cell)) or (len(content) < 12 and _NULL.fullmatch(content)):
+    if not (content := clipped(cell)) or is_placeholder(content):
         return []
     if not (may_be_tags and (parts := tags_in(content))):
         return [Text(field, content)]
@@ -200,7 +199,7 @@ def _prose_of(field: str, cell: str, may_be_tags: bool) -> list[Text]:
 
 
 def _keywords_of(tags: object) -> Iterator[Text]:
-    return (Text(KEYWORDS, spelled_out(text.content)) for text in texts_of(KEYWORDS, [tags]))
+    return (text for text in texts_of(KEYWORDS, [tags]) if not is_placeholder(text.content))
 
 
 def texts_of(field: str, value: object) -> Iterator[Text]:
@@ -209,7 +208,7 @@ def texts_of(field: str, value: object) -> Iterator[Text]:
         value = split_tags(value[:_MOST_CHARACTERS])
     for part in [value] if isinstance(value, str) else islice(_strings_in(value, _DEEPEST), MOST_TEXTS):
         content = " ".join(clipped(part).split())[:_LONGEST_KEYWORD].rstrip() if field == KEYWORDS else clipped(part)
-        if content and not _NULL.fullmatch(content):
+        if content:
             yield Text(field, content)
 
 

@@ -13,7 +13,8 @@ _PRINTED = re.compile(r"""(?:array\(|c)?[\[({]+\s*(?:np\.str_\(|[ub])?['"]|[\[{]
 _QUOTED = re.compile(r"""(?<!\w)[ub]?("(?:[^"\\]|\\.){0,400}+"|'(?:[^'\\]|\\.){0,400}+')""")
 _SYNTAX = re.compile(r"[,\[\]{}]|np\.str_\(|^array\(|^c\(")
 _SPACED_TAG = re.compile(r'"([^"]{1,100})"|(\S+)')
-_JOINED = re.compile(r"(?<=[^\W_]{2})_(?=[^\W_]|\\?\()|(?<=[^\W_])_(?=[^\W_]{2}|\\?\()|(?<=[).])_(?=[\w(\\])")
+#: An underscore between words, as in long_hair and bow_(weapon), and not in a face such as o_o.
+_JOINED = re.compile(r"[^\W_]{2}_[\w(\\]|\w_[^\W_]{2}")
 #: These words make a phrase or a sentence of the words round them.
 _LINKING = {
     *("a", "an", "and", "at", "by", "for", "in", "is", "of", "on", "or", "the", "to", "with"),
@@ -68,11 +69,6 @@ def tags_in(text: str) -> list[str] | None:
 def word_count(text: str) -> int:
     """Count a text's words, taking two characters for a word in the scripts that have no spaces."""
     return len(text.split()) + (0 if text.isascii() else max(len(_UNSPACED.findall(text)) - 1, 0) // 2)
-
-
-def spelled_out(tag: str) -> str:
-    """Undo what taggers do to keep a tag in one piece: `bow_\\(weapon\\)` is "bow (weapon)", but `o_o` is a face."""
-    return _JOINED.sub(" ", tag).replace("\\(", "(").replace("\\)", ")") if "_" in tag or "\\" in tag else tag
 
 
 def _has_joined_tag(words: list[str]) -> bool:
