@@ -21,8 +21,8 @@ _LINKING = {
     *("de", "der", "des", "du", "el", "et", "la", "le", "und", "y"),
 }
 _CLAUSE = re.compile(r"(?:a|an|and|but|or|with|while|eine?[mnr]?|und|une?|una|et|y)\s", re.IGNORECASE)
-_NEVER_IN_TAGS = re.compile(r"[。<@]\w|。|://|\w\.[a-z]{2,4}\b", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"\w[.!?！？؟।](?:\s|$)")
+_NEVER_IN_TAGS = re.compile(r"[<@\[]\w|。|://|\w\.[a-z]{2,4}\b", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"\w(?:[.!?！？؟।]| \.)(?:\s|$)")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 #: In a list, a longer part is a clause of prose that stands among the tags.
 MOST_TAG_WORDS = 5

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from searchannot import Columns, SourceError
-from searchannot.sources import Source, pictures_at, tar
+from searchannot.sources import pictures_at, tar
+from tests.searchannot.sources.making import read, write_shard
 
 FILES = {"a.jpg": b"A", "a.txt": "Café; by night".encode(), "b.JPG": b"B", "b.json": b'{"Tags": ["sun", "air show"]}'}
 ROWS = [
@@ -37,18 +38,6 @@ TABLES = {
     "list.json": "\ufeff" + json.dumps(ROWS, indent=2),
     "lines.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)),
 }
-
-
-def write_shard(path, files):
-    with tarfile.open(path, "w:gz" if path.suffix == ".gz" else "w") as shard:
-        for name, content in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            shard.addfile(member, io.BytesIO(content))
-
-
-def read(path, **columns):
-    return list(Source.at(path, Columns(**columns)))
 
 
 @pytest.fixture
@@ -162,6 +151,12 @@ def test_windows_paths_never_make_two_pictures_one(folder):
     found, other = read(folder / "m.csv")
     assert (found.key, found.texts) == ("m/a.jpg", (("caption", "old"),))
     assert "no such file" in other.error
+
+
+def test_a_dotted_name_finds_its_picture_in_a_numbered_table(folder):
+    (folder / "a.jpg").rename(folder / "1979.486.1.jpg")
+    (folder / "photos.tsv000").write_text("image\ttitle\n1979.486.1\tVase\n")
+    assert [(item.key, item.content) for item in read(folder / "photos.tsv000")] == [("photos/1979.486.1.jpg", b"A")]
 
 
 def test_a_bad_sidecar_costs_only_its_text(folder, caplog):

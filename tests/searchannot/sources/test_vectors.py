@@ -5,8 +5,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from searchannot import BuildReport, Collection, Columns, EncoderError, SourceError, build
+from searchannot import BuildReport, Collection, Columns, EncoderError, Index, SourceError, build
+from searchannot.indexing.errors import IndexingError
 from searchannot.sources import Source
+from searchannot.sources.vectors import value_error
+from tests.searchannot.sources.making import read
 
 WORDS = ("harbour", "meadow", "desert")
 CENTRES = 4 * np.eye(3, 24, dtype=np.float32)
@@ -79,3 +82,48 @@ def test_an_unfit_matrix_names_the_cause(reference, matrix, message):
     np.save(reference, matrix)
     with pytest.raises(SourceError, match=message):
         list(Source.at(reference, Columns()))
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e-7, 0), (1, 5000)])
+def test_differences_that_float16_would_lose_are_refused_with_the_cause(reference, scale, offset):
+    np.save(reference, VECTORS.astype(float) * scale + offset)
+    with pytest.raises(SourceError, match=r"float16.*scale them"):
+        read(reference)
+
+
+def test_one_tiny_query_is_refused_but_a_zero_one_is_not():
+    assert "too small" in value_error(CENTRES[0] * 1e-9)
+    assert value_error(CENTRES[0] * 0) is None
+
+
+def test_an_outlier_is_skipped_with_its_reason(reference):
+    vectors = VECTORS.astype(np.float32) / 100
+    vectors[7, 3] = 50_000
+    np.save(reference, vectors)
+    [failed] = [item for item in read(reference) if item.error]
+    assert (failed.key, "outlier" in failed.error) == ("reference/007", True)
+
+
+@pytest.mark.parametrize(
+    "vectors",
+    [
+        VECTORS.astype(float) * 1e-4,
+        VECTORS * np.float16(5000),
+        np.vstack([np.tile(CENTRES[0], (99, 1)), CENTRES[1]]),
+        np.vstack([np.zeros((99, 24)), CENTRES[1]]),
+        np.vstack([CENTRES[0] + VECTORS.astype(float) / 1e3, CENTRES[1]]),
+        CENTRES[0] + [[0], [1e-6]],
+        np.random.default_rng(0).lognormal(0, 1, (500, 1)),
+        np.random.default_rng(0).integers(-128, 127, (50, 8), np.int8),
+    ],
+)
+def test_odd_but_sound_vectors_are_all_read(tmp_path, vectors):
+    np.save(tmp_path / "v.npy", vectors)
+    assert not any(item.error for item in read(tmp_path / "v.npy"))
+
+
+def test_the_bare_index_searches_tiny_vectors_or_says_why_not(tmp_path):
+    vectors = VECTORS.astype(np.float32) * np.float32(1e-9)
+    assert Index.build(vectors, tmp_path / "a").search(vectors, 1).ids.ravel().tolist() == list(range(60))
+    with pytest.raises(IndexingError, match="Scale them"):
+        Index.build(vectors * np.float32(1e-15), tmp_path / "b")

@@ -2,7 +2,9 @@
 
 import gzip
 import io
+import time
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +13,8 @@ from PIL import Image
 from searchannot import Columns, SourceError
 from searchannot.sources import Source, pictures_at, pooled
 from searchannot.sources.web.html import Page
+from tests.searchannot.sources.making import read
+from tests.searchannot.sources.making import warc_record as record
 
 PAGE = """<html><head><meta charset="windows-1252"><title>Trip</title><script>var p = "<p>no</p>"</script></head><body>
 <h1>Harbour</h1><p>Boats at the café.</p>
@@ -38,12 +42,6 @@ def png(side, colour="red"):
 
 
 FILES = {"red_boat.png": png(40), "hill top.png": png(40, "green"), "pixel.png": png(1), "placeholder.png": png(50)}
-
-
-def record(url, body, *headers, status="200 OK"):
-    block = "\r\n".join([f"HTTP/1.1 {status}", *headers, "", ""]).encode() + body
-    head = f"WARC/1.0\r\nWARC-Type: response\r\nWARC-Target-URI: {url}\r\nContent-Length: {len(block)}\r\n\r\n"
-    return head.encode() + block + b"\r\n\r\n"
 
 
 RECORDS = [
@@ -131,6 +129,49 @@ def test_the_http_charset_and_base_are_followed():
 def test_any_markup_gives_absolute_addresses(pieces):
     shown = Page(b" ".join(pieces), "http://site.test/").pictures()
     assert all(url.startswith("http") for picture in shown for url in picture.urls)
+
+
+@pytest.mark.parametrize(
+    ("head", "encoding", "alt"),
+    [
+        (b"<meta charset=gb2312>", "gbk", "朱镕基的小狗"),
+        (b"<meta charset=shift_jis>", "cp932", "①子犬"),
+        (b"<meta charset=iso-8859-1>", "cp1252", "“œuf”"),
+        (b"<meta charset=utf-16>", "utf-8", "café"),
+        (b"<meta charset=utf-8><title>\xd0</title>", "utf-8", "кот"),
+        (b"<title>\xd0...</title>", "utf-8", "кот"),
+        (b"\xef\xbb\xbf<meta charset=koi8-r>", "utf-8", "кот"),
+        (b"<meta charset=zlib>", "utf-8", "кот"),
+        (b"", "cp1252", "café crème"),
+        (b"", "cp1251", "рыжий кот сидит на окне"),
+    ],
+)
+def test_pages_are_decoded_as_browsers_decode_them(head, encoding, alt):
+    [shown] = Page(head + f'<img src=a.jpg alt="{alt}"><meta'.encode(encoding), "http://s.test/").pictures()
+    assert dict(shown.texts)["alt"] == alt
+
+
+@pytest.mark.parametrize(("header", "codec"), [("br", "brotli"), ("zstd", "zstd")])
+def test_compressed_records_are_read_within_the_limit(tmp_path, header, codec):
+    def packed(name, body, kind="text/html", cut=None):
+        body = pa.Codec(codec, 1).compress(body, asbytes=True)[:cut]
+        return record(f"http://s.test/{name}", body, f"Content-Type: {kind}", f"Content-Encoding: {header}")
+
+    pages = packed("", b"<img src=a alt=boat>") + packed("bomb", bytes(1 << 25)) + packed("cut", PAGE, cut=-9)
+    (tmp_path / "a.warc").write_bytes(pages + packed("a", png(40), "image/png"))
+    bomb, cut, picture = read(tmp_path / "a.warc")
+    assert (picture.content, picture.texts) == (png(40), (("alt", "boat"),))
+    assert "over the limit" in bomb.error
+    assert "damaged" in cut.error
+
+
+def test_a_placeholder_on_every_page_takes_linear_time(tmp_path):
+    pages = (record(f"http://s.test/{n}", b"<img src=a alt=x>", "Content-Type: text/html") for n in range(1500))
+    picture = record("http://s.test/a", png(40), "Content-Type: image/png")
+    (tmp_path / "a.warc").write_bytes(picture.join(pages))
+    start = time.process_time()
+    assert len(read(tmp_path / "a.warc")) == 1499
+    assert time.process_time() - start < 4
 
 
 def test_a_real_crawl(data):
