@@ -17,8 +17,7 @@ from searchannot.sources import ours
 from searchannot.sources.fields import Columns, clipped, has_words, option_for
 from searchannot.sources.item import MOST_RECORD_BYTES, NOT_UTF8, Description, Item, merged, read_file
 from searchannot.sources.ours import OUR_CAPTIONS as OUR_CAPTIONS
-from searchannot.sources.photos.embedded import embedded_metadata
-from searchannot.sources.photos.metadata import PhotoMetadata
+from searchannot.sources.photos import photo_texts
 
 _log = logging.getLogger(__name__)
 EXPORTED = Description(passed_over=(f"the exported .txt captions (they are {ours.ANNOTATIONS})",))
@@ -161,17 +160,5 @@ class Sidecars(SidecarNames):
             else:
                 descriptions.append(read_sidecar(file, partial(read_file, file), self._columns))
         if photo:
-            descriptions += _photo_metadata(path, content, packets)
+            descriptions.append(photo_texts(content, path, packets))
         return merged(descriptions).item(key, Location(path), content)
-
-
-def _photo_metadata(path: Path, content: bytes, sidecars: list[Path]) -> list[Description]:
-    metadata, failures = embedded_metadata(content, path), []
-    for sidecar in sidecars:
-        from searchannot.sources.photos.xmp import Packet
-
-        try:
-            metadata += PhotoMetadata.of_xmp(Packet.read(sidecar))
-        except ValueError as error:
-            failures.append(_ignored(sidecar, error))
-    return [Description(metadata.texts()), *failures] if metadata else failures

@@ -3,10 +3,12 @@
 import json
 import shutil
 import subprocess
+import sys
 import tarfile
+from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree
 from PIL import Image
@@ -17,8 +19,9 @@ from searchannot.outputs import xmp_keywords
 from searchannot.outputs.captions import export_captions
 from searchannot.outputs.xmp_sidecars import export_xmp
 from searchannot.sources import Source
-from searchannot.sources.photos.metadata import PhotoMetadata
-from searchannot.sources.photos.xmp import Packet
+from searchannot.sources.photos.embedded import Embedded
+from searchannot.sources.photos.keywords import PhotoKeywords
+from searchannot.sources.photos.xmp import LISTS, Packet
 
 FIELDS = ("Subject", "TagsList", "HierarchicalSubject")
 #: As in docs/photo-archives.md
@@ -41,6 +44,24 @@ def exiftool():
 
 
 @pytest.fixture
+def tags(exiftool):
+    """What ExifTool finds in a file's XMP."""
+    return lambda path: json.loads(exiftool("-json", "-struct", "-n", "-XMP:all", "--XMPToolkit", path))[0]
+
+
+@pytest.fixture
+def edit(exiftool):
+    return lambda path, *changes: exiftool("-m", "-overwrite_original", *changes, path)
+
+
+@pytest.fixture
+def old(tmp_path):
+    """A folder of photos, to each of which release 0.2.0 exported "dog". Only theirs.jpg had a sidecar."""
+    shutil.unpack_archive(Path(__file__).with_name("sidecars-0.2.0.zip"), tmp_path / "old")
+    return tmp_path / "old"
+
+
+@pytest.fixture
 def photo(tmp_path):
     (tmp_path / "photos").mkdir()
     Image.new("RGB", (40, 30), "red").save(tmp_path / "photos/a.jpg")
@@ -55,22 +76,17 @@ def actions(changes):
     return [change.action for change in changes]
 
 
+def export(photo, *texts, **options):
+    """Return the action taken, and the sidecar."""
+    [change] = export_xmp(annotated(photo, *texts), **options)
+    return change.action, photo.with_name(f"{photo.name}.xmp")
+
+
 def texts(path):
     return {text.content for item in Source.at(path, Columns()) for text in item.texts}
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "gif"])
-def test_embedded_metadata_is_what_exiftool_wrote(exiftool, tmp_path, suffix):
-    Image.new("RGB", (40, 30)).save(path := tmp_path / f"a.{suffix}")
-    iptc = ["-IPTC:Keywords=Ærø", "-IPTC:Caption-Abstract=A bay"] if suffix in ("jpg", "png", "tif") else []
-    exiftool("-XMP:Subject=a, b", "-XMP:TagsList=Pets/猫", "-XMP:Title=Dawn", *iptc, path)
-    assert texts(path) == {"a, b", "猫", "Dawn"} | ({"Ærø", "A bay"} if iptc else set())
-
-
-def test_merge_repeat_embed_and_undo(exiftool, photo):
-    def tags(path):
-        return json.loads(exiftool("-json", "-XMP:all", path))[0]
-
+def test_merge_repeat_embed_and_undo(exiftool, tags, photo):
     exiftool("-overwrite_original", "-IPTC:Keywords=Ann", "-XMP-dc:Relation=album 7", photo)
     (sidecar := photo.with_name("a.jpg.xmp")).write_text(SIDECAR)
     picture, before, rows = photo.read_bytes(), tags(sidecar), annotated(photo, "<b>&é", "paris", "AC/DC")
@@ -106,17 +122,153 @@ def test_a_new_export_replaces_ours_and_undo_removes_our_file(photo):
     assert list(photo.parent.iterdir()) == [photo]
 
 
-def test_keywords_embedded_without_their_marks_stay_ours():
-    xmp_keywords.merge(packet := Packet(), ["cat"], PhotoMetadata())
-    assert xmp_keywords.merge(packet, ["cat"], PhotoMetadata(tags=(("cat",),))) == ["cat"]
+def test_a_new_sidecar_holds_all_of_the_pictures_xmp(tags, edit, photo):
+    region = "-XMP-mwg-rs:RegionInfo={RegionList=[{Name=Ann,Type=Face,Area={X=0.5,Y=0.5,W=0.1,H=0.2}}]}"
+    edit(
+        photo, "-XMP:Rating=5", "-XMP:Label=Red", "-XMP:Title=Dawn", "-XMP:Title-de=Morgen", "-XMP:Subject=Ann", region
+    )
+    embedded, sidecar = tags(photo), export(photo, "dog")[1]
+    seeded = tags(sidecar)
+    assert {name for name in embedded if seeded[name] != embedded[name]} == {"SourceFile", "Subject"}
+    assert (seeded["Subject"], export(photo, "dog")[0]) == (["Ann", "dog"], "unchanged")
+    assert (export(photo, undo=True)[0], sidecar.exists()) == ("removed", False)
 
 
-def test_what_the_owner_deletes_stays_deleted_and_what_they_file_is_theirs():
-    xmp_keywords.merge(packet := Packet(), ["cat", "dog"], PhotoMetadata())
-    packet.remove("dc:subject", ["cat"])
+def test_a_new_sidecar_holds_iptc_and_exif_as_exiftool_converts_them(tags, edit, photo):
+    iptc = "-IPTC:ObjectName=Düne", "-IPTC:By-line=Ann", "-IPTC:City=Århus", "-IPTC:Caption-Abstract=Two\nlines"
+    place = "-GPSLatitude=47.5125", "-GPSLatitudeRef=S", "-GPSLongitude=15.25", "-GPSLongitudeRef=E"
+    time = "-DateTimeOriginal=2020:01:02 03:04:05", "-OffsetTimeOriginal=+01:00"
+    edit(photo, *iptc, *place, *time, "-EXIF:Rating=4", "-EXIF:Copyright=© Ann")
+    expected = {"Title": "Düne", "Creator": ["Ann"], "City": "Århus", "Description": "Two\nlines", "Rating": 4}
+    expected |= {"GPSLatitude": -47.5125, "GPSLongitude": 15.25, "Rights": "© Ann"}
+    expected |= {"DateTimeOriginal": "2020:01:02 03:04:05+01:00"}
+    seeded = tags(export(photo, "dog")[1])
+    assert {name: seeded.get(name) for name in expected} == expected
+
+
+def test_darktables_history_is_not_applied_twice(photo):
+    xmp = SIDECAR.replace('xmp:Rating="4"', 'xmp:Rating="4" xmlns:dt="http://darktable.sf.net/" dt:history_end="9"')
+    Image.new("RGB", (40, 30)).save(photo, xmp=xmp.encode())
+    written = export(photo, "dog")[1].read_text("utf-8")
+    assert ('Rating="4"' in written, "history_end" in written, "darktable|format" in written) == (True, False, False)
+
+
+def test_a_sidecar_follows_its_picture_until_someone_edits_it(tags, edit, photo):
+    edit(photo, "-XMP:Rating=5", "-XMP:Title=Dawn", "-XMP:Subject=Ann")
+    export(photo, "dog")
+    edit(photo, "-XMP:Rating=3", "-XMP:Title=Dusk", "-XMP:Subject=Bob")
+    assert texts(photo) == {"Dusk", "Bob"}
+    sidecar = export(photo, "dog")[1]
+    assert tags(sidecar).items() >= {"Rating": 3, "Title": "Dusk"}.items()
+    edit(sidecar, "-XMP:Rating=1", "-XMP:Title=")
+    edit(photo, "-XMP:Subject+=Cy")
+    export(photo, "sun")
+    assert (tags(sidecar)["Rating"], "Title" in tags(sidecar), texts(photo)) == (1, False, {"Bob", "Cy"})
+    assert export(photo, undo=True)[0] == "updated"
+    assert (tags(sidecar)["Rating"], tags(sidecar)["Subject"]) == (1, ["Bob", "Cy"])
+
+
+@pytest.mark.parametrize("edits", [(), ("-XMP:Rating=2", "-XMP:Subject+=mine", "-XMP:TagsList-=Ann")])
+def test_a_sidecar_of_the_last_release_is_repaired_around_later_edits(tags, edit, old, edits):
+    if edits:
+        edit(old / "rated.jpg.xmp", *edits)
+    action, sidecar = export(old / "rated.jpg", "dog")
+    expected = {"Rating": 2 if edits else 5, "Label": "Red", "Title": "Dawn", "Description": "A heron", "Rights": "CC0"}
+    assert (action, {name: tags(sidecar)[name] for name in expected}) == ("updated", expected)
+    assert set(tags(sidecar)["HierarchicalSubject"]) == {"places|Graz", "dog", "mine" if edits else "Ann"}
+    edit(sidecar, "-XMP:Title=")
+    assert export(old / "rated.jpg", "dog")[0] == "unchanged"
+
+
+def test_an_owners_sidecar_is_not_filled_from_the_picture(tags, old):
+    assert "Description" not in tags(export(old / "theirs.jpg", "sun")[1])
+
+
+@pytest.mark.parametrize(("name", "keywords"), [("garbled.jpg", {"Düne", "sand"}), ("lossy.jpg", {"kuře"})])
+def test_keywords_that_the_last_release_garbled_are_mended(old, name, keywords):
+    assert texts(old / name) == keywords
+    packet = Packet.read(export(old / name, "dog")[1])
+    assert [set(packet[each]) for each in LISTS] == [keywords | {"dog"}] * 3
+
+
+def test_a_sidecar_of_the_last_release_can_be_undone(old):
+    assert [export(old / name, undo=True)[0] for name in ("rated.jpg", "theirs.jpg")] == ["removed", "updated"]
+    assert Packet.read(old / "theirs.jpg.xmp")["dc:subject"] == ["Graz", "Ann"]
+
+
+@pytest.mark.parametrize("field", FIELDS)
+def test_what_is_deleted_from_any_list_stays_deleted_until_it_is_added_again(tags, edit, photo, field):
+    edit(photo, "-XMP:Subject=Ann", "-XMP:Subject=Bob")
+    sidecar = export(photo, "cat", "dog")[1]
+    edit(sidecar, f"-XMP:{field}-=cat", f"-XMP:{field}-=Ann")
+    for _ in range(2):
+        assert texts(photo) == {"Bob"}
+        export(photo, "cat", "dog", "ann", "sun")
+        assert [Packet.read(sidecar)[name] for name in LISTS] == [["Bob", "dog", "sun"]] * 3
+    edit(sidecar, f"-XMP:{field}+=cat")
+    export(photo, "cat")
+    assert (texts(photo), set(tags(sidecar)[field])) == ({"Bob", "cat"}, {"Bob", "cat"})
+
+
+def test_deleting_every_tag_in_immich_deletes_them(edit, photo):
+    edit(photo, "-XMP:Subject=Ann")
+    edit(export(photo, "cat")[1], "-XMP:TagsList=")
+    assert (texts(photo), Packet.read(export(photo, "cat", "sun")[1])["dc:subject"]) == (set(), ["sun"])
+
+
+@pytest.mark.parametrize("field", ["Subject", "TagsList"])
+def test_a_keyword_deleted_before_the_first_export_stays_deleted(tags, edit, photo, field):
+    edit(photo, "-IPTC:Keywords=Ann", "-IPTC:Keywords=Bob")
+    edit(photo.with_name("a.jpg.xmp"), f"-XMP:{field}=Bob")
+    assert texts(photo) == {"Bob"}
+    written = tags(export(photo, "dog")[1])
+    assert ([written[field] for field in FIELDS], texts(photo)) == ([["Bob", "dog"]] * 3, {"Bob"})
+
+
+def test_a_sidecar_with_only_a_rating_deletes_nothing(edit, photo):
+    edit(photo, "-XMP:Subject=Ann", "-XMP:Title=Dawn")
+    edit(photo.with_name("a.jpg.xmp"), "-XMP:Rating=2")
+    assert texts(photo) == {"Ann", "Dawn"}
+
+
+def test_a_nested_keyword_stays_nested_and_its_levels_stay_ours(tags, edit, photo):
+    sidecar = export(photo, "blume", "Pflanzen|Blume")[1]
+    assert [tags(sidecar)[field] for field in FIELDS] == [["Blume"], ["Pflanzen/Blume"], ["Pflanzen|Blume"]]
+    edit(sidecar, "-XMP:Subject+=Pflanzen")  # As darktable does
+    assert texts(photo) == set()
+    assert tags(export(photo, "dog")[1])["Subject"] == ["dog"]
+
+
+def test_the_owners_keyword_survives_being_a_level_of_ours(edit, photo):
+    edit(photo, "-XMP:Subject=Pflanzen")
+    assert [export(photo, "Pflanzen|Blume")[0] for _ in range(2)] == ["created", "unchanged"]
+    assert texts(photo) == {"Pflanzen"}
+
+
+def test_what_the_owner_files_is_theirs():
+    packet = xmp_keywords.merge(Packet(), ["cat", "dog"], Embedded())
     packet.add("digiKam:TagsList", ["Pets/dog"])
-    assert xmp_keywords.merge(packet, ["cat", "dog", "sun"], PhotoMetadata()) == ["sun"]
-    assert (packet["dc:subject"], PhotoMetadata.of_xmp(packet).texts()) == (["dog", "sun"], (("keywords", "dog"),))
+    packet = xmp_keywords.merge(packet, ["sun"], Embedded())
+    assert (packet["dc:subject"], PhotoKeywords(Embedded(), [packet]).words()) == (["dog", "sun"], ["dog"])
+
+
+def test_a_killed_exports_files_are_cleared(photo):
+    names = [".a.jpg.xmp.0123abcd.partial", ".searchannot.0123abcd.partial", ".film.mp4.0123abcd.partial"]
+    for name in names:
+        photo.with_name(name).touch()
+    export(photo, "dog", preview=True)
+    assert len(list(photo.parent.glob("*.partial"))) == 3
+    export(photo, "dog")
+    assert [path.name for path in photo.parent.glob("*.partial")] == names[2:]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Whole paths are limited too")
+@pytest.mark.parametrize(("length", "ending"), [(247, ".jpg.xmp"), (251, ".xmp")])
+def test_the_longest_names_get_sidecars(photo, length, ending):
+    photo = photo.rename(photo.with_stem("a" * length))
+    [change] = export_xmp(annotated(photo, "dog"))
+    assert (change.action, change.file.name) == ("created", photo.stem + ending)
+    assert export(photo, undo=True)[0] == "removed"
 
 
 _WORDS = st.lists(
@@ -124,21 +276,21 @@ _WORDS = st.lists(
 )
 
 
-@given(_WORDS, _WORDS, _WORDS, _WORDS, _WORDS)
-def test_merging_is_repeatable_and_undoable(flat, tag_list, hierarchy, embedded, ours):
-    packet, elsewhere = Packet(), PhotoMetadata(tuple((word,) for word in embedded))
-    for name, values in {"dc:subject": flat, "digiKam:TagsList": tag_list, "lr:hierarchicalSubject": hierarchy}.items():
+@settings(max_examples=200)
+@given(st.tuples(_WORDS, _WORDS, _WORDS), _WORDS, _WORDS)
+def test_merging_loses_nothing_and_is_repeatable_and_undoable(lists, embedded, ours):
+    packet, picture = Packet(b'<RDF xmlns="http://www.w3.org/1999/02/22-rdf-syntax-ns#"/>'), Embedded()
+    picture.packet.add("dc:subject", embedded)
+    for name, values in zip(LISTS, lists, strict=True):
         packet.add(name, values)
     original = xmp_keywords.keyword_state(packet)
-    owners = set((PhotoMetadata.of_xmp(packet) + elsewhere).texts())
-    xmp_keywords.merge(packet, [*ours, "\0new"], elsewhere)
-    once = xmp_keywords.keyword_state(packet := Packet(bytes(packet)))
-    assert "new" in packet["dc:subject"]
-    assert ("keywords", "new") not in set((PhotoMetadata.of_xmp(packet) + elsewhere).texts()) | owners
-    xmp_keywords.merge(packet, [*ours, "\0new"], elsewhere)
+    packet = Packet(bytes(xmp_keywords.merge(packet, [*ours, "\0new"], picture)))
+    once = xmp_keywords.keyword_state(packet)
+    assert all({*values, "new"} <= set(packet[name]) for name, values in zip(LISTS, lists, strict=True))
+    assert "new" not in PhotoKeywords(picture, [packet]).words()
+    packet = xmp_keywords.merge(packet, [*ours, "\0new"], picture)
     assert xmp_keywords.keyword_state(packet) == once
-    xmp_keywords.undo(packet)
-    assert xmp_keywords.keyword_state(packet) == original
+    assert xmp_keywords.keyword_state(xmp_keywords.undo(packet, picture)) == original
 
 
 @pytest.mark.parametrize("content", ["", "<a", "<a/>", '<!DOCTYPE x [<!ENTITY e "e">]>' + SIDECAR.partition("?>")[2]])

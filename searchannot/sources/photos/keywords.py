@@ -1,0 +1,132 @@
+"""Work out which of a photo's keywords are its owner's, which are searchannot's, and which have been deleted.
+
+XMP has three lists of keywords, and each photo manager edits only some of them. So an export records what each
+list holds, and a keyword that has since left any of them has been deleted.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from searchannot.sources.photos.embedded import Embedded
+from searchannot.sources.photos.xmp import DIGIKAM, FLAT, HIERARCHIES, LIGHTROOM, LISTS, Packet, storable
+
+#: A keyword, after those above it in its hierarchy.
+Tag = tuple[str, ...]
+#: Our keywords are listed in a standard property, which ExifTool can embed along with them.
+MARKS, MARK = "dc:relation", "searchannot:keyword:"
+#: As `list=entry`: the owner's entries that an export found in a list, and those that it put there.
+FOUND, COPIED = "searchannot:Found", "searchannot:Copied"
+DELETED = "searchannot:Deleted"
+#: Release 0.2.0 wrote only MARKS and COPIED.
+VERSION = "searchannot:Version"
+_BOOKKEEPING = ("darktable", "_Digikam_Internal_Tags_")
+
+
+def tag_of(text: str, separator: str = "|") -> Tag:
+    return tuple(filter(None, map(storable, text.split(separator))))
+
+
+def entry_of(tag: Tag, name: str) -> str:
+    """Return a tag as the list `name` spells it."""
+    return HIERARCHIES[name].join(tag) if name in HIERARCHIES else tag[-1]
+
+
+def folded(tag: Tag) -> Tag:
+    return tuple(level.casefold() for level in tag)
+
+
+def levels_of(tags: Iterable[Tag]) -> set[str]:
+    return {level for tag in tags for level in folded(tag)}
+
+
+def marked(packet: Packet) -> list[Tag]:
+    return [tag for mark in packet[MARKS] if mark.startswith(MARK) and (tag := tag_of(mark.removeprefix(MARK)))]
+
+
+def recorded(packet: Packet, record: str, name: str) -> list[str]:
+    """Return the entries of the list `name` that are in FOUND or COPIED."""
+    return [line.removeprefix(f"{name}=") for line in packet[record] if line.startswith(f"{name}=")]
+
+
+class PhotoKeywords:
+    """The keywords of a picture and its sidecars, out of which the entries that 0.2.0 garbled are taken.
+
+    A `shared` sidecar may be another file's too, so what it lacks has not been deleted.
+    """
+
+    def __init__(self, picture: Embedded, sidecars: Sequence[Packet], shared: Sequence[Packet] = ()) -> None:
+        for sidecar in (*sidecars, *shared):
+            _drop_garbled(sidecar, picture.garbled)
+        everywhere = [*sidecars, *shared, picture.packet]
+        self.ours = [tag for packet in everywhere for tag in marked(packet)]
+        # digiKam's separator also occurs within keywords. The other lists show that "AC/DC" is one.
+        barred = [entry for packet in everywhere for name in (FLAT, LIGHTROOM) for entry in packet[name]]
+        barred += [
+            entry for packet in sidecars for record in (FOUND, COPIED) for entry in recorded(packet, record, LIGHTROOM)
+        ]
+        self._by_path = {"/".join(tag): tag for tag in (*map(tag_of, barred), *self.ours)}
+        # A sidecar that nobody has edited only repeats the picture as it was.
+        every = self._tags_in([packet for packet in everywhere if not packet.is_sealed()])
+        self.deleted = _distinct(tag for sidecar in sidecars for tag in self._deleted_in(sidecar, picture, every))
+        foreign = set(map(folded, self.ours + self.deleted))
+        self.owners = [tag for tag in every if folded(tag) not in foreign and tag[0] not in _BOOKKEEPING]
+
+    def words(self) -> list[str]:
+        """Return the last level of each of the owner's tags, less those that are only categories of others."""
+        categories = levels_of(tag[:-1] for tag in self.owners) - {tag[-1].casefold() for tag in self.owners if tag[1:]}
+        return list(dict.fromkeys(tag[-1] for tag in self.owners if tag[-1].casefold() not in categories))
+
+    def listed(self, packet: Packet, name: str) -> list[Tag]:
+        return self._parsed(packet[name], name)
+
+    def _parsed(self, entries: list[str], name: str) -> list[Tag]:
+        if name == DIGIKAM:
+            entries = ["|".join(self._by_path.get(storable(entry)) or entry.split("/")) for entry in entries]
+        return list(filter(None, map(tag_of, entries)))
+
+    def _tags_in(self, packets: list[Packet]) -> list[Tag]:
+        """The flat list repeats the levels of nested tags, which must not become tags at the top."""
+        tags = [tag for packet in packets for name in (LIGHTROOM, DIGIKAM) for tag in self.listed(packet, name)]
+        flat = []
+        for packet in packets:
+            owners = recorded(packet, FOUND, FLAT) + recorded(packet, COPIED, FLAT)
+            ours = levels_of(marked(packet)) - levels_of(map(tag_of, owners))
+            flat += [tag for tag in self.listed(packet, FLAT) if tag[1:] or tag[0].casefold() not in ours]
+        gone = [tag_of(entry) for packet in packets for entry in packet[DELETED]]
+        repeated = levels_of(tag for tag in tags + flat + gone if tag[1:] and tag not in self.ours)
+        return _distinct(tags + [tag for tag in flat if tag[1:] or tag[0].casefold() not in repeated])
+
+    def _deleted_in(self, sidecar: Packet, picture: Embedded, every: list[Tag]) -> list[Tag]:
+        ours, is_current = marked(sidecar), VERSION in sidecar
+        # Without a record, the sidecar is taken to have begun as a copy of the picture's keywords.
+        embedded = [] if is_current else self._tags_in([picture.packet])
+        embedded = [tag for tag in embedded if tag not in self.ours and not (ours and tag[-1] in picture.missed)]
+        deleted, added = list(filter(None, map(tag_of, sidecar[DELETED]))), set[Tag]()
+        for name in LISTS:
+            expected = ours + self._parsed(recorded(sidecar, FOUND, name) + recorded(sidecar, COPIED, name), name)
+            now = {_key(tag, name) for tag in self.listed(sidecar, name)}
+            added |= now - {_key(tag, name) for tag in expected}
+            if name in sidecar or (name == FLAT and "darktable:xmp_version" in sidecar):
+                # Some programs keep only nested tags in Lightroom's list.
+                expected += [tag for tag in embedded if name != LIGHTROOM or tag[1:]]
+            lost = {_key(tag, name) for tag in expected} - now
+            deleted += [tag for tag in every + expected if _key(tag, name) in lost]
+        return [tag for tag in deleted if not (is_current and folded(tag) in added)]
+
+
+def _key(tag: Tag, name: str) -> Tag:
+    """Return what the list `name` can tell of a tag."""
+    return folded(tag[-1:] if name == FLAT else tag)
+
+
+def _distinct(tags: Iterable[Tag]) -> list[Tag]:
+    spellings: dict[Tag, Tag] = {}
+    for tag in tags:
+        spellings.setdefault(folded(tag), tag)
+    return list(spellings.values())
+
+
+def _drop_garbled(sidecar: Packet, garbled: set[str]) -> None:
+    for name in LISTS if garbled else ():
+        wrong = [entry for entry in recorded(sidecar, COPIED, name) if entry in garbled]
+        sidecar.remove(name, wrong)
+        sidecar.remove(COPIED, [f"{name}={entry}" for entry in wrong])
