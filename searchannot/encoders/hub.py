@@ -74,35 +74,37 @@ class Snapshot:
         return path
 
     def _find(self, *names: str) -> Path:
-        if not self.revision:
-            found = [Path(self.model, name) for name in names if Path(self.model, name).is_file()]
-        else:
-            found = [path for name in names if (path := _in_cache(self.model, self.revision, name))]
-            found = found or [path for name in names if (path := self._download(name))]
-            self.revision = found[0].parent.name if found else self.revision
-        if not found:
-            raise EncoderError(f"The model {self.model} lacks {' or '.join(names)}. {_OTHER_WAYS}")
-        return found[0]
+        if self.revision:
+            held = (_in_cache(self.model, self.revision, name) for name in names)
+            path = next(filter(None, held), None) or self._download(*names)
+            self.revision = path.parent.name
+            return path
+        for path in (Path(self.model, name) for name in names):
+            if path.is_file():
+                return path
+        raise EncoderError(f"The model folder {self.model} lacks {' or '.join(names)}. {_OTHER_WAYS}")
 
     def _mended(self, path: Path) -> Path:
         _log.warning("%s is damaged, so it is downloaded again.", path)
-        return self._download(path.name, again=True) or path
+        return self._download(path.name, again=True)
 
-    def _download(self, name: str, *, again: bool = False) -> Path | None:
-        """Return None if the model has no such file."""
-        try:
-            folder = writable(Path(constants.HF_HUB_CACHE), "HF_HOME")
-            _log.info("Downloading %s of %s from the Hugging Face hub", name, self.model)
-            return Path(
-                hub.hf_hub_download(self.model, name, revision=self.revision, cache_dir=folder, force_download=again)
-            )
-        except Exception as error:  # The hub's client raises its own errors, its transport's and OSError.
-            if isinstance(error, errors.EntryNotFoundError) and not isinstance(error, errors.LocalEntryNotFoundError):
-                return None
-            reason = str(error).partition("\n")[0].rstrip(".")
-            raise EncoderError(
-                f"Cannot get {name} of the model {self.model} at revision {self.revision}: {reason}. {_OTHER_WAYS}"
-            ) from error
+    def _download(self, *names: str, again: bool = False) -> Path:
+        """Return the first that can be had. A mirror gives one error for a missing file and a lost connection."""
+        wanted, folder = " or ".join(names), writable(Path(constants.HF_HUB_CACHE), "HF_HOME")
+        _log.info("Downloading %s of %s from the Hugging Face hub", wanted, self.model)
+        for name in names:
+            try:
+                return Path(
+                    hub.hf_hub_download(
+                        self.model, name, revision=self.revision, cache_dir=folder, force_download=again
+                    )
+                )
+            except Exception as error:  # The hub's client raises its own errors, its transport's and OSError.
+                failure = error
+        reason = str(failure).partition("\n")[0].rstrip(".")
+        raise EncoderError(
+            f"Cannot get {wanted} of the model {self.model} at revision {self.revision}: {reason}. {_OTHER_WAYS}"
+        ) from failure
 
 
 def _is_folder(model: str) -> bool:

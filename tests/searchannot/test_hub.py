@@ -2,13 +2,15 @@
 
 import hashlib
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+import huggingface_hub
 import pytest
 
 from searchannot import EncoderError
-from searchannot.encoders import hub, load_encoder
+from searchannot.encoders import load_encoder
 from searchannot.settings import load_settings, preset_names
 from tests.checkpoints import write_siglip
 
@@ -28,7 +30,7 @@ def remote(tmp_path, monkeypatch):
             state.asked.append(name)
             commit = state.main if revision == "main" else revision
             if commit not in commits or not (commits[commit] / name).exists():
-                return self.reply(404, b"", {"X-Error-Code": f"{'Entry' if commit in commits else 'Revision'}NotFound"})
+                return self.reply(404, b"", {})  # As a mirror does, without the hub's own codes.
             content = (commits[commit] / name).read_bytes()
             as_git = hashlib.sha1(f"blob {len(content)}\0".encode() + content)
             digest = (as_git if name.endswith(".json") else hashlib.sha256(content)).hexdigest()
@@ -45,16 +47,17 @@ def remote(tmp_path, monkeypatch):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(
+            huggingface_hub, "hf_hub_download", partial(huggingface_hub.hf_hub_download, endpoint=address)
+        )
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setattr("searchannot.caches._user_cache", lambda: tmp_path / "cache")
         for name, value in {
-            "ENDPOINT": address,
-            "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
             "HF_HUB_CACHE": str(state.cache),
             "HF_HUB_OFFLINE": False,
             "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
         }.items():
-            monkeypatch.setattr(hub.constants, name, value)
+            monkeypatch.setattr(huggingface_hub.constants, name, value)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield state
         server.shutdown()
