@@ -26,6 +26,7 @@ from searchannot.encoders import load_encoder
 from searchannot.encoding import encode_items
 from searchannot.evaluation.keywords import key_of, read_truth
 from searchannot.indexing.threads import core_count
+from searchannot.pictures import load_picture
 from searchannot.settings import load_settings
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns
@@ -34,6 +35,11 @@ _SECONDS, _ROUNDS, _BATCH = 3, 3, 16
 _CRAWL = 30_000
 _PROCESSORS = {"default": "SiglipImageProcessorPil", "fast": "BitImageProcessorPil"}
 _SMALLER = {"default": 192, "fast": 196}
+_SIDES = {
+    "default": (128, 144, 160, 224, 320, 448),
+    "multilingual": (128, 144, 160, 224),
+    "fast": (56, 84, 112, 126, 154, 448),
+}
 
 
 def flickr(sets, part):
@@ -148,6 +154,30 @@ def fitting(sets):
     table(f"A build of {len(items):,}", ["", "seconds", "× encoding"], ((n, round(t), t / encoding) for n, t in times))
 
 
+def sides(sets):
+    """Show how much of a model survives at each side, including those that a new collection refuses."""
+    items = list(islice(flickr(sets, "reference"), 100))
+
+    def vectors(encoder):
+        return np.array([encoder.encode(load_picture(item.content, encoder.input_side)) for item in items])
+
+    def nearest(own):
+        return map(set, np.argsort(-own @ own.T)[:, 1:6])
+
+    def rows():
+        for preset, others in _SIDES.items():
+            published = load_encoder(settings := load_settings(preset).encoder)
+            tower, full = published.text_tower, vectors(published)
+            captions = tower and tower.read([item.texts[0][1] for item in items])
+            for side in others:
+                own = vectors(load_encoder(settings.model_copy(update={"side": side}), published.identity))
+                shared = np.mean([len(a & b) / 5 for a, b in zip(nearest(own), nearest(full), strict=True)])
+                matched = np.mean((own @ captions.T).argmax(axis=1) == np.arange(len(own))) if tower else ""
+                yield preset, side, np.mean(np.sum(own * full, axis=1)), shared, matched
+
+    table("100 photos of Flickr8k", ["preset", "side", "cosine", "of 5 nearest", "own caption first"], rows())
+
+
 def precisions_and_recalls(sets, folder, encoder):
     """Of each query's first five words, of shape (queries, 2)."""
     truths, scores = read_truth(sets.data / "flickr8k/truth.jsonl"), []
@@ -201,5 +231,6 @@ if __name__ == "__main__":
         "li2006": li2006,
         "fitting": fitting,
         "quality": quality,
+        "sides": sides,
     }
     run(__doc__, sections)
