@@ -12,8 +12,8 @@ import numpy as np
 from bench.sets import HEADINGS, figures, run
 from bench.tables import table
 from searchannot.annotation.feedback import Strengths, strengths_for
+from searchannot.annotation.queries import Query
 from searchannot.evaluation.keywords import Truth, evaluate_annotations
-from searchannot.inputs import Query
 
 PRESETS, SHOWN, LEFT_OUT = ("cheng2004", "default"), 20, 300
 MARKS_ALONE = Strengths(towards=0, away=0, reweighting=0, nearer=1)
@@ -21,7 +21,7 @@ RULES = {"half of the keywords": 0.5, "any keyword": 1e-9}
 
 
 def marks_for(collection, query, truth, share=0.5):
-    catalogue, marks = collection.curation.catalogue, {"relevant": [], "irrelevant": []}
+    catalogue, marks = collection.catalogue, {"relevant": [], "irrelevant": []}
     for neighbour in collection.search(query, top=SHOWN).neighbours:
         theirs = Truth.of(catalogue.listing(catalogue.row_of(neighbour.id)).texts)
         marks["relevant" if len(theirs.words & truth.words) >= share * len(truth.words) else "irrelevant"].append(
@@ -64,7 +64,7 @@ def constants(sets):
 
     def rows(preset):
         collection = sets.collection("corel5k", preset)
-        catalogue, best = collection.curation.catalogue, strengths_for(collection.settings.encoder.model)
+        catalogue, best = collection.catalogue, strengths_for(collection.settings.encoder.model)
         chosen = np.random.default_rng(0).choice(len(collection), LEFT_OUT, replace=False).tolist()
         queries, truths = list(map(catalogue.query, chosen)), [Truth.of(catalogue.listing(r).texts) for r in chosen]
         marks = [marks_for(collection, *pair) for pair in zip(queries, truths, strict=True)]

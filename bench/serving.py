@@ -21,7 +21,7 @@ import numpy as np
 import searchannot
 from bench.processes import ask, command, seconds, serving
 from bench.tables import table
-from searchannot.inputs import Stored
+from searchannot.annotation.queries import Stored
 
 QUERIES, CLIENTS, ADDED, PERIODS = 200, 32, 2000, 6
 
@@ -112,7 +112,7 @@ def main():
         folder = shutil.copytree(arguments.collection, Path(scratch, "collection"), copy_function=os.link, ignore=own)
         collection, vectors = searchannot.Collection(folder), np.load(arguments.queries)[:QUERIES].astype(np.float32)
         rows = np.random.default_rng(0).choice(np.flatnonzero(~collection.store.segments.removed), QUERIES)
-        names = [collection.curation.catalogue.listing(row).id for row in rows.tolist()]
+        names = [collection.catalogue.listing(row).id for row in rows.tolist()]
         ways = {
             "vector": [(vector, {"vector": vector.tolist()}) for vector in vectors],
             "id": [(Stored(name), {"id": name}) for name in names],

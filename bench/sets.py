@@ -1,7 +1,6 @@
 """Build, refit and score collections of the evaluation sets, keeping them in a work folder."""
 
 import argparse
-import copy
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,14 +9,13 @@ import numpy as np
 
 import searchannot
 from bench.encoder_cache import RememberingEncoder
-from searchannot.annotation.assembly import assemble
 from searchannot.encoding import encode_items
 from searchannot.evaluation.keywords import evaluate_annotations, key_of, read_truth
+from searchannot.fitting.fit import fit_model
 from searchannot.results import Annotation, Keyword
 from searchannot.settings import load_settings
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns
-from searchannot.store.fitting import fit_model
 
 SETS = ("corel5k", "flickr8k")
 HEADINGS = ["image P", "image R", "image F1", "word P", "word R", "word F1", "words"]
@@ -26,11 +24,6 @@ HEADINGS = ["image P", "image R", "image F1", "word P", "word R", "word F1", "wo
 def figures(evaluation, top=5):
     s = evaluation.scores[top - 1]
     return [s.image_precision, s.image_recall, s.image_f1, s.word_precision, s.word_recall, s.word_f1, s.words_recalled]
-
-
-def changed(settings, **sections):
-    parts = {name: getattr(settings, name).model_copy(update=values) for name, values in sections.items()}
-    return settings.model_copy(update=parts)
 
 
 class Sets:
@@ -57,14 +50,19 @@ class Sets:
         return np.array([e.vector for e in encoded]), [truth[key_of(e.item.key)] for e in encoded]
 
 
+def reopened(collection, settings=None, **model):
+    """The same collection, in memory, with other settings or other parts of its model."""
+    store = collection.store
+    manifest = store.manifest.model_copy(update={"settings": settings or store.settings})
+    store = replace(store, manifest=manifest, model=replace(store.model, **model))
+    return searchannot.Collection.of_store(store, encoder=collection.encoder)
+
+
 def refitted(collection, settings):
     """The same collection, in memory, with its model fitted again under other settings."""
-    store, other = collection.store, copy.copy(collection)
-    tower = collection.encoder.text_tower if settings.mining.text_tower else None
-    other.store = replace(store, model=fit_model(store.segments, store.model.vocabulary, settings, tower, store.model))
-    other.settings = settings
-    other._annotator, other._retriever = assemble(store.segments, other.store.model, settings)
-    return other
+    store, tower = reopened(collection, settings).store, collection.encoder.text_tower
+    model = fit_model(store, tower if settings.mining.text_tower else None, store.model)
+    return searchannot.Collection.of_store(replace(store, model=model), encoder=collection.encoder)
 
 
 def score_lists(lists, truths):

@@ -1,90 +1,115 @@
 """A collection, open for annotating, searching and curating."""
 
 import copy
-import hashlib
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 import numpy as np
 
-from searchannot.annotation.annotator import Request
-from searchannot.annotation.assembly import assemble
-from searchannot.annotation.explaining import explain
-from searchannot.annotation.finding import find
-from searchannot.annotation.held_out import HeldOut
-from searchannot.annotation.pipeline import Pipeline
-from searchannot.annotation.retrieval import IndexRetriever
-from searchannot.annotation.searching import search_vector
-from searchannot.curation.snapshot import Curation
-from searchannot.curation.verdicts import LONGEST_KEYWORD
+from searchannot.annotation.annotator import Annotator
+from searchannot.annotation.catalogue import Catalogue
+from searchannot.annotation.description import describe, list_concepts
+from searchannot.annotation.explain import explain
+from searchannot.annotation.queries import Picture, Query, Stored, items_of, one_item
+from searchannot.annotation.retrievers import CollectionRetriever
+from searchannot.annotation.search import find, search
 from searchannot.encoders import Encoder, load_encoder
 from searchannot.encoding import encode_items
 from searchannot.errors import CollectionError, PictureError, SettingsError
+from searchannot.files import PathLike, user_folder
+from searchannot.hashing import hash_of
+from searchannot.indexing.plan import Plan
 from searchannot.indexing.threads import one_blas_thread
 from searchannot.indexing.tuning import Tuner, within_budget
-from searchannot.inputs import Picture, Query, Stored, items_of, one_item
-from searchannot.mining.vocabulary import Tokeniser
-from searchannot.mining.word_lists import WordList
-from searchannot.options import Options, Words, check_options, read_words
+from searchannot.maintenance.decide import save_decision
+from searchannot.options import Options, settled
 from searchannot.results import Annotation, Concept, Decisions, Explanation, Hit, SearchResult
+from searchannot.settings import Settings, load_settings
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
-from searchannot.store.description import describe, list_concepts
-from searchannot.store.manifest import Manifest
+from searchannot.store import upgrade
+from searchannot.store.decisions import LONGEST_KEYWORD
+from searchannot.store.opening import open_empty, open_store, refreshed
 from searchannot.store.store import Store
+from searchannot.workers import in_tasks
 
 Subject = Picture | Stored | Query
+_BATCH = 256
 
 
 class Collection:
     """The collection in a folder, as it is when opened. Only its own `decide` changes it. Threads may share one.
+
+    Without a folder it has no pictures, so keywords come from the built-in vocabulary alone. `config` is then the
+    preset or settings file, and decisions are saved in the user's data folder.
 
     `model` names another folder or hub name for the same model, as on a machine where the
     original's path does not exist. `encoder` replaces the model altogether.
     """
 
     def __init__(
-        self, folder: str | os.PathLike[str], *, model: str | None = None, encoder: Encoder | None = None
+        self,
+        folder: PathLike | None = None,
+        *,
+        config: PathLike | None = None,
+        model: str | None = None,
+        encoder: Encoder | None = None,
     ) -> None:
-        self.store = store = Store.open(Path(folder))
-        self.settings, self.curation = store.manifest.settings, Curation.open(store)
-        self.model, self.own_encoder, self._deciding = model, encoder, threading.Lock()
-        self._annotator, self._retriever = assemble(store.segments, store.model, self.settings)
-        self._held_out = cache(partial(HeldOut.of, store))
-        self._fit = cache(Tuner(store.segments.index, self._retriever.excluded).fit)
+        if folder is None:
+            store = open_empty(user_folder(), load_settings(os.fspath(config or "default")))
+        elif config is None:
+            store = open_store(Path(folder))
+        else:
+            raise SettingsError("A collection has its own settings, so give either a collection or a config.")
+        self._set_up(store, model, encoder)
+
+    def _set_up(self, store: Store, model: str | None, encoder: Encoder | None) -> None:
+        self.catalogue, self.model, self.own_encoder = Catalogue(store), model, encoder
+        self._deciding, self._plans = threading.Lock(), dict[float, Plan]()
 
     @classmethod
-    def of(cls, collection: str | os.PathLike[str]) -> "Collection":
-        """A folder's collection, or the one that is given open."""
+    def of(cls, collection: PathLike | None) -> "Collection":
+        """Return a folder's collection, the one that is given open, or for None the empty one."""
         return collection if isinstance(collection, Collection) else cls(collection)
 
+    @classmethod
+    def of_store(cls, store: Store, model: str | None = None, encoder: Encoder | None = None) -> Self:
+        (collection := cls.__new__(cls))._set_up(store, model, encoder)
+        return collection
+
     def __fspath__(self) -> str:
-        """So it can be given wherever a collection's folder is wanted."""
+        """Return the folder, so that an open collection can be given wherever that is wanted."""
         return str(self.store.root)
 
     def __len__(self) -> int:
-        return len(self.curation.catalogue)
+        return len(self.catalogue)
+
+    @property
+    def store(self) -> Store:
+        return self.catalogue.store
+
+    @property
+    def settings(self) -> Settings:
+        return self.store.settings
 
     @property
     def state(self) -> str:
-        """It changes whenever results could: with the manifest, and with the decisions."""
-        log = self.curation.log
-        return hashlib.sha256(f"{self.store.manifest.model_dump_json()} {log.size} {log.crc}".encode()).hexdigest()[:32]
+        """A hash that changes whenever results could: with the manifest, and with the decisions."""
+        return hash_of(bytes(self.store.manifest), self.store.decisions.total)
 
     def refreshed(self) -> Self:
-        """The collection as it is now, after what other processes have built, removed and decided."""
-        if Manifest.read(self.store.root) != self.store.manifest:
-            other = type(self)(self.store.root, model=self.model, encoder=self.own_encoder)
-            if "encoder" in vars(self) and other.store.manifest.encoder == self.store.manifest.encoder:
-                other.encoder = self.encoder
-            return other
-        other = copy.copy(self)
-        other.curation = self.curation.caught_up()
+        """Return the collection as it is now, after what other processes have built, removed and decided."""
+        other, store = copy.copy(self), refreshed(self.store)
+        if store.manifest != self.store.manifest:
+            other._plans = {}
+        if store.manifest.encoder != self.store.manifest.encoder:
+            vars(other).pop("encoder", None)
+        other.catalogue = self.catalogue.at(store)
         return other
 
     def query(self, picture: Subject) -> Query:
@@ -92,38 +117,42 @@ class Collection:
         if isinstance(picture, Query):
             return picture
         if isinstance(picture, Stored):
-            return replace(self.curation.catalogue.query(self.curation.catalogue.row_of(picture.id)), id=picture.id)
-        [encoded] = encode_items([item := one_item(picture, self.store)], self.encoder)
+            return replace(self.catalogue.queries(np.array([self.catalogue.row_of(picture.id)]))[0], id=picture.id)
+        [encoded] = encode_items([item := one_item(picture, self.store)], self.encoder, self.store.identify)
         if encoded.vector is None:
-            raise PictureError(
-                f"Cannot read {item.location.file if item.location else 'the picture'}: {encoded.item.error}."
-            )
-        query = Query.of(encoded)
-        size = len(item.content) if isinstance(item.content, bytes) else None
-        return replace(query, content=item.content, size=size) if item.vector is None else query
+            name = item.location.file if item.location else "the picture"
+            raise PictureError(f"Cannot read {name}: {encoded.item.error}.")
+        return replace(Query.of(encoded, self.store), content=item.content if item.vector is None else None)
 
     def annotate(self, picture: Subject, **options: Unpack[Options]) -> Annotation:
-        """Keywords for one picture: a path, a file's bytes, a PIL image, an RGB array, or `Stored(id)`.
+        """Give keywords to one picture: a path, a file's bytes, a PIL image, an RGB array, or `Stored(id)`.
 
         A collection of vectors made elsewhere takes one vector instead.
         Raises PictureError if the picture is unreadable.
         """
-        pipeline, query = self.pipeline(options), self.query(picture)
+        annotator, query = self.annotator(options), self.query(picture)
         with one_blas_thread():
-            keywords, analysis = pipeline.annotate(query)
-        return Annotation(query.id, keywords, query.location, analysis.pages)
+            return next(annotator.annotate([query])).annotation
 
     def annotate_all(
         self, inputs: Picture | Iterable[Picture], *, columns: Columns = Columns(), **options: Unpack[Options]
     ) -> Iterator[Annotation]:
         """Stream one annotation for each picture, in order. A path may be any source.
 
-        An unreadable picture gives an annotation with an `error`. One in memory has its place as its id.
+        An unreadable picture gives an annotation with an `error`. One in memory has its position as its id.
         """
-        return self.annotate_items(items_of(inputs, columns, self.store), **options)
+        return self.annotate_items(items_of(inputs, columns, self.store), self.annotator(options))
 
-    def annotate_items(self, items: Iterable[Item], **options: Unpack[Options]) -> Iterator[Annotation]:
-        return self.pipeline(options).annotate_all(encode_items(items, self.encoder))
+    def annotate_items(self, items: Iterable[Item], annotator: Annotator) -> Iterator[Annotation]:
+        store = annotator.catalogue.store
+        for batch in in_tasks(encode_items(items, self.encoder, store.identify), 1 / _BATCH):
+            with one_blas_thread():
+                queries = [Query.of(encoded, store) for encoded in batch if not encoded.item.error]
+                annotations = iter([outcome.annotation for outcome in annotator.annotate(queries)])
+            for item in (encoded.item for encoded in batch):
+                yield (
+                    Annotation(item.key, location=item.location, error=item.error) if item.error else next(annotations)
+                )
 
     def search(
         self,
@@ -132,23 +161,23 @@ class Collection:
         top: int = 10,
         io_budget: int | None = None,
         recall: float | None = None,
-        relevant: Sequence[str] = (),
-        irrelevant: Sequence[str] = (),
+        relevant: Sequence[str] | None = (),
+        irrelevant: Sequence[str] | None = (),
     ) -> SearchResult:
-        """The pictures most like this one, with or without text, and the clusters that their texts form."""
-        pipeline = self._pipeline(
-            {"top": top, "io_budget": io_budget, "recall": recall, "relevant": relevant, "irrelevant": irrelevant}
+        """Return the pictures most like this one, with or without text, and the clusters that their texts form."""
+        options = settled(
+            Options(top=top, io_budget=io_budget, recall=recall, relevant=relevant, irrelevant=irrelevant)
         )
-        query, index = self.query(picture), replace(pipeline.index, excluded=self.store.segments.removed)
-        annotator = replace(pipeline, index=index).annotator(query if query.stored else None)
+        query, catalogue, removed = self.query(picture), self.catalogue, self.store.segments.removed
+        retriever = CollectionRetriever(catalogue, self._plan(options), removed, "own" if query.stored else "none")
         settle = not (io_budget or relevant or irrelevant)
-        return search_vector(pipeline.curation.catalogue, annotator, query.vector, top, settle=settle)
+        return search(Annotator.of(catalogue, options, retriever), query, top, settle=settle)
 
     def explain(self, picture: Subject, *, neighbours: int = 20, **options: Unpack[Options]) -> Explanation:
-        """What `annotate` gives, with the reason for each keyword, the nearest `neighbours` and their clusters."""
-        pipeline, query = self._pipeline(options), self.query(picture)
+        """Return what `annotate` does, with each keyword's reason, the nearest `neighbours` and their clusters."""
+        annotator, query = self._annotator(settled(options)), self.query(picture)
         with one_blas_thread():
-            return explain(pipeline, query, neighbours)
+            return explain(annotator, query, neighbours)
 
     def decide(
         self,
@@ -164,70 +193,82 @@ class Collection:
         With `confirm`, the picture joins the collection, and its accepted keywords help later queries.
         False takes it out again.
         """
-        query, language = self.query(picture), self.settings.mining.language
+        query, language = self.query(picture), self.store.language
         with self._deciding:
-            self.curation = self.curation.after(
-                query, lambda old: old.amended(language, accept=accept, reject=reject, undo=undo, confirm=confirm)
+            store = save_decision(
+                self.store,
+                query,
+                lambda old: old.amended(language, accept=accept, reject=reject, undo=undo, confirm=confirm),
             )
-            return self.curation.decisions_on(query)
+            self.catalogue = self.catalogue.at(store)
+            return self.catalogue.decisions_on(query.identity)
 
     def decisions(self, picture: Subject) -> Decisions:
-        """What has been decided about a picture so far."""
-        return self.curation.decisions_on(self.query(picture))
+        """Return what has been decided about a picture so far."""
+        return self.catalogue.decisions_on(self.query(picture).identity)
+
+    def decided(self, annotations: Iterable[Annotation]) -> Iterator[Annotation]:
+        """Apply the decisions as they now stand to annotations that were written earlier."""
+        standing, language = self.store.decisions.standing, self.store.language
+        for batch in in_tasks(annotations, 1 / _BATCH):
+            nameless = [row for row in batch if standing and not (row.identity or row.error)]
+            found = iter(upgrade.identities_of(nameless, self.store, lambda content: self.query(content).vector))
+            for row in batch:
+                identity = bytes.fromhex(row.identity or "") or (b"" if row.error else next(found, b""))
+                if decision := standing.get(identity):
+                    yield replace(row, identity=identity.hex(), keywords=decision.applied_to(row.keywords, language))
+                else:
+                    yield row
+
+    def has_lost(self, annotation: Annotation) -> bool:
+        """Return whether an annotation is of a picture that has since been removed or withdrawn."""
+        return self.catalogue.has_lost(annotation.id) or self.store.is_removed(bytes.fromhex(annotation.identity or ""))
 
     def find(self, keyword: str, *, top: int = 50) -> list[Hit]:
-        """The pictures that have a keyword from a curator, from their text and from mining: `top` of each at most."""
-        check_options({"top": top})
+        """Return the pictures that have a keyword from a curator, in their text or by mining: `top` of each at most."""
+        settled({"top": top})
         if not 0 < len(keyword := " ".join(keyword.split())) <= LONGEST_KEYWORD:
             raise SettingsError(f"Give a keyword of 1 to {LONGEST_KEYWORD} characters to find.")
         with one_blas_thread():
-            return find(self._pipeline({}), keyword, top)
+            return find(self._annotator({}), keyword, top) if len(self) else []
 
     def concepts(self) -> list[Concept]:
-        """The groups of keywords that P2 spreads votes through, the most used first."""
+        """Return the groups of keywords that P2 spreads votes through, the most used first."""
         return list_concepts(self.store.model)
 
     def info(self) -> dict[str, Any]:
-        """What the collection holds and what was fitted to it, as `searchannot info --json` prints it."""
-        return describe(self.store) | {"images": len(self), "confirmed": len(self.curation.catalogue.tail)}
+        """Return what the collection holds and what was fitted to it, as `searchannot info --json` prints it."""
+        if not len(self):
+            raise CollectionError("There is no collection to describe. Give its folder.")
+        return describe(self.store) | {"images": len(self), "confirmed": len(self.catalogue.confirmed)}
 
     @cached_property
     def encoder(self) -> Encoder:
-        settings = self.settings.encoder.model_copy(update={"model": self.model or self.settings.encoder.model})
-        encoder = self.own_encoder or load_encoder(settings, self.store.manifest.encoder)
+        settings = self.settings.encoder.with_model(self.model) if self.model else self.settings.encoder
+        encoder = self.own_encoder or load_encoder(settings, self.store.manifest.encoder or None)
         self.store.check_encoder(encoder)
         return encoder
 
-    def pipeline(self, options: Options) -> Pipeline:
-        """What the calls above and the batch jobs annotate with."""
-        pipeline = self._pipeline(options)
-        if not (pipeline.curation.catalogue.segments_have_text or pipeline.curation.catalogue.tail):
+    def annotator(self, options: Options, *, unseen: bool = False) -> Annotator:
+        """Return the pipeline, set up for these options. With `unseen`, any query's near-copies are left out."""
+        if not (self.store.size.with_text or self.catalogue.confirmed):
             raise CollectionError(
                 f"No picture in {self.store.root} has text, so there is nothing to mine keywords from. "
                 "Add pictures with captions, in a .txt or .json beside each or in a manifest."
             )
-        return pipeline
+        return self._annotator(settled(options), unseen=unseen)
 
-    def _pipeline(self, options: Options) -> Pipeline:
-        check_options(options)
-        curation, retriever = self.curation, self._retriever_for(options.get("io_budget"), options.get("recall"))
-        if curation.catalogue.tail and not curation.catalogue.segments_have_text:
-            retriever = replace(retriever, excluded=np.ones(curation.catalogue.tail_start, bool))
+    def _annotator(self, options: Options, *, unseen: bool = False) -> Annotator:
+        retriever = CollectionRetriever.of(catalogue := self.catalogue, self._plan(options))
+        return Annotator.of(catalogue, options, replace(retriever, leaves_out="any" if unseen else "own"))
 
-        def word_list(words: Words | None) -> WordList | None:
-            if words is None:
-                return None
-            vocabulary = (curation.tail or self.store.model).vocabulary
-            return WordList.of(read_words(words), Tokeniser(self.settings.mining.language, vocabulary))
-
-        only, never = word_list(options.get("vocabulary")), word_list(options.get("exclude"))
-        request = Request(options.get("top"), options.get("min_score") or 0.0, only, never)
-        return Pipeline(self._annotator, retriever, curation, self._held_out, options, request)
-
-    def _retriever_for(self, io_budget: int | None, recall: float | None) -> IndexRetriever:
-        plan = self._retriever.plan
-        if io_budget:
-            plan = within_budget(self.store.segments.index, plan, io_budget)
-        elif recall and recall != self.settings.index.recall:
-            plan = self._fit(self.settings.neighbours.most, recall, self.settings.index.fixed_share).plan
-        return replace(self._retriever, plan=plan)
+    def _plan(self, options: Options) -> Plan:
+        plan, segments, index = self.store.model.tuning.search.plan, self.store.segments, self.settings.index
+        if segments and (budget := options.get("io_budget")):
+            return within_budget(segments.index, plan, budget)
+        if not segments or (recall := options.get("recall") or index.recall) == index.recall:
+            return plan
+        if recall not in self._plans:
+            tuner = Tuner(segments.index, self.catalogue.not_minable)
+            self._plans[recall] = tuner.fit(self.settings.neighbours.most, recall, index.fixed_share).plan
+        return self._plans[recall]

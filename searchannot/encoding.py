@@ -1,100 +1,142 @@
-"""Decode and encode a stream of items on all cores, keeping their order."""
+"""Decode and encode a stream of items, on this machine's cores or on other workers, keeping their order."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import repeat
+from functools import lru_cache, partial
+from itertools import chain
 
 from PIL import Image
 
-from searchannot.encoders import BatchEncoder, Encoder
+from searchannot.encoders import BatchEncoder, Encoder, has_weights, load_encoder
 from searchannot.encoders.external import check_input
-from searchannot.errors import PictureError
+from searchannot.errors import EncoderError, PictureError, SettingsError
+from searchannot.hashing import digest_of
 from searchannot.indexing.arrays import Floats
 from searchannot.indexing.threads import ordered_map
 from searchannot.pictures import load_picture
+from searchannot.pictures.identity import identity_of
+from searchannot.settings import EncoderSettings
 from searchannot.sources.item import Item
+from searchannot.workers import Workers, in_tasks
 
+# A task holds at most this many pictures or vectors, and about this many bytes.
+_TASK_PICTURES, _TASK_VECTORS, _TASK_BYTES = 32, 256, 32 << 20
 # Handing a task to a thread costs a good part of what a classic feature does, so quick items share a task.
-_TASK_SECONDS, _TASK_ITEMS, _TASK_BYTES = 0.02, 32, 32 << 20
+_THREAD_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
 class Encoded:
-    """An item without its content. It has no vector if it failed, or if none was needed."""
+    """An item on its way through the encoder. It has no vector afterwards if it failed, or if none was needed."""
 
     item: Item
-    #: Of the file's bytes, so equal only for exact copies.
-    digest: bytes = b""
+    #: Empty for pixels in memory, which only their vector can identify.
+    identity: bytes = b""
     vector: Floats | None = None
+    is_needed: bool = True
 
 
-_Job = tuple[Item, bytes, bool]
+def item_identity(item: Item) -> bytes:
+    """Return the identity of an item's file, or of its vector if it was made elsewhere."""
+    if item.vector is not None:
+        return digest_of(item.vector.tobytes())
+    return identity_of(item.content) if isinstance(item.content, bytes) and not item.error else b""
 
 
-def digest_of(item: Item) -> bytes:
-    content = item.content if item.vector is None else item.vector.tobytes()
-    return hashlib.sha256(content).digest()[:16] if isinstance(content, bytes) else b""
+def vector_identity(vector: Floats) -> bytes:
+    """Return the identity of a picture that has no file: a digest of its vector, as a collection stores it."""
+    return digest_of(vector.astype("<f2").tobytes())
+
+
+def task_share(item: Item) -> float:
+    """Return how much of a worker's task an item fills."""
+    size = len(item.content) if isinstance(item.content, bytes) else _TASK_BYTES
+    return max(size / _TASK_BYTES, 1 / (_TASK_PICTURES if size else _TASK_VECTORS))
 
 
 def encode_items(
-    items: Iterable[Item], encoder: Encoder, is_known: Callable[[bytes], bool] = lambda digest: False
+    items: Iterable[Item], encoder: Encoder, identify: Callable[[Item], bytes] = item_identity
 ) -> Iterator[Encoded]:
-    """Encode each item, except those whose digest `is_known`, which is asked on the caller's thread.
+    """Encode each item on this machine's threads. One that carries a vector keeps it, if it is the encoder's kind."""
+    return encode_here((Encoded(item, identify(item)) for item in items), encoder)
 
-    An item that carries a vector keeps it. Raises EncoderError if such a vector is not the encoder's kind.
-    """
+
+def encode_here(stream: Iterable[Encoded], encoder: Encoder) -> Iterator[Encoded]:
+    """Give a vector to each that needs one, on threads, and let go of its content."""
     batched = encoder if isinstance(encoder, BatchEncoder) and encoder.batch_size > 1 else None
-    seconds_each = _TASK_SECONDS
+    seconds_each = _THREAD_SECONDS
 
-    def is_full(task: list[_Job]) -> bool:
+    def share(encoded: Encoded) -> float:
+        own = task_share(encoded.item)
         if batched:
-            return len(task) == batched.batch_size
-        return len(task) == _TASK_ITEMS or len(task) * seconds_each >= _TASK_SECONDS
+            return max(own if own > 1 / _TASK_PICTURES else 0, 1 / batched.batch_size)
+        return max(own, min(seconds_each / _THREAD_SECONDS, 1))
 
-    def encode(task: list[_Job]) -> list[Encoded]:
+    def encode(task: list[Encoded]) -> list[Encoded]:
         nonlocal seconds_each
         if batched:
             return _encode_batch(batched, task)
         start = time.thread_time()
-        results = [_encode(encoder, encoder.encode, *job) for job in task]
-        if encoded := sum(result.vector is not None for result in results):
-            seconds_each = (time.thread_time() - start) / encoded
+        results = [_encode(encoder, encoder.encode, encoded) for encoded in task]
+        if count := sum(result.vector is not None for result in results):
+            seconds_each = (time.thread_time() - start) / count
         return results
 
-    def tasks() -> Iterator[list[_Job]]:
-        task: list[_Job] = []
-        size = 0
-        for item in items:
-            task.append((item, digest := digest_of(item), is_known(digest)))
-            size += len(item.content) if isinstance(item.content, bytes) else _TASK_BYTES
-            if is_full(task) or size >= _TASK_BYTES:
-                yield task
-                # A large file takes several places in the queue, which bounds the bytes that wait there.
-                yield from repeat([], size // _TASK_BYTES - 1)
-                task, size = [], 0
-        yield task
-
-    return (encoded for task in ordered_map(encode, tasks()) for encoded in task)
+    # A large file takes several turns in the queue, which bounds the bytes that wait there.
+    padded = ([task, *[[]] * int(task_share(task[-1].item) - 1)] for task in in_tasks(stream, share))
+    return chain.from_iterable(ordered_map(encode, chain.from_iterable(padded)))
 
 
-def _encode_batch(encoder: BatchEncoder, task: list[_Job]) -> list[Encoded]:
-    results = [_encode(encoder, encoder.prepare, *job) for job in task]
+def is_portable(workers: Workers, settings: EncoderSettings, *, own_encoder: bool) -> bool:
+    """Return whether to encode in other processes. On one machine, threads share a model and spread it well."""
+    if workers.scheduler and own_encoder:
+        raise SettingsError("An encoder of your own cannot be sent to a cluster. Leave out the scheduler.")
+    return bool(workers.scheduler) or (not own_encoder and not has_weights(settings.model))
+
+
+def encode_on(
+    stream: Iterable[Encoded], workers: Workers, settings: EncoderSettings, identity: str
+) -> Iterator[Encoded]:
+    """Do what `encode_here` does, in other processes. Only the pictures that need a vector are sent."""
+
+    def message(task: list[Encoded]) -> list[Item]:
+        wanted = (e.item for e in task if e.is_needed and not e.item.error)
+        return [Item("", None, item.content, original_size=item.original_size) for item in wanted]
+
+    tasks = ((task, message(task)) for task in in_tasks(stream, lambda encoded: task_share(encoded.item)))
+    for task, results in workers.map(partial(_encode_message, settings, identity), tasks):
+        remaining = iter(results)
+        for encoded in task:
+            vector, error = next(remaining) if encoded.is_needed and not encoded.item.error else (None, None)
+            yield Encoded(replace(encoded.item, error=error) if error else encoded.item, encoded.identity, vector)
+
+
+_loaded = lru_cache(1)(load_encoder)
+
+
+def _encode_message(
+    settings: EncoderSettings, identity: str, items: list[Item]
+) -> list[tuple[Floats | None, str | None]]:
+    if (encoder := _loaded(settings, identity)).identity != identity:
+        raise EncoderError(f"A worker has another version of {settings.model}: {encoder.identity}, not {identity}.")
+    return [(encoded.vector, encoded.item.error) for encoded in encode_here(map(Encoded, items), encoder)]
+
+
+def _encode_batch(encoder: BatchEncoder, task: list[Encoded]) -> list[Encoded]:
+    results = [_encode(encoder, encoder.prepare, encoded) for encoded in task]
     prepared = [result.vector for result in results if result.vector is not None]
     vectors = iter(encoder.encode_batch(prepared) if prepared else ())
     return [result if result.vector is None else replace(result, vector=next(vectors)) for result in results]
 
 
-def _encode(
-    encoder: Encoder, encode: Callable[[Image.Image], Floats], item: Item, digest: bytes, known: bool
-) -> Encoded:
-    vector, error = item.vector, item.error
+def _encode(encoder: Encoder, encode: Callable[[Image.Image], Floats], encoded: Encoded) -> Encoded:
+    item, vector, error = encoded.item, encoded.item.vector, encoded.item.error
     if not error:
         check_input(encoder.identity, item.key, None if vector is None else len(vector))
-    if vector is None and not (known or error):
+    if vector is None and encoded.is_needed and not error:
         try:
             vector = encode(load_picture(item.content, encoder.input_side, item.original_size))
         except PictureError as problem:
             error = str(problem)
-    return Encoded(replace(item, content=b"", error=error), digest, vector)
+    return Encoded(replace(item, content=b"", error=error), encoded.identity, vector)

@@ -8,17 +8,26 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
+from platformdirs import user_data_path
+
 PathLike = str | os.PathLike[str]
+# A scratch file's name must fit in 255 bytes, however long its file's is.
+_NAME_START = 50
 
 
 def paths_in(given: PathLike | Iterable[PathLike]) -> list[PathLike]:
     return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
+def user_folder() -> Path:
+    """Return the folder of the decisions that are made without a collection."""
+    return user_data_path("searchannot", appauthor=False)
+
+
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
-    """Yield a temporary name, and delete its file afterwards. If the process dies, `sweep_scratch` finds it."""
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    """Yield a temporary name, and delete its file afterwards. If the process dies, it is left as .NAME.*.partial."""
+    partial = path.with_name(f".{path.name[:_NAME_START]}.{secrets.token_hex(4)}.partial")
     try:
         yield partial
     finally:
@@ -27,7 +36,7 @@ def scratch_beside(path: Path) -> Iterator[Path]:
 
 def sweep_scratch(folder: Path, name: str) -> None:
     """Delete what dead processes left beside the file `name`. The caller must be its only writer."""
-    for partial in folder.glob(f".{glob.escape(name)}.????????.partial"):
+    for partial in folder.glob(f".{glob.escape(name[:_NAME_START])}.????????.partial"):
         partial.unlink(missing_ok=True)
 
 
@@ -67,5 +76,5 @@ def _relative_outside(path: str, start: str) -> str:
 
 
 def printable(name: str) -> str:
-    """A file name as valid Unicode: bytes that were not UTF-8 become escapes."""
+    """Return a file name as valid Unicode: bytes that were not UTF-8 become escapes."""
     return name if name.isascii() else name.encode(errors="backslashreplace").decode()

@@ -1,58 +1,83 @@
-"""What a caller can ask of annotation, and the word lists that it can pass."""
+"""What a caller can ask of annotation. The command line and the HTTP API make their options from this."""
 
 import csv
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypedDict
+from typing import Annotated, Any, NamedTuple, TypedDict
 
 from searchannot.errors import SettingsError
 
 #: The words themselves, or the path of a UTF-8 file with one on each line.
 Words = str | os.PathLike[str] | Iterable[str]
-_MOST = 100_000
-MOST_MARKS = 200
-_MOST_LIST_BYTES = 1 << 26
+_MOST_MARKS, _MOST_LIST_BYTES = 200, 1 << 26
+
+
+class About(NamedTuple):
+    """One option. Its `kind` is int, float, bool, `Words`, or list for ids."""
+
+    kind: object
+    metavar: str | None
+    help: str
+    #: The range of a number, or of a list's length.
+    lowest: float | None = None
+    highest: float | None = None
 
 
 class Options(TypedDict, total=False):
-    #: Keywords for each picture.
-    top: int | None
-    #: Leave out the keywords whose probability is lower.
-    min_score: float | None
-    #: Give only these keywords, in this spelling.
-    vocabulary: Words | None
-    #: Never give these keywords, or a phrase that contains one.
-    exclude: Words | None
-    #: The most index pages that a query may read.
-    io_budget: int | None
-    #: Or else the share of the true neighbours to find, if not the collection's own setting.
-    recall: float | None
-    #: λ and ω, in place of the collection's own.
-    similarity_cutoff: float | None
-    omega: float | None
-    #: Relevance feedback: the ids of neighbours that are like the picture in what matters, and of those that are not.
-    relevant: Sequence[str] | None
-    irrelevant: Sequence[str] | None
+    top: Annotated[
+        int | None, About(int, "N", "Give exactly so many keywords. Default: those that are likely.", 1, 100_000)
+    ]
+    min_score: Annotated[float | None, About(float, "P", "Leave out the keywords whose probability is lower.", 0, 1)]
+    vocabulary: Annotated[Words | None, About(Words, "FILE", "Give only the keywords in this list, in its spelling.")]
+    exclude: Annotated[Words | None, About(Words, "FILE", "Never give these keywords, or a phrase that has one.")]
+    own_words: Annotated[bool | None, About(bool, None, "Keep to the collection's own words.")]
+    io_budget: Annotated[
+        int | None, About(int, "PAGES", "The most 8 KB index pages that a query may read.", 1, 1 << 31)
+    ]
+    recall: Annotated[
+        float | None,
+        About(float, "R", "Or else, the share of the true neighbours to find. Default: the collection's own.", 0.01, 1),
+    ]
+    similarity_cutoff: Annotated[
+        float | None, About(float, "λ", "λ: mine the neighbours at least this similar, relative to the best.", 0.01, 1)
+    ]
+    omega: Annotated[float | None, About(float, "ω", "ω: the weight of P1 against P2.", 0, 1)]
+    relevant: Annotated[
+        Sequence[str] | None, About(list, "ID", "Feedback: neighbours that are like the picture.", 0, _MOST_MARKS)
+    ]
+    irrelevant: Annotated[Sequence[str] | None, About(list, "ID", "Feedback: neighbours that are not.", 0, _MOST_MARKS)]
 
 
-def check_options(options: Options) -> None:
-    if unknown := options.keys() - Options.__annotations__:
-        raise TypeError(f"Unknown option {min(unknown)}. The options are {', '.join(Options.__annotations__)}.")
-    limits = {"top": (1, _MOST), "io_budget": (1, 1 << 31), "min_score": (0, 1), "recall": (0.01, 1)}
-    limits |= {"similarity_cutoff": (0.01, 1), "omega": (0, 1)}
-    for name, value in options.items():
-        if name in limits and value is not None and not limits[name][0] <= value <= limits[name][1]:  # type: ignore[operator]
-            raise SettingsError(f"{name} must be from {limits[name][0]} to {limits[name][1]:,}, not {value}.")
+OPTIONS: dict[str, About] = {name: hint.__metadata__[0] for name, hint in Options.__annotations__.items()}
+
+
+def settled(options: Options) -> Options:
+    """Check the options. Return those that are set, in one order and with word lists read, so that they compare."""
+    if unknown := options.keys() - OPTIONS:
+        raise TypeError(f"Unknown option {min(unknown)}. The options are {', '.join(OPTIONS)}.")
     if options.get("io_budget") and options.get("recall"):
         raise SettingsError("Give a page budget or a recall to reach, not both.")
-    for marks in (options.get("relevant"), options.get("irrelevant")):
-        if isinstance(marks, str) or len(marks or ()) > MOST_MARKS:
-            raise SettingsError(f"relevant and irrelevant must each be a list of at most {MOST_MARKS} ids.")
+    return {name: _checked(name, value) for name, value in sorted(options.items()) if value is not None}  # type: ignore[return-value]
+
+
+def _checked(name: str, value: Any) -> object:
+    kind, _, _, lowest, highest = OPTIONS[name]
+    if kind is Words:
+        if not (words := tuple(read_words(value))) and name == "vocabulary":
+            raise SettingsError("The word list for `vocabulary` is empty, so no keyword could be given.")
+        return words
+    if kind is list:
+        if isinstance(value, str) or len(value) > _MOST_MARKS:
+            raise SettingsError(f"{name} must be a list of at most {_MOST_MARKS} ids.")
+        return tuple(value)
+    if highest and not lowest <= value <= highest:
+        raise SettingsError(f"{name} must be from {lowest} to {highest:,}, not {value}.")
+    return value
 
 
 def read_words(words: Words) -> list[str]:
-    """In a file, commas, semicolons and tabs separate words too, unless they are inside quotes."""
+    """Return a word list's entries. In a file, commas, semicolons and tabs separate them too, unless in quotes."""
     if not isinstance(words, str | os.PathLike):
         return [word.strip() for word in words if word.strip()]
     path = Path(words)
@@ -66,4 +91,6 @@ def read_words(words: Words) -> list[str]:
         found = read_words(cell for row in rows for cell in row)
     except (UnicodeDecodeError, csv.Error) as error:
         raise SettingsError(f"Cannot read the word list {path}: {error}. Save it as UTF-8 text.") from None
+    if not found:
+        raise SettingsError(f"The word list {path} is empty. Put one keyword on each line.")
     return found

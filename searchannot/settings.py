@@ -91,6 +91,12 @@ class Settings(_Section):
     mining: MiningSettings
     concepts: ConceptSettings
 
+    def changed(self, **sections: Mapping[str, Any]) -> "Settings":
+        """Return the settings with other values for some keys, given by section."""
+        return self.model_copy(
+            update={name: getattr(self, name).model_copy(update=keys) for name, keys in sections.items()}
+        )
+
 
 def preset_names() -> list[str]:
     return sorted(file.name.removesuffix(".toml") for file in _PRESETS.iterdir() if file.name.endswith(".toml"))

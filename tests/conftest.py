@@ -1,5 +1,6 @@
 import json
 import os
+import secrets
 import subprocess
 import sys
 from pathlib import Path
@@ -11,9 +12,17 @@ from hypothesis import settings
 
 import searchannot
 from searchannot.sample import write_sample
+from tests.checkpoints import tiny_dinov2, tiny_siglip  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_user_folder(tmp_path_factory, monkeypatch):
+    """Decisions that are made without a collection must not reach the user's own."""
+    for variable in ("XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(variable, str(tmp_path_factory.getbasetemp() / "users" / secrets.token_hex(4)))
 
 
 @pytest.fixture(scope="session")

@@ -4,16 +4,19 @@ The query moves towards the relevant ones and away from the others, as in Rocchi
 features each mean something alone, so they are also reweighted, as in Cheng and Chien's section 6.5.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from searchannot.annotation.retrieval import Neighbours, Retriever
-from searchannot.curation.catalogue import Catalogue
+from searchannot.annotation.catalogue import Catalogue
+from searchannot.annotation.queries import Query
+from searchannot.annotation.retrievers import Neighbours, Retriever
 from searchannot.encoders import FEATURES
+from searchannot.errors import SettingsError
 from searchannot.indexing.arrays import Floats, Ints
 from searchannot.mining.vocabulary import Texts
+from searchannot.options import Options
 
 #: The nearest so many are measured again, under the new weights.
 _RERANKED = 500
@@ -39,22 +42,36 @@ def strengths_for(model: str) -> Strengths:
     return FOR_FEATURES if model in FEATURES else FOR_EMBEDDINGS
 
 
+def with_feedback(retriever: Retriever, catalogue: Catalogue, options: Options) -> Retriever:
+    """Return the retriever, steered by any marks among the options."""
+    if not (options.get("relevant") or options.get("irrelevant")):
+        return retriever
+    relevant, irrelevant = (
+        np.unique(np.array([catalogue.row_of(name) for name in marks or ()], np.int64))
+        for marks in (options.get("relevant"), options.get("irrelevant"))
+    )
+    if len(both := np.intersect1d(relevant, irrelevant)):
+        raise SettingsError(f"{catalogue.id_of(int(both[0]))} cannot be both relevant and irrelevant.")
+    strengths = strengths_for(catalogue.store.settings.encoder.model)
+    return FeedbackRetriever(retriever, catalogue, relevant, irrelevant, strengths)
+
+
 @dataclass(frozen=True)
 class FeedbackRetriever:
-    """The relevant rows are always among the neighbours, and the irrelevant ones never."""
+    """A retriever for which the relevant rows are always among the neighbours, and the irrelevant ones never."""
 
-    base: Retriever[Floats]
+    base: Retriever
     catalogue: Catalogue
     relevant: Ints
     irrelevant: Ints
     strengths: Strengths
 
-    def retrieve(self, queries: Floats, most: int) -> Iterator[Neighbours]:
-        marked, pages = self.catalogue.vectors(np.concatenate([self.relevant, self.irrelevant]))
-        liked, disliked = np.split(marked, [len(self.relevant)])
-        moved = np.array([rocchio(query, liked, disliked, self.strengths) for query in queries], np.float32)
+    def retrieve(self, queries: Sequence[Query], most: int) -> Iterator[Neighbours]:
+        marked = np.concatenate([self.relevant, self.irrelevant])
+        liked, disliked = np.split(self.catalogue.vectors(marked), [len(self.relevant)])
+        moved = [replace(q, vector=rocchio(q.vector, liked, disliked, self.strengths)) for q in queries]
         for query, found in zip(moved, self.base.retrieve(moved, most + len(marked)), strict=True):
-            reranked = self._reranked(query, found, liked, disliked, pages)
+            reranked = self._reranked(query.vector, found, liked, disliked, self.catalogue.vector_pages(marked))
             yield reranked.only(np.arange(min(most, len(reranked.rows))))
 
     def texts(self, rows: Ints) -> tuple[Texts, int]:
@@ -72,23 +89,23 @@ class FeedbackRetriever:
         # The index's distances allow for what its codes lose, and the decoded offsets do not.
         distances[len(liked) :] += np.maximum(found.distances[unmarked[:_RERANKED]] - (around**2).sum(axis=1), 0)
         order = np.argsort(distances, kind="stable")
-        return Neighbours(
+        return replace(
+            found,
             rows=np.concatenate([np.concatenate([self.relevant, near])[order], found.rows[far]]),
             distances=np.maximum.accumulate(np.concatenate([distances[order], found.distances[far]])),
-            vector=query,
-            offsets=lambda places: gaps[order[places]],
+            offsets=lambda positions: gaps[order[positions]],
             pages=found.pages + pages,
         )
 
 
 def rocchio(query: Floats, liked: Floats, disliked: Floats, strengths: Strengths) -> Floats:
-    """The query counts as one more example on each side, so a single mark moves it less than twenty do."""
+    """Move a query. It counts as one more example on each side, so a single mark moves it less than twenty do."""
     pull, push = ((marked - query).sum(axis=0) / (len(marked) + 1) for marked in (liked, disliked))
-    return np.asarray(query + strengths.towards * pull - strengths.away * push)
+    return np.asarray(query + strengths.towards * pull - strengths.away * push, np.float32)
 
 
 def feature_weights(around: Floats, liked: Floats, disliked: Floats, exponent: float) -> Floats:
-    """High for the features in which the relevant pictures are near the query and the irrelevant ones far.
+    """Return weights that are high for the features in which the relevant pictures are near the query.
 
     All three are offsets from the query. The weights leave the mean squared distance of those `around` as it was.
     """

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from searchannot.annotation.parameters import Parameters
-from searchannot.annotation.retrieval import Neighbours
+from searchannot.annotation.retrievers import Neighbours
 from searchannot.mining.arrays import Floats, kernel
 from searchannot.settings import NeighbourSettings
+from searchannot.store.model import Parameters
 
 # Nearer than this share of the tenth neighbour's squared distance, a neighbour is a copy of the query.
 _COPY_SHARE = 0.2
@@ -27,7 +27,7 @@ def similarities(distances: Floats, scale: float) -> Floats:
 
 
 def cutoff_size(distances: Floats, scale: float, settings: NeighbourSettings) -> int:
-    """|Φ|: those at least λ times as similar as the best. A copy of the query does not set that bar."""
+    """Return |Φ|: those at least λ times as similar as the best. A copy of the query does not set that bar."""
     if not len(distances):
         return 0
     best = distances[distances.searchsorted(_COPY_SHARE * distances[:10][-1])]
@@ -36,7 +36,7 @@ def cutoff_size(distances: Floats, scale: float, settings: NeighbourSettings) ->
 
 
 def neighbour_weights(neighbours: Neighbours, size: int, parameters: Parameters, settings: NeighbourSettings) -> Floats:
-    """α for the first `size`, adding up to about 1. Ridge weights can be negative, and are 0 past the nearest 200."""
+    """Return α for the first `size`, adding up to about 1. Ridge weights can be negative, and are 0 past 200."""
     if settings.weights == "similarity" or neighbours.offsets is None:
         weights = similarities(neighbours.distances[:size], parameters.similarity_scale)
         return weights / float(weights.sum())
@@ -46,7 +46,7 @@ def neighbour_weights(neighbours: Neighbours, size: int, parameters: Parameters,
 
 
 def ridge_weights(offsets: Floats, sharpness: float, ridge: float) -> Floats:
-    """α = (K + ρI)⁻¹k under a Gaussian kernel, so that near-copies share one vote."""
+    """Return α = (K + ρI)⁻¹k under a Gaussian kernel, so that near-copies share one vote."""
     # One triangle is enough throughout. LAPACK's lower one is the upper one of the transpose.
     products = blas.ssyrk(2 * sharpness, offsets.T, trans=1, lower=1).T
     to_query = _to_exponents(products, math.log1p(ridge))

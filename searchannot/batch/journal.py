@@ -1,100 +1,105 @@
-"""An output that is written a chunk at a time in OUT.unfinished, so that a job can go on after any interruption.
+"""An unfinished output's rows, a chunk to a file in OUT.unfinished, so that a job can go on after any interruption.
 
-The file `rows` holds the chunks end to end. The file `journal` has a line for each, with its checksum and a
-fingerprint of all that it was made from. A chunk is used again only if both still hold, and so does every earlier one.
+A chunk is named by a hash of all that it was made from, so no run ever writes over another's work.
 """
 
 import json
+import re
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
 from searchannot.errors import OutputError
 
-_ROWS, _JOURNAL, _LOCK = "rows", "journal", "lock"
-Counts = dict[str, int]
+_LOCK, _JOINED = "lock", "rows"
+_CHUNK_NAME = re.compile("[0-9a-f]{32}")
 
 
 class Chunk(NamedTuple):
+    """The rows of one task."""
+
     content: bytes
-    counts: Counts
+    #: By the fields of a `JobReport`.
+    counts: dict[str, int]
+    #: The ids of the rows that have keywords, and of each that has an error, with that error.
+    annotated: list[str]
+    failures: list[tuple[str, str]]
 
 
+@dataclass(frozen=True)
 class Journal:
-    """Call `recall` for each task until it gives None, then `append` for the rest, and then `finish`."""
+    folder: Path
 
-    def __init__(self, rows: BinaryIO, lines: BinaryIO) -> None:
-        self._rows, self._lines = rows, lines
-        self.had_chunks = lines.seek(0, 2) > 0
-        self._ends = 0, 0
+    def names(self) -> set[str]:
+        return {path.name for path in self.folder.iterdir() if _CHUNK_NAME.fullmatch(path.name)}
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._ends[1]
-
-    def recall(self, fingerprint: str) -> Counts | None:
-        """The next chunk's counts, if an earlier run made it from the same."""
-        self._go_to_the_end()
-        with suppress(ValueError, TypeError):
-            line = self._lines.readline()
-            _, size, _, counts = json.loads(line)
-            if size < 1 << 31 and line == _line(fingerprint, Chunk(self._rows.read(size), counts)):
-                self._ends = self._rows.tell(), self._lines.tell()
-                return dict(counts)
+    def get(self, name: str) -> Chunk | None:
+        """Return a chunk, unless it is missing, cut off or damaged."""
+        with suppress(FileNotFoundError):
+            stored = (self.folder / name).read_bytes()
+            if stored[:4] == zlib.crc32(stored[4:]).to_bytes(4) and len(stored) > 4:
+                facts, _, content = stored[4:].partition(b"\n")
+                return Chunk(content, *json.loads(facts))
         return None
 
-    def append(self, fingerprint: str, chunk: Chunk) -> None:
-        self._go_to_the_end()
-        for file, content in ((self._rows, chunk.content), (self._lines, _line(fingerprint, chunk))):
-            file.write(content)
-            file.truncate()
-            file.flush()
-        self._ends = self._rows.tell(), self._lines.tell()
+    def put(self, name: str, chunk: Chunk) -> None:
+        stored = b"%b\n%b" % (json.dumps(chunk[1:]).encode(), chunk.content)
+        (self.folder / name).write_bytes(zlib.crc32(stored).to_bytes(4) + stored)
 
-    def finish(self) -> Path:
-        """The file of all the chunks."""
-        self._rows.truncate(self._ends[0])
-        self._rows.close()
-        return Path(self._rows.name)
+    def joined(self, header: bytes, names: Sequence[str]) -> Path:
+        """Write these chunks end to end after the header, and return the file."""
+        with (self.folder / _JOINED).open("wb") as file:
+            file.write(header)
+            for name in names:
+                if not (chunk := self.get(name)):
+                    raise OutputError(f"{self.folder / name} has been damaged. Run the same command again.")
+                file.write(chunk.content)
+        return self.folder / _JOINED
 
-    def _go_to_the_end(self) -> None:
-        self._rows.seek(self._ends[0])
-        self._lines.seek(self._ends[1])
+    def count_unused(self, used: Sequence[str]) -> int:
+        """Return the number of pictures that other chunks have keywords for, and the `used` ones do not."""
+        unused = {name for chunk in map(self.get, self.names() - set(used)) if chunk for name in chunk.annotated}
+        for chunk in map(self.get, used if unused else ()):
+            unused.difference_update(chunk.annotated if chunk else ())
+        return len(unused)
+
+    def clear(self) -> None:
+        for name in self.names():
+            (self.folder / name).unlink()
 
 
 @contextmanager
 def journal_for(output: Path) -> Iterator[Journal]:
-    """The folder is removed when the block ends well, or before there was anything worth keeping."""
+    """Lock an output's journal. Its folder is removed afterwards if no chunk is left in it."""
     folder = output.with_name(f"{output.name}.unfinished")
-    if folder.exists() and not (folder.is_dir() and all(map(_is_ours, folder.iterdir()))):
-        raise OutputError(f"{folder} is in the way, and is not an unfinished output. Move it, or choose another name.")
     with room_for(output):
+        if folder.exists() and not (folder.is_dir() and all(map(_is_ours, folder.iterdir()))):
+            raise OutputError(
+                f"{folder} is in the way, and is not an unfinished output. Move it, or choose another name."
+            )
         folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / _LOCK).acquire(blocking=False)
     except Timeout:
         raise OutputError(f"Another process is writing {output}. Wait for it to end, or choose another name.") from None
-    with lock:
-        for name in (_ROWS, _JOURNAL):
-            (folder / name).touch()
-        try:
-            with (folder / _ROWS).open("r+b") as rows, (folder / _JOURNAL).open("r+b") as lines:
-                yield Journal(rows, lines)
-        except BaseException:
-            if (folder / _JOURNAL).stat().st_size:
-                raise
+    journal = Journal(folder)
+    try:
+        with lock:
+            yield journal
+    finally:
+        if not journal.names():
             shutil.rmtree(folder, ignore_errors=True)
-            raise
-    shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
 def room_for(output: Path) -> Iterator[None]:
+    """Explain a write that fails in the block."""
     try:
         yield
     except OSError as error:
@@ -104,9 +109,5 @@ def room_for(output: Path) -> Iterator[None]:
 
 
 def _is_ours(path: Path) -> bool:
-    return path.name in (_ROWS, _JOURNAL, _LOCK) or f"{_ROWS}.sealed" in path.name
-
-
-def _line(fingerprint: str, chunk: Chunk) -> bytes:
-    crc = zlib.crc32(repr(chunk.counts).encode(), zlib.crc32(chunk.content))
-    return json.dumps([fingerprint, len(chunk.content), crc, chunk.counts]).encode() + b"\n"
+    name = path.name
+    return name in (_JOINED, _LOCK, "journal") or f"{_JOINED}.sealed" in name or bool(_CHUNK_NAME.fullmatch(name))

@@ -6,28 +6,13 @@ from typing import Annotated
 
 import typer
 
-from searchannot.cli import (
-    annotate,
-    build,
-    compact,
-    concepts,
-    demo,
-    evaluate,
-    export,
-    info,
-    io_curve,
-    mine,
-    remove,
-    search,
-    serve,
-    verify,
-)
+from searchannot.cli import demo, describing, export, maintaining, measuring, querying, serve
 from searchannot.collector import collect_rarely
 from searchannot.errors import SearchannotError
 
 app = typer.Typer(
     help="Keywords for pictures: search a captioned collection for similar ones, and mine their text.",
-    epilog="Start with `searchannot demo`. Then `build` a collection from captioned pictures and `annotate` your own.",
+    epilog="Start with `searchannot annotate photos/`. To add the words of a captioned collection, `build` it first.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -36,19 +21,20 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
-    build.build,
-    annotate.annotate,
-    mine.mine,
-    search.search,
+    querying.annotate,
+    maintaining.build,
+    querying.mine,
+    querying.search,
     serve.serve,
     export.export,
-    evaluate.evaluate,
-    io_curve.io_curve,
-    concepts.concepts,
-    info.info,
-    verify.verify,
-    remove.remove,
-    compact.compact,
+    measuring.evaluate,
+    measuring.io_curve,
+    describing.concepts,
+    describing.info,
+    maintaining.verify,
+    maintaining.repair,
+    maintaining.remove,
+    maintaining.compact,
 ):
     app.command()(command)
 

@@ -23,7 +23,7 @@ def demo(
     that it has not indexed, prints the keywords and writes a page of them.
     """
     from searchannot import sample
-    from searchannot.cli.jobs import print_keywords
+    from searchannot.cli.rows import print_keywords
     from searchannot.cli.terminal import harmless, messages, reporting
     from searchannot.outputs.gallery import write_gallery
 

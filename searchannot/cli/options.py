@@ -1,9 +1,13 @@
 """The options that several commands share."""
 
+from collections.abc import Callable
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Optional
 
 from typer import Argument, Option
+
+from searchannot.options import OPTIONS, Words
 
 Sources = Annotated[
     list[Path],
@@ -13,13 +17,17 @@ Sources = Annotated[
     ),
 ]
 CollectionFolder = Annotated[Path, Option("--collection", "-c", metavar="DIR", help="The collection's folder.")]
-IoBudget = Annotated[
-    int | None,
+OptionalCollection = Annotated[
+    Path | None,
     Option(
-        min=1,
-        metavar="PAGES",
-        help="The most 8 KB index pages that a query may read.",
+        "--collection",
+        "-c",
+        metavar="DIR",
+        help="The collection's folder. Default: none, only the built-in vocabulary.",
     ),
+]
+Config = Annotated[
+    str | None, Option(metavar="PRESET|FILE", help="Without -c: the preset, or a TOML file that extends one.")
 ]
 Model = Annotated[
     str | None,
@@ -44,19 +52,6 @@ KeywordColumns = Annotated[
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Recall = Annotated[
-    float | None,
-    Option(
-        min=0.01,
-        max=1,
-        metavar="R",
-        help="Or else, the share of the true neighbours to find. Default: the collection's own, 0.9.",
-    ),
-]
-Vocabulary = Annotated[
-    Path | None, Option(metavar="FILE", help="Give only the keywords in this file, one a line, in its spelling.")
-]
-Exclude = Annotated[Path | None, Option(metavar="FILE", help="Never give the keywords in this file, one a line.")]
 Output = Annotated[
     Path | None,
     Option(
@@ -66,15 +61,33 @@ Output = Annotated[
         help="A .jsonl, .csv or .parquet file. Default: a table on a terminal, JSON Lines in a pipe.",
     ),
 ]
-Top = Annotated[
-    int | None, Option(min=1, metavar="N", help="Keywords for each picture. Default: 10, or 5 to 10 for li2006.")
-]
-MinScore = Annotated[
-    float | None, Option(min=0, max=1, metavar="P", help="Leave out the keywords whose probability is below this.")
-]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace OUT even if it is not a file of annotations.")]
 Workers = Annotated[int | None, Option(min=1, metavar="N", help="The cores to use. Default: all.")]
 Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers, such as tcp://head:8786. Needs [cluster]."),
 ]
+
+Command = Callable[..., None]
+CHOOSING = "top", "min_score", "vocabulary", "exclude", "own_words"
+SEARCHING = "io_budget", "recall"
+
+
+def with_options(*names: str) -> Callable[[Command], Command]:
+    """Give a command these options of annotation, which it takes as `**options`."""
+
+    def parameter(name: str) -> Parameter:
+        kind, metavar, description, lowest, highest = OPTIONS[name]
+        limits = {"min": lowest, "max": highest if kind is float else None} if kind in (int, float) else {}
+        option = Option(f"--{name.replace('_', '-')}", metavar=metavar, help=description, **limits)  # type: ignore[call-overload]
+        typed: Any = Path if kind is Words else list[str] if kind is list else kind
+        return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[Optional[typed], option])  # noqa: UP045
+
+    def decorate(command: Command) -> Command:
+        *own, _ = signature(command).parameters.values()
+        parameters = [*own, *map(parameter, names)]
+        command.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return command
+
+    return decorate

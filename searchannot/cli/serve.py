@@ -7,15 +7,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 import searchannot
-from searchannot.cli.options import CollectionFolder, Model
+from searchannot.cli.options import Config, Model, OptionalCollection
 
 
 def serve(
-    collection: CollectionFolder,
     inputs: Annotated[
         list[Path] | None,
         Argument(metavar="INPUT", help="Pictures to step through: any source, or what `annotate` or `mine` wrote."),
     ] = None,
+    collection: OptionalCollection = None,
     port: Annotated[
         int | None, Option(min=0, max=65535, metavar="N", help="Default: 8765, or the next that is free. 0 takes any.")
     ] = None,
@@ -24,15 +24,16 @@ def serve(
         str | None, Option(envvar="SEARCHANNOT_TOKEN", metavar="SECRET", help="What every client must then give.")
     ] = None,
     upload_limit: Annotated[int, Option(min=1, max=1024, metavar="MB", help="The largest request.")] = 32,
+    config: Config = None,
     model: Model = None,
 ) -> None:
     """Serve a page for reviewing keywords, and a JSON API.
 
     The page shows why each keyword was given, and lets you accept, reject and add keywords.
-    Decisions are saved in the collection at once. Ctrl-C stops it.
+    Decisions are saved at once: in the collection or, without -c, in your data folder. Ctrl-C stops it.
 
     \b
-    searchannot serve -c collection/
+    searchannot serve photos/
     searchannot serve photos/ keywords.jsonl -c collection/ --port 8000
     """
     if not (find_spec("fastapi") and find_spec("uvicorn")):
@@ -48,6 +49,7 @@ def serve(
         server.serve(
             collection,
             inputs or (),
+            config=config,
             model=model,
             host=host,
             port=port,

@@ -56,7 +56,7 @@ def duration(seconds: float) -> str:
 
 
 def _pace(task: bars.Task) -> str:
-    """A total may be an estimate, so the time left is given only while the count is below it."""
+    """Describe a task's pace. A total may be an estimate, so the time left is given only below it."""
     if not task.completed or not task.elapsed:
         return ""
     total, rate = task.fields["size"], task.speed or task.completed / task.elapsed
@@ -71,7 +71,7 @@ class _Pace(bars.ProgressColumn):
 
 
 @contextmanager
-def reporting() -> Iterator[Progress]:
+def reporting(*, resumable: bool = False) -> Iterator[Progress]:
     """Show the library's log on stderr, and each stage's pace: as a bar on a terminal, or else now and then."""
     log, handler = logging.getLogger("searchannot"), _Log()
     log.setLevel(logging.INFO)
@@ -104,5 +104,9 @@ def reporting() -> Iterator[Progress]:
     try:
         with display, event.install_listener("numba:compile", _Compiling()):
             yield begin
+    except KeyboardInterrupt:
+        if resumable:
+            messages.print("Interrupted. The work so far is saved: run the same command to go on.")
+        raise
     finally:
         log.removeHandler(handler)

@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from searchannot.annotation.annotator import Request
-from searchannot.annotation.assembly import assemble
+from searchannot.annotation.annotator import Annotator
+from searchannot.annotation.queries import items_of
+from searchannot.annotation.retrievers import CollectionRetriever
 from searchannot.api import Collection
 from searchannot.encoding import encode_items
 from searchannot.errors import SettingsError, SourceError
@@ -23,11 +24,10 @@ from searchannot.indexing.arrays import Floats, Ints
 from searchannot.indexing.checks import MOST_NEIGHBOURS, checked_queries
 from searchannot.indexing.plan import Plan
 from searchannot.indexing.standalone import Index
+from searchannot.indexing.threads import one_blas_thread
 from searchannot.indexing.tuning import Tuner
 from searchannot.indexing.vector_files import HDF5, SUFFIXES, open_vectors
-from searchannot.inputs import items_of
 from searchannot.progress import Progress, silent
-from searchannot.results import Annotation
 from searchannot.settings import IndexSettings
 from searchannot.sources.fields import Columns
 
@@ -124,23 +124,15 @@ def _trace_all(
 
 def _keyword_quality(collection: Collection, rows: Ints) -> Callable[[Plan], float]:
     """Annotate these rows from the other pictures, and score them against their own text."""
-    store = collection.store
-    annotator, retriever = assemble(store.segments, store.model, collection.settings)
-    truths = [
-        Truth.of([text for entry in store.segments.record(row).entries for text in entry.texts])
-        for row in rows.tolist()
-    ]
-    # The lexicon has seen these pictures' texts, and owes nothing to the pages read: P1 and P2 are what is measured.
-    mining = collection.settings.mining.model_copy(update={"ranking": "concepts"})
-    annotator = replace(annotator, settings=collection.settings.model_copy(update={"mining": mining}))
+    catalogue = collection.catalogue
+    queries, truths = catalogue.queries(rows), [Truth.of(catalogue.listing(row).texts) for row in rows.tolist()]
+    # Neither the lexicon nor the vocabulary owes anything to the pages read, so P1 and P2 are what is measured.
+    settings = collection.settings.changed(mining={"ranking": "concepts"})
 
+    @one_blas_thread()
     def keyword_f1(plan: Plan) -> float:
-        found = replace(retriever, plan=plan).retrieve_others(
-            rows, collection.settings.neighbours.most, store.model.reposts
-        )
-        annotations = (
-            Annotation("", annotator.annotate_from(neighbours, None, Request(top=5))[0]) for neighbours in found
-        )
+        annotator = Annotator.of(catalogue, {"top": 5, "own_words": True}, CollectionRetriever.of(catalogue, plan))
+        annotations = (outcome.annotation for outcome in replace(annotator, settings=settings).annotate(queries))
         return evaluate_annotations(zip(annotations, truths, strict=True)).scores[4].image_f1
 
     return keyword_f1

@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Unpack
 
+from searchannot.annotation.queries import Picture, items_of
 from searchannot.api import Collection
-from searchannot.encoding import digest_of
 from searchannot.evaluation.keywords import DEEPEST, Evaluation, Truth, evaluate_annotations, read_truth
-from searchannot.inputs import Picture, items_of
 from searchannot.options import Options
 from searchannot.progress import Progress, SkipWarnings, silent
 from searchannot.results import Annotation
@@ -21,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 def evaluate(
-    collection: str | os.PathLike[str],
+    collection: str | os.PathLike[str] | None,
     sources: Picture | Iterable[Picture],
     truth: str | os.PathLike[str] | None = None,
     *,
@@ -31,22 +30,21 @@ def evaluate(
 ) -> Evaluation:
     """Score the top 1 to 10 keywords against the sources' own text, or against the file `truth`.
 
+    The collection's copies and near-copies of a picture are left out of its neighbours.
     The option `top` has no effect.
     """
     opened = Collection.of(collection)
     given, waiting = None if truth is None else read_truth(Path(truth)), deque[Truth]()
-    advance, known = progress("Annotating", None), 0
+    advance = progress("Annotating", None)
 
     def items() -> Iterator[Item]:
-        nonlocal known
         for item in items_of(sources, columns, opened.store):
             waiting.append(Truth.of(item.texts) if given is None else given.match(item.key, item.location))
-            known += opened.store.segments.row_of_digest(digest_of(item)) is not None
             yield item
 
     def pairs() -> Iterator[tuple[Annotation, Truth]]:
         options["top"], skips = DEEPEST, SkipWarnings("`annotate` lists them all.")
-        for annotation in opened.annotate_items(items(), **options):
+        for annotation in opened.annotate_items(items(), opened.annotator(options, unseen=True)):
             if annotation.error:
                 skips.warn(annotation.id, annotation.error)
             advance(1)
@@ -57,6 +55,4 @@ def evaluate(
         given.warn_of_unmatched()
     if evaluation.without_truth:
         _log.warning("%s of the pictures have no truth, and are not scored.", f"{evaluation.without_truth:,}")
-    if known:
-        _log.warning("%d of the pictures are in the collection, text and all, so the scores flatter it.", known)
     return evaluation

@@ -8,17 +8,19 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import filterfalse, islice
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from searchannot.curation.applying import decided
-from searchannot.curation.snapshot import Curation
 from searchannot.errors import OutputError
+from searchannot.files import user_folder
 from searchannot.outputs import read_annotations
 from searchannot.outputs.captions import export_captions
 from searchannot.outputs.changes import Change
 from searchannot.outputs.xmp_sidecars import export_xmp
 from searchannot.progress import Progress, silent
 from searchannot.results import Annotation
+
+if TYPE_CHECKING:
+    from searchannot.api import Collection
 
 _log = logging.getLogger(__name__)
 _OPTIONS = {"xmp": {"preview", "undo", "lightroom"}, "txt": {"preview", "output", "overwrite"}, "html": {"output"}}
@@ -58,7 +60,8 @@ def export(
     """Write a file of annotations as XMP sidecars, caption files or a gallery, as `searchannot export` does.
 
     `on_change` hears of each sidecar or caption. With the `collection`, its curators' decisions apply,
-    and its removed pictures are left out. A gallery needs it for the evidence.
+    and its removed pictures are left out. A gallery needs it to show the evidence. Without it, the decisions that
+    were made without a collection apply.
     """
     if to not in _OPTIONS:
         raise OutputError(f"Cannot export to {to}. The targets are {', '.join(_OPTIONS)}.")
@@ -66,24 +69,24 @@ def export(
     for option, given in options.items():
         if given and option not in _OPTIONS[to]:
             raise OutputError(f"--{option} does not apply to --to {to}.")
-    file, curation = Path(annotations), None
-    if collection is not None:
-        from searchannot.api import Collection  # An export without one is spared the time that this takes.
+    file, opened = Path(annotations), None
+    if collection is not None or to == "html" or user_folder().exists():
+        from searchannot.api import Collection  # Any other export is spared the time that this takes.
 
-        curation = (opened := Collection.of(collection).refreshed()).curation
+        opened = Collection.of(collection).refreshed()
 
     def is_left_out(row: Annotation) -> bool:
-        return curation is not None and not undo and curation.catalogue.has_lost(row.id)
+        return collection is not None and opened is not None and not undo and opened.has_lost(row)
 
     tally = Counter(map(is_left_out, selected(read_annotations(file), top, min_score)))  # Finds any bad row first.
     total, left_out = tally[False], tally[True]
     if left_out:
         _log.warning("Left out %s of the pictures, which the collection no longer holds.", f"{left_out:,}")
     present = filterfalse(is_left_out, read_annotations(file))
-    rows = selected(decided(present, curation, opened.query) if curation else present, top, min_score)
-    if to == "html":
+    rows = selected(present if opened is None else opened.decided(present), top, min_score)
+    if to == "html" and opened is not None:
         return replace(
-            _gallery(rows, total, limit, curation, Path(output or file.with_suffix(".html"))), skipped=left_out
+            _gallery(rows, total, limit, opened, Path(output or file.with_suffix(".html"))), skipped=left_out
         )
     folder = Path(output or file.with_name(f"{file.stem}-txt")) if to == "txt" else None
     removed = filter(is_left_out, read_annotations(file)) if left_out else ()
@@ -109,14 +112,12 @@ def selected(annotations: Iterable[Annotation], top: int | None, min_score: floa
         yield replace(annotation, keywords=tuple(chosen[:top]))
 
 
-def _gallery(rows: Iterable[Annotation], total: int, limit: int, curation: Curation | None, page: Path) -> ExportReport:
+def _gallery(rows: Iterable[Annotation], total: int, limit: int, collection: "Collection", page: Path) -> ExportReport:
     from searchannot.outputs.gallery import export_gallery
 
-    if curation is None:
-        raise OutputError("--to html needs -c, the collection that holds the evidence.")
     notes = [f"These are the first {limit:,} of {total:,} pictures; --limit sets how many."] if total > limit else []
     existed = page.exists()
-    export_gallery(islice(rows, limit), curation.catalogue, page, title=f"Keywords: {page.stem}", notes=notes)
+    export_gallery(islice(rows, limit), collection.catalogue, page, title=f"Keywords: {page.stem}", notes=notes)
     for note in notes:
         _log.warning(note)
     return ExportReport(page, created=int(not existed), updated=int(existed))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
-from searchannot.curation.catalogue import Catalogue
+from searchannot.annotation.catalogue import Catalogue
 from searchannot.errors import OutputError, PictureError
 from searchannot.files import replacing, sweep_scratch
 from searchannot.indexing.threads import core_count, ordered_map

@@ -7,7 +7,6 @@ from functools import lru_cache, partial
 from pathlib import Path
 from unicodedata import normalize
 
-from searchannot.curation.kept import is_kept
 from searchannot.outputs import xmp_keywords
 from searchannot.outputs.changes import LONGEST_NAME, Change, save, sweep
 from searchannot.results import Annotation
@@ -17,6 +16,7 @@ from searchannot.sources.photos.keywords import marked
 from searchannot.sources.photos.xmp import Packet
 from searchannot.sources.sidecars import Sidecars
 from searchannot.sources.walk import list_folder
+from searchannot.store.decisions import is_confirmed_picture
 
 #: Any other file of a picture's stem, such as a camera raw file or a film, may be the owner of `a.xmp`.
 _COMPANIONS = (".xmp", ".txt", ".json", ".caption", ".aae", "_original")
@@ -93,7 +93,7 @@ def _picture_of(annotation: Annotation, undo: bool) -> Path:
         raise ValueError(f"it was not annotated: {annotation.error}")
     if annotation.location is None or annotation.location.member is not None:
         raise ValueError("it is not a file of its own, so it can have no sidecar")
-    if is_kept(annotation.location.file):
+    if is_confirmed_picture(annotation.location.file):
         raise ValueError("it is the collection's copy of a confirmed picture: annotate the original")
     if not annotation.location.file.is_file():
         raise ValueError(f"{annotation.location.file} is gone: if it has moved, annotate it again")

@@ -1,1 +1,1 @@
-"""A collection on disk: immutable segments, fitted models, and one manifest that names them."""
+"""A collection on disk. `opening.open_store` reads one, and `opening.changing` changes one."""

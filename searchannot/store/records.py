@@ -1,22 +1,31 @@
-"""What is known of a picture besides its vector, and how that is stored."""
+"""What is known of a picture besides its vector, in checked pages, to be found by row, by id or by identity."""
 
-import hashlib
 import json
-from collections.abc import Iterable
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple, Protocol, Self
 
+import numpy as np
 import orjson
 
 from searchannot.files import relative
+from searchannot.hashing import digest_of
+from searchannot.indexing.pages import PAGE_BYTES, PageFile, write_pages
 from searchannot.mining.tokens import Text
+from searchannot.pictures.identity import IDENTITY_BYTES
 from searchannot.sources.item import Item
 
-DIGEST_BYTES = 16
+_RECORDS, _STARTS, _KEYS, _FIRST_KEYS = "records.pages", "starts.pages", "keys.pages", "keys.npy"
+# A key is the start of a digest, and is followed by its row. Both are big-endian, so that they sort as bytes.
+_KEY_BYTES, _KEYED_ROW = 12, struct.Struct(">12sI")
+_KEYS_SORTED_AT_ONCE = 1 << 23
 
 
 class Entry(NamedTuple):
-    """One input. Exact copies of a picture are several entries of one record."""
+    """One input of a build. The copies of a picture are several entries of one record."""
 
     id: str
     #: Relative to the source that the id names.
@@ -33,8 +42,12 @@ class Entry(NamedTuple):
         return cls(item.key, relative(file, root), member, offset, item.texts, item.url)
 
     @property
-    def place(self) -> tuple[str, ...]:
-        """Tells apart the pictures that have one key, as those in different shards may."""
+    def source(self) -> str:
+        return self.id.partition("/")[0]
+
+    @property
+    def container(self) -> tuple[str, ...]:
+        """The file that holds the picture and its name in there. They tell apart the shards that share a key."""
         return () if self.member is None else (self.file, self.member)
 
     def with_texts_of(self, other: "Entry") -> Self:
@@ -48,34 +61,51 @@ class Entry(NamedTuple):
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
-        return cls._of_fields(_parsed(packed))
+        return cls.of_fields(_parsed(packed))
 
     @classmethod
-    def _of_fields(cls, fields: list[Any]) -> Self:
+    def of_fields(cls, fields: list[Any]) -> Self:
         name, file, member, offset, texts, url = fields
         return cls(name, file, member, offset, tuple(map(Text._make, texts)), url)
 
 
 class Record(NamedTuple):
-    digest: bytes
-    entries: tuple[Entry, ...]
+    """One picture of a segment."""
+
+    identity: bytes
+    #: By id. The picture goes by the first.
+    entries: dict[str, Entry]
+
+    @property
+    def texts(self) -> tuple[Text, ...]:
+        return tuple(text for entry in self.entries.values() for text in entry.texts)
 
     @staticmethod
-    def pack(digest: bytes, packed_entries: Iterable[bytes]) -> bytes:
-        return b"%b[%b]" % (digest, b",".join(packed_entries))
+    def pack(identity: bytes, packed_entries: Iterable[bytes]) -> bytes:
+        return b"%b[%b]" % (identity, b",".join(packed_entries))
 
     @staticmethod
     def first_id(packed: bytes) -> str:
-        """Quicker than unpacking it all."""
-        return str(_parsed(packed[DIGEST_BYTES:])[0][0])
+        """Return the id that a packed record goes by, more quickly than unpacking it would."""
+        return str(_parsed(packed[IDENTITY_BYTES:])[0][0])
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
-        return cls(packed[:DIGEST_BYTES], tuple(map(Entry._of_fields, _parsed(packed[DIGEST_BYTES:]))))
+        return cls(packed[:IDENTITY_BYTES], {row[0]: Entry.of_fields(row) for row in _parsed(packed[IDENTITY_BYTES:])})
+
+
+class Records(Protocol):
+    """The records of one segment."""
+
+    def packed(self, row: int) -> bytes: ...
+
+    def row_of_id(self, name: str) -> int | None: ...
+
+    def row_of_identity(self, identity: bytes) -> int | None: ...
 
 
 def id_digest(name: str) -> bytes:
-    return hashlib.sha256(name.encode(errors="surrogatepass")).digest()[:DIGEST_BYTES]
+    return digest_of(name.encode(errors="surrogatepass"))
 
 
 def _parsed(text: bytes) -> Any:
@@ -83,3 +113,95 @@ def _parsed(text: bytes) -> Any:
         return orjson.loads(text)
     except ValueError:  # As in `Entry.packed`
         return json.loads(text)
+
+
+@contextmanager
+def write_records(folder: Path) -> Iterator[Callable[[bytes], Record]]:
+    """Yield a function that stores the next row's packed record, and returns it unpacked."""
+    with _stream(folder / _RECORDS) as records, _stream(folder / _STARTS) as starts, TemporaryFile(dir=folder) as keys:
+        row = end = 0
+
+        def add(packed: bytes) -> Record:
+            nonlocal row, end
+            record, end = Record.unpack(packed), end + len(packed)
+            records(packed)
+            starts(end.to_bytes(8, "little"))
+            keys.write(_KEYED_ROW.pack(record.identity, row))
+            for name in record.entries:
+                keys.write(_KEYED_ROW.pack(id_digest(name), row))
+            row += 1
+            return record
+
+        starts(bytes(8))
+        yield add
+        _write_sorted(keys, folder)
+
+
+def _write_sorted(keys: IO[bytes], folder: Path) -> None:
+    """Keys are spread evenly, so a range of first bytes at a time bounds the memory."""
+    passes = min(keys.tell() // _KEYED_ROW.size // _KEYS_SORTED_AT_ONCE + 1, 256)
+    with _stream(folder / _KEYS) as write:
+        for turn in range(passes):
+            keys.seek(0)
+            wanted = bytearray()
+            while run := keys.read(1 << 24):
+                first_bytes = np.frombuffer(run, np.uint8)[:: _KEYED_ROW.size].astype(int)
+                wanted += np.frombuffer(run, "S16")[first_bytes * passes >> 8 == turn].tobytes()
+            np.frombuffer(wanted, "S16").sort()
+            write(wanted)
+    with (folder / _KEYS).open("rb") as pages:
+        firsts = [page[:_KEY_BYTES] for page in iter(lambda: pages.read(PAGE_BYTES), b"")]
+    np.save(folder / _FIRST_KEYS, np.array(firsts, f"S{_KEY_BYTES}"))
+
+
+@contextmanager
+def _stream(path: Path) -> Iterator[Callable[[bytes | bytearray], None]]:
+    """Write bytes that run on from one page to the next."""
+    pending = bytearray()
+    with write_pages(path) as pages:
+
+        def write(content: bytes | bytearray) -> None:
+            pending.extend(content)
+            while len(pending) >= PAGE_BYTES:
+                pages.write(bytes(pending[:PAGE_BYTES]))
+                del pending[:PAGE_BYTES]
+
+        yield write
+        if pending:
+            pages.write(bytes(pending))
+
+
+class _Stream:
+    def __init__(self, path: Path) -> None:
+        self._file = PageFile(path)
+        # A look-up must cost less than a call to NumPy does, so pages that are known to be sound bypass it.
+        self._bytes, self._sound, self._reads = self._file.pages.reshape(-1).data, bytearray(len(self._file)), 0
+
+    def read(self, start: int, stop: int) -> bytes:
+        for page in range(start // PAGE_BYTES, (stop - 1) // PAGE_BYTES + 1):
+            if not self._sound[page]:
+                self._file.read(np.array([page]))
+                self._sound[page] = True
+        self._reads += 1
+        if not self._reads % 100_000:
+            self._file.release()
+        return bytes(self._bytes[start:stop])
+
+
+class RecordPages:
+    def __init__(self, folder: Path) -> None:
+        self._records, self._starts, self._keys = (_Stream(folder / name) for name in (_RECORDS, _STARTS, _KEYS))
+        self._first_keys = np.load(folder / _FIRST_KEYS)
+
+    def packed(self, row: int) -> bytes:
+        return self._records.read(*struct.unpack("<QQ", self._starts.read(8 * row, 8 * row + 16)))
+
+    def row_of_id(self, name: str) -> int | None:
+        return self.row_of_identity(id_digest(name))
+
+    def row_of_identity(self, identity: bytes) -> int | None:
+        key = identity[:_KEY_BYTES]
+        if len(key) < _KEY_BYTES or not (stop := PAGE_BYTES * int(self._first_keys.searchsorted(key, "right"))):
+            return None
+        page = self._keys.read(stop - PAGE_BYTES, stop)
+        return None if (at := page.find(key)) < 0 else int(_KEYED_ROW.unpack_from(page, at)[1])

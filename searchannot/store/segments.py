@@ -10,15 +10,12 @@ from searchannot.indexing.arrays import Flags, Floats, Ints, kernel, offsets
 from searchannot.indexing.growing_index import GrowingIndex
 from searchannot.indexing.sequences import Ragged, SequencePages
 from searchannot.mining.vocabulary import Texts
-from searchannot.store import record_lmdb
-from searchannot.store.record_lmdb import RecordLmdb
-from searchannot.store.record_pages import RecordPages
-from searchannot.store.records import Record
+from searchannot.store.records import Record, RecordPages, Records
 
 TEXT = "text"
 #: A picture on its way into a segment: its packed record, and its vector as float16.
 Packed = tuple[bytes, bytes]
-_Records = RecordPages | RecordLmdb
+_MANY_COPIES = 16
 _ROWS_AT_ONCE = 4096
 
 
@@ -39,20 +36,28 @@ def _take_firsts(numbers: Ints, starts: Ints) -> Ints:
 class Segments:
     """`removed` lists the rows that were removed, or that a later build replaced."""
 
-    def __init__(self, folders: Sequence[Path], removed: Ints) -> None:
-        self.index = GrowingIndex(folders)
-        self.text = SequencePages([folder / TEXT for folder in folders])
-        self.removed: Flags = np.zeros(len(self.index), bool)
-        self.removed[removed] = True
-        self._records: list[_Records] = [
-            RecordLmdb.open(folder) if (folder / record_lmdb.FILE).exists() else RecordPages(folder)
-            for folder in folders
-        ]
+    def __init__(
+        self, folders: Sequence[Path], removed: Ints | None = None, records: Callable[[Path], Records] = RecordPages
+    ) -> None:
         #: Each segment's first row, and then the number of rows.
-        self.row_starts: list[int] = self.index.vectors.row_starts.tolist()
+        self.row_starts: list[int] = [0]
+        if folders:
+            self.index, self.text = GrowingIndex(folders), SequencePages([folder / TEXT for folder in folders])
+            self.row_starts = self.index.vectors.row_starts.tolist()
+        self.removed: Flags = np.zeros(len(self), bool)
+        self.removed[[] if removed is None else removed] = True
+        self._records = list(map(records, folders))
+        # A picture with n copies is asked for n times, and would take n steps to unpack each time.
+        self._much_copied: dict[int, Record] = {}
+
+    def __len__(self) -> int:
+        return self.row_starts[-1]
 
     def record(self, row: int) -> Record:
-        return Record.unpack(self._packed(int(row)))
+        record = self._much_copied.get(row) or Record.unpack(self._packed(int(row)))
+        if len(record.entries) > _MANY_COPIES:
+            self._much_copied[row] = record
+        return record
 
     def vector(self, row: int) -> Floats:
         return np.asarray(self.index.vectors.take(np.array([row]))[0])
@@ -66,18 +71,18 @@ class Segments:
             vectors = self.index.vectors.take(run).astype(np.float16)
             yield from zip(map(self._packed, run.tolist()), map(np.ndarray.tobytes, vectors), strict=True)
 
-    def has_held(self, digest: bytes) -> bool:
-        """Whether a row has this digest, even a removed one."""
-        return any(records.row_of_digest(digest) is not None for records in self._records)
+    def has_held(self, identity: bytes) -> bool:
+        """Return whether a row has this identity, even a removed one."""
+        return any(records.row_of_identity(identity) is not None for records in self._records)
 
     def row_of_id(self, name: str) -> int | None:
         return self._live_row(lambda records: records.row_of_id(name))
 
-    def row_of_digest(self, digest: bytes) -> int | None:
-        return self._live_row(lambda records: records.row_of_digest(digest))
+    def row_of_identity(self, identity: bytes) -> int | None:
+        return self._live_row(lambda records: records.row_of_identity(identity))
 
     def texts(self, rows: Ints) -> tuple[Texts, Ints]:
-        """These rows' tokens, and their sites."""
+        """Return these rows' tokens, and their sites."""
         return _without_sites(self.text.take(rows))
 
     def texts_in_runs(self, rows: Ints) -> Iterator[tuple[Texts, Ints]]:
@@ -85,7 +90,7 @@ class Segments:
             yield self.texts(rows[first : first + _ROWS_AT_ONCE])
 
     def scan_texts(self, wanted: Flags) -> Iterator[tuple[Ints, Texts, Ints]]:
-        """The rows, tokens and sites of the `wanted` pictures that have text, in bounded runs."""
+        """Yield the rows, tokens and sites of the `wanted` pictures that have text, in bounded runs."""
         for first, run in self.text.scan():
             lengths = np.diff(run.starts)
             kept = (lengths > 0) & wanted[first : first + len(lengths)]
@@ -98,7 +103,7 @@ class Segments:
         segment = bisect_right(self.row_starts, row) - 1
         return self._records[segment].packed(row - self.row_starts[segment])
 
-    def _live_row(self, find: Callable[[_Records], int | None]) -> int | None:
+    def _live_row(self, find: Callable[[Records], int | None]) -> int | None:
         for records, start in zip(self._records, self.row_starts, strict=False):
             if (row := find(records)) is not None and not self.removed[start + row]:
                 return start + row

@@ -1,16 +1,21 @@
-"""Open one consistent state of a collection for reading."""
+"""One consistent state of a collection, open for reading."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
 from searchannot.encoders import Encoder, external
-from searchannot.errors import CollectionError, EncoderError
-from searchannot.indexing.errors import IndexingError
-from searchannot.indexing.segment import LABELS
+from searchannot.encoding import item_identity, vector_identity
+from searchannot.errors import EncoderError
+from searchannot.indexing.arrays import Floats
 from searchannot.results import Location
+from searchannot.settings import Settings
+from searchannot.sources.item import Item
+from searchannot.store.decision_log import DecisionLog
+from searchannot.store.decisions import Decision
 from searchannot.store.manifest import Manifest, Size
 from searchannot.store.model import Model
 from searchannot.store.records import Entry
@@ -23,66 +28,94 @@ class Store:
     manifest: Manifest
     model: Model
     segments: Segments
+    decisions: DecisionLog
     #: Measured on opening, since a writer may clear these files away while they are still being read.
-    bytes_on_disk: int
+    bytes_on_disk: int = 0
+    #: Gives the identity that an input had in an older format, if the collection began in one.
+    former_identity: Callable[[Item], bytes] | None = None
 
     @classmethod
-    def open(cls, root: Path) -> Self:
-        manifest = Manifest.read(root)
-        try:
-            _check_unpaged(root, manifest)
-            model = Model.load(root / manifest.model.folder, manifest.model.checksums)
-            segments = Segments([root / part.folder for part in manifest.segments], model.rows.removed)
-            size = sum((root / part.folder / name).stat().st_size for part in manifest.parts for name in part.checksums)
-        except (OSError, IndexingError) as error:
-            if Manifest.read(root) != manifest:  # A writer finished meanwhile, and cleared the old parts away.
-                return cls.open(root)
-            raise CollectionError(
-                f"The collection in {root} is damaged: {str(error).rstrip('.')}. Restore it, or build again."
-            ) from error
-        return cls(root.resolve(), manifest, model, segments, size)
+    def empty(cls, root: Path, settings: Settings) -> Self:
+        """Return a collection of no pictures, as it is before its first build."""
+        return cls(root, Manifest(settings=settings), Model.blank(settings), Segments([]), DecisionLog(root))
+
+    @property
+    def settings(self) -> Settings:
+        return self.manifest.settings
+
+    @cached_property
+    def language(self) -> str:
+        """The languages in which keywords are compared."""
+        return self.model.vocabulary.language(self.settings.mining.language)
 
     @property
     def size(self) -> Size:
-        return self.model.rows.size(len(self.segments.index))
+        return self.model.rows.size(len(self.segments))
+
+    @property
+    def images(self) -> int:
+        """The number of pictures, with the confirmed ones that no segment holds."""
+        return self.size.images + sum(map(self.is_only_confirmed, self.decisions.confirmed))
 
     @property
     def takes_vectors(self) -> bool:
-        """Whether it holds vectors made elsewhere, and so cannot encode a picture."""
+        """Whether the collection holds vectors made elsewhere, and so cannot encode a picture."""
         return self.manifest.encoder.startswith(f"{external.MODEL}/")
 
+    def identify(self, item: Item) -> bytes:
+        """Return the identity by which this collection knows an input's picture. Pixels in memory have none yet."""
+        if self.former_identity and (former := self.former_identity(item)):
+            if self._knows(former):
+                return former
+            return self.decisions.aliases.get(former.hex()) or item_identity(item)
+        return item_identity(item)
+
+    def identify_encoded(self, identity: bytes, vector: Floats) -> bytes:
+        """Return what `identify` gave or, if that is unknown here, the identity of a decided picture with this vector.
+
+        That is how a picture is known again that came once as pixels and once as a file.
+        """
+        if identity and (not self.decisions.aliases or self._knows(identity)):
+            return identity
+        own = vector_identity(vector)
+        return self.decisions.aliases.get(own.hex(), identity or own)
+
+    def is_only_confirmed(self, decision: Decision) -> bool:
+        """Return whether a decision's picture is in the collection by its confirmation alone."""
+        identity = bytes.fromhex(decision.identity)
+        is_elsewhere = self.segments.row_of_identity(identity) is not None or self.is_removed(identity)
+        return bool(decision.picture) and not is_elsewhere
+
+    def is_removed(self, identity: bytes) -> bool:
+        return bool(self.model.removals.with_identity(identity))
+
     def check_encoder(self, encoder: Encoder) -> None:
-        if encoder.identity != self.manifest.encoder:
+        if self.manifest.encoder not in ("", encoder.identity):
             raise EncoderError(
                 f"The collection in {self.root} holds vectors of another encoder, so they cannot be compared.\n"
-                f"  it was built with: {self.manifest.settings.encoder.model} ({self.manifest.encoder})\n"
+                f"  it was built with: {self.settings.encoder.model} ({self.manifest.encoder})\n"
                 f"  this encoder is:   {encoder.identity}\n"
                 "Use the same encoder.model and encoder.side, or build a new collection in another folder."
             )
 
     def entry_of(self, name: str) -> tuple[bytes, Entry] | None:
-        """The digest and the entry that an id stands for."""
+        """Return the identity and the entry that an id stands for."""
         if (row := self.segments.row_of_id(name)) is None:
             return None
-        record = self.segments.record(row)
-        return next((record.digest, entry) for entry in record.entries if entry.id == name)
+        identity, entries = self.segments.record(row)
+        return identity, entries[name]
 
     def source_root(self, name: str) -> Path:
         return _joined(self.root, self.manifest.sources[name])
 
     def locate(self, entry: Entry) -> Location:
-        source = self.manifest.sources[entry.id.partition("/")[0]]
-        return Location(_joined(self.root, source, entry.file), entry.member, entry.offset)
+        return Location(_joined(self.root, self.manifest.sources[entry.source], entry.file), entry.member, entry.offset)
+
+    def _knows(self, identity: bytes) -> bool:
+        is_stored = self.segments.row_of_identity(identity) is not None
+        return is_stored or identity in self.decisions.standing or self.is_removed(identity)
 
 
 @lru_cache(1024)  # All the pictures of a shard have one file.
 def _joined(root: Path, *steps: str) -> Path:
     return Path(os.path.normpath(root.joinpath(*steps)))
-
-
-def _check_unpaged(root: Path, manifest: Manifest) -> None:
-    """Check the files that a reader takes whole. Pages are checked as they are read."""
-    for part in manifest.parts:
-        for name in part.checksums:
-            if not name.endswith(".pages") and name != LABELS and (fault := part.fault(root, name)):
-                raise OSError(fault)

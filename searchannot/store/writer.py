@@ -1,97 +1,161 @@
-"""Change a collection: one writer at a time, and nothing visible until the manifest is swapped."""
+"""Change a collection: one writer at a time, nothing visible until the manifest is swapped, nothing deleted on a guess.
+
+A folder under segments/ or models/ is deleted only if the manifest does not name it and a file NAME.spare beside it
+allows that. A writer leaves such a mark before it makes a part, and before it commits a manifest without one.
+"""
 
 import errno
+import gc
+import secrets
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+import lmdb
 from filelock import FileLock, Timeout
 
 from searchannot.errors import CollectionError
-from searchannot.files import sweep_scratch
-from searchannot.store import manifest, skipped, staging, vector_log
-from searchannot.store.manifest import Manifest
-from searchannot.store.store import Store
+from searchannot.files import flush_names, flush_to_disk, replacing
+from searchannot.hashing import checksum
+from searchannot.store import saved_vectors
+from searchannot.store.manifest import BACKUP, FILE, Manifest, Part
 
-SEGMENTS, MODELS = "segments", "models"
-_LOCK = "writer.lock"
+SEGMENTS, MODELS, LOCK = "segments", "models", "writer.lock"
+_SPARE = ".spare"
+_PART_NAMES = "[0-9a-f]" * 12
 # NumPy gives no number when a write falls short.
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, None
+_DAMAGED_LMDB = lmdb.CorruptedError, lmdb.InvalidError, lmdb.PageNotFoundError, lmdb.VersionMismatchError
+
+
+@dataclass
+class Writer:
+    """The holder of a collection's lock."""
+
+    root: Path
+    #: The manifest on disk, if there is one.
+    manifest: Manifest | None = None
+    #: Whether nothing is missing or unexplained. Until that is known, nothing is deleted.
+    is_sound: bool = False
+
+    def new_folder(self, kind: str) -> Path:
+        """Make the folder of a new segment or model."""
+        (self.root / kind).mkdir(exist_ok=True)
+        mark_spare(folder := self.root / kind / secrets.token_hex(6))
+        folder.mkdir()
+        return folder
+
+    def seal(self, folder: Path) -> Part:
+        """Flush a finished folder to the disk, and return it as a part."""
+        for path in (paths := sorted(folder.iterdir())):
+            flush_to_disk(path)
+        for named in (folder, folder.parent, self.root):
+            flush_names(named)
+        return Part(folder=folder.relative_to(self.root).as_posix(), checksums={p.name: checksum(p) for p in paths})
+
+    def commit(self, manifest: Manifest) -> None:
+        """Swap the manifest, which makes a change visible all at once."""
+        for part in self.manifest.parts if self.manifest else ():
+            if part not in manifest.parts:
+                mark_spare(self.root / part.folder)
+        self._write(FILE, manifest)
+        self.manifest = manifest
+
+    def sweep(self) -> list[Path]:
+        """Delete what is spare, and bring the backup up to date. Return the folders that another program holds open."""
+        if not self.is_sound:
+            return []
+        named, stuck = _named(self.root, self.manifest), []
+        if self.manifest and not _holds(self.root / BACKUP, bytes(self.manifest)):
+            self._write(BACKUP, self.manifest)
+        for partial in self.root.glob(".*.????????.partial"):
+            partial.unlink()
+        for mark in _parts(self.root, _SPARE):
+            if (folder := mark.with_suffix("")) in named or _delete(folder):
+                mark.unlink()
+            else:
+                stuck.append(folder)
+        return stuck
+
+    def _write(self, name: str, manifest: Manifest) -> None:
+        with replacing(self.root / name) as partial:
+            partial.write_bytes(bytes(manifest))
+        flush_names(self.root)
 
 
 @contextmanager
-def exclusive(root: Path) -> Iterator[None]:
-    """Hold the collection's lock. Before and after, clear away what its manifest does not name."""
-    if root.exists() and not _is_ours(root):
-        raise CollectionError(f"{root} exists and is not a collection. Choose a new or empty folder for -c.")
-    with _explaining_failed_writes(root), _locked(root):
-        _sweep(root)  # What a killed writer left may be what fills the disk.
+def locking(root: Path) -> Iterator[Writer]:
+    """Hold the collection's lock, explain any write that fails meanwhile, and sweep at the end."""
+    with _explaining_failed_writes(root):
+        root.mkdir(parents=True, exist_ok=True)
         try:
-            yield
-        finally:
-            _sweep(root)
+            lock = FileLock(root / LOCK).acquire(blocking=False)
+        except Timeout:
+            raise CollectionError(
+                f"Another process is writing to {root}. Wait for it to end; reading still works."
+            ) from None
+        with lock:
+            writer = Writer(root)
+            try:
+                yield writer
+            except BaseException:
+                # A commit may have been cut short just after its swap.
+                if _holds(root / FILE, bytes(writer.manifest)) if writer.manifest else not (root / FILE).exists():
+                    with suppress(OSError):
+                        writer.sweep()
+                raise
+            writer.sweep()
 
 
-@contextmanager
-def changing(root: Path) -> Iterator[Store]:
-    """`exclusive`, for a collection that must exist."""
-    Manifest.read(root)
-    with exclusive(root):
-        yield Store.open(root)
+def mark_spare(folder: Path) -> None:
+    """Allow a part to be deleted whenever the manifest does not name it."""
+    folder.with_suffix(_SPARE).touch()
+    flush_names(folder.parent)
 
 
-@contextmanager
-def _locked(root: Path) -> Iterator[None]:
-    root.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(root / _LOCK)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise CollectionError(
-            f"Another process is writing to {root}. Wait for it to end; reading still works."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
+def unexplained_parts(root: Path, manifest: Manifest | None) -> dict[Path, str]:
+    """Return a sentence for each segment and model that is neither in the manifest nor spare."""
+    named = _named(root, manifest)
+    strays = (path for path in _parts(root) if path not in named and not path.with_suffix(_SPARE).exists())
+    return {path: f"{path} is not in {FILE}, which may be an older one" for path in strays if path.exists()}
+
+
+def _named(root: Path, manifest: Manifest | None) -> set[Path]:
+    return {root / part.folder for part in manifest.parts} if manifest else set()
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == content
+
+
+def _parts(root: Path, suffix: str = "") -> list[Path]:
+    return [path for kind in (SEGMENTS, MODELS) for path in sorted(root.glob(f"{kind}/{_PART_NAMES}{suffix}"))]
+
+
+def _delete(folder: Path) -> bool:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # Windows keeps a file while it is mapped, even by an object of ours that is garbage.
+        gc.collect()
+        shutil.rmtree(folder, ignore_errors=True)
+    return not folder.exists()
 
 
 @contextmanager
 def _explaining_failed_writes(root: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, sqlite3.DatabaseError) as error:
+    except _DAMAGED_LMDB as error:
+        raise CollectionError(
+            f"{root / saved_vectors.FILE} is damaged. Delete it and run the same command again, "
+            "which encodes an unfinished build's pictures anew."
+        ) from error
+    except (OSError, sqlite3.OperationalError, lmdb.Error) as error:
         if isinstance(error, OSError) and error.errno not in _NO_ROOM:
             raise
-        if isinstance(error, OSError | sqlite3.OperationalError):
-            raise CollectionError(
-                f"Cannot write to {root}: {getattr(error, 'strerror', None) or error}. The collection is unharmed. "
-                "If the disk is full, make room and run the same command again."
-            ) from error
         raise CollectionError(
-            f"{root / vector_log.FILE} is damaged: {error}. Delete it and run the same command again."
+            f"Cannot write to {root}: {getattr(error, 'strerror', None) or error}. The collection is unharmed. "
+            "If the disk is full, make room and run the same command again."
         ) from error
-
-
-def _is_ours(root: Path) -> bool:
-    if not root.is_dir():
-        return False
-    names = {path.name for path in root.iterdir() if not path.name.startswith(".")}
-    return manifest.FILE in names or names <= {_LOCK} or (vector_log.FILE in names and vector_log.is_ours(root))
-
-
-def _sweep(root: Path) -> None:
-    for name in (manifest.FILE, skipped.FILE, skipped.RETRIES, staging.SCRATCH):
-        sweep_scratch(root, name)
-    if (root / manifest.FILE).exists():
-        current = Manifest.read(root)
-        named = {root / part.folder for part in current.parts}
-    elif (root / vector_log.FILE).exists():
-        named = set()
-    else:
-        return
-    for folder in (*root.glob(f"{SEGMENTS}/{manifest.PART_NAMES}"), *root.glob(f"{MODELS}/{manifest.PART_NAMES}")):
-        if folder not in named:
-            shutil.rmtree(folder, ignore_errors=True)  # Windows keeps files that a reader has open.

@@ -15,14 +15,14 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from searchannot.curation.catalogue import UnknownPictureError
+from searchannot.annotation.catalogue import UnknownPictureError
 from searchannot.errors import CollectionError, SearchannotError
 from searchannot.files import printable
 from searchannot.indexing.errors import IndexingError
 from searchannot.indexing.threads import core_count, one_blas_thread
 from searchannot.web import browsing, querying, replies
-from searchannot.web.desk import Desk
 from searchannot.web.guard import Guard, cookie_name
+from searchannot.web.pictures import Pictures
 
 #: The first that fits an error gives its status.
 _STATUSES = {
@@ -40,7 +40,7 @@ _DESCRIPTION = (
 )
 
 
-def create_app(desk: Desk, token: str | None, upload_bytes: int) -> FastAPI:
+def create_app(pictures: Pictures, token: str | None, upload_bytes: int) -> FastAPI:
     app = FastAPI(
         title="searchannot",
         description=_DESCRIPTION,
@@ -53,15 +53,15 @@ def create_app(desk: Desk, token: str | None, upload_bytes: int) -> FastAPI:
     )
     app.add_middleware(Guard, token=token, most_bytes=upload_bytes)
     for kind in (*_STATUSES, HTTPException):
-        app.add_exception_handler(kind, partial(_problem, f"{desk.live().store.root.parent}{os.sep}"))
-    app.include_router(querying.routes(desk))
-    app.include_router(browsing.routes(desk, upload_bytes))
+        app.add_exception_handler(kind, partial(_problem, f"{pictures.live().store.root.parent}{os.sep}"))
+    app.include_router(querying.routes(pictures))
+    app.include_router(browsing.routes(pictures, upload_bytes))
 
     @app.get("/health")
     def health() -> replies.Health:
         """200 if the collection can be read, and 503 if not. It needs no token."""
         try:
-            desk.live()
+            pictures.live()
         except CollectionError as error:
             raise HTTPException(503, "The collection cannot be read.") from error
         return replies.Health()

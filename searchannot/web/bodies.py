@@ -1,23 +1,21 @@
 """What clients send."""
 
 import base64
-from typing import Annotated, Self, cast
+from typing import Annotated, Any, Optional, Self, cast
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
-from searchannot.curation.verdicts import MOST_KEYWORDS
-from searchannot.options import MOST_MARKS, Options
+from searchannot.options import OPTIONS, Options, Words
+from searchannot.store.decisions import MOST_KEYWORDS
 
 MOST_IN_A_BATCH = 256
 Id = Annotated[str, Field(min_length=1, max_length=4096)]
 _Word = Annotated[str, Field(max_length=200)]
-_Marks = Annotated[list[Id], Field(max_length=MOST_MARKS)]
-_WordList = Annotated[list[_Word] | None, Field(max_length=100_000)]
 _Decided = Annotated[list[_Word], Field(max_length=MOST_KEYWORDS)]
 
 
 def _from_base64(text: object) -> bytes:
-    """Strictly, or a `data:` prefix would pass for a damaged picture."""
+    """Decode strictly, or a `data:` prefix would pass for a damaged picture."""
     try:
         return base64.b64decode("".join(text.split()) if isinstance(text, str) else "?", validate=True)
     except ValueError:
@@ -45,31 +43,27 @@ class Picture(_Body):
         return self
 
 
-class _Searching(_Body):
-    io_budget: Annotated[int | None, Field(ge=1, le=1 << 31)] = None
-    """The most 8 KB index pages that the search may read."""
-    relevant: _Marks = []
-    """Relevance feedback: the ids of neighbours that are like the picture."""
-    irrelevant: _Marks = []
-    """The ids of those that are not."""
+def _field(name: str) -> tuple[object, object]:
+    kind, _, description, lowest, highest = OPTIONS[name]
+    if kind is Words:
+        return list[_Word] | None, Field(None, description=description, max_length=100_000)
+    if kind is list:
+        return list[Id], Field([], description=description, max_length=int(highest or 0))
+    return Optional[kind], Field(None, description=description, ge=lowest, le=500 if name == "top" else highest)  # noqa: UP045
 
 
-class _Mining(_Searching):
-    top: Annotated[int | None, Field(ge=1, le=500)] = None
-    """Keywords for each picture."""
-    min_score: Annotated[float | None, Field(ge=0, le=1)] = None
-    """Leave out the keywords whose probability is lower."""
-    vocabulary: _WordList = None
-    """Give only these keywords."""
-    exclude: _WordList = None
-    """Never give these keywords."""
-    similarity_cutoff: Annotated[float | None, Field(ge=0.01, le=1)] = None
-    """λ: mine the neighbours that are at least this similar, relative to the best."""
-    omega: Annotated[float | None, Field(ge=0, le=1)] = None
-    """ω: the weight of P1 against P2."""
+def _body_of(*names: str) -> Any:
+    return create_model("Options", __base__=_Body, **{name: _field(name) for name in names})  # type: ignore[call-overload]
 
+
+# A client cannot ask for a `recall`, since fitting a plan for one takes long.
+_OPTIONS = [name for name in OPTIONS if name != "recall"]
+_Searching = _body_of("io_budget", "relevant", "irrelevant")
+
+
+class _Mining(_body_of(*_OPTIONS)):  # type: ignore[misc]
     def options(self) -> Options:
-        return cast(Options, {name: getattr(self, name) for name in _Mining.model_fields})
+        return cast(Options, {name: getattr(self, name) for name in _OPTIONS})
 
 
 class Annotate(_Mining, Picture):
@@ -86,7 +80,7 @@ class Batch(_Mining):
     """Each has one of `id`, `vector` and `image`."""
 
 
-class Search(_Searching, Picture):
+class Search(_Searching, Picture):  # type: ignore[misc, valid-type]
     top: Annotated[int, Field(ge=1, le=2000)] = 10
     """Neighbours to list."""
 

@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from searchannot.api import Collection
-from searchannot.curation import log
-from searchannot.store import manifest
+from searchannot.store import decision_log, manifest
 
 
 class Live:
@@ -16,9 +15,9 @@ class Live:
         self._seen: list[tuple[int, int, int] | None] = []
 
     def __call__(self) -> Collection:
-        """The collection as it is now. While nothing changes, that costs two `stat`s."""
+        """Return the collection as it is now. While nothing changes, that costs two `stat`s."""
         with self._lock:
-            stamps = [_stamp(self._collection.store.root / name) for name in (manifest.FILE, log.FILE)]
+            stamps = [_stamp(self._collection.store.root / name) for name in (manifest.FILE, decision_log.FILE)]
             if stamps != self._seen:
                 is_rebuilt = self._seen and stamps[0] != self._seen[0]
                 self._collection, self._seen = self._collection.refreshed(), stamps

@@ -1,29 +1,30 @@
 """The routes that ask about one picture, or decide on it."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from searchannot import inputs
+from searchannot.annotation import queries
 from searchannot.api import Collection
 from searchannot.errors import EncoderError, PictureError
 from searchannot.indexing.threads import ordered_map
 from searchannot.options import Options
 from searchannot.results import Decisions
 from searchannot.web import bodies, replies
-from searchannot.web.desk import Desk, query_of_file
+from searchannot.web.pictures import Pictures, query_of_file
 
 _FILE = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}}
 
 
-def routes(desk: Desk) -> APIRouter:
+def routes(pictures: Pictures) -> APIRouter:
     router = APIRouter(prefix="/api")
 
-    def query_of(collection: Collection, picture: bodies.Picture) -> inputs.Query:
+    def query_of(collection: Collection, picture: bodies.Picture) -> queries.Query:
         if picture.id is not None:
-            return desk.query(collection, picture.id)
+            return pictures.query(collection, picture.id)
         if picture.image is not None:
             return query_of_file(collection, picture.image)
         if not collection.store.takes_vectors:
@@ -32,28 +33,28 @@ def routes(desk: Desk) -> APIRouter:
 
     def annotated(collection: Collection, picture: bodies.Picture, options: Options, name: str) -> replies.Annotation:
         annotation = collection.annotate(query_of(collection, picture), **options)
-        return replies.Annotation(id=picture.id or name, keywords=list(annotation.keywords), pages=annotation.pages)
+        return replies.Annotation.model_validate(replace(annotation, id=picture.id or name))
 
     @router.post("/uploads", openapi_extra=_FILE)
     async def upload(request: Request, name: Annotated[str, Query(max_length=255)] = "upload") -> replies.Upload:
         """Encode the picture file that is the body. Its id is good until many more uploads, or a restart."""
-        return replies.Upload(id=await run_in_threadpool(desk.upload, await request.body(), name.replace("/", "_")))
+        return replies.Upload(id=await run_in_threadpool(pictures.upload, await request.body(), name.replace("/", "_")))
 
     @router.post("/annotate")
     def annotate(body: bodies.Annotate) -> replies.Annotation:
         """One picture's keywords, best first."""
-        return annotated(desk.live(), body, body.options(), "0")
+        return annotated(pictures.live(), body, body.options(), "0")
 
     @router.post("/batch")
     def batch(body: bodies.Batch) -> replies.Annotations:
         """Keywords for several pictures, in order. One that cannot be read has an `error`, and the others go on."""
-        collection, options = desk.live(), body.options()
+        collection, options = pictures.live(), body.options()
 
-        def attempt(place: int) -> replies.Annotation:
+        def attempt(position: int) -> replies.Annotation:
             try:
-                return annotated(collection, body.pictures[place], options, str(place))
+                return annotated(collection, body.pictures[position], options, str(position))
             except (PictureError, EncoderError) as error:
-                return replies.Annotation(id=body.pictures[place].id or str(place), error=str(error))
+                return replies.Annotation(id=body.pictures[position].id or str(position), error=str(error))
 
         attempts = ordered_map(attempt, range(len(body.pictures)))
         return replies.Annotations(annotations=list(attempts))
@@ -61,28 +62,28 @@ def routes(desk: Desk) -> APIRouter:
     @router.post("/search")
     def search(body: bodies.Search) -> replies.Neighbours:
         """The most similar pictures, with or without text, and the clusters that their texts form."""
-        collection, options = desk.live(), body.model_dump(include={"top", "io_budget", "relevant", "irrelevant"})
+        collection, options = pictures.live(), body.model_dump(include={"top", "io_budget", "relevant", "irrelevant"})
         return replies.Neighbours.model_validate(collection.search(query_of(collection, body), **options))
 
     @router.post("/explain")
     def explain(body: bodies.Explain) -> replies.Explanation:
         """One picture's keywords, with the neighbours and words behind each, and the decisions on it."""
-        collection = desk.live()
+        collection = pictures.live()
         explanation = collection.explain(query_of(collection, body), neighbours=body.neighbours, **body.options())
         return replies.Explanation.model_validate(explanation)
 
     @router.post("/decisions")
     def decide(body: bodies.Decide) -> Decisions:
         """Accept, reject or add keywords, undo that, or confirm the picture. The reply is all that is decided on it."""
-        collection, changes = desk.live(), body.model_dump(include={"accept", "reject", "undo", "confirm"})
+        collection, changes = pictures.live(), body.model_dump(include={"accept", "reject", "undo", "confirm"})
         decisions = collection.decide(query := query_of(collection, body), **changes)
-        desk.hold_withdrawn(collection, query, decisions)
+        pictures.hold_withdrawn(collection, query, decisions)
         return decisions
 
     @router.get("/decisions")
     def decisions(id: bodies.Id) -> Decisions:
         """What is decided about one picture."""
-        collection = desk.live()
-        return collection.decisions(desk.query(collection, id))
+        collection = pictures.live()
+        return collection.decisions(pictures.query(collection, id))
 
     return router

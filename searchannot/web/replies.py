@@ -48,6 +48,8 @@ class Upload(_Reply):
 
 class Annotation(_Reply):
     id: str
+    identity: str | None = None
+    """The picture's own digest, which survives a move, a copy and an edit of its metadata."""
     keywords: list[Keyword] = []
     pages: Pages = Pages()
     error: str | None = None

@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+import numpy as np
 import uvicorn
 
 from searchannot.api import Collection
 from searchannot.errors import SettingsError
 from searchannot.web.app import create_app
-from searchannot.web.desk import Desk
 from searchannot.web.guard import is_loopback
 from searchannot.web.live import Live
+from searchannot.web.pictures import Pictures
 from searchannot.web.worklist import Worklist
 
 _USUAL_PORTS = range(8765, 8785)
@@ -22,9 +23,10 @@ _MAKE_ONE = 'Make one with `python -c "import secrets; print(secrets.token_urlsa
 
 
 def serve(
-    folder: Path,
+    folder: Path | None,
     inputs: Sequence[Path],
     *,
+    config: str | None,
     model: str | None,
     host: str,
     port: int | None,
@@ -32,18 +34,21 @@ def serve(
     upload_bytes: int,
     on_ready: Callable[[str], object],
 ) -> None:
-    """`on_ready` is given the page's address. Without a `port`, it takes the first free one of the usual."""
+    """Serve until Ctrl-C. `on_ready` is given the page's address. Without a `port`, it takes a usual one."""
     check_token(host, token)
     # Only `live` holds the collection, so that its first state is freed when a build replaces it.
-    with listen(host, port) as listener, closing(Worklist(inputs, live := Live(_warmed(folder, model)))) as worklist:
-        app = create_app(Desk(live, worklist), token, upload_bytes)
-        config = uvicorn.Config(
+    with (
+        listen(host, port) as listener,
+        closing(Worklist(inputs, live := Live(_warmed(Collection(folder, config=config, model=model))))) as worklist,
+    ):
+        app = create_app(Pictures(live, worklist), token, upload_bytes)
+        options = uvicorn.Config(
             app, log_level="warning", ws="none", proxy_headers=False, timeout_keep_alive=75, timeout_graceful_shutdown=5
         )
         name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         with suppress(KeyboardInterrupt):
             on_ready(f"http://{name}:{listener.getsockname()[1]}/")
-            uvicorn.Server(config).run([listener])
+            uvicorn.Server(options).run([listener])
 
 
 def check_token(host: str, token: str | None) -> None:
@@ -70,9 +75,8 @@ def listen(host: str, port: int | None) -> socket.socket:
     raise SettingsError(f"Port {number} is in use. Choose another with --port, or 0 for any that is free.")
 
 
-def _warmed(folder: Path, model: str | None) -> Collection:
+def _warmed(collection: Collection) -> Collection:
     """Load the encoder and the compiled kernels, so that no visitor waits for them or sees them fail."""
-    collection = Collection(folder, model=model)
     collection.store.check_encoder(collection.encoder)
-    collection.explain(collection.curation.catalogue.query(0))
+    collection.explain(collection.catalogue.queries(np.zeros(1, int))[0] if len(collection) else np.zeros((8, 8)))
     return collection

@@ -21,7 +21,10 @@ from searchannot.mining.word_lists import WordList
         ("<p>Fish &amp;amp; <b>chips</b></p><script>track()</script>caf&eacute;", "fish|chips|café"),
         ("Misty lake [1920x1080] [OC] 4K", "misty lake"),
         ("IMG_2041.JPG sunset DSC00123 P1010042 img_77 f/2.8 35mm", "sunset|f"),
-        ("heron-at-dawn.jpg via https://example.org/a?b=c and www.example.org or example.com/x", "heron at dawn|via|and|or"),
+        (
+            "heron-at-dawn.jpg via https://example.org/a?b=c and www.example.org or example.com/x",
+            "heron at dawn|via|and|or",
+        ),
         ("Mail jo.doe@example.org, jo [at] example.org, @handle or +1 (555) 010-9999", "mail|or"),
         ("bit.ly/abcd youtu.be/xyz flowers.ca 1.svg http dog<span>cat</span><a href=x>bird</a>", "dog cat bird"),
         ("St. Louis. Mt. Rainier", "st louis|mt rainier"),

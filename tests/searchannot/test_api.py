@@ -56,7 +56,7 @@ def test_neither_a_copy_nor_pictures_without_text_empty_the_neighbourhood(sample
     build([sample / "reference", sample / "views"], tmp_path / "c", "li2006")
     keywords = Collection(tmp_path / "c").annotate(sample / "views/chelsea.jpg").keywords
     assert keywords[0].text == "tabby cat"
-    keywords = Collection(tmp_path / "c").annotate(sample / "reference/chelsea-0.jpg").keywords
+    keywords = Collection(tmp_path / "c").annotate(Image.open(sample / "reference/chelsea-0.jpg")).keywords
     assert len({name for keyword in keywords for name in keyword.evidence if "chelsea" in name}) >= 3
 
 

@@ -24,13 +24,11 @@ import searchannot
 from bench.kills import COMMANDS, Trial
 from bench.processes import command
 from searchannot import OutputError, SettingsError, WorkerError
-from searchannot.batch import mining
-from searchannot.batch.job import Job
-from searchannot.batch.running import Run
-from searchannot.batch.slot import Slot
-from searchannot.batch.workers import Workers
+from searchannot.batch import jobs
+from searchannot.batch.running import Job, Run, _OpenJob
 from searchannot.indexing.threads import one_blas_thread
 from searchannot.progress import silent
+from searchannot.workers import Workers
 
 SUFFIXES = [".jsonl", ".csv", ".parquet"]
 
@@ -66,8 +64,7 @@ def wait_for(condition):
 
 
 def has_begun(output):
-    journal = output.with_name(f"{output.name}.unfinished") / "journal"
-    return lambda: journal.exists() and journal.stat().st_size
+    return lambda: len(list(output.parent.glob(f"{output.name}.unfinished/*"))) > 2
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -77,23 +74,23 @@ def test_a_job_goes_on_from_where_it_stopped(topics, tmp_path, suffix):
     interrupted(searchannot.annotate, topics.queries, topics.collection, output)
     assert not output.exists()
     report = searchannot.annotate(topics.queries, topics.collection, output)
-    assert (report.annotated, report.resumed) == (800, 512)
+    assert (report.annotated, report.resumed) == (800, 768)
     assert repr(list(searchannot.read_annotations(output))) == repr(list(searchannot.read_annotations(whole)))
     assert set(tmp_path.iterdir()) == {whole, output}
 
 
-@pytest.mark.parametrize("damaged", ["rows", "journal"])
-def test_torn_or_damaged_chunks_are_made_again(topics, clean, tmp_path, damaged):
+def test_torn_or_damaged_chunks_are_made_again(topics, clean, tmp_path):
     interrupted(searchannot.mine, topics.collection, output := tmp_path / "out.jsonl", rows=1100)
-    content = bytearray((path := tmp_path / "out.jsonl.unfinished" / damaged).read_bytes())
-    content[len(content) * 5 // 8] ^= 1
-    path.write_bytes(content[:-7])
+    torn, flipped, empty, *_ = tmp_path.glob(f"out.jsonl.unfinished/{'?' * 32}")
+    torn.write_bytes(torn.read_bytes()[:-7])
+    flipped.write_bytes(flipped.read_bytes().replace(b"score", b"scorf", 1))
+    empty.write_bytes(b"")
     assert searchannot.mine(topics.collection, output, workers=1).resumed == 512
     assert output.read_bytes() == clean
 
 
 @pytest.mark.parametrize(
-    ("change", "resumed"), [("option", 0), ("list", 0), ("row", 256), ("fewer", 256), ("remove", 0)]
+    ("change", "resumed"), [("option", 0), ("list", 0), ("row", 512), ("fewer", 256), ("remove", 0)]
 )
 def test_old_rows_never_mix_with_new(topics, tmp_path, change, resumed):
     collection, queries = shutil.copytree(topics.collection, tmp_path / "c"), shutil.copy(topics.queries, tmp_path)
@@ -150,28 +147,30 @@ def test_worker_processes_give_the_same_rows(topics, clean):
     searchannot.mine(topics.collection, rows := io.BytesIO(), workers=2)
     assert rows.getvalue() == clean
     with pytest.raises(WorkerError, match="was killed"):
-        list(Workers(2).map(lambda code: code and os._exit(code), [0, 1]))
+        list(Workers(2).map(lambda code: code and os._exit(code), enumerate([0, 1])))
 
 
 @pytest.mark.parametrize("change", ["decide", "remove"])
 def test_a_job_keeps_its_state_though_the_collection_changes_before_workers_open_it(topics, tmp_path, caplog, change):
     opened = searchannot.Collection(shutil.copytree(topics.collection, tmp_path / "c"))
     opened.decide(searchannot.Stored("base/1"), accept=["moon"])
-    job, rows = Job.of(opened, {}, mining._prepare, ".jsonl", marked=True), np.arange(len(opened))[::10]
+    job, rows = Job(opened, {}, jobs._prepare_mining, ".jsonl", marked=True), np.arange(len(opened))[::10]
     if change == "decide":
         opened.decide(searchannot.Stored(opened.store.segments.id_of(0)), accept=["sun"])
     else:
         searchannot.remove("base/2", opened)
-    elsewhere = SimpleNamespace(map=lambda work, tasks, portable: map(pickle.loads(pickle.dumps(work)), tasks))
+    elsewhere = SimpleNamespace(
+        map=lambda work, tasks, portable: ((label, pickle.loads(pickle.dumps(work))(task)) for label, task in tasks)
+    )
     run = Run(job=job, tasks=iter([("", rows)]), workers=elsewhere, stage="", total=None, progress=silent)
     run.into(output := io.BytesIO(), overwrite=False)
-    assert output.getvalue() == job(rows).chunk.content
+    assert output.getvalue() == job(rows).content
     assert ("run here" in caplog.text) == (change == "remove")
 
 
 def test_an_idle_worker_lets_go():
-    slot = Slot(0.05)
-    held = weakref.ref(slot.get("job", set))
+    worker = _OpenJob(0.05)
+    held = weakref.ref(worker.get("job", set))
     assert held() is not None
     wait_for(lambda: held() is None)
 

@@ -9,10 +9,10 @@ import pytest
 from filelock import FileLock
 
 import searchannot
-from searchannot import BuildReport, Collection, Columns, build
-from searchannot.building import retry_skipped
+from searchannot import BuildReport, Collection, Columns, build, retry_skipped
 from searchannot.encoders.global_feature import GlobalFeature
 
+UNREAD = "labels.npy", "writer.lock", "collection.backup.json"
 NAMES = ("chelsea", "coffee", "rocket")
 
 
@@ -130,7 +130,7 @@ def test_one_writer_at_a_time_and_readers_go_on(photos, folder):
 
 
 def test_every_cut_off_file_is_a_clear_error(folder, tmp_path):
-    files = [path for path in folder.rglob("*") if path.is_file() and path.name not in ("labels.npy", "writer.lock")]
+    files = [path for path in folder.rglob("*") if path.is_file() and path.name not in UNREAD]
     assert len(files) > 10
     for number, path in enumerate(files):
         copy = shutil.copytree(folder, tmp_path / str(number))
@@ -206,10 +206,7 @@ def test_text_that_cannot_be_read_is_kept_listed_and_retried(photos, sample, tmp
     assert not (folder / "skipped.jsonl").exists()
 
 
-def test_removed_text_is_reported_and_an_older_manifest_opens(photos, folder, caplog):
-    fields = json.loads((folder / "collection.json").read_text())
-    del fields["columns"], fields["loose"], fields["changes"], fields["checksum"]
-    (folder / "collection.json").write_text(json.dumps(fields | {"format": 1}))
+def test_removed_text_is_reported(photos, folder, caplog):
     (photos / "coffee.txt").unlink()
     assert build(photos, folder).images_without_text == 1
     assert "Removed text from photos/coffee.jpg" in caplog.text

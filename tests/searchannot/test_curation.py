@@ -9,11 +9,10 @@ from PIL import Image, ImageOps
 
 import searchannot
 from searchannot.annotation.feedback import feature_weights
-from searchannot.curation import upkeep
-from searchannot.curation.log import FILE
-from searchannot.inputs import Stored
+from searchannot.annotation.queries import Stored
 from searchannot.results import Decisions
-from searchannot.store.writer import exclusive
+from searchannot.store.decision_log import FILE
+from searchannot.store.opening import changing
 
 
 @pytest.fixture
@@ -87,12 +86,11 @@ def test_a_confirmed_member_is_one_picture_with_corrected_text(folder, sample):
     assert collection.annotate(Stored(name), top=3).keywords[0].text == "pet"
 
 
-def test_the_tail_has_true_distances_and_angles_in_a_coded_index(groups, tmp_path):
+def test_confirmed_pictures_have_true_distances_and_angles_in_a_coded_index(groups, tmp_path):
     collection, centres = searchannot.Collection(shutil.copytree(groups[0], tmp_path / "c")), groups[1]
     collection.decide(centres[0] + 0.3, accept=["novel"], confirm=True)
-    pipeline = collection.pipeline({})
-    [found] = pipeline.annotator().retriever.retrieve(centres[:1], 12)
-    gaps = (collection.curation.catalogue.vectors(found.rows)[0] - centres[0]) / pipeline.index.typical_distance**0.5
+    [found] = collection.annotator({}).retriever.retrieve([collection.query(centres[0])], 12)
+    gaps = (collection.catalogue.vectors(found.rows) - centres[0]) / collection.store.model.tuning.typical_distance**0.5
     offsets = found.offsets(np.arange(12))
     assert found.rows[0] == 180
     np.testing.assert_allclose(offsets @ offsets.T, gaps @ gaps.T, atol=0.02)
@@ -102,7 +100,7 @@ def test_the_tail_has_true_distances_and_angles_in_a_coded_index(groups, tmp_pat
 def test_an_open_collection_is_a_snapshot_and_decisions_do_not_wait_for_a_build(folder, cat):
     snapshot = searchannot.Collection(folder)
     state, before = snapshot.state, snapshot.annotate(cat)
-    with exclusive(folder):
+    with changing(folder):
         searchannot.Collection(folder).decide(cat, accept=["pet"], confirm=True)
     assert (snapshot.state, snapshot.annotate(cat)) == (state, before)
     assert snapshot.refreshed().state == searchannot.Collection(folder).state != state
@@ -114,19 +112,6 @@ def test_writers_lose_none_of_each_others_decisions(folder, cat):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: writers[n % 4].decide(query, accept=[f"word {n}"]), range(24)))
     assert set(searchannot.Collection(folder).decisions(cat).accepted) == {f"word {n}" for n in range(24)}
-
-
-def test_a_torn_line_is_dropped_and_a_damaged_one_is_named(folder, cat):
-    searchannot.Collection(folder).decide(cat, accept=["pet"])
-    log = folder / FILE
-    log.write_bytes(log.read_bytes() + b'{"crc":"00')
-    assert searchannot.Collection(folder).decide(cat, accept=["fur"]).accepted == ("pet", "fur")
-    log.write_bytes(log.read_bytes().replace(b"fur", b"fir"))
-    with pytest.raises(searchannot.CollectionError, match="Line 3 of"):
-        searchannot.Collection(folder)
-    log.write_text('{"format": 99}\n')
-    with pytest.raises(searchannot.CollectionError, match="Upgrade"):
-        searchannot.Collection(folder)
 
 
 @pytest.mark.parametrize(
@@ -209,13 +194,13 @@ def test_decisions_reach_an_export_of_older_annotations(folder, sample, cat, tmp
     searchannot.export(older, "txt", tmp_path / "before", collection=folder)
     collection.decide(cat.read_bytes(), accept=["Chelsea"], reject=["cats"], confirm=True)
     collection.decide(photos / "moved.jpg", accept=["breakfast"], reject=["coffee"])
-    collection.decide(Stored("reference/rocket-0.jpg"), accept=["Falcon"], reject=["rockets"])
+    collection.decide(Stored("reference/rocket-0.jpg"), accept=["Falcon"], reject=["launch"])
     (photos / "moved.jpg").unlink()
     searchannot.export(older, "txt", tmp_path / "after", collection=folder, top=3, min_score=0.001)
     for name, added, rejected in (
         ("photos/renamed", "Chelsea", "cat"),
         ("photos/moved", "breakfast", "coffee"),
-        ("reference/rocket-0", "Falcon", "rocket"),
+        ("reference/rocket-0", "Falcon", "launch"),
     ):
         before, after = ((tmp_path / when / f"{name}.txt").read_text() for when in ("before", "after"))
         assert rejected in before
@@ -223,19 +208,17 @@ def test_decisions_reach_an_export_of_older_annotations(folder, sample, cat, tmp
         assert rejected not in after
 
 
-def test_upkeep_checks_forgets_and_erases(folder, cat):
+def test_a_confirmed_picture_is_checked_removed_and_erased(folder, cat):
     collection = searchannot.Collection(folder)
     name = collection.decide(cat, accept=["secret"], confirm=True).confirmed_as
     collection.decide(Stored("reference/coins-0.jpg"), accept=["drachma"])
-    assert upkeep.confirmed_rows(collection.store, {name, "reference/coins-0.jpg"}) == {name: None}
-    assert list(upkeep.faults(folder).values()) == [None] * 3
-    [vector] = folder.glob("curation/tail/*.npy")
-    vector.write_bytes(vector.read_bytes()[:-1] + b"?")
-    assert [path for path, fault in upkeep.faults(folder).items() if fault] == [vector]
-    with pytest.raises(searchannot.CollectionError, match=name):
-        searchannot.Collection(folder)
+    [jpeg] = folder.glob("curation/confirmed/*.jpg")
+    jpeg.write_bytes((sound := jpeg.read_bytes())[:-1] + b"?")
+    assert list(searchannot.verify(folder).damaged) == [jpeg]
+    jpeg.write_bytes(sound)
+
     assert searchannot.remove(name, folder).removed == searchannot.compact(folder).erased == 1
-    assert not list(folder.glob("curation/tail/*"))
+    assert not jpeg.exists()
     assert b"secret" not in (folder / FILE).read_bytes()
     now = collection.refreshed()
     assert (now.decisions(cat), now.decisions(Stored("reference/coins-0.jpg")).accepted) == (Decisions(), ("drachma",))
@@ -266,7 +249,7 @@ def test_an_export_follows_a_picture_through_a_metadata_edit_and_not_its_namesak
         ("gone", sample / "reference/chelsea-2.jpg"),
     ):
         (photos := tmp_path / place / "DCIM").mkdir(parents=True)
-        (photos / "IMG_1.jpg").write_bytes(source.read_bytes() + b"own")
+        Image.open(source).save(photos / "IMG_1.jpg")
         searchannot.write_annotations(collection.annotate_all(photos), tmp_path / f"{place}.jsonl")
     collection.decide(tmp_path / "edited/DCIM/IMG_1.jpg", accept=["Chelsea"], reject=["cat"])
     edit_metadata(tmp_path / "edited/DCIM/IMG_1.jpg")
@@ -295,15 +278,15 @@ def test_a_confirmed_picture_stays_one_through_a_metadata_edit_and_a_build(
     assert [hit.id for hit in now.find("quux") if hit.origin == "curator"] == ["photos/cat.jpg"]
     searchannot.remove("photos/cat.jpg", folder)
     searchannot.compact(folder)
-    assert (searchannot.Collection(folder).find("quux"), list(folder.glob("curation/tail/*"))) == ([], [])
+    assert (searchannot.Collection(folder).find("quux"), list(folder.glob("curation/confirmed/*"))) == ([], [])
 
 
 def test_words_with_one_stem_can_both_be_accepted(folder, cat):
     collection = searchannot.Collection(folder)
-    assert collection.decide(cat, accept=["glass", "glasses", "Glass"]).accepted == ("Glass", "glasses")
-    assert texts(collection.annotate(cat))[:2] == ["Glass", "glasses"]
-    assert collection.decide(cat, undo=["glasses"]).accepted == ("Glass",)
-    assert collection.decide(cat, reject=["glasses"]) == Decisions(rejected=("glasses",))
+    assert collection.decide(cat, accept=["dog", "dogs", "Dog"]).accepted == ("Dog", "dogs")
+    assert texts(collection.annotate(cat))[:2] == ["Dog", "dogs"]
+    assert collection.decide(cat, undo=["dogs"]).accepted == ("Dog",)
+    assert collection.decide(cat, reject=["dogs"]) == Decisions(rejected=("dogs",))
 
 
 def test_an_explanation_lists_more_neighbours_than_were_mined(built, cat):

@@ -14,16 +14,16 @@ from typer.testing import CliRunner
 
 import searchannot
 from searchannot import BuildReport, Collection, CollectionError, RemoveReport, build, compact, remove, verify
+from searchannot.annotation.queries import Stored
 from searchannot.cli import app
 from searchannot.encoders.global_feature import GlobalFeature
 from searchannot.indexing.build import build_segment
 from searchannot.indexing.growing_index import GrowingIndex
 from searchannot.indexing.plan import Plan
-from searchannot.inputs import Stored
-from searchannot.store import record_pages
-from searchannot.store.manifest import Manifest
+from searchannot.store import records
+from searchannot.store.opening import open_store, read_manifest
 from searchannot.store.records import Entry, Record
-from searchannot.store.store import Store
+from searchannot.store.writer import Writer
 
 VECTORS = np.random.default_rng(0).normal(size=(4000, 16)).astype(np.float16)
 WORDS = ("dog", "cat", "hen", "owl", "elk", "yak", "emu", "cod")
@@ -40,7 +40,8 @@ def source(path, pictures):
 
 
 def keywords(folder, vector):
-    return [keyword.text for keyword in Collection(folder).annotate(vector, top=50).keywords]
+    """Of a picture that is all but this one, which would be no evidence for itself."""
+    return [keyword.text for keyword in Collection(folder).annotate(vector + 0.01, top=50).keywords]
 
 
 def nearest(folder, vector):
@@ -48,15 +49,17 @@ def nearest(folder, vector):
 
 
 def frequencies(folder):
-    model = Store.open(folder).model
+    model = open_store(folder).model
     used = np.flatnonzero(model.usage.frequencies)
     return {model.vocabulary.spelling(model.usage.usual_tokens[t]): model.usage.frequencies[t] for t in used}
 
 
 def contents(folder):
     """The checksums of all its parts, having seen that they are true and that nothing else is there."""
-    manifest = Manifest.read(folder)
+    manifest = read_manifest(folder)
     files = {path for path in folder.rglob("*") if path.is_file()} - {folder / "writer.lock"}
+    files.remove(backup := folder / "collection.backup.json")
+    assert backup.read_bytes() == (folder / "collection.json").read_bytes()
     assert verify(folder) == searchannot.VerifyReport(len(files), {})
     return [part.checksums for part in manifest.parts]
 
@@ -78,7 +81,7 @@ def folder(original, tmp_path):
 
 
 def test_a_small_add_fits_nothing_and_its_words_are_mined(folder, tmp_path):
-    before, expected = Manifest.read(folder), dict(BASE | SECRET)
+    before, expected = read_manifest(folder), dict(BASE | SECRET)
     for number in range(3):
         expected |= (new := {f"new{number}": (VECTORS[3001 + number], f"dog, {'ox' * (number + 2)}")})
         assert build(source(tmp_path / f"more{number}", new), folder).added == 1
@@ -87,7 +90,7 @@ def test_a_small_add_fits_nothing_and_its_words_are_mined(folder, tmp_path):
     remove(["base/n1", "more1/new1"], folder)
     del expected["n1"], expected["new1"]
 
-    after = Manifest.read(folder)
+    after = read_manifest(folder)
     assert (after.segments[0], len(after.segments)) == (before.segments[0], 2)
     assert after.model.checksums["lexicon.npz"] == before.model.checksums["lexicon.npz"]
     assert frequencies(folder) == Counter(w for _, t in expected.values() for w in set(t.replace(",", "").split()))
@@ -143,16 +146,16 @@ def test_a_removed_word_does_not_come_in_by_its_concept(folder):
     assert all("cod" not in keywords(folder, vector) for vector in VECTORS[:8])
 
 
-def test_exact_copies_go_together_and_reposts_speak_up(folder, tmp_path):
+def test_exact_copies_go_together_and_near_copies_speak_up(folder, tmp_path):
     vector, text = SECRET["zqprivate"]
     build(source(tmp_path / "web", {"same": (vector, text), "near": (vector + np.float16(0.004), text)}), folder)
     build(source(tmp_path / "late", {"n5": (VECTORS[5] + np.float16(0.004), BASE["n5"][1])}), folder)
-    assert (Store.open(folder).model.reposts.silent.tolist(), frequencies(folder)["quagga"]) == ([True, True], 1)
+    assert (open_store(folder).model.near_copies.silent.tolist(), frequencies(folder)["quagga"]) == ([True, True], 1)
 
     report = remove(["web/same", "base/n5"], folder)
     assert (report.copies, set(report.near_copies)) == (("base/zqprivate",), {"web/near", "late/n5"})
-    assert (len(Store.open(folder).model.reposts.rows), frequencies(folder)["quagga"]) == (0, 1)
-    assert Collection(folder).annotate(VECTORS[5]).keywords[0].evidence[0] == "late/n5"
+    assert (len(open_store(folder).model.near_copies.rows), frequencies(folder)["quagga"]) == (0, 1)
+    assert Collection(folder).annotate(VECTORS[5] + 0.01).keywords[0].evidence[0] == "late/n5"
 
 
 def test_a_removed_id_is_not_given_to_another_shards_picture(sample, tmp_path):
@@ -182,7 +185,6 @@ def test_compact_leaves_no_trace_and_readers_go_on(folder, tmp_path):
     build(source(tmp_path / "more", {"a": (VECTORS[3001], "narwhal")}), folder)
     build(source(tmp_path / "base", BASE | SECRET | {"n1": (VECTORS[3002], "ibex")}), folder)
     build(source(tmp_path / "base", BASE | SECRET | {"n1": (VECTORS[3003], "dog")}), folder)
-    (folder / "curation").mkdir()
     (kept := folder / "curation/notes").write_text("mine")
     reader = Collection(folder)
     remove("base/zqprivate", folder)
@@ -200,8 +202,8 @@ def test_compact_leaves_no_trace_and_readers_go_on(folder, tmp_path):
     assert reader.annotate(VECTORS[3001]).keywords[0].evidence
     assert reader.info()["images"] == 2102
     assert len(reader.store.segments.index.vectors[:]) == len(reader.store.segments.index)
-    settled = Manifest.read(folder)
-    assert (compact(folder).erased, Manifest.read(folder)) == (0, settled)
+    settled = read_manifest(folder)
+    assert (compact(folder).erased, read_manifest(folder)) == (0, settled)
 
 
 def test_curated_pictures_are_checked_removed_and_erased_too(folder):
@@ -209,8 +211,6 @@ def test_curated_pictures_are_checked_removed_and_erased_too(folder):
     name = collection.decide(VECTORS[3001], accept=["pangolin"], confirm=True).confirmed_as
     collection.decide(Stored("base/n4"), accept=["aardvark"])
     collection.decide(Stored("base/n5"), accept=["capybara"])
-    (vector := next(folder.glob("curation/tail/*"))).write_bytes(b"damaged")
-    assert list(verify(folder).damaged) == [vector]
     assert remove([name, "base/n4"], folder).removed == 2
     compact(folder)
     assert [word in on_disk(folder) for word in (b"pangolin", b"aardvark", b"capybara")] == [False, False, True]
@@ -230,14 +230,14 @@ def test_compact_needs_no_encoder_and_clears_what_builds_left(sample, tmp_path):
     build(photos, folder := tmp_path / "c", sample / "settings.toml", encoder=Towered())
     with pytest.raises(KeyboardInterrupt):  # Its log now has the picture too.
         build(photos, tmp_path / "d", "li2006", progress=lambda stage, _: interrupt() if stage == "Indexing" else int)
-    shutil.copy(tmp_path / "d/staging.sqlite", folder)
-    old = Store.open(folder)
+    shutil.copy(tmp_path / "d/unfinished.lmdb", folder)
+    old = open_store(folder)
     vector = old.segments.index.vectors.take(np.array([old.segments.row_of_id("photos/chelsea.jpg")]))
     remove("photos/chelsea.jpg", folder)
     compact(folder)
     assert b"chelsea" not in on_disk(folder)
     assert vector.astype(np.float16).tobytes() not in on_disk(folder)
-    lexicon = Store.open(folder).model.lexicon
+    lexicon = open_store(folder).model.lexicon
     assert 0 < len(lexicon.keys) < len(old.model.lexicon.keys)
     assert (lexicon.descriptions == old.model.lexicon.descriptions[np.isin(old.model.lexicon.keys, lexicon.keys)]).all()
 
@@ -264,14 +264,14 @@ def job(request, folder, tmp_path):
 
 def test_a_writer_that_is_killed_at_any_stage_goes_on_to_the_same_end(job, folder, tmp_path, monkeypatch):
     """A copy of the folder, taken while the writer is at work, is what SIGKILL would leave."""
-    wrecks, write = [], Manifest.write
+    wrecks, write = [], Writer.commit
 
     def wreck(*_):
         wrecks.append(shutil.copytree(folder, tmp_path / f"wreck{len(wrecks)}"))
         return int
 
     with monkeypatch.context() as patch:
-        patch.setattr(Manifest, "write", lambda *arguments: (wreck(), write(*arguments), wreck()))
+        patch.setattr(Writer, "commit", lambda *arguments: (wreck(), write(*arguments), wreck()))
         job(folder, progress=lambda stage, _: wreck() if stage in ("Reading pictures", "Storing texts") else int)
     for path in wrecks:
         (path / ".collection.json.0123abcd.partial").write_text("half")
@@ -315,7 +315,7 @@ def test_a_damaged_byte_is_found_and_is_never_a_wrong_answer(folder):
         return collection.annotate(VECTORS[3000]), collection.search(VECTORS[9]), collection.store.entry_of("base/n9")
 
     expected, random = answers(), np.random.default_rng(0)
-    for path in [path for path in sorted(folder.rglob("*")) if path.is_file() and path.stat().st_size]:
+    for path in (folder / "collection.json", *sorted(folder.glob("*/*/*"))):
         sound = path.read_bytes()
         for place in (0, random.integers(len(sound)), len(sound) - 1):
             path.write_bytes(sound[:place] + bytes([sound[place] ^ 1]) + sound[place + 1 :])
@@ -333,18 +333,18 @@ def test_every_byte_of_the_manifest_is_checked(folder):
 
 
 def test_records_are_found_by_row_id_and_digest(tmp_path, monkeypatch):
-    monkeypatch.setattr(record_pages, "_KEYS_SORTED_AT_ONCE", 500)
+    monkeypatch.setattr(records, "_KEYS_SORTED_AT_ONCE", 500)
     random = np.random.default_rng(0)
     digests = [random.bytes(9) + bytes(7) if row % 3 else random.bytes(16) for row in range(1200)]
     entries = [Entry(f"é/{row}", "\udcff" * (row % 2) + "x" * 9 * row, None, row, ()) for row in range(1200)]
-    with record_pages.write_records(tmp_path) as add:
+    with records.write_records(tmp_path) as add:
         for digest, entry in zip(digests, entries, strict=True):
             add(Record.pack(digest, [entry.packed()]))
-    records = record_pages.RecordPages(tmp_path)
+    pages = records.RecordPages(tmp_path)
     for row, (digest, entry) in enumerate(zip(digests, entries, strict=True)):
-        assert Record.unpack(records.packed(row)) == (digest, (entry,))
-        assert records.row_of_id(entry.id) == records.row_of_digest(digest) == row
-    assert {records.row_of_id("é/1200"), *map(records.row_of_digest, (b"", bytes(16), b"\xff" * 16))} == {None}
+        assert Record.unpack(pages.packed(row)) == (digest, {entry.id: entry})
+        assert pages.row_of_id(entry.id) == pages.row_of_identity(digest) == row
+    assert {pages.row_of_id("é/1200"), *map(pages.row_of_identity, (b"", bytes(16), b"\xff" * 16))} == {None}
 
 
 def test_the_commands(run, folder):

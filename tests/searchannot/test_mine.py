@@ -8,6 +8,7 @@ import pytest
 
 import searchannot
 from searchannot.annotation.held_out import HeldOut
+from searchannot.annotation.retrievers import Neighbours
 from searchannot.mining.keys import all_phrases
 from searchannot.mining.lexicon import SIGNALS, fit_lexicon
 
@@ -74,7 +75,8 @@ def test_a_pictures_own_text_is_taken_out_of_the_lexicon(topics):
     )
     without = fit_lexicon(keys, np.empty((len(keys), 0)), store.segments.index.vectors.take(others), *phrases).lexicon
     expected = without.signals(keys, without.appearances(vector)[0])[:, SIGNALS.index("learned")]
-    [seen], [unaware] = held_out.appearances(row, vector), held_out.lexicon.appearances(vector)
+    [(_, seen)] = held_out.views([Neighbours(row[:0], np.empty(0), vector[0], own_row=row[0])], store)
+    [unaware] = held_out.lexicon.appearances(vector)
     assert held_out.lexicon.signals(keys, seen)[:, 0] == pytest.approx(expected, abs=1e-4)
     assert held_out.lexicon.signals(keys, unaware)[:, 0] != pytest.approx(expected, abs=1e-4)
 

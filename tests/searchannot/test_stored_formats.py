@@ -3,7 +3,9 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from searchannot import Collection, CollectionError, IndexingError, build, compact, remove, verify
 from searchannot.store.manifest import FORMAT
@@ -39,7 +41,8 @@ def test_it_answers_and_can_be_added_to_removed_from_and_compacted(stored, sampl
     (new / "ihc.txt").write_text("Histology")
     assert build(new, stored).added == 1
     assert check_answers(stored, sample)["format"] == FORMAT
-    assert Collection(stored).annotate(picture, vocabulary=["histology"]).keywords[0].evidence == ("new/ihc.jpg",)
+    alike = np.asarray(Image.open(picture))
+    assert Collection(stored).annotate(alike, vocabulary=["histology"]).keywords[0].evidence == ("new/ihc.jpg",)
 
     assert compact(stored).images == check_answers(stored, sample)["images"] == 289
     assert not any(b"retina-3.jpg" in path.read_bytes() for path in stored.rglob("*.*"))

@@ -10,11 +10,12 @@ import httpx
 import numpy as np
 import pytest
 import uvicorn
+from PIL import Image
 
 import searchannot
 from searchannot.web.app import create_app
-from searchannot.web.desk import Desk
 from searchannot.web.live import Live
+from searchannot.web.pictures import Pictures
 from searchannot.web.server import listen
 from searchannot.web.worklist import Worklist
 
@@ -30,7 +31,7 @@ def original(sample, hostile):
     extra = sample / "extra"
     extra.mkdir()
     for name, caption in (("hostile", hostile), ("gone", "A tabby cat that has left")):
-        (extra / f"{name}.jpg").write_bytes((sample / "views/chelsea.jpg").read_bytes() + name.encode())
+        Image.open(sample / "views/chelsea.jpg").save(extra / f"{name}.jpg", quality=85 + len(name))
         (extra / f"{name}.txt").write_text(caption)
     searchannot.build([sample / "reference", extra], folder := sample / "served", sample / "settings.toml")
     (extra / "gone.jpg").unlink()
@@ -60,7 +61,7 @@ def _serving(folder, inputs, token):
     with listen("127.0.0.1", 0) as listener, closing(Worklist(inputs, live)) as worklist:
         while worklist.busy:
             time.sleep(0.01)
-        app = create_app(Desk(live, worklist), token, 1 << 20)
+        app = create_app(Pictures(live, worklist), token, 1 << 20)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=[[listener]])
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import searchannot
-from searchannot.inputs import Stored
+from searchannot.annotation.queries import Stored
 
 
 def plain(results):

@@ -1,0 +1,146 @@
+"""Find each query's neighbours, with their distances and texts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, Protocol
+
+import numpy as np
+
+from searchannot.annotation.catalogue import Catalogue
+from searchannot.annotation.queries import Query
+from searchannot.indexing.arrays import Flags, Floats, Ints
+from searchannot.indexing.plan import Plan
+from searchannot.mining.vocabulary import Texts
+
+# Near-copies are grouped only if they have text, and a grouping can miss one. So the nearest few are measured too.
+_MEASURED = 6
+# A near-copy is within this share of the typical squared distance, or of that to the thousandth neighbour.
+_OF_TYPICAL, _OF_SURROUNDINGS, _SURROUNDINGS = 0.002, 0.02, 1000
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """One query's neighbours, nearest first."""
+
+    rows: Ints
+    #: Squared, in units of the collection's typical one. Any measure that is 0 for a copy will do.
+    distances: Floats
+    #: The query's vector, and a function from positions in `rows` to those neighbours' offsets from
+    #: it, in the same units. None where the retriever has no vectors.
+    vector: Floats | None = None
+    offsets: Callable[[Ints], Floats] | None = None
+    #: The index pages read to find them.
+    pages: int = 0
+    #: The row that was left out as being the query's own picture, if any was.
+    own_row: int | None = None
+
+    def only(self, positions: Ints) -> "Neighbours":
+        offsets = self.offsets
+        narrowed = offsets and (lambda within: offsets(positions[within]))
+        return replace(self, rows=self.rows[positions], distances=self.distances[positions], offsets=narrowed)
+
+
+class Retriever(Protocol):
+    def retrieve(self, queries: Sequence[Query], most: int) -> Iterator[Neighbours]:
+        """Yield up to `most` neighbours for each query of a batch."""
+
+    def texts(self, rows: Ints) -> tuple[Texts, int]:
+        """Return these rows' tokens, and the pages read for them."""
+
+
+@dataclass(frozen=True)
+class CollectionRetriever:
+    """Searches the Multi-Index and the confirmed pictures."""
+
+    catalogue: Catalogue
+    plan: Plan
+    #: The rows of the segments to pass over.
+    excluded: Flags | None
+    #: A query is no evidence for itself, and nor are its near-copies. That holds for the collection's
+    #: "own" pictures, for "any" picture, or for "none".
+    leaves_out: Literal["own", "any", "none"] = "own"
+
+    @classmethod
+    def of(cls, catalogue: Catalogue, plan: Plan | None = None) -> "CollectionRetriever":
+        """Return the retriever of the pictures that can be mined, by default under the fitted plan."""
+        store, excluded = catalogue.store, catalogue.not_minable
+        if catalogue.confirmed and not store.size.with_text:
+            excluded = np.ones(len(store.segments), bool)
+        return cls(catalogue, plan or store.model.tuning.search.plan, excluded)
+
+    def retrieve(self, queries: Sequence[Query], most: int) -> Iterator[Neighbours]:
+        if not self.catalogue.store.segments:
+            return (Neighbours(np.empty(0, np.int64), np.empty(0), query.vector) for query in queries)
+        own_rows = [None if self.leaves_out == "none" else self.catalogue.row_of_identity(q.identity) for q in queries]
+        is_held = [row is not None or self.leaves_out == "any" for row in own_rows]
+        # Apart, so that a query's neighbours do not depend on what else is in its batch.
+        plain = self._search([query for query, held in zip(queries, is_held, strict=True) if not held], most)
+        found = self._search([query for query, held in zip(queries, is_held, strict=True) if held], most + 1)
+        others = self._without_copies(list(found), [r for r, held in zip(own_rows, is_held, strict=True) if held], most)
+        return (next(others if held else plain) for held in is_held)
+
+    def texts(self, rows: Ints) -> tuple[Texts, int]:
+        store, confirmed = self.catalogue.store, self.catalogue.confirmed
+        stored = rows[rows < confirmed.first_row] if confirmed else rows
+        texts = store.model.boilerplate.blanked(*store.segments.texts(stored), store.model.vocabulary)
+        texts = confirmed.texts_among(rows, texts) if len(stored) < len(rows) else texts
+        return texts, store.segments.text.count_pages(stored)
+
+    @property
+    def _typical_distance(self) -> float:
+        return self.catalogue.store.model.tuning.typical_distance
+
+    def _search(self, queries: Sequence[Query], most: int) -> Iterator[Neighbours]:
+        if not queries:
+            return
+        index, vectors = self.catalogue.store.segments.index, np.array([query.vector for query in queries], np.float32)
+        found = index.search(vectors, min(most, len(index)), self.plan, self.excluded)
+        for number, vector in enumerate(vectors):
+            count = np.count_nonzero(found.rows[number] >= 0)
+            distances = found.distances[number, :count].astype(float) / self._typical_distance
+            offsets = partial(self._offsets, vector, found.positions[number])
+            neighbours = Neighbours(found.rows[number, :count], distances, vector, offsets, int(found.pages[number]))
+            yield self._with_confirmed(neighbours, vector, offsets, most) if self.catalogue.confirmed else neighbours
+
+    def _offsets(self, query: Floats, in_index: Ints, positions: Ints) -> Floats:
+        offsets = self.catalogue.store.segments.index.offsets(query, in_index[positions])
+        return offsets / np.float32(self._typical_distance**0.5)
+
+    def _with_confirmed(
+        self, found: Neighbours, query: Floats, index_offsets: Callable[[Ints], Floats], most: int
+    ) -> Neighbours:
+        confirmed = self.catalogue.confirmed
+        distances = np.concatenate([found.distances, confirmed.squared_distances(query) / self._typical_distance])
+        rows = np.concatenate([found.rows, confirmed.rows])
+        usable = np.flatnonzero(~np.isin(rows, confirmed.shadowed))
+        order = usable[np.argsort(distances[usable], kind="stable")[:most]]
+
+        def offsets(positions: Ints) -> Floats:
+            is_mixed = (order[positions] >= len(found.rows)).any()
+            return (
+                self.catalogue.offsets(query, rows[order[positions]]) if is_mixed else index_offsets(order[positions])
+            )
+
+        return replace(found, rows=rows[order], distances=distances[order], offsets=offsets)
+
+    def _without_copies(self, batch: list[Neighbours], own_rows: list[int | None], most: int) -> Iterator[Neighbours]:
+        """The one rule for leaving a picture out: its own row, the nearest that are all but it, and their groups."""
+        store, unshadowed = self.catalogue.store, self.catalogue.confirmed.unshadowed
+        nearest = np.zeros((len(batch), 1 + _MEASURED), np.int64)
+        for rows, found, own_row in zip(nearest, batch, own_rows, strict=True):
+            rows[:] = (found.rows[0] if len(found.rows) else 0) if own_row is None else own_row
+            rows[1:][: len(found.rows)] = found.rows[:_MEASURED]
+        vectors = self.catalogue.vectors(nearest.ravel()).reshape(*nearest.shape, -1)
+        for rows, near, found, own_row in zip(unshadowed(nearest), vectors, batch, own_rows, strict=True):
+            limit = max(_OF_TYPICAL, _OF_SURROUNDINGS * found.distances[:_SURROUNDINGS][-1:].sum())
+            own = found.vector if own_row is None and found.vector is not None else near[0]
+            distances = np.square(near - own).sum(axis=1)
+            is_copy = distances < limit * self._typical_distance * store.settings.mining.drop_reposts
+            is_copy[0] |= own_row is not None
+            if len(copies := rows[is_copy]):
+                groups = set(store.model.near_copies.original_of(copies).tolist())
+                others = store.model.near_copies.apart_from(groups, unshadowed(found.rows)).nonzero()[0]
+                yield replace(found, own_row=int(copies[0])).only(others[:most])
+            else:
+                yield found.only(np.arange(min(most, len(found.rows))))

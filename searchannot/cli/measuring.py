@@ -1,0 +1,160 @@
+"""The commands that measure quality: `evaluate` and `io-curve`."""
+
+import json
+import re
+import sys
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import Annotated, Unpack
+
+from typer import Argument, BadParameter, Option
+
+import searchannot
+from searchannot.cli.options import (
+    SEARCHING,
+    AsJson,
+    Config,
+    ImageColumn,
+    KeywordColumns,
+    Model,
+    OptionalCollection,
+    Sources,
+    TextColumns,
+    with_options,
+)
+from searchannot.options import Options
+
+
+@with_options("vocabulary", "exclude", "own_words", *SEARCHING)
+def evaluate(
+    sources: Sources,
+    collection: OptionalCollection = None,
+    truth: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help='JSON Lines of "key" with "keywords" or "captions", in place of the sources\' own text.',
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="A folder for evaluation.json and evaluation.png.")
+    ] = None,
+    as_json: AsJson = False,
+    image_column: ImageColumn = None,
+    text_columns: TextColumns = None,
+    keyword_columns: KeywordColumns = None,
+    config: Config = None,
+    model: Model = None,
+    **options: Unpack[Options],
+) -> None:
+    """Score keywords against the text that pictures already have.
+
+    Gives precision, recall and F1, by image and by word, for the top 1 to 10 keywords. Use pictures
+    that are not in the collection.
+
+    \b
+    searchannot evaluate held-out/ -c collection/ -o scores/
+    """
+    from searchannot.cli.terminal import print_table, reporting
+
+    columns = searchannot.Columns(image_column, tuple(text_columns or ()), tuple(keyword_columns or ()))
+    opened = searchannot.Collection(collection, config=config, model=model)
+    if output:
+        output.mkdir(parents=True, exist_ok=True)
+    with reporting() as progress:
+        result = searchannot.evaluate(
+            opened,
+            sources,
+            truth,
+            columns=columns,
+            progress=progress,
+            **options,
+        )
+    report = json.dumps(asdict(result), indent=1)
+    if output:
+        from searchannot.evaluation.plots import plot_scores
+
+        (output / "evaluation.json").write_text(report)
+        plot_scores(result.scores, output / "evaluation.png")
+    if as_json or not sys.stdout.isatty():
+        print(report)
+        return
+    headings = "top", "image P", "image R", "image F1", "word P", "word R", "word F1", "words"
+    print_table(
+        headings, ((s.top, *(f"{value:.3f}" for value in astuple(s)[2:-1]), s.words_recalled) for s in result.scores)
+    )
+    print(f"\n{result.scores[0].images:,} pictures. Expected calibration error: {result.calibration_error:.3f}.")
+
+
+def io_curve(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="The folder for curve.json, .csv, .png and .pdf.")
+    ],
+    base: Annotated[
+        Path | None,
+        Argument(metavar="BASE", help="Bare vectors: .npy, .fvecs, .bvecs, .fbin or ann-benchmarks HDF5."),
+    ] = None,
+    collection: Annotated[
+        Path | None, Option("--collection", "-c", metavar="DIR", help="A collection, in place of BASE.")
+    ] = None,
+    queries: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Vectors or, with -c, pictures. Default: an HDF5 file's own, or a sample of the collection.",
+        ),
+    ] = None,
+    k: Annotated[int, Option("-k", min=1, metavar="N", help="Neighbours to find.")] = 100,
+    splits: Annotated[
+        list[str] | None, Option("--split", metavar="K:V", help="Another split to trace, such as 5:5. Repeatable.")
+    ] = None,
+    sample: Annotated[int, Option(min=1, max=100_000, metavar="N", help="The most queries to use.")] = 500,
+    keywords: Annotated[bool, Option("--keywords", help="Also measure keyword quality, on a collection.")] = False,
+    config: Annotated[
+        str | None, Option(metavar="PRESET|FILE", help="The index settings for BASE. Default: default.")
+    ] = None,
+    model: Model = None,
+) -> None:
+    """Measure approximation error and recall against pages read.
+
+    Traces the k-means member (K), the VA+ member (V) and both under one budget (K+V), from one page
+    until recall levels off. True distances are computed from the full vectors.
+
+    \b
+    searchannot io-curve -c collection/ -k 2000 -o curve/
+    searchannot io-curve base.fvecs --queries query.fvecs -k 100 -o curve/ --split 5:5
+    """
+    from searchannot.cli.terminal import harmless, messages, print_table, reporting
+    from searchannot.evaluation.curve_runs import curve_of_collection, curve_of_vectors, write_curve
+    from searchannot.settings import load_settings
+
+    if (base is None) == (collection is None):
+        raise BadParameter("give either a file of vectors, or a collection with -c.")
+    if (base and keywords) or (collection and config):
+        raise BadParameter("--keywords is for a collection, and --config is for bare vectors.")
+    ratios = [_ratio(split) for split in splits or ()]
+    output.mkdir(parents=True, exist_ok=True)
+    with reporting() as progress:
+        if base:
+            points = curve_of_vectors(
+                base, queries, k, load_settings(config or "default").index, ratios, sample, output, progress
+            )
+        elif collection:
+            opened = searchannot.Collection(collection, model=model)
+            points = curve_of_collection(opened, queries, k, ratios, sample, keywords=keywords, progress=progress)
+    write_curve(points, k, output)
+
+    def first_reaching(name: str, recall: float) -> object:
+        return next((point.pages for point in points if point.index == name and point.recall >= recall), "never")
+
+    recalls, names = (0.8, 0.9, 0.95), dict.fromkeys(point.index for point in points)
+    rows = ((name, *(first_reaching(name, recall) for recall in recalls)) for name in names)
+    print_table(("pages for recall", *map(str, recalls)), rows)
+    messages.print(f"Wrote curve.json, curve.csv, curve.png and curve.pdf in {harmless(str(output))}.")
+
+
+def _ratio(split: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,4}):(\d{1,4})", split.strip())
+    if not match or not int(match[1]) + int(match[2]):
+        raise BadParameter(f"--split takes K's and V's shares as whole numbers, such as 7:3, not {split}.")
+    return int(match[1]), int(match[2])

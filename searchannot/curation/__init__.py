@@ -1,1 +1,0 @@
-"""A curator's decisions, and the pictures that they have confirmed."""

@@ -1,0 +1,226 @@
+"""Create, add to or resume a collection."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from searchannot.encoders import Encoder, external, load_encoder
+from searchannot.encoding import Encoded, encode_here, encode_on, is_portable
+from searchannot.errors import SettingsError, SourceError
+from searchannot.files import PathLike, paths_in, relative
+from searchannot.indexing.threads import on_cores
+from searchannot.maintenance.commit import Revision, after_build
+from searchannot.maintenance.intake import Encode, Intake
+from searchannot.maintenance.reconcile import Reconciler
+from searchannot.maintenance.skipped import sources_to_retry
+from searchannot.maintenance.staging import staging
+from searchannot.progress import Progress, silent
+from searchannot.settings import Settings, load_settings
+from searchannot.sources import Source, estimate_items, pooled
+from searchannot.sources.fields import Columns
+from searchannot.store import saved_vectors
+from searchannot.store.decision_log import create_log
+from searchannot.store.manifest import Manifest
+from searchannot.store.opening import changing, open_store
+from searchannot.store.saved_vectors import SavedVectors
+from searchannot.store.store import Store
+from searchannot.store.writer import Writer
+from searchannot.workers import Workers, in_tasks
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    """What `build` did. Every input is counted in exactly one of the first five fields, or in `removed`."""
+
+    #: New pictures.
+    added: int = 0
+    #: Known ids whose picture or text has changed, and known pictures that have moved.
+    updated: int = 0
+    unchanged: int = 0
+    #: Exact copies of another input or of a known picture. Their texts join it.
+    duplicates: int = 0
+    #: Inputs that could not be read. The collection's skipped.jsonl lists them, with the reasons.
+    skipped: int = 0
+    #: The size of the collection afterwards.
+    images: int = 0
+    images_without_text: int = 0
+    #: Inputs that were left out because `remove` has taken their pictures out.
+    removed: int = 0
+
+
+class PartialBuildError(SourceError):
+    """Some sources had no usable picture. The others are in the collection, as `report` counts."""
+
+    def __init__(self, failures: Sequence[SourceError], report: BuildReport) -> None:
+        super().__init__("\n".join([*map(str, failures), "The other sources were built."]))
+        self.report = report
+
+
+def build(
+    sources: PathLike | Iterable[PathLike],
+    collection: PathLike,
+    config: PathLike | None = None,
+    *,
+    columns: Columns = Columns(),
+    restore: bool = False,
+    replace: bool = False,
+    encoder: Encoder | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> BuildReport:
+    """Index the pictures of `sources` in the folder `collection`, along with those already there.
+
+    `config` is a preset's name or a TOML file. It defaults to the collection's own settings, even
+    if its first build is unfinished, or to `default` for a new one. `encoder` replaces the one that
+    the settings name. A known source keeps the `columns` that it had, in each role that is not named.
+    Pictures that were removed stay out, unless `restore`. A source whose ids have mostly gone to other pictures
+    is refused, unless `replace`. Pictures are encoded on `workers` cores, by default all, or on the Dask cluster
+    at `scheduler`.
+    A source with no usable picture raises SourceError, after the others have been built.
+    """
+    opened = pooled([Source.at(path, columns) for path in paths_in(sources)])
+    if not opened:
+        raise SourceError("No source was given.")
+    return _Build(opened, config, encoder, Workers(workers, scheduler), progress, restore, replace).into(
+        Path(collection)
+    )
+
+
+def retry_skipped(
+    collection: PathLike,
+    config: PathLike | None = None,
+    *,
+    encoder: Encoder | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> BuildReport | None:
+    """Build again from the sources that had inputs skipped, with the same columns. Return None if none had."""
+    opened = sources_to_retry(Path(collection))
+    return (
+        _Build(opened, config, encoder, Workers(workers, scheduler), progress).into(Path(collection))
+        if opened
+        else None
+    )
+
+
+@dataclass(frozen=True)
+class _Build:
+    sources: Sequence[Source]
+    config: PathLike | None
+    own_encoder: Encoder | None
+    workers: Workers
+    progress: Progress
+    restore: bool = False
+    replace: bool = False
+
+    def into(self, root: Path) -> BuildReport:
+        asked = None if self.config is None else load_settings(os.fspath(self.config))
+        with changing(root, create=True) as writer, on_cores(self.workers.count):
+            return self._run(writer, asked)
+
+    def _run(self, writer: Writer, asked: Settings | None) -> BuildReport:
+        old, encoder = self._starting_point(writer, asked)
+        paths = [path for source in self.sources for path in source.given]
+        total = None if self.progress is silent else estimate_items(paths, self.sources[0].columns)
+        with staging(old) as staged:
+            intake = Intake(old, staged, self.restore)
+            intake.read(self.sources, self._encode(old.settings, encoder), self.progress("Reading pictures", total))
+            (reconciler := Reconciler(intake)).run(replace=self.replace)
+            removed, removals = (
+                np.array(sorted(reconciler.replaced), np.int64),
+                old.model.removals.dropping(intake.restored),
+            )
+            change = Revision(removed, removals, staged.pictures(), staged.picture_count(), reconciler.described)
+            old = dataclasses.replace(old, manifest=_with_sources(old.manifest, intake.usable, old.root))
+            manifest = after_build(writer, old, change, encoder, self.progress)
+        if not writer.manifest:
+            create_log(old.root)
+        if manifest != writer.manifest:
+            writer.commit(manifest)
+        new = open_store(old.root)
+        if unused := SavedVectors.erase(new.root, new.segments.has_held):
+            path = new.root / saved_vectors.FILE
+            _log.info("%s keeps an unfinished build's %s vectors. To give that up, delete it.", path, f"{unused:,}")
+        report = BuildReport(
+            **intake.counts, images=new.images, images_without_text=new.size.images - new.size.with_text
+        )
+        if intake.failures:
+            raise PartialBuildError(intake.failures, report)
+        return report
+
+    def _starting_point(self, writer: Writer, asked: Settings | None) -> tuple[Store, Encoder]:
+        """Return the collection as it is, but with the settings and the encoder that this build is to use."""
+        if writer.manifest:
+            old = open_store(writer.root)
+            settings = _continued(old, asked or old.settings)
+        else:
+            with SavedVectors(writer.root) as saved:
+                settings = asked or saved.settings or load_settings("default")
+            old = Store.empty(writer.root.resolve(), settings)
+        settings, encoder = self._choose_encoder(settings, old.manifest.encoder)
+        old.check_encoder(encoder)
+        settings = settings.changed(encoder={"revision": getattr(encoder, "revision", settings.encoder.revision)})
+        manifest = old.manifest.model_copy(update={"settings": settings, "encoder": encoder.identity})
+        return dataclasses.replace(old, manifest=manifest), encoder
+
+    def _choose_encoder(self, settings: Settings, stored: str) -> tuple[Settings, Encoder]:
+        """The first source decides between pictures and vectors. One of the other kind is refused before any work."""
+        dimensions, encoder = [source.dimensions for source in self.sources], self.own_encoder
+        if dimensions[0]:
+            settings = settings.model_copy(update={"encoder": settings.encoder.with_model(external.MODEL)})
+            encoder = encoder or external.External(dimensions[0])
+        identity = stored or (encoder.identity if encoder else settings.encoder.model)
+        for source, size in zip(self.sources, dimensions, strict=True):
+            external.check_input(identity, str(source.path), size)
+        if dimensions[0] and (stored or len(self.sources) > 1):
+            _log.warning("Vectors do not say which model made them. All in one collection must come from the same.")
+        return settings, encoder or load_encoder(settings.encoder, stored or None)
+
+    def _encode(self, settings: Settings, encoder: Encoder) -> Encode:
+        portable = is_portable(self.workers, settings.encoder, own_encoder=self.own_encoder is not None)
+        if self.sources[0].dimensions:
+            return _as_given
+        if portable:
+            return partial(encode_on, workers=self.workers, settings=settings.encoder, identity=encoder.identity)
+        return partial(encode_here, encoder=encoder)
+
+
+def _as_given(stream: Iterator[Encoded]) -> Iterator[Encoded]:
+    """Pass on vectors made elsewhere, which need no work. Reading a run at a time keeps the processor's caches warm."""
+    return chain.from_iterable(in_tasks(stream, 1 / 128))
+
+
+def _continued(old: Store, settings: Settings) -> Settings:
+    """Return the settings, having checked that they leave alone what a collection cannot change."""
+    if settings.mining.language == "auto":
+        settings = settings.changed(mining={"language": old.settings.mining.language})
+    for name, was, now in (
+        ("index.coded", old.settings.index.coded, settings.index.coded),
+        ("mining.language", old.settings.mining.language, settings.mining.language),
+    ):
+        if was != now:
+            raise SettingsError(
+                f"{old.root} was built with {name} = {was}, which cannot change. Build a new collection."
+            )
+    return settings
+
+
+def _with_sources(manifest: Manifest, read: Sequence[Source], root: Path) -> Manifest:
+    whole = {source.name for source in read if not source.is_one_picture} | manifest.sources.keys() - set(
+        manifest.loose
+    )
+    sources = manifest.sources | {source.name: relative(source.root, root) for source in read}
+    columns = manifest.columns | {source.name: source.columns for source in read}
+    loose = tuple(name for name in sources if name not in whole)
+    return manifest.model_copy(update={"sources": sources, "columns": columns, "loose": loose})

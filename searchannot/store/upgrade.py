@@ -1,0 +1,267 @@
+"""All that is known of collection formats 1 and 2, and of the output files of their time: see docs/format.md.
+
+They are read as they are, and the first change converts them. They knew a picture by a digest of its whole file, and
+its file may be gone, so such a picture keeps that digest as its identity.
+"""
+
+import json
+import shutil
+import sqlite3
+import threading
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import lmdb
+import numpy as np
+
+from searchannot.encoding import vector_identity
+from searchannot.errors import PictureError
+from searchannot.hashing import digest_of
+from searchannot.indexing.arrays import Floats
+from searchannot.mining.vocabulary import Usage
+from searchannot.results import Annotation, Location
+from searchannot.settings import Settings
+from searchannot.sources import contents_at
+from searchannot.sources.item import Item
+from searchannot.store.decision_log import DecisionLog, create_log
+from searchannot.store.decisions import ConfirmedPicture, Decision, location_alias, name_in
+from searchannot.store.manifest import FORMAT, DamageError, Manifest, Part, file_fault
+from searchannot.store.model import Model, load_arrays
+from searchannot.store.near_copies import NearCopies
+from searchannot.store.records import RecordPages, Records, id_digest, write_records
+from searchannot.store.saved_vectors import SavedVectors
+from searchannot.store.segments import Segments
+from searchannot.store.store import Store
+from searchannot.store.writer import MODELS, SEGMENTS, Writer, mark_spare, unexplained_parts
+
+_RECORDS, _STAGING, _LOG, _TAIL = "records.lmdb", "staging.sqlite", "curation/decisions.jsonl", "curation/tail"
+_LINE, _VERDICT = b'{"crc":"%08x","verdict":%s}\n', slice(28, -2)
+#: Pictures with the very same vector are sought among so many of the nearest.
+_SOUGHT = 16
+_Verdict = dict[str, Any]
+
+
+def needs_no_seal(fields: dict[str, Any]) -> bool:
+    """Return whether a manifest is of format 1, which had no checksum of its own."""
+    return fields["format"] == 1 and not fields.keys() & {"checksum", "changes"}
+
+
+def former_identity_in(manifest: Manifest) -> Callable[[Item], bytes] | None:
+    """Return the function that gave identities in the older formats, if the collection began in one."""
+    return _file_digest if manifest.inherited or manifest.format < FORMAT else None
+
+
+def load(root: Path, manifest: Manifest) -> Store:
+    """Read a collection of an older format, and change nothing."""
+    store, faults = salvage(root, manifest)
+    if faults:
+        raise DamageError(root, faults)
+    return store
+
+
+def salvage(root: Path, manifest: Manifest) -> tuple[Store, dict[Path, str]]:
+    """Read a collection of an older format, with the decisions that are sound and a sentence for each fault."""
+    folder = root / manifest.model.folder
+    model = Model.load(folder, near_copies=NearCopies(**load_arrays(folder / "reposts.npz")))
+    segments = Segments([root / part.folder for part in manifest.segments], model.rows.removed, _open_records)
+    store, (verdicts, faults) = Store(root, manifest, model, segments, DecisionLog(root)), _read_log(root)
+    standing = {verdict["digest"]: verdict for verdict in verdicts}
+    decisions = [decision for verdict in standing.values() for decision in _decisions_of(verdict, store, standing)]
+    log = store.decisions.with_decisions(decisions, 0, zlib.crc32(repr(verdicts).encode()))
+    return replace(
+        store, decisions=replace(log, files=frozenset(f"{_TAIL}/{digest}.jpg" for digest in standing))
+    ), faults
+
+
+def convert(writer: Writer, store: Store) -> None:
+    """Bring a collection to the current format, and delete the files that only an older one needed."""
+    root, writer.manifest = writer.root, store.manifest
+    if store.manifest.format < FORMAT:
+        model = store.model
+        if model.usage.uses is None:  # Format 1 did not count them.
+            runs = store.segments.scan_texts(model.distinct_rows(len(store.segments)))
+            texts = (model.boilerplate.blanked(*run[1:], model.vocabulary) for run in runs)
+            model = replace(model, usage=Usage.count(texts, model.vocabulary))
+        model.save(folder := writer.new_folder(MODELS))
+        sizes = np.diff(store.segments.row_starts).tolist()
+        segments = tuple(_with_record_pages(writer, *pair) for pair in zip(store.manifest.segments, sizes, strict=True))
+        # The withdrawn pictures' JPEGs stay explained, until `compact` erases them.
+        files = (f"{_TAIL}/{path.name}" for path in sorted(root.glob(f"{_TAIL}/*.jpg")))
+        withdrawn = (
+            Decision(identity=Path(file).stem, picture=ConfirmedPicture(vector=b"", file=file)) for file in files
+        )
+        create_log(root, [*withdrawn, *store.decisions.standing.values()])
+        changes = {
+            "segments": segments,
+            "model": writer.seal(folder),
+            "fitted_to": store.manifest.fitted_to or store.size,
+        }
+        writer.commit(store.manifest.model_copy(update=changes | {"format": FORMAT, "inherited": True}))
+    if writer.manifest.inherited:
+        for path in (*root.glob(f"{_TAIL}/*.npy"), root / _LOG, root / "curation/lock"):
+            path.unlink(missing_ok=True)
+
+
+def has_unfinished_build(root: Path) -> bool:
+    """Return whether an older program's build left its vectors here."""
+    if (root / _STAGING).is_file():
+        with suppress(sqlite3.Error), closing(sqlite3.connect(root / _STAGING)) as database:
+            return {"encoder", "vectors"} <= {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    return False
+
+
+def adopt_unfinished_build(root: Path, store: Store | None) -> None:
+    """Take over the vectors of an older program's unfinished build, and let the parts that it had begun be deleted."""
+    if not has_unfinished_build(root):
+        return
+    if store or not any(root.glob(f"{MODELS}/*/tuning.json")):  # Or else the manifest may have been lost.
+        for folder in unexplained_parts(root, store.manifest if store else None):
+            mark_spare(folder)
+    with closing(sqlite3.connect(root / _STAGING)) as database, SavedVectors(root) as saved:
+        with suppress(sqlite3.OperationalError):  # Format 1 kept no settings.
+            for (settings,) in database.execute("SELECT json FROM settings").fetchall():
+                saved.remember(Settings.model_validate_json(settings))
+        for encoder, digest, vector in database.execute("SELECT identity, digest, vector FROM encoder, vectors"):
+            saved.add(digest, encoder, vector)
+    (root / _STAGING).unlink()
+
+
+def claim_adopted(saved: SavedVectors, item: Item, identity: bytes, encoder: str) -> None:
+    """File the vector that `adopt_unfinished_build` took over for an input, if any, under the input's identity."""
+    saved.move(_file_digest(item), identity, encoder)
+
+
+def identities_of(rows: Sequence[Annotation], store: Store, encode: Callable[[bytes], Floats]) -> list[bytes]:
+    """Return the identities of output rows that have none, as far as any decision could be about them.
+
+    A row's file is read if it is still there, and is otherwise known by having been decided on in that location.
+    """
+    log, found = store.decisions, dict[Location | None, bytes]()
+    stored = [store.entry_of(row.id) for row in rows]
+    stored = [
+        s if s and row.location in (None, store.locate(s[1])) else None for row, s in zip(rows, stored, strict=True)
+    ]
+    names = {
+        row.location: name_in(row.id) for row, known in zip(rows, stored, strict=True) if row.location and not known
+    }
+    found |= {location: log.aliases.get(location_alias(location), b"") for location in names}
+    decided = {name_in(decision.id) for decision in log.standing.values()}
+    for item in contents_at(names) if decided else ():
+        found[item.location] = identity = store.identify(item)
+        # An edit of its metadata hides a picture that was decided on in an older format, but for its vector.
+        is_suspect = store.former_identity and item.location and names[item.location] in decided
+        if is_suspect and identity not in log.standing and isinstance(item.content, bytes):
+            with suppress(PictureError):
+                found[item.location] = store.identify_encoded(identity, encode(item.content))
+    confirmed = {decision.confirmed_id: bytes.fromhex(decision.identity) for decision in log.confirmed}
+    return [
+        known[0] if known else confirmed.get(row.id) or found.get(row.location, b"")
+        for row, known in zip(rows, stored, strict=True)
+    ]
+
+
+def _file_digest(item: Item) -> bytes:
+    return digest_of(item.content) if item.vector is None and isinstance(item.content, bytes) else b""
+
+
+def _read_log(root: Path) -> tuple[list[_Verdict], dict[Path, str]]:
+    """Return the sound lines of a log of decisions, and a sentence for each file that is damaged or unexplained."""
+    path, verdicts, faults = root / _LOG, [], {}
+    _, *lines = (path.read_bytes() if path.exists() else b"").splitlines(keepends=True) or [b""]
+    for number, line in enumerate(lines, 2):
+        if line == _LINE % (zlib.crc32(line[_VERDICT]), line[_VERDICT]):
+            verdicts.append(json.loads(line[_VERDICT]))
+        else:
+            faults[path] = f"Line {number} of {path} is damaged or cut off"
+    standing = {verdict["digest"]: verdict for verdict in verdicts}
+    for file in root.glob(f"{_TAIL}/[0-9a-f]*"):
+        if file.stem not in standing:
+            faults[file] = f"{file} is of a confirmed picture that {path} does not explain"
+    for verdict in standing.values():
+        file = root / _TAIL / f"{verdict['digest']}.npy"
+        if "files" in verdict and (fault := file_fault(file, verdict["files"][".npy"])):
+            faults[file] = fault
+            del verdict["files"]
+    return verdicts, faults
+
+
+def _decisions_of(verdict: _Verdict, store: Store, standing: dict[str, _Verdict]) -> Iterator[Decision]:
+    """Yield a decision for each picture that a verdict was about: the one with its bytes, and any with its vector."""
+    segments, digest, files = store.segments, verdict["digest"], verdict.get("files", {})
+    fields = {name: verdict[name] for name in ("id", "accepted", "rejected", "confirmed") if name in verdict}
+    aliases = digest, verdict["fingerprint"], *filter(None, [verdict.get("place")])
+    decision, vector = Decision(identity=digest, aliases=aliases, **fields), None
+    if files:
+        vector = np.load(store.root / _TAIL / f"{digest}.npy")
+        file = f"{_TAIL}/{digest}.jpg" if ".jpg" in files else None
+        picture = ConfirmedPicture(vector=vector.tobytes(), file=file, checksum=files.get(".jpg", ""))
+        decision = decision.model_copy(update={"picture": picture})
+    own_row = segments.row_of_identity(bytes.fromhex(digest))
+    row = segments.row_of_id(decision.id) if own_row is None else own_row
+    vector = vector if row is None or (own_row is None and files) else segments.vector(row)
+    rows = []
+    if vector is not None and not decision.is_blank:
+        plan, count = store.model.tuning.search.plan, min(_SOUGHT, len(segments))
+        [near] = segments.index.search(vector.astype(np.float32)[None], count, plan, segments.removed).rows
+        near = dict.fromkeys(int(other) for other in (row, *near) if other is not None and other >= 0)
+        rows = [other for other in near if vector_identity(segments.vector(other)).hex() == verdict["fingerprint"]]
+    others = [(r, identity) for r in rows if (identity := segments.record(r).identity.hex()) not in standing]
+    if own_row is None and others:  # A build has taken in the same picture with other metadata.
+        decision = decision.model_copy(update={"identity": others.pop(0)[1]})
+    for other, identity in others:
+        yield Decision(
+            identity=identity, id=segments.id_of(other), accepted=decision.accepted, rejected=decision.rejected
+        )
+    yield decision
+
+
+def _with_record_pages(writer: Writer, part: Part, size: int) -> Part:
+    if _RECORDS not in part.checksums:
+        return part
+    old, new = writer.root / part.folder, writer.new_folder(SEGMENTS)
+    for name in part.checksums.keys() - {_RECORDS}:
+        shutil.copyfile(old / name, new / name)
+    with write_records(new) as add:
+        for packed in map(_open_records(old).packed, range(size)):
+            add(packed)
+    return writer.seal(new)
+
+
+class _RecordLmdb:
+    """The records of a segment of format 1. LMDB trusts the file, so it must have been checked."""
+
+    def __init__(self, path: Path) -> None:
+        self._database = lmdb.open(str(path), subdir=False, readonly=True, lock=False, readahead=False)
+
+    def packed(self, row: int) -> bytes:
+        return self._get(b"r" + row.to_bytes(4, "big"))
+
+    def row_of_id(self, name: str) -> int | None:
+        return self._row(b"i" + id_digest(name))
+
+    def row_of_identity(self, identity: bytes) -> int | None:
+        return self._row(b"d" + identity)
+
+    def _row(self, key: bytes) -> int | None:
+        return int.from_bytes(value[1:], "big") if (value := self._get(key)) else None
+
+    def _get(self, key: bytes) -> bytes:
+        with self._database.begin() as transaction:
+            return bytes(transaction.get(key) or b"")
+
+
+# LMDB allows a process only one handle on a file.
+_handles, _opening = WeakValueDictionary[tuple[int, int], _RecordLmdb](), threading.Lock()
+
+
+def _open_records(folder: Path) -> Records:
+    if not (path := folder / _RECORDS).exists():
+        return RecordPages(folder)
+    with _opening:
+        key = path.stat().st_dev, path.stat().st_ino
+        return _handles.get(key) or _handles.setdefault(key, _RecordLmdb(path))
