@@ -2,10 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
+from searchannot.errors import SourceError
 from searchannot.pictures import SUFFIXES, has_picture_suffix
 from searchannot.results import Location
 from searchannot.sources import ours
@@ -22,6 +25,8 @@ _SURVEYED = [kind for kind in KINDS if kind.mentions or kind.read_together]
 _PARTS = [kind for kind in KINDS if kind.read_part]
 _HOLDING_PICTURES = [kind for kind in KINDS if kind.read_part or kind.read_together]
 _TABLES, _MOST_TABLES_NAMED = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xls", ".ods"), 3
+#: Names the tables that a folder does not read. It is called only for a picture without text.
+_Advice = Callable[[], tuple[str, ...]]
 
 
 def survey(root: Path, columns: Columns, mentions: Mentions) -> dict[Kind, list[Path]]:
@@ -40,21 +45,21 @@ def _read_folder(root: Path, columns: Columns) -> Iterator[Item]:
     """A folder takes two walks, since a page or a manifest may describe a picture anywhere in the tree."""
     with Mentions() as mentions:
         together = survey(root, columns, mentions)
-        at_root: tuple[str, ...] = ()
+        at_root: _Advice = tuple
         for listing in walk(root):
             for claim in (kind.claim for kind in KINDS if kind.claim):
                 yield from (item.named(listing.prefix + item.key) for item in claim(listing, columns))
             sidecars = Sidecars(listing.folder, listing.files, columns)
-            tables = _tables_passed_over(listing, sidecars, columns)
+            tables = cache(partial(_tables_passed_over, listing, sidecars, columns))
             at_root = at_root if listing.prefix else tables
-            yield from _read_listing(listing, sidecars, columns, mentions, tables or at_root)
+            yield from _read_listing(listing, sidecars, columns, mentions, (tables, at_root))
         yield from mentions.items()
     for kind, paths in together.items():
         yield from kind.read_together(paths, columns) if kind.read_together else ()
 
 
 def _read_listing(
-    listing: Listing, sidecars: Sidecars, columns: Columns, mentions: Mentions, tables: tuple[str, ...]
+    listing: Listing, sidecars: Sidecars, columns: Columns, mentions: Mentions, advice: Iterable[_Advice]
 ) -> Iterator[Item]:
     folder, prefix, parts = listing.folder, listing.prefix, files_of(_PARTS, listing, columns)
     if listing.error:
@@ -63,8 +68,8 @@ def _read_listing(
         if has_picture_suffix(name):
             known = merged(mention.description for mention in mentions.take(os.path.join(folder, name)))
             item = sidecars.item(prefix + name, name, known)
-            if tables and not (item.texts or item.error or item.passed_over):
-                item = replace(item, passed_over=tables)
+            if not (item.texts or item.error or item.passed_over):
+                item = replace(item, passed_over=next(filter(None, (tables() for tables in advice)), ()))
             yield web_item(item) if known.from_page else item
         elif name in parts and (read := parts[name].read_part):
             yield from (item.named(prefix + item.key) for item in read(folder / name, columns))
@@ -82,8 +87,9 @@ def _tables_passed_over(listing: Listing, sidecars: Sidecars, columns: Columns) 
 def _advice_on(table: Path) -> str:
     if table.suffix.lower() in (".xlsx", ".xls", ".ods"):
         return "save it as CSV, and give that file as the source"
-    if ours.is_annotation_file(table):
-        return f"it is {ours.ANNOTATIONS}"
+    with suppress(OSError, SourceError):
+        if table.is_file() and ours.is_annotation_file(table):
+            return f"it is {ours.ANNOTATIONS}"
     return "if it is a manifest, give its own path as the source"
 
 

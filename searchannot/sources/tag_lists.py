@@ -11,6 +11,8 @@ _COMMA = re.compile(f"[{_COMMAS}\n]")
 _SEPARATOR = re.compile(f"[{_COMMAS}\n\t|｜;；؛፤]")
 _PRINTED = re.compile(r"""(?:array\(|c)?[\[({]+\s*(?:np\.str_\(|[ub])?['"]|[\[{][^\[\]{}]*[\]}]$""")
 _QUOTED = re.compile(r"""(?<!\w)[ub]?("(?:[^"\\]|\\.){0,400}+"|'(?:[^'\\]|\\.){0,400}+')""")
+#: Python would keep it too, but with a warning.
+_STRAY_BACKSLASH = re.compile(r"""(\\[\\'"nrtxuU])|\\""")
 _SYNTAX = re.compile(r"[,\[\]{}]|np\.str_\(|^array\(|^c\(")
 _SPACED_TAG = re.compile(r'"([^"]{1,100})"|(\S+)')
 #: An underscore between words, as in long_hair and bow_(weapon), and not in a face such as o_o.
@@ -88,5 +90,5 @@ def _printed_items(cell: str) -> list[object]:
 
 def _literal(text: str) -> object:
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return ast.literal_eval(text)
+        return ast.literal_eval(_STRAY_BACKSLASH.sub(lambda found: found[1] or "\\\\", text))
     return None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from searchannot.pictures import has_picture_suffix
 from searchannot.results import Location
 from searchannot.sources import ours
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import Description, Item
+from searchannot.sources.item import DAMAGE, Description, Item
 from searchannot.sources.kind import Kind
 from searchannot.sources.tables import TABLES, row_count
 from searchannot.sources.tables.rows import Row
@@ -117,7 +118,7 @@ def _load(path: Path) -> NDArray[Any]:
     try:
         matrix = np.atleast_2d(np.asarray(np.lib.format.open_memmap(path, "r")))
         check_shape(matrix)
-    except (ValueError, OSError, IndexingError) as error:
+    except (*DAMAGE, IndexingError, SyntaxError, TokenError, TypeError) as error:
         raise SourceError(f"{path} is cut off, or is not a .npy matrix with one vector a row: {error}") from None
     return matrix
 

@@ -4,13 +4,16 @@ import codecs
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import SimpleNamespace
+
+import numpy as np
 
 from searchannot.errors import SourceError
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import NOT_UTF8
 from searchannot.sources.tables.delimited import csv_rows
 from searchannot.sources.tables.rows import TOO_LONG, Row, bounded_lines, check_columns, not_utf8
+
+_DEEPEST = 100
 
 
 def jsonl_rows(path: Path, columns: Columns) -> Iterator[Row]:
@@ -42,18 +45,37 @@ def json_rows(path: Path, columns: Columns, member: str | None = None) -> Iterat
 
     try:
         with codecs.EncodedFile(path.open("rb"), "utf-8", "utf-8-sig") as file:
-            # Given the file itself, ijson would use `readinto`, which bypasses the codec.
-            records = ijson.items(
-                SimpleNamespace(read=file.read), f"{member}.item" if member else "item", use_float=True
-            )
+            records = ijson.items(_Shallow(file.read), f"{member}.item" if member else "item", use_float=True)
             yield from (_object_row(number, record, columns) for number, record in enumerate(records, 1))
     except UnicodeError:
         raise not_utf8(path) from None
+    except RecursionError:
+        raise SourceError(f"{path} has lists or objects nested more than {_DEEPEST} deep.") from None
     except (ijson.JSONError, ValueError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
         raise SourceError(
             f"{path} is not JSON in UTF-8: {reason}. Save it as UTF-8, and name it .jsonl if each line is JSON."
         ) from None
+
+
+class _Shallow:
+    """A stream of JSON that refuses deep nesting, for which ijson's memory grows with the square of the depth."""
+
+    def __init__(self, read: Callable[[int], bytes]) -> None:
+        self._read, self._depth, self._in_string, self._escape = read, 0, False, b""
+
+    def read(self, size: int) -> bytes:
+        content = self._read(size)
+        plain = (self._escape + content).replace(b"\\\\", b"").replace(b'\\"', b"")
+        pieces, self._escape = plain.split(b'"'), b"\\" * plain.endswith(b"\\")
+        outside = (
+            np.frombuffer(b"".join([b" ", *pieces[self._in_string :: 2]]), np.uint8) | 0x20
+        )  # [ becomes {, and ] }.
+        depths = self._depth + np.cumsum((outside == ord("{")).astype(int) - (outside == ord("}")))
+        if depths.max() > _DEEPEST:
+            raise RecursionError
+        self._depth, self._in_string = int(depths[-1]), self._in_string == bool(len(pieces) % 2)
+        return content
 
 
 def _object_row(number: int, record: object, columns: Columns) -> Row:

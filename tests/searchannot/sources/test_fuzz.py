@@ -22,6 +22,10 @@ from tests.searchannot.sources.making import warc_record, write_folder, write_sh
 ROW = {"file_name": "a.jpg", "caption": "dog, long_hair, sun", "tags": [{"name": "x"}], "url": "http://s.test/a"}
 PAGE = b'<meta charset=gbk><base href="."><h1>H</h1><figure><a href="a.jpg"><img srcset="a.jpg 2x" alt="x"></a><p>P'
 CSV = "title\n\npath,caption,tags\na.jpg,\"one, \"\"two\"\"\",['x' 'y']\nC:\\me\\a,three,\"[{'name': 'z'}]\"\n"
+NAMES = [
+    *("m.csv", "m.jsonl", "m.json", "a.json", "a.txt", "captions_x.json", "metadata.csv"),
+    *("s.tar", "s.tar.gz", "c.warc", "c.warc.gz", "p.html", "p.parquet", "v.npy"),
+]
 TOKENS = [
     *(bytes([byte]) for byte in b"\0\xff\xc3\n\r\t ,;|\"'\\[]{}()<>/.:#_&%-9"),
     *(b"null", b"\\ud800", b"\\u0000", b"1e999", b"../", b"://", b"<meta", b"<div>", b"<img src=", b"a_b ", b"'a' "),
@@ -90,24 +94,25 @@ def read_everything(path):
 
 
 @pytest.mark.parametrize("rounds", [8, pytest.param(1500, marks=pytest.mark.slow)])
-def test_damaged_files(seeds, tmp_path, rounds):
-    for name, whole in seeds.items():
-        folder = write_folder(tmp_path / name, {"a.jpg": "A", name: whole})
-        path = folder if name.startswith(("a.", "metadata")) else folder / name
-        assert any(item.texts or item.vector is not None for item in Source.at(path, Columns()))
-        for seed in range(rounds):
-            (folder / name).write_bytes(damaged(whole, random.Random(f"{name} {seed}")))
-            tracemalloc.start()
-            start = time.process_time()
-            try:
-                read_everything(path)
-                assert time.process_time() - start < 5
-                assert tracemalloc.get_traced_memory()[1] < 200e6
-            except BaseException as error:
-                error.add_note(f"{name}, seed {seed}")
-                raise
-            finally:
-                tracemalloc.stop()
+@pytest.mark.parametrize("name", NAMES)
+def test_damaged_files(seeds, tmp_path, name, rounds):
+    whole = seeds[name]
+    folder = write_folder(tmp_path / name, {"a.jpg": "A", name: whole})
+    path = folder if name.startswith(("a.", "metadata")) else folder / name
+    assert any(item.texts or item.vector is not None for item in Source.at(path, Columns()))
+    for seed in range(rounds):
+        (folder / name).write_bytes(damaged(whole, random.Random(f"{name} {seed}")))
+        tracemalloc.start()
+        start = time.process_time()
+        try:
+            read_everything(path)
+            assert time.process_time() - start < 5
+            assert tracemalloc.get_traced_memory()[1] < 200e6
+        except BaseException as error:
+            error.add_note(f"{name}, seed {seed}")
+            raise
+        finally:
+            tracemalloc.stop()
 
 
 _JSON = st.recursive(

@@ -159,6 +159,17 @@ def test_a_dotted_name_finds_its_picture_in_a_numbered_table(folder):
     assert [(item.key, item.content) for item in read(folder / "photos.tsv000")] == [("photos/1979.486.1.jpg", b"A")]
 
 
+@given(st.text('[{"\\', min_size=1, max_size=9), st.integers(0, 20))
+def test_json_may_not_nest_deeply_but_its_strings_may_hold_any_brackets(tmp_path_factory, marks, shift):
+    (path := tmp_path_factory.mktemp("json") / "a.jpg").write_bytes(b"A")
+    row = json.dumps({"path": "a.jpg", "note": " " * shift + marks * 30_000, "deep": 0})
+    (path := path.with_name("m.json")).write_text(f"[{row}]")
+    assert [item.content for item in read(path)] == [b"A"]
+    path.write_text(f"[{row[:-2]}{'[' * 500}{']' * 500}}}]")
+    with pytest.raises(SourceError, match="nested more than 100 deep"):
+        read(path)
+
+
 def test_a_bad_sidecar_costs_only_its_text(folder, caplog):
     (folder / "a.json").write_text("{broken")
     (folder / "a.jpg.xmp").write_text("<broken")
