@@ -56,7 +56,7 @@ class Experiment:
         return cls(index, queries, k, excluded, own_rows, truth)
 
     def measure(self, plan: Plan) -> tuple[float, float | None, float]:
-        """Recall, E and milliseconds a query. A neighbour that ties with the k-th counts as found."""
+        """Return recall, E and the milliseconds a query. A neighbour that ties with the k-th counts as found."""
         k = self.k + (self.own_rows is not None)
         self.index.search(self.queries, k, plan, self.excluded)
         started = time.perf_counter()
@@ -73,7 +73,7 @@ class Experiment:
 def trace(
     experiment: Experiment, name: str, va_share: float, keyword_f1: Callable[[Plan], float] | None = None
 ) -> Iterator[Point]:
-    """Budgets from one page up, in steps of one page or at most a quarter, until recall levels off."""
+    """Measure budgets from one page up, in steps of one page or at most a quarter, until recall levels off."""
     index = experiment.index
     members = [(index.kmeans, 1 - va_share), (index.va, va_share)]
     least = min(-(-experiment.k // max(l.capacity for l in member.layouts)) for member, share in members if share)  # noqa: E741
@@ -94,5 +94,5 @@ def trace(
 
 
 def curves(va_share: float, splits: Sequence[tuple[int, int]]) -> dict[str, float]:
-    """The name of each curve to trace, and the VA+ member's share in it."""
+    """Return the name of each curve to trace, and the VA+ member's share in it."""
     return {"K": 0.0, "V": 1.0, "K+V": va_share} | {f"K+V {k}:{v}": v / (k + v) for k, v in splits}

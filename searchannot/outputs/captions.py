@@ -16,7 +16,7 @@ from searchannot.hashing import hash_of
 from searchannot.outputs.changes import LONGEST_NAME, Change, save, sweep
 from searchannot.pictures import has_picture_suffix
 from searchannot.results import Annotation, Keyword
-from searchannot.sources.sidecars import OUR_CAPTIONS
+from searchannot.sources.ours import OUR_CAPTIONS
 
 _log = logging.getLogger(__name__)
 _NOTE = b"searchannot wrote the .txt files in this folder, so it never reads them as reference text.\n"

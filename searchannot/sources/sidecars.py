@@ -16,7 +16,6 @@ from searchannot.results import Location
 from searchannot.sources import ours
 from searchannot.sources.fields import Columns, clipped, has_words, option_for
 from searchannot.sources.item import MOST_RECORD_BYTES, NOT_UTF8, Description, Item, merged, read_file
-from searchannot.sources.ours import OUR_CAPTIONS as OUR_CAPTIONS
 from searchannot.sources.photos import photo_texts
 
 _log = logging.getLogger(__name__)

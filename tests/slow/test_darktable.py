@@ -87,3 +87,14 @@ def test_a_sidecar_of_the_last_release_is_repaired(tmp_path):
     assert imported(tmp_path / "repaired", tmp_path / "damaged")[0] != facts
     export(tmp_path / "repaired")
     assert imported(tmp_path / "repaired", tmp_path / "after")[0] == facts
+
+
+def test_ours_are_still_known_after_darktable_has_saved_the_sidecars(folder, tmp_path):
+    facts, tags = imported(folder, tmp_path / "before")
+    export(folder)
+    imported(folder, tmp_path / "saving", "--conf", "write_sidecar_files=on import")
+    assert b"darktable:xmp_version" in (folder / "xmp.jpg.xmp").read_bytes()
+    export(folder, {"sun"})
+    assert imported(folder, tmp_path / "after") == (facts, {name: own | {"sun"} for name, own in tags.items()})
+    export(folder, undo=True)
+    assert imported(folder, tmp_path / "undone") == (facts, tags)

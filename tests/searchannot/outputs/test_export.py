@@ -136,9 +136,9 @@ def test_a_new_sidecar_holds_all_of_the_pictures_xmp(tags, edit, photo):
 
 def test_a_new_sidecar_holds_iptc_and_exif_as_exiftool_converts_them(tags, edit, photo):
     iptc = "-IPTC:ObjectName=Düne", "-IPTC:By-line=Ann", "-IPTC:City=Århus", "-IPTC:Caption-Abstract=Two\nlines"
-    place = "-GPSLatitude=47.5125", "-GPSLatitudeRef=S", "-GPSLongitude=15.25", "-GPSLongitudeRef=E"
+    position = "-GPSLatitude=47.5125", "-GPSLatitudeRef=S", "-GPSLongitude=15.25", "-GPSLongitudeRef=E"
     time = "-DateTimeOriginal=2020:01:02 03:04:05", "-OffsetTimeOriginal=+01:00"
-    edit(photo, *iptc, *place, *time, "-EXIF:Rating=4", "-EXIF:Copyright=© Ann")
+    edit(photo, *iptc, *position, *time, "-EXIF:Rating=4", "-EXIF:Copyright=© Ann")
     expected = {"Title": "Düne", "Creator": ["Ann"], "City": "Århus", "Description": "Two\nlines", "Rating": 4}
     expected |= {"GPSLatitude": -47.5125, "GPSLongitude": 15.25, "Rights": "© Ann"}
     expected |= {"DateTimeOriginal": "2020:01:02 03:04:05+01:00"}
