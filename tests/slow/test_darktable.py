@@ -18,11 +18,12 @@ pytestmark = [
         not all(map(shutil.which, ("darktable-cli", "exiftool"))), reason="needs darktable and ExifTool"
     ),
 ]
+# darktable 4.2 reads neither By-line nor ImageDescription, so those would show only after the export.
 PHOTOS = {
     "xmp.jpg": "XMP:Rating=5 XMP:Label=Red XMP:Title=Dawn XMP:Description=Möwe XMP:Rights=CC0 XMP:Creator=Ann"
     " XMP:Subject=Graz XMP:Subject=Ann XMP:HierarchicalSubject=places|Graz XMP:HierarchicalSubject=Ann"
     " XMP:GPSLatitude=47.5N XMP:GPSLongitude=15.25E",
-    "iptc.jpg": "IPTC:Caption-Abstract=Bay IPTC:CopyrightNotice=CC0 IPTC:By-line=Ann IPTC:Keywords=heron",
+    "iptc.jpg": "IPTC:Caption-Abstract=Bay IPTC:CopyrightNotice=CC0 IPTC:Keywords=heron",
     "exif.jpg": "EXIF:Rating=4 EXIF:Copyright=CC0 EXIF:Artist=Ann EXIF:GPSLatitude=47.5"
     " EXIF:GPSLatitudeRef=S EXIF:GPSLongitude=15.25 EXIF:GPSLongitudeRef=W EXIF:GPSAltitude=30 EXIF:GPSAltitudeRef=0",
     "comment.jpg": "EXIF:UserComment=Bay",
