@@ -14,7 +14,7 @@ MOST_ROWS = (1 << 31) - 1  # Both members' positions share 32 bits.
 MOST_NEIGHBOURS = 100_000
 LARGEST_VALUE = 1e12  # Sums of squares must stay within float32.
 _SMALLEST_STEP = 1e-17  # Its square must not vanish in float32.
-_SAMPLED_RUNS, _SAMPLED_ROWS, _FEWEST_FOR_A_SPREAD = 64, 16, 16
+_SAMPLED_RUNS, _SAMPLED_ROWS, _FEWEST_FOR_A_SPREAD = 64, 4, 16
 
 
 def check_shape(vectors: Vectors) -> None:

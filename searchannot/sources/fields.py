@@ -42,6 +42,8 @@ _URLS = ("page_url", "url", "image_url", "flickr_url")
 _SIZE = ("original_width", "original_height")
 _FACTS = frozenset(_URLS + _SIZE)
 
+_LONGEST_NULL, _is_null = 24, lru_cache(4096)(is_placeholder)
+
 #: (column, value) pairs. A name may repeat.
 Cells = Sequence[tuple[str, object]]
 
@@ -190,7 +192,7 @@ def has_words(value: object) -> bool:
 
 
 def _prose_of(field: str, cell: str, may_be_tags: bool) -> list[Text]:
-    if not (content := clipped(cell)) or is_placeholder(content):
+    if not (content := clipped(cell)) or (len(content) < _LONGEST_NULL and _is_null(content)):
         return []
     if not (may_be_tags and (parts := tags_in(content))):
         return [Text(field, content)]
@@ -199,15 +201,20 @@ def _prose_of(field: str, cell: str, may_be_tags: bool) -> list[Text]:
 
 
 def _keywords_of(tags: object) -> Iterator[Text]:
-    return (text for text in texts_of(KEYWORDS, [tags]) if not is_placeholder(text.content))
+    return (
+        text for text in texts_of(KEYWORDS, [tags] if isinstance(tags, str) else tags) if not _is_null(text.content)
+    )
 
 
 def texts_of(field: str, value: object) -> Iterator[Text]:
     """Yield the texts in a cell, which may hold lists and objects."""
     if field == KEYWORDS and isinstance(value, str):
         value = split_tags(value[:_MOST_CHARACTERS])
-    for part in [value] if isinstance(value, str) else islice(_strings_in(value, _DEEPEST), MOST_TEXTS):
-        content = " ".join(clipped(part).split())[:_LONGEST_KEYWORD].rstrip() if field == KEYWORDS else clipped(part)
+    for content in map(
+        clipped, [value] if isinstance(value, str) else islice(_strings_in(value, _DEEPEST), MOST_TEXTS)
+    ):
+        if field == KEYWORDS and ("\n" in content or len(content) > _LONGEST_KEYWORD):
+            content = " ".join(content.split())[:_LONGEST_KEYWORD].rstrip()
         if content:
             yield Text(field, content)
 
@@ -218,7 +225,7 @@ def _strings_in(value: object, depth: int) -> Iterator[str]:
         yield str(value)
     elif isinstance(value, list | tuple) and depth:
         for entry in value:
-            yield from _strings_in(entry, depth - 1)
+            yield from (entry,) if isinstance(entry, str) else _strings_in(entry, depth - 1)
     elif isinstance(value, dict) and depth and "evidence" not in value:  # A keyword with evidence is our own.
         entries = {str(name).lower(): entry for name, entry in value.items()}
         if words := next(

@@ -77,8 +77,9 @@ def _read_listing(
 
 def _tables_passed_over(listing: Listing, sidecars: Sidecars, columns: Columns) -> tuple[str, ...]:
     """A table in a folder may be anything, so it is read only if it has a usual name or is given by its path."""
+    owned = {sidecar for name in filter(has_picture_suffix, listing.files) for sidecar in sidecars.of(name)}
     phrases = []
-    for name in [name for name in sidecars.unowned() if name.lower().endswith(_TABLES)][:_MOST_TABLES_NAMED]:
+    for name in [n for n in listing.files if n.lower().endswith(_TABLES) and n not in owned][:_MOST_TABLES_NAMED]:
         if not files_of(_SURVEYED + _PARTS, listing._replace(files=[name]), columns):
             phrases.append(f'the file "{listing.prefix}{name}" ({_advice_on(listing.folder / name)})')
     return tuple(phrases)

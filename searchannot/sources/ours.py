@@ -56,7 +56,7 @@ def is_annotation_text(text: str) -> bool:
     if "keywords" not in (head := text[:_HEAD_BYTES].lower()):
         return False
     if head.lstrip().startswith(("{", "[")):
-        return _has_names(re.findall(r'"(\w+)"\s*:', head), _NESTED)
+        return '"keywords"' in head and _has_names(re.findall(r'"(\w++)"\s*+:', head), _NESTED)
     lines = (re.split(r"[,;\t|]", line) for line in head.splitlines()[:_HEAD_LINES])
     return any(_has_names((cell.strip("\"' ") for cell in cells), _FLAT) for cells in lines)
 

@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from io import BufferedIOBase
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from searchannot.pictures import MOST_BYTES, SUFFIXES, has_picture_suffix
@@ -29,10 +29,10 @@ def read_shard(path: Path, columns: Columns) -> Iterator[Item]:
     try:
         with tar.open_tar(path) as file:
             contents = _Contents(path, file, columns)
-            for member, description in contents.described():
+            for member, name, description in contents.described():
                 if contents.damage and (not description.texts or member is contents.pictures[-1][0]):
                     description = description._replace(unread=f"its text may be in the lost part of {path.name}")
-                key, error = _normal(member.name).rpartition(".")[0], size_error(member.size)
+                key, error = name.rpartition(".")[0], size_error(member.size)
                 content = b"" if error else tar.read_at(file, member.offset, member.size)
                 yield description.item(key, Location(path, member.name, member.offset), content, error)
             if contents.damage:
@@ -56,7 +56,7 @@ class _Contents:
         sample, sample_key, in_sample = 0, "", set[str]()
         try:
             for member in tar.members(file):
-                folder, slash, last = (name := _normal(member.name)).rpartition("/")
+                folder, slash, last = (name := posixpath.normpath(member.name).lstrip("/")).rpartition("/")
                 self._folders[folder].append(last)
                 if last.startswith("."):
                     continue
@@ -65,40 +65,34 @@ class _Contents:
                 in_sample.add(name)
                 if has_picture_suffix(name):
                     self.pictures.append((member, name, sample))
-                elif "." in last and not any(map(_is_system_folder, folder.split("/"))):
+                elif "." in last and not (folder and any(map(_is_system_folder, folder.split("/")))):
                     self._sidecars[name][sample] = read_sidecar(f"{path}:{name}", partial(_read, file, member), columns)
         except DAMAGE as error:
             self.damage = error
 
-    def described(self) -> Iterator[tuple[tar.Member, Description]]:
-        """Yield each picture that a folder of the same files would give, with all that is said of it."""
-        pictures = self._visible_pictures()
-        uses = Counter(name for _, name, _ in pictures)
-        names = SidecarNames([*uses, *self._sidecars], self._columns)
+    def described(self) -> Iterator[tuple[tar.Member, str, Description]]:
+        """Yield each picture that a folder of the same files would give, with its name and all that is said of it."""
+        pictures, sidecars = self._visible_pictures(), self._sidecars
         exported = tuple(f"{folder}/".lstrip("/") for folder, files in self._folders.items() if OUR_CAPTIONS in files)
-        by_key = defaultdict(list)
-        for name in names.unowned():
-            by_key[_WORDS_AFTER_KEY.sub("", name)].append(name)
-
-        @cache
-        def said_in(name: str, sample: int | None) -> Description:
+        for name, said in sidecars.items():
             if name.startswith(exported) and name.lower().endswith(".txt"):
-                return EXPORTED
-            said = self._sidecars[name]
-            return merged(said.values()) if sample is None else said.get(sample, Description())
-
-        @cache
-        def said_of(key: str) -> Description:
-            return merged(said_in(name, None) for name in by_key[key])
-
+                sidecars[name] = dict.fromkeys(said, EXPORTED)
+        uses, names = Counter(name for _, name, _ in pictures), SidecarNames(sidecars, self._columns)
+        own = {name: names.of(name) for name in uses}
+        owned, unowned = set(chain.from_iterable(own.values())), defaultdict[str, list[Description]](list)
+        for name in (name for name in sidecars if name not in owned):
+            unowned[_WORDS_AFTER_KEY.sub("", name)] += sidecars[name].values()
+        by_key = {key: merged(descriptions) for key, descriptions in unowned.items()}
         for member, name, sample in pictures:
-            # Where names repeat, as in shards that were joined, each picture has the sidecars that lie beside it.
-            own = [said_in(s, sample if uses[name] > 1 < len(self._sidecars[s]) else None) for s in names.of(name)]
+            descriptions: list[Description] = []
+            for said in map(sidecars.__getitem__, own[name]):
+                # Where names repeat, as in shards that were joined, each picture has the sidecars that lie beside it.
+                descriptions += [said.get(sample, Description())] if uses[name] > 1 < len(said) else said.values()
             if by_key:
                 folder, slash, last = name.rpartition("/")
-                keys = dict.fromkeys((_WORDS_AFTER_KEY.sub("", name), folder + slash + last.partition(".")[0]))
-                own += [said_of(key) for key in keys if key in by_key]
-            yield member, merged(own)
+                keys = _WORDS_AFTER_KEY.sub("", name), folder + slash + last.partition(".")[0]
+                descriptions += [by_key[key] for key in keys if key in by_key]
+            yield member, name, descriptions[0] if len(descriptions) == 1 else merged(descriptions)
 
     def _visible_pictures(self) -> list[tuple[tar.Member, str, int]]:
         """A hidden folder that holds all the pictures is only where they were packed from, as `.cache/set` is."""
@@ -106,20 +100,16 @@ class _Contents:
         common = len(posixpath.commonpath(folders or {""}))
         ours = tuple(f"{folder}/" for folder, files in self._folders.items() if work_in(Path(folder), files))
 
-        @cache
         def is_visible(folder: str) -> bool:
             hidden = any(is_hidden(part) for part in folder[common:].split("/") if part != "..")
             return not (hidden or any(map(_is_system_folder, folder.split("/"))) or f"{folder}/".startswith(ours))
 
-        return [picture for picture in self.pictures if is_visible(picture[1].rpartition("/")[0])]
+        visible = set(filter(is_visible, folders))
+        return [picture for picture in self.pictures if picture[1].rpartition("/")[0] in visible]
 
 
 def _is_system_folder(name: str) -> bool:
     return is_hidden(name) and not name.startswith(".")
-
-
-def _normal(name: str) -> str:
-    return posixpath.normpath(name).lstrip("/")
 
 
 def _read(file: BufferedIOBase, member: tar.Member, limit: int) -> bytes:

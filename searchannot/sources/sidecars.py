@@ -74,7 +74,7 @@ def _split(name: str, columns: Columns) -> tuple[str, str]:
     stem, _, extension = name.rpartition(".")
     if (extension := extension.lower()) == "txt" and "." in stem:
         shorter, _, inner = stem.rpartition(".")
-        if columns.holds_text(inner):
+        if "/" not in inner and ":" not in inner and columns.holds_text(inner):
             return shorter, inner.lower()
     return stem, extension
 
@@ -99,16 +99,15 @@ class SidecarNames:
 
     def __init__(self, names: Iterable[str], columns: Columns) -> None:
         self._by_stem: defaultdict[str, list[str]] = defaultdict(list)
-        self._pictures: list[str] = []
         self._has_json = False
         for name in names:
             if has_picture_suffix(name):
-                self._pictures.append(name)
                 continue
             stem, column = _split(composed := _composed(name), columns)
             self._has_json |= column == "json"
-            for own in {stem, composed.rpartition(".")[0]}:
-                self._by_stem[own].append(name)
+            self._by_stem[stem].append(name)
+            if (longer := composed.rpartition(".")[0]) != stem:
+                self._by_stem[longer].append(name)
 
     def of(self, picture: str, suffixes: str | tuple[str, ...] = "") -> list[str]:
         """Return the names of a picture's sidecars, or of those with one of the `suffixes`."""
@@ -118,11 +117,6 @@ class SidecarNames:
             found = (name for stem in _takeout_stems(picture) for name in self._by_stem.get(stem, ()))
             names += [name for name in found if name.lower().endswith(".json")][:1]
         return [name for name in names if name.lower().endswith(suffixes)] if suffixes else names
-
-    def unowned(self) -> list[str]:
-        """Return the names that are neither a picture's nor a sidecar's."""
-        owned = {name for picture in self._pictures for name in self.of(picture)}
-        return list(dict.fromkeys(name for names in self._by_stem.values() for name in names if name not in owned))
 
 
 class Sidecars(SidecarNames):
@@ -135,12 +129,14 @@ class Sidecars(SidecarNames):
     @classmethod
     def beside(cls, path: Path, columns: Columns = Columns()) -> "Sidecars":
         """Find one picture's sidecars, without listing a folder that may be large."""
-        ends = [".json", ".xmp", *(f".{name}{end}" for name in columns.text_names for end in ("", ".txt"))]
-        names = [stem + case(end) for stem in (path.stem, path.name) for end in ends for case in (str, str.upper)]
+        ends = [f".{case(name)}" for name in ("json", "xmp", *columns.text_names) for case in (str, str.upper)]
+        names = [stem + end for stem in (path.stem, path.name) for end in ends]
+        names += [f"{stem}.{name}.txt" for stem in (path.stem, path.name) for name in columns.text_names]
         names += [f"{stem}.json" for stem in _takeout_stems(path.name)]
-        spellings = dict.fromkeys(normalize(form, name) for name in names for form in ("NFC", "NFD"))
+        spellings = names if path.name.isascii() else [normalize(form, n) for n in names for form in ("NFC", "NFD")]
         # Where the file system ignores case or accents, several spellings find one file.
-        present = {_composed(n).lower(): n for n in reversed(spellings) if os.access(f"{path.parent}/{n}", os.F_OK)}
+        folder = f"{path.parent}/"
+        present = {_composed(name).lower(): name for name in reversed(spellings) if os.access(folder + name, os.F_OK)}
         return cls(path.parent, sorted(present.values()), columns)
 
     def item(self, key: str, name: str, known: Description = Description(), *, photo: bool = True) -> Item:

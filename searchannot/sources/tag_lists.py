@@ -52,6 +52,8 @@ def split_tags(cell: str, *, often_spaced: bool = False) -> object:
 
 def tags_in(text: str) -> list[str] | None:
     """Return the parts of a caption that is really a list of tags, or None for prose."""
+    if text.isascii() and "," not in text and "\n" not in text and "_" not in text:  # Most captions
+        return None
     parts = [part for part in map(str.strip, _COMMA.split(text)) if part]
     if len(parts) == 1 and "_" in text and text == text.lower() and _LINKING.isdisjoint(words := text.split()):
         parts = words
