@@ -16,10 +16,11 @@ import searchannot
 from bench.corpus import collection_of, make
 from bench.peer_sweep import Corpus, Lists
 from bench.processes import measured
-from bench.sets import changed, run
+from bench.sets import reopened, run
 from bench.tables import table
 from searchannot.indexing.brute_force import brute_force
 from searchannot.indexing.threads import core_count, on_cores
+from searchannot.indexing.tuning import Tuner
 from searchannot.mining.languages import all_languages
 
 CORPUS, MINED, FOR_SCALING = "crops-2.4M", 1_000_000, 100_000
@@ -56,10 +57,9 @@ class Ours:
     """The public call, with every stage and the evidence, and with Φ held at k."""
 
     def __init__(self, folder, plan, k):
-        self.collection = opened = searchannot.Collection(folder / "collection")
-        opened.settings = changed(opened.settings, neighbours={"fewest": k, "most": k})
-        opened._annotator = replace(opened._annotator, settings=opened.settings)
-        opened._retriever = replace(opened._retriever, plan=plan)
+        opened = searchannot.Collection(folder / "collection")
+        tuning = replace((fitted := opened.store.model.tuning), search=replace(fitted.search, plan=plan))
+        self.collection = reopened(opened, opened.settings.changed(neighbours={"fewest": k, "most": k}), tuning=tuning)
 
     def __call__(self, queries):
         with on_cores(1):
@@ -113,12 +113,12 @@ def tuned(corpus, lists, k, recall):
 def speed(sets):
     corpus = Corpus(folder := make(sets.data, sets.work, CORPUS))
     opened = searchannot.Collection(collection_of(sets.data, folder))
-    index, excluded, queries = opened.store.segments.index, opened._retriever.excluded, corpus.queries
+    index, excluded, queries = opened.store.segments.index, opened.catalogue.not_minable, corpus.queries
     store_texts(folder)
 
     def rows():
         for k in (2000, 100):
-            plan = opened._fit(k, 0.9, None).plan
+            plan = Tuner(index, excluded).fit(k, 0.9, None).plan
             pairs = zip(
                 brute_force(index.vectors, queries, k, excluded)[1],
                 index.search(queries, k, plan, excluded).rows,
@@ -161,7 +161,7 @@ def support(sets):
     """Plant a wrong keyword on a tenth of Corel's reference pictures, and see what `mine` calls unsupported."""
     store = sets.collection("corel5k").store
     rows, random, folder = np.arange(len(store.segments.index)), np.random.default_rng(0), sets.work / "planted"
-    own = [[text.content for entry in store.segments.record(row).entries for text in entry.texts] for row in rows]
+    own = [[text.content for text in store.segments.record(row).texts] for row in rows]
     uses = list(chain.from_iterable(own))  # A common keyword is planted as often as it is used, which is the hard case.
     planted = {row: word for row in rows[::10].tolist() if (word := str(random.choice(uses))) not in own[row]}
     folder.mkdir(exist_ok=True)

@@ -110,6 +110,7 @@ def main():
         # A writer only adds files and renames them, so links are safe. Locks and the log are changed in place.
         own = shutil.ignore_patterns("*.lock", "curation")
         folder = shutil.copytree(arguments.collection, Path(scratch, "collection"), copy_function=os.link, ignore=own)
+        shutil.copytree(arguments.collection / "curation", folder / "curation")
         collection, vectors = searchannot.Collection(folder), np.load(arguments.queries)[:QUERIES].astype(np.float32)
         rows = np.random.default_rng(0).choice(np.flatnonzero(~collection.store.segments.removed), QUERIES)
         names = [collection.catalogue.listing(row).id for row in rows.tolist()]

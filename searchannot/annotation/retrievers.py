@@ -15,8 +15,8 @@ from searchannot.mining.vocabulary import Texts
 
 # Near-copies are grouped only if they have text, and a grouping can miss one. So the nearest few are measured too.
 _MEASURED = 6
-# A near-copy is within this share of the typical squared distance, or of that to the thousandth neighbour.
-_OF_TYPICAL, _OF_SURROUNDINGS, _SURROUNDINGS = 0.002, 0.02, 1000
+# A near-copy is within a share of the typical squared distance, or of that to the tenth or thousandth neighbour.
+_OF_TYPICAL, _OF_NEIGHBOUR = 0.002, {10: 0.2, 1000: 0.02}
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,9 @@ class CollectionRetriever:
             rows[1:][: len(found.rows)] = found.rows[:_MEASURED]
         vectors = self.catalogue.vectors(nearest.ravel()).reshape(*nearest.shape, -1)
         for rows, near, found, own_row in zip(unshadowed(nearest), vectors, batch, own_rows, strict=True):
-            limit = max(_OF_TYPICAL, _OF_SURROUNDINGS * found.distances[:_SURROUNDINGS][-1:].sum())
+            limit = max(
+                _OF_TYPICAL, *(share * found.distances[:rank][-1:].sum() for rank, share in _OF_NEIGHBOUR.items())
+            )
             own = found.vector if own_row is None and found.vector is not None else near[0]
             distances = np.square(near - own).sum(axis=1)
             is_copy = distances < limit * self._typical_distance * store.settings.mining.drop_reposts

@@ -92,7 +92,7 @@ def mined_hit(annotation: Annotation, keyword: str, language: str) -> Hit | None
     if not (match := next((k for k in annotation.keywords if mentions(k.text, [keyword], language)), None)):
         return None
     texts = tuple(k.text for k in annotation.keywords)
-    return Hit(annotation.id, "curator" if match.score == 1 else "mined", match.score, texts)
+    return Hit(annotation.id, "curator" if match.origin == "curator" else "mined", match.score, texts)
 
 
 def _holders(catalogue: Catalogue, keyword: str) -> Ints:

@@ -108,7 +108,9 @@ class Decision(_Frozen):
         """Return the accepted keywords with a score of 1, then the others that mention no rejected one."""
         given = {stems_of(keyword.text, language): keyword for keyword in keywords}
         accepted = [
-            replace(given.pop(stems_of(text, language), Keyword(text, 1, (), 0, 0)), text=text, score=1.0)
+            replace(
+                given.pop(stems_of(text, language), Keyword(text, 1, (), 0, 0)), text=text, score=1.0, origin="curator"
+            )
             for text in self.accepted
         ]
         return *accepted, *(k for k in given.values() if not mentions(k.text, self.rejected, language))

@@ -3,7 +3,7 @@
 import os
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -91,9 +91,8 @@ class SavedVectors:
         """Leave no trace of the vectors of some identities. Return the number that stay."""
         if not (root / FILE).exists():
             return 0
-        with cls(root) as saved, saved._database.begin() as transaction:
-            keys = transaction.cursor().iternext(values=False)
-            wanted = [key for key in keys if key != _SETTINGS and not is_unwanted(key[:IDENTITY_BYTES])]
+        with cls(root) as saved:
+            wanted = [key for key in saved._keys() if not is_unwanted(key[:IDENTITY_BYTES])]
             has_unwanted = len(wanted) < len(saved)
         if not wanted:
             (root / FILE).unlink()
@@ -103,6 +102,10 @@ class SavedVectors:
                 with _open(partial, size) as copy, copy.begin(write=True) as new:
                     new.cursor().putmulti((key, old.get(key, b"")) for key in (*wanted, _SETTINGS))
         return len(wanted)
+
+    def _keys(self) -> Iterator[bytes]:
+        with self._database.begin() as transaction:
+            yield from (key for key in transaction.cursor().iternext(values=False) if key != _SETTINGS)
 
     def _put(self, key: bytes, value: bytes) -> None:
         self._pending[key] = _checked(key, value)

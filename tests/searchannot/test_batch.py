@@ -14,6 +14,7 @@ import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -21,7 +22,6 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import searchannot
-from bench.kills import COMMANDS, Trial
 from bench.processes import command
 from searchannot import OutputError, SettingsError, WorkerError
 from searchannot.batch import jobs
@@ -266,5 +266,6 @@ def test_a_cluster_gives_the_local_rows_though_a_worker_dies(topics, clean, samp
 
 
 def test_a_kill_at_a_random_moment_loses_nothing(tmp_path):
-    trial = Trial(tmp_path, 600)
-    assert all(trial.kill(name, 1) for name in COMMANDS)
+    subprocess.run(
+        [sys.executable, "-m", "bench.kills", tmp_path, "--kills", "2"], check=True, cwd=Path(__file__).parents[2]
+    )

@@ -7,7 +7,20 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from searchannot import Collection, CollectionError, IndexingError, build, compact, remove, verify
+from searchannot import (
+    Collection,
+    CollectionError,
+    Decisions,
+    IndexingError,
+    Stored,
+    build,
+    compact,
+    export,
+    remove,
+    repair,
+    verify,
+)
+from searchannot.encoders.global_feature import GlobalFeature
 from searchannot.store.manifest import FORMAT
 
 
@@ -54,3 +67,91 @@ def test_damaged_records_are_an_error(stored, sample):
     assert not verify(stored).ok
     with pytest.raises((CollectionError, IndexingError), match="records"):
         Collection(stored).search(sample / "views/chelsea.jpg")
+
+
+@pytest.fixture(params=range(2, FORMAT + 1))
+def curated(request, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("stored") / f"curated-{request.param}.zip", tmp_path)
+    return tmp_path / "collection"
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != "writer.lock"}
+
+
+def check_decisions(folder, size=25):
+    collection = Collection(folder)
+    [outsider] = [hit.id for hit in collection.find("Chelsea") if hit.origin == "curator"]
+    names = "photos/ihc-0.jpg", "photos/brick-0.jpg", "photos/brick-again.jpg", "photos/grass-0.jpg", outsider
+    assert [collection.decisions(Stored(name)) for name in names] == [
+        Decisions(("histology",), ("tissue",)),
+        Decisions(("clinker",)),
+        Decisions(("clinker",)),
+        Decisions(("fescue",), (), "photos/grass-0.jpg"),
+        Decisions(("Chelsea",), ("eyes",), outsider),
+    ]
+    assert Image.open(collection.query(Stored(outsider)).location.file).size == (48, 48)
+    assert collection.find("secret") == []
+    # Format 2 took two files that differ only in their metadata for two pictures.
+    assert len(collection) == size - (not collection.store.manifest.inherited and collection.info()["format"] > 2)
+    assert verify(folder).ok
+
+
+def test_decisions_open_whole_without_the_sources_and_outlast_every_change(curated, tmp_path):
+    for name in ("photos", "new", "later"):
+        shutil.rmtree(tmp_path / name)
+    before = files_in(curated)
+    check_decisions(curated)
+    assert files_in(curated) == before
+
+    Collection(curated).decide(Stored("photos/coins-0.jpg"), accept=["drachma"])
+    assert Collection(curated).info()["format"] == FORMAT
+    check_decisions(curated)
+    compact(curated)
+    check_decisions(curated)
+    assert len(list(curated.rglob("*.jpg"))) == 1
+    assert not any(b"secret" in content for content in files_in(curated).values())
+
+
+def test_pictures_are_known_again_and_nothing_is_encoded_twice(curated, tmp_path):
+    class Unused(GlobalFeature):
+        def encode(self, picture):
+            raise AssertionError
+
+    (tmp_path / "photos/retina-0.jpg").rename(tmp_path / "photos/renamed.jpg")
+    report = build([tmp_path / "photos", tmp_path / "later"], curated, encoder=Unused())
+    assert (report.added, report.unchanged, report.removed) == (4, 24, 1)
+    assert not (curated / "unfinished.lmdb").exists()
+    check_decisions(curated, 29)
+
+
+def test_decisions_follow_an_old_picture_through_an_edit_of_its_metadata(curated, tmp_path):
+    for name in ("photos/ihc-0.jpg", "photos/grass-0.jpg", "new/coffee.jpg"):
+        (tmp_path / name).write_bytes((tmp_path / name).read_bytes() + b"a comment")
+    build(tmp_path / "photos", curated)
+    check_decisions(curated)
+    assert Collection(curated).decisions(tmp_path / "new/coffee.jpg").accepted == ("breakfast",)
+
+    folder = export(tmp_path / "keywords.jsonl", "txt", collection=curated).path
+    firsts = {path.stem: path.read_text().split(",")[0] for path in folder.rglob("*.txt")}
+    assert firsts.items() >= {"chelsea": "Chelsea", "coffee": "breakfast", "ihc-0": "histology"}.items()
+
+
+@pytest.mark.parametrize("share", [None, 0.5])
+def test_a_lost_or_cut_log_is_found_and_costs_no_confirmed_picture(curated, share):
+    [log] = curated.glob("curation/decisions.*")
+    if share:
+        log.write_bytes(log.read_bytes()[: int(share * log.stat().st_size)])
+    else:
+        log.unlink()
+    before = files_in(curated)
+    assert not verify(curated).ok
+    with pytest.raises(CollectionError, match="searchannot repair"):
+        compact(curated)
+    assert files_in(curated) == before
+
+    repair(curated)
+    compact(curated)
+    assert verify(curated).ok
+    chelsea = {content for path, content in before.items() if path.suffix == ".jpg"}
+    assert chelsea & set(files_in(curated).values())

@@ -41,7 +41,7 @@ def test_replies_are_the_python_calls_results(serve, original, sample):
 def test_a_confirmed_upload_survives_a_restart(serve, folder, sample):
     client = serve(folder)
     upload = client.post("/api/uploads?name=../cat.jpg", content=(sample / "views/chelsea.jpg").read_bytes()).json()
-    assert not (folder / "curation").exists()
+    assert not searchannot.Collection(folder).store.decisions.revision
     name = client.post("/api/decisions", json=upload | {"accept": ["Chelsea"], "confirm": True}).json()["confirmed_as"]
     client.stop()
     client = serve(folder)

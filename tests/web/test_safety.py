@@ -24,7 +24,7 @@ def test_other_sites_can_neither_read_nor_change(serve, folder):
     ):
         assert client.post("/api/decisions", json=decision, headers=headers).status_code == 403
         assert client.get("/api/image?id=extra/hostile.jpg", headers=headers).status_code == 403
-    assert not (folder / "curation").exists()
+    assert not searchannot.Collection(folder).store.decisions.revision
     assert client.get("/", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 200
     assert client.get("/api/collection", headers={"Host": "localhost:9000"}).status_code == 200
     reply = client.post("/api/decisions", json=decision, headers={"Origin": client.url})
