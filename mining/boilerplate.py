@@ -1,8 +1,9 @@
 """Find the words that come with pictures without being about them, and blank them out.
 
 The pictures whose texts share a real word resemble each other. Those that share "stock photo" are no
-more alike than any others. A site's footer may go with pictures of one kind, so it is known
-instead by being on most of that site's pictures, after a sentence that says something else.
+more alike than any others. Nor are those that share "new" or "red", but boilerplate comes from a template, and so has
+the same words round it each time. A site's footer may go with pictures of one kind, so it is known instead by being on
+most of that site's pictures, after a sentence that says something else.
 """
 
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ _DOUBT = 4
 # everywhere costs more than to lose it beside one other, so it takes more evidence.
 _DETECTABLE_IN_WORD, _DETECTABLE_IN_PAIR = 0.1, 0.4
 _MOST_OF_A_SITE, _NEARLY_ALL = 0.6, 0.9
+# A neighbour is fixed if it is beside this share of a phrase's uses. In a template, most uses have two such.
+_FIXED_NEIGHBOUR, _MOST_USES = 0.2, 0.6
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Boilerplate:
     rules: Ints
 
     def blanked(self, texts: Texts, sites: Ints, vocabulary: Vocabulary) -> Texts:
-        """The texts with a marker in place of each boilerplate word. A list's keywords all stay."""
+        """The texts with a marker instead of each boilerplate word. A list's keywords all stay."""
         if not len(self.rules):
             return texts
         tokens = _blank(*texts, sites, vocabulary.terms, vocabulary.listed, self.rules, self._first_rules)
@@ -66,10 +69,13 @@ def find_boilerplate(texts: Texts, sites: Ints, vectors: Floats, vocabulary: Voc
     footers = on_site.counts > _MOST_OF_A_SITE * site_sizes[np.searchsorted(site_ids, on_site.rules[:, 2])]
     # A phrase on nearly every picture has nothing to be compared with. Among varied ones, it is a footer.
     everywhere = (pairs.counts > _NEARLY_ALL * len(sites)) & (typical > _DOUBT * _chance(directions) / _FEWEST_USES)
+    unrelated_words = words.is_unrelated(directions, _DETECTABLE_IN_WORD * typical)
+    unrelated_pairs = pairs.is_unrelated(directions, _DETECTABLE_IN_PAIR * typical)
+    before = np.append(-1, terms[:-1])
     found = np.vstack(
         [
-            words.rules[words.is_unrelated(directions, _DETECTABLE_IN_WORD * typical)],
-            pairs.rules[pairs.is_unrelated(directions, _DETECTABLE_IN_PAIR * typical) | everywhere],
+            words.rules[unrelated_words & words.is_formulaic(before, following)],
+            pairs.rules[unrelated_pairs & pairs.is_formulaic(before, np.append(following[1:], -1)) | everywhere],
             on_site.rules[footers],
         ]
     )
@@ -93,6 +99,7 @@ class _Holders:
         matches = sparse.csr_array((np.ones(len(which)), (which, owners[usable])), shape=(len(firsts), text_count))
         common = np.flatnonzero(np.diff(matches.indptr) >= _FEWEST_USES)
         self._matches = (matches[common] > 0).astype(np.float32)
+        self._usable, self._which, self._common = usable, which, common
         self.rules, self.counts = rules[firsts[common]], np.diff(self._matches.indptr).astype(float)
 
     def likeness(self, directions: Floats) -> tuple[Floats, Floats]:
@@ -107,6 +114,19 @@ class _Holders:
     def is_unrelated(self, directions: Floats, detectable: float) -> Flags:
         likeness, error = self.likeness(directions)
         return (likeness < _DOUBT * error) & (_DOUBT * error < detectable)
+
+    def is_formulaic(self, before: Ints, after: Ints) -> Flags:
+        """Flag the rules whose uses have the same surroundings, given the terms on each side of every token."""
+        which, uses = self._which, np.bincount(self._which)
+
+        def is_fixed(neighbours: Ints) -> Flags:
+            _, same, counts = np.unique(which << 32 | (neighbours + 1), return_inverse=True, return_counts=True)
+            return np.asarray((neighbours < 0) | (counts[same] >= _FIXED_NEIGHBOUR * uses[which]))
+
+        left, right = is_fixed(before[self._usable]), is_fixed(after[self._usable])
+        on_left, on_right, on_both = (np.bincount(which, fixed) / uses for fixed in (left, right, left & right))
+        # A template need not end in a mark, and then only its outer side is fixed.
+        return np.asarray((on_both > _MOST_USES) | (np.maximum(on_left, on_right) > _NEARLY_ALL))[self._common]
 
 
 @kernel
@@ -128,12 +148,12 @@ def _blank(
     # Few tokens have a rule, and a first pass finds them without a branch.
     suspects, count, last = np.empty(len(tokens) + 1, np.uint32), 0, len(firsts) - 2
     for at, token in enumerate(tokens):
-        slot, suspects[np.uint32(count)] = np.uint32(min(terms[np.uint32(token)] + 1, last)), at
-        count += firsts[slot] < firsts[slot + np.uint32(1)]
+        key, suspects[np.uint32(count)] = np.uint32(min(terms[np.uint32(token)] + 1, last)), at
+        count += firsts[key] < firsts[key + np.uint32(1)]
     blanked, text = tokens.copy(), 0
     for at in suspects[:count]:
-        slot, following = terms[tokens[at]] + 1, terms[tokens[at + 1]] if at + 1 < len(tokens) else -1
-        for rule in range(firsts[slot], firsts[slot + 1]):
+        key, following = terms[tokens[at]] + 1, terms[tokens[at + 1]] if at + 1 < len(tokens) else -1
+        for rule in range(firsts[key], firsts[key + 1]):
             if listed[tokens[at]] or (rules[rule, 1] >= 0 and rules[rule, 1] != following):
                 continue
             marker = np.int64(at)

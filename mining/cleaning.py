@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from functools import lru_cache
+from string import ascii_lowercase
 
 import regex
 
@@ -64,7 +65,7 @@ _FORMULA = regex.compile(
       | \b(?:img|imgp|dsc[fn]?|dcim|pxl|mg|gopr|dji|pict|cimg|sam)[_-]?\d\w*+ | \b(?:img|dsc[fn]?)(?:\b|_)
       | \b(?:royalty[ -]free|all\ rights\ reserved|click\ (?:here|to\ \w++)|copyright|jpe?g|png)\b
       | \b(?:on\ top|top\ of|en\ train\ de)\b  # Idioms, whose nouns are not in the picture
-      | \b(?:getty\ images|shutterstock|alamy|istock\w*+|dreamstime)\b
+      | \b(?:getty\ images|shutterstock|alamy|istock(?:photo)?|dreamstime)\b
       | \b(?:stock\ )?(?:photo|photograph|picture|pic|image)s?\b
       | \bstock\ (?:photography|footage|illustrations?|vectors?)\b
     """,
@@ -73,10 +74,17 @@ _FORMULA = regex.compile(
 _ABBREVIATION = regex.compile(r"\b(st|ste|mt|ft|pt|dr|mr|mrs)\.(?= )")
 # Those are slow, and most texts have nothing for them. These find, quickly, a part of whatever they match.
 _MAY_HAVE_ADDRESS = re.compile(r"[@/]|\.[a-z]|http|ftp:|www\.|at[\])]")
-_MAY_HAVE_CODE = re.compile(r"[-\d]")
+_MAY_HAVE_NUMBER = re.compile(r" [A-Za-z]?[1-9]")
 _MAY_HAVE_FORMULA = re.compile(
     r"\[|\(o|post|img|dsc|royalty|rights|copyright|click|jp|png|stock|alamy|dreamstime|photo|pic|image"
     r"|dcim|pxl|mg[^a-z ]|gopr|dji|sam[^a-z ]|top|train de"
+)
+# A text of only letters, spaces and commas can match any of them only if it has one of these words.
+_PLAIN_CHARACTERS = f"{ascii_lowercase} ,".encode()
+_SUSPECT_WORDS = frozenset(
+    """http https xpost xposted img dsc dscf dscn royalty rights click copyright jpg jpeg png top train getty shutterstock
+    alamy istock istockphoto dreamstime stock photo photos photograph photographs picture pictures pic pics image images
+    """.split()  # noqa: SIM905
 )
 # Typographic marks lose a byte more easily than letters do, since Windows-1252 has gaps where theirs fall.
 _BROKEN_MARK = regex.compile(r"â€[\W\x80-\x9fœžšˆ]??(?=[\w\s]|$)|[Ââ](?=\s|$)(?<=(?:^|[\s\p{Ll}\p{P}])Â)")
@@ -85,6 +93,15 @@ _TURKISH_CAPITAL = regex.compile(r"I(?!MG(?!\p{L}))")
 _TURKISH_ENDING = regex.compile(r"(?<=\w)['’]\p{L}+")
 _TAG_GAP = regex.compile(r"(?<=\S\S)_(?=\S)|(?<=\w)_(?=\w\w)")
 _LONGEST_JOINED = 30
+
+
+def plain_runs(prose: str) -> list[list[str]] | None:
+    """Return the words between a text's commas if it needs no cleaning, as most captions do not."""
+    plain = prose.rstrip(". ").lower()
+    if not prose.isascii() or plain.encode().translate(None, _PLAIN_CHARACTERS):
+        return None
+    runs = [words for part in plain.split(",") if (words := part.split())]
+    return runs if all(map(_SUSPECT_WORDS.isdisjoint, runs)) else None
 
 
 def clean_prose(prose: str) -> str:
@@ -99,8 +116,10 @@ def clean_prose(prose: str) -> str:
         prose = _FILE_NAME.sub(_file_name_words, _ADDRESS.sub(".", prose))
     if "#" in prose:
         prose = _HASHTAG.sub(lambda tag: f"#{_hashtag_words(tag[1])}#", prose)
-    if _MAY_HAVE_CODE.search(prose):
-        prose = _NUMBERED.sub(_numbered_name, _HYPHENATED.sub(_slug_words, prose))
+    if "-" in prose:
+        prose = _HYPHENATED.sub(_slug_words, prose)
+    if _MAY_HAVE_NUMBER.search(prose):
+        prose = _NUMBERED.sub(_numbered_name, prose)
     prose = _lowered(prose)
     if ". " in prose:
         prose = _ABBREVIATION.sub(r"\1", prose)
@@ -176,19 +195,19 @@ def _hashtag_words(tag: str) -> str:
 
 
 def _english_words(joined: str) -> list[str]:
-    """Cut letters into the fewest English words, if there are such and they are not suspiciously short."""
+    """Cut letters into the fewest and commonest English words, if they can be."""
     english = all_languages()[ENGLISH]
     if len(joined) > _LONGEST_JOINED or is_known(joined, english):
         return []
+    common = english.function | english.vague | english.short
     cuts: dict[int, list[str]] = {0: []}
     for end in range(2, len(joined) + 1):
+        # The dictionary has so many rare short words that nearly any letters could be cut into them.
         ways = (
             [*words, word]
             for start, words in cuts.items()
-            if (word := joined[start:end]) in english.function or (len(word) > 2 and is_known(word, english))
-            if len(word) > 1
+            if len(word := joined[start:end]) > 1 and (word in common or (len(word) > 3 and is_known(word, english)))
         )
-        if best := min(ways, key=lambda words: (len(words), -min(map(len, words))), default=None):
+        if best := min(ways, key=lambda words: (len(words), -len(common.intersection(words))), default=None):
             cuts[end] = best
-    words = cuts.get(len(joined), [])
-    return words if len(joined) >= 3.25 * len(words) else []
+    return cuts.get(len(joined), [])

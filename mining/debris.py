@@ -5,7 +5,7 @@ import regex
 from .languages import ENGLISH, all_languages
 from .lemmas import is_ordinary
 
-_MAKERS = "nikon|canon|sony|olympus|panasonic|pentax|fuji(?:film)?|leica|minolta|konica|kodak|samsung|sanyo|casio|ricoh"
+_MAKERS = "nikon|canon|sony|olympus|panasonic|pentax|fujifilm|leica|minolta|konica|kodak|samsung|sanyo|casio|ricoh"
 _PLACEHOLDER = regex.compile(
     rf"""\W*+(?:
         null|nil|nan|nat|none|na|n/a|\\n|undefined|unknown|untitled(?:\W*+\d++)?|default|empty|true|false
@@ -21,17 +21,18 @@ _PLACEHOLDER = regex.compile(
 _LONGEST_PLACEHOLDER = 60
 # The names of clubs and awards run words together, and nearly all have one of these in them.
 _CLUB = regex.compile(
-    r"""flickr|insta(?:gram|good|daily|mood|like|pic|cool|fav)|^ig(?:ers|_)|vsco|fave|fav(?:s|\d|$)|award|winner|winning
-      |challenge|contest|interesting|explored$|excellen|masterpiece|perfect|superb|outstanding|impressed|unforgettable
-      |awesome|amazing|stunning|brilliant|finest|thebest|bestof|sbest|coolest|greatest|quality|elite|addict|gallery
-      |photographer|diamondclass|platinum|goldstar|golddragon|supershot|megashot|ultimateshot|aplus|superhearts
-      |^spec(?:animal|nature|land|object|tacular.)|deleteme|saveme|tagged|ilove|lovemy|oftheday|aday$|nofilter
-      |(?:like|follow|spam|tags?)(?:4|for)|followme|catchycolo|magicdonkey|betterthan|peopleschoice|wowie""",
+    r"""flickr|^insta(?!n|l)|(?:sta|later|travel|fashion)gram|^ig(?:ers|daily)|vsco|fav(?:e?s?(?:\d|$)|orited)|award
+      |winner|challenges?(?!r)|contest(?!a)|interesting|excellen|masterpiece|perfect(?![oai])|superb(?=[mcs])|impressed
+      |outstanding|unforgettable|awesome|amazing|stunning|brilliant|finest$|thebest|bestof|sbest|coolest|greatest
+      |quality|^elite|elite$|addict|[se]gallery|photographer|diamondclass|platinum|goldstar|golddragon|aplusphoto
+      |(?:super|mega|ultimate|elegant)shot|super(?:aplus|hearts)|^spec(?:animal|nature|land|object)|deleteme|saveme
+      |tagged|ilove|lovemy|oftheday|\d\w+aday$|nofilter|(?:like|follow|spam|tag)s?(?:4|for|back)|followme|catchycolo
+      |magicdonkey|betterthan|peopleschoice|wowie|porn$""",
     regex.X,
 )
 _CLUB_CODE = regex.compile(
     r"""top[vfc]-?\d++|topvaa|i500|fv\d++|tag\d|\d++[vf]\d++[vf]|\d++(?:views|comments)\w*+|soe|ysplix|artlibre|bravo
-      |explore|explored|interestingness|flickr|instagram|wow|tbt|l4l|f4f|ootd|potd|repost|sooc|\w++:\w++=.*+""",
+      |explore|explored|interestingness|flickr|instagram|wow|tbt|l4l|f4f|ootd|potd|repost|sooc|©.*+|\w++:\w++=.*+""",
     regex.X,
 )
 _CAMERA = regex.compile(
@@ -49,12 +50,12 @@ _YEARS = regex.compile(r"\b(?:1\d|20)\d\d\s?-\s?(?:1\d|20)\d\d\b|\b(?:19|20)\d\d
 
 def is_placeholder(text: str) -> bool:
     """Return whether a whole text only marks a missing one, as NULL, #N/A and a camera's own caption do."""
-    return len(text) <= _LONGEST_PLACEHOLDER and bool(_PLACEHOLDER.fullmatch(text))
+    return len(text) <= _LONGEST_PLACEHOLDER and text.count(" ") < 6 and bool(_PLACEHOLDER.fullmatch(text))
 
 
 def is_club_name(word: str) -> bool:
     """Return whether a word in lower case names a photo site's club or award, such as "anawesomeshot"."""
-    return bool(word.isalnum() and _CLUB.search(word)) and not is_ordinary(word, all_languages()[ENGLISH])
+    return word.isalnum() and not is_ordinary(word, all_languages()[ENGLISH]) and bool(_CLUB.search(word))
 
 
 def is_site_tag(tag: str) -> bool:

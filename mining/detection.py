@@ -8,14 +8,17 @@ doubt, the site's and the collection's other texts settle it.
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
+from string import printable
 
 from .languages import ENGLISH, Language, all_languages
-from .lemmas import is_known
+from .lemmas import is_known, is_ordinary
 
 # Evidence is counted in function words. One that is short, or also English ("car", "hat", "los"), counts for less.
 _WEAK_SIGN, _KNOWN_WORD, _SAME_SITE, _WHOLE_COLLECTION = 0.5, 0.75, 0.6, 0.5
-# A language needs one sign to be considered, but two if it is under this share of many texts.
-_RARE, _MANY_TEXTS = 0.02, 50
+# Once there are many texts, a language is a candidate for all if it has this share. Otherwise it needs two signs.
+_MANY_TEXTS, _COMMON = 50, 0.02
+# A dictionary takes up to seconds to open, which a few stray texts among many are not worth.
+_MOST_STRAYS = 10
 _MOST_WORDS = 60
 
 
@@ -26,6 +29,7 @@ class LanguageFinder:
         """`earlier` weighs the languages that the collection has already."""
         self._english = all_languages()[ENGLISH]
         self._texts = Counter({all_languages()[name]: count for name, count in earlier.items()})
+        self._total = self._texts.total()
         self._usual = max(self._texts, key=self._texts.__getitem__, default=self._english)
         self._sites: dict[int, Language] = {}
         #: By language, the words that raise no doubt about it. Most texts have no others.
@@ -34,6 +38,10 @@ class LanguageFinder:
     def usual(self, site: int) -> Language:
         """Return the language to assume on a site, or in the collection as a whole for site 0."""
         return self._sites.get(site, self._usual)
+
+    def is_stray(self, language: Language) -> bool:
+        """Return whether the language has so few of many texts that its dictionary stays shut."""
+        return language is not self._english and self._texts[language] <= _MOST_STRAYS and self._total > _MANY_TEXTS
 
     def find(self, text: str, words: Sequence[str], site: int) -> Language:
         """Return the language of a text that has these words."""
@@ -46,44 +54,57 @@ class LanguageFinder:
         return language
 
     def _weigh(self, text: str, words: set[str], site: int) -> Language:
-        signs: Counter[Language] = Counter()
-        marks = words if text.isascii() else words | {letter for letter in text if not letter.isascii()}
-        for mark in sorted(marks & _signs().keys()):
-            signs.update(_weights(mark))
-        total = self._texts.total()
-        common = [language for language, count in self._texts.items() if count >= _RARE * total]
-        least = max(1 + (total > _MANY_TEXTS), signs[self._english] + _WEAK_SIGN, max(signs.values(), default=0) - 0.5)
-        suggested = [language for language, weight in signs.items() if weight >= least]
-        candidates = list(dict.fromkeys([self.usual(site), self._english, *common, *suggested]))
+        usual, english = self.usual(site), self._english
+        candidates = [usual, english, *(language for language in self._texts if self._share(language) >= _COMMON)]
+        fresh = words - self._familiar[english]
+        is_plain = text.isascii() and all(word not in _signs() or is_ordinary(word, english) for word in fresh)
+        if is_plain and set(candidates) == {english}:
+            self._familiar[english] |= fresh
+            return english
+        signs = self._signs_in(text, words)
+        least = max(1 + (self._total > _MANY_TEXTS), signs[english] + _WEAK_SIGN, max(signs.values(), default=0) - 1)
+        candidates += [language for language, weight in signs.items() if weight >= least]
+        opened = {language for language in candidates if language.code and not self.is_stray(language)}
+        known = {language: {word for word in words if is_known(word, language)} for language in opened}
+        # A language with no dictionary at hand is given the words that no other knows.
+        strange = words.difference(*known.values())
 
         def score(language: Language) -> float:
-            known = sum(is_known(word, language) if language.code else _is_own(word, language) for word in words)
+            own = known.get(language, {w for w in words if w in language.function or w in strange and language.writes(w)})
             prior = _SAME_SITE * (language is self._sites.get(site)) + _WHOLE_COLLECTION * self._share(language)
-            return signs[language] + _KNOWN_WORD * known + prior
+            return signs[language] + _KNOWN_WORD * len(own) + prior
 
-        if len(candidates) == 1:
-            self._familiar[self._english] |= words
-            return self._english
-        best = max(candidates, key=score)
-        self._familiar[best].update(word for word in words if is_known(word, best))
+        best = max(dict.fromkeys(candidates), key=score)
+        self._familiar[best] |= known.get(best, set())
         return best
 
+    def _signs_in(self, text: str, words: set[str]) -> Counter[Language]:
+        signs = _count_signs(words)
+        # Letters alone are mostly those of a foreign name, so they only add to other evidence.
+        for language, weight in () if text.isascii() else _count_signs(set(text) - set(printable)).items():
+            if language in signs or not self.is_stray(language):
+                signs[language] += weight
+        return signs
+
     def _share(self, language: Language) -> float:
-        return self._texts[language] / (self._texts.total() or 1)
+        return self._texts[language] / (self._total or 1)
 
     def _learn(self, language: Language, site: int) -> None:
-        if language not in self._texts:
-            self._familiar.clear()  # They were chosen when this language was no rival.
         self._texts[language] += 1
+        self._total += 1
+        if self._texts[language] == (_MOST_STRAYS + 1 if self._total > _MANY_TEXTS else 1):
+            self._familiar.clear()  # They were chosen when this language was no rival.
         if language is not self._usual and self._texts[language] > self._texts[self._usual]:
             self._usual = language
         if site:
             self._sites[site] = language
 
 
-def _is_own(word: str, language: Language) -> bool:
-    """Guess whether a word belongs to a language that has no dictionary."""
-    return not word.isascii() and language.writes(word)
+def _count_signs(marks: set[str]) -> Counter[Language]:
+    signs: Counter[Language] = Counter()
+    for mark in sorted(marks & _signs().keys()):  # Ties go to the first, so the order must not be a set's.
+        signs.update(_weights(mark))
+    return signs
 
 
 @cache

@@ -9,7 +9,7 @@ from functools import lru_cache
 import regex
 
 from .cleaning import lower_case, turkish_case
-from .languages import TURKISH, Language, languages_in, writers_of
+from .languages import LATIN, TURKISH, Language, languages_in, writers_of
 from .lemmas import is_known, stem_of
 from .tokens import ELISION, segmented
 
@@ -21,6 +21,8 @@ _ARTICLE = regex.compile(rf"^(?:an?|the) (?=\S)|\b{ELISION.pattern}")
 def stems_in(text: str, language: str) -> Stems:
     """Return the stem of each word of the text. Two keywords are the same if these are."""
     languages = languages_in(language)
+    if text.isascii() and text.isalpha() and text.islower():
+        return (stem_of(text, language_of(text, languages)),)
     plain = _ARTICLE.sub("", plain_case(text, languages))
     words = (word.removesuffix("'s") for word in WORD.findall(segmented(plain)))
     return tuple(stem_of(word, language_of(word, languages)) for word in words) or (plain,)
@@ -37,6 +39,8 @@ def plain_case(text: str, languages: Sequence[Language]) -> str:
 
 def language_of(word: str, languages: Sequence[Language]) -> Language:
     """Return the first of the languages that has the word, or else the first that could write it."""
+    if word.isascii() and len(languages) == 1 and languages[0].script == LATIN:
+        return languages[0]
     first, *others = writers_of(word, languages)
     return next((language for language in (first, *others) if is_known(word, language)), first) if others else first
 

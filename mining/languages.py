@@ -11,7 +11,7 @@ import Stemmer
 
 #: The setting under which each text's language is found.
 AUTO = "auto"
-ENGLISH, TURKISH = "english", "turkish"
+ENGLISH, TURKISH, LATIN = "english", "turkish", "Latin"
 _OTHER_STEMMERS = {"porter": ENGLISH, "dutch_porter": "dutch"}
 _LETTER = regex.compile(r"\p{L}")
 
@@ -22,7 +22,7 @@ class Language:
 
     name: str
     code: str = ""
-    script: str = "Latin"
+    script: str = LATIN
     letters: str = ""
     function: frozenset[str] = frozenset()
     filler: frozenset[str] = frozenset()
@@ -31,6 +31,7 @@ class Language:
     distinct: frozenset[str] = frozenset()
     activities: frozenset[str] = frozenset()
     plural_ends: frozenset[str] = frozenset()
+    short: frozenset[str] = frozenset()
     sayings: frozenset[str] = frozenset()
     forms: Mapping[str, str] = field(default_factory=dict)
 

@@ -11,7 +11,7 @@ from .tokens import CHINESE_COUNT
 #: Those that may stand inside a phrase: "statue of liberty" is one, "dog on grass" is not.
 JOINING_WORDS = frozenset({"of", "de", "d'", "del", "di", "du", "do", "da"})
 # What is left of retweets, entities, empty cells and addresses that were cut off.
-_SCRAPS = frozenset({"rt", "ht", "htt", "www", "amp", "nbsp", "quot", "null", "undefined"})
+_SCRAPS = frozenset({"rt", "ht", "htt", "www", "nbsp", "quot", "null", "undefined"})
 # One character is a word in Chinese, Japanese and Korean.
 _LONE_LETTER = regex.compile(r"[^\p{Han}\p{Hangul}]\p{M}?(?<![\p{Devanagari}\p{Thai}].)")
 
@@ -22,9 +22,8 @@ def is_stop_word(word: str, language: Language) -> bool:
         word in language.function
         or word in _SCRAPS
         or word.endswith("'")
-        or bool(_LONE_LETTER.fullmatch(word) or CHINESE_COUNT.fullmatch(word))
-        or is_club_name(word)
-        or (language.name == ENGLISH and is_slur(word))
+        or (len(word) < 3 and bool(_LONE_LETTER.fullmatch(word) or CHINESE_COUNT.fullmatch(word)))
+        or (language.name == ENGLISH and (is_slur(word) or is_club_name(word)))
     )
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from string import punctuation
+from string import ascii_letters, punctuation
 from typing import NamedTuple
 
 import regex
 
-from .cleaning import NAME_SPACE, clean_prose
+from .cleaning import NAME_SPACE, clean_prose, plain_runs
 
 #: A field's position here is its marker in stored tokens, so new fields go at the end.
 FIELDS = (
@@ -40,6 +40,7 @@ _PIECE = regex.compile(
 )
 # ASCII's punctuation as line ends, except for what may be inside a word.
 _RUN_ENDS = bytes.maketrans(_MARKS := punctuation.translate(dict.fromkeys(b"-'_")).encode(), b"\n" * len(_MARKS))
+_AS_A, _TOO_LONG = bytes.maketrans(ascii_letters.encode(), b"a" * 52), b"a" * (_LONGEST_WORD + 1)
 # Digits make a size, a code or a date of a word, except in the likes of f-16, 3d, 1950s and route 66.
 _WORD = regex.compile(r"\P{N}+(?:\s[a-z]?\d+)?|\p{L}{1,5}-\d{1,3}[a-z]?s?|[23]d|(?:1\d|20)\d0s|\d\dth-century")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]+")
@@ -54,20 +55,21 @@ class Text(NamedTuple):
     content: str
 
 
-def prose_runs(prose: str) -> Iterator[list[str]]:
-    """Yield runs of lower-case words, cut at punctuation, numbers and whatever cleaning took out."""
+def prose_runs(prose: str) -> list[list[str]]:
+    """Return runs of lower-case words, cut at punctuation, numbers and whatever cleaning took out."""
+    if (runs := plain_runs(prose)) and _TOO_LONG not in prose.encode().translate(_AS_A):
+        return runs
     prose = clean_prose(prose)
     if not prose.isascii():
-        yield from _runs(segmented(prose))
-        return
+        return list(_runs(segmented(prose)))
     # Most stretches between marks are only letters and spaces, and need no pattern.
+    runs = []
     for stretch in prose.encode().translate(_RUN_ENDS).decode().split("\n"):
-        if not stretch.replace(" ", "").isalpha():
-            yield from _runs(stretch) if stretch.strip(" ") else ()
-        elif max(map(len, words := stretch.split())) <= _LONGEST_WORD:
-            yield words
-        else:
-            yield from _runs(stretch)
+        if stretch.replace(" ", "").isalpha() and max(map(len, words := stretch.split())) <= _LONGEST_WORD:
+            runs.append(words)
+        elif stretch.strip(" "):
+            runs += _runs(stretch)
+    return runs
 
 
 def _runs(prose: str) -> Iterator[list[str]]:
@@ -88,7 +90,7 @@ def join_words(words: Sequence[str]) -> str:
 
 def segmented(text: str) -> str:
     """Put spaces between the words of the scripts that have none."""
-    return _UNSPACED.sub(_spaced, text)
+    return text if text.isascii() else _UNSPACED.sub(_spaced, text)
 
 
 def _spaced(match: regex.Match[str]) -> str:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, combinations, islice, pairwise, product
+from itertools import chain, combinations, groupby, islice, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -213,16 +213,12 @@ class Tokeniser:
                 language, runs = self._list_runs(content, site)
             else:
                 language, runs = self._prose_runs(content, site)
-            marker, known = FIELDS.index(name), self._tokens[language.name, listed].__getitem__
+            marker, known = FIELDS.index(name), self._tokens[language.name, listed].get
             for run in runs:
                 if len(tokens) + 2 > most:
                     return tokens
                 tokens.append(marker)
-                words = run[: most - len(tokens)]
-                try:
-                    tokens += list(map(known, words))
-                except KeyError:
-                    tokens += [self._token(word, language, listed=listed) for word in words]
+                tokens += [known(w) or self._token(w, language, listed=listed) for w in run[: most - len(tokens)]]
         return tokens
 
     def terms_of(self, keyword: str) -> list[tuple[int, ...]]:
@@ -230,7 +226,7 @@ class Tokeniser:
         found: list[tuple[int, ...]] = []
         for language in self._languages():
             ways = [[self._token(tidy_keyword(keyword), language, listed=True)]]
-            runs = list(prose_runs(turkish_case(keyword) if language.name == TURKISH else keyword))
+            runs = prose_runs(turkish_case(keyword) if language.name == TURKISH else keyword)
             if len(runs) == 1 and not any(map(str.isdigit, keyword)):
                 words = runs[0][runs[0][0].endswith("'") :]
                 ways.append([self._token(word, language, listed=False) for word in words])
@@ -278,11 +274,14 @@ class Tokeniser:
         return language, [[tidied]] if not is_placeholder(keyword) and (tidied := tidy_keyword(keyword)) else []
 
     def _prose_runs(self, prose: str, site: int) -> tuple[Language, list[list[str]]]:
-        runs = [] if is_placeholder(prose) else list(prose_runs(prose))
+        runs = [] if is_placeholder(prose) else prose_runs(prose)
         words = runs[0] if len(runs) == 1 else list(chain.from_iterable(runs))
         language = self._finder.find(prose, words, site) if self._finder else self._language
         if language.name == TURKISH and runs:
-            return language, list(prose_runs(turkish_case(prose)))
+            runs = prose_runs(turkish_case(prose))
+        if self._finder and self._finder.is_stray(language):
+            parts = (groupby(run, language.function.__contains__) for run in runs)
+            return self._language, [list(part) for is_stop, part in chain.from_iterable(parts) if not is_stop]
         return language, runs if SLURS.isdisjoint(words) else list(map(with_place_names, runs))
 
     def _token(self, word: str, language: Language, *, listed: bool) -> int:
@@ -302,10 +301,10 @@ class Tokeniser:
         return token
 
     def _read(self, word: str, language: Language, *, listed: bool) -> Reading:
-        # A list gives no sign of its language, and English tags are common everywhere.
-        languages = f"{language.name} {ENGLISH}" if listed and self._finder else language.name
-        form = word if listed or not word else form_of(word, language_of(word, [language]))
-        return Reading(language.name, form, " ".join(stems_in(word, languages)))
+        if listed:  # A list gives no sign of its language, and English tags are common everywhere.
+            languages = f"{language.name} {ENGLISH}" if self._finder else language.name
+            return Reading(language.name, word, " ".join(stems_in(word, languages)))
+        return Reading(language.name, form_of(word, language_of(word, [language])), " ".join(stems_in(word, language.name)))
 
     def _same_terms(self, token: int) -> list[int]:
         term = self._terms[token]
