@@ -44,24 +44,36 @@ def copies(content):
         yield buffer.getvalue()
 
 
-def write_crawl(data, path):
+def with_other_identity(jpeg, number):
+    """A quantisation table that nothing uses changes a JPEG's identity, and none of its pixels."""
+    return jpeg[:2] + b"\xff\xdb\x00\x43\x03" + bytes([1 + number]) * 64 + jpeg[2:]
+
+
+def write_shard(path, samples):
+    """Write (key, JPEG, caption) as a shard, less those with no caption. It only takes its name when it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(unfinished := path.with_suffix(".part"), "w") as shard:
+        for key, picture, caption in samples:
+            for suffix, content in (("jpg", picture), ("txt", caption.encode())) if caption else ():
+                member = tarfile.TarInfo(f"{key}.{suffix}")
+                member.size = len(content)
+                shard.addfile(member, io.BytesIO(content))
+    unfinished.replace(path)
+
+
+def crawled(data):
     random = np.random.default_rng(0)
     wrap = real_boilerplate(data, random)
-    with tarfile.open(path, "w") as shard:
-        for number, item in enumerate(Source.at(data / "flickr8k/reference", Columns())):
-            caption, versions = item.texts[0].content, list(copies(item.content))
-            caption = wrap(caption) if random.random() < 0.5 else caption
-            for copy in range(1 + REPOSTS * (number % 10 == 0)):
-                # Bytes after a JPEG's end change its digest and nothing else.
-                for suffix, content in (("jpg", versions[copy % 3] + bytes(copy)), ("txt", caption.encode())):
-                    member = tarfile.TarInfo(f"{number}-{copy}.{suffix}")
-                    member.size = len(content)
-                    shard.addfile(member, io.BytesIO(content))
+    for number, item in enumerate(Source.at(data / "flickr8k/reference", Columns())):
+        caption, versions = item.texts[0].content, list(copies(item.content))
+        caption = wrap(caption) if random.random() < 0.5 else caption
+        for copy in range(1 + REPOSTS * (number % 10 == 0)):
+            yield f"{number}-{copy}", with_other_identity(versions[copy % 3], copy), caption
 
 
 def noise(sets):
     if not (crawl := sets.work / "noisy.tar").exists():
-        write_crawl(sets.data, crawl)
+        write_shard(crawl, crawled(sets.data))
     collections = {"clean": sets.collection("flickr8k"), "noisy": sets.collection("noisy", source=crawl)}
     rows = (
         (name, len(c), c.info()["reposts"], *figures(sets.evaluate(c, "flickr8k"))) for name, c in collections.items()

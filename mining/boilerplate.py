@@ -69,16 +69,14 @@ def find_boilerplate(texts: Texts, sites: Ints, vectors: Floats, vocabulary: Voc
     footers = on_site.counts > _MOST_OF_A_SITE * site_sizes[np.searchsorted(site_ids, on_site.rules[:, 2])]
     # A phrase on nearly every picture has nothing to be compared with. Among varied ones, it is a footer.
     everywhere = (pairs.counts > _NEARLY_ALL * len(sites)) & (typical > _DOUBT * _chance(directions) / _FEWEST_USES)
-    unrelated_words = words.is_unrelated(directions, _DETECTABLE_IN_WORD * typical)
-    unrelated_pairs = pairs.is_unrelated(directions, _DETECTABLE_IN_PAIR * typical)
-    before = np.append(-1, terms[:-1])
-    found = np.vstack(
-        [
-            words.rules[unrelated_words & words.is_formulaic(before, following)],
-            pairs.rules[unrelated_pairs & pairs.is_formulaic(before, np.append(following[1:], -1)) | everywhere],
-            on_site.rules[footers],
-        ]
-    )
+    before, after = np.append(-1, terms[:-1]), np.append(following[1:], -1)
+    unrelated = pairs.is_unrelated(directions, _DETECTABLE_IN_PAIR * typical) & pairs.is_formulaic(before, after)
+    # A word that only goes with the template's pairs is left its other uses.
+    in_template = pairs.uses_of(unrelated | everywhere)
+    alone = content & ~in_template & ~np.append(False, in_template[:-1])
+    words = _Holders(np.column_stack([terms, anywhere, anywhere]), owners, alone, len(sites))
+    empty = words.is_unrelated(directions, _DETECTABLE_IN_WORD * typical) & words.is_formulaic(before, following)
+    found = np.vstack([words.rules[empty], pairs.rules[unrelated | everywhere], on_site.rules[footers]])
     return Boilerplate(found[np.lexsort(found.T[::-1])])
 
 
@@ -114,6 +112,12 @@ class _Holders:
     def is_unrelated(self, directions: Floats, detectable: float) -> Flags:
         likeness, error = self.likeness(directions)
         return (likeness < _DOUBT * error) & (_DOUBT * error < detectable)
+
+    def uses_of(self, chosen: Flags) -> Flags:
+        """Flag the tokens at which one of the chosen rules matches."""
+        uses = np.zeros(len(self._usable), bool)
+        uses[self._usable] = np.isin(self._which, self._common[chosen])
+        return uses
 
     def is_formulaic(self, before: Ints, after: Ints) -> Flags:
         """Flag the rules whose uses have the same surroundings, given the terms on each side of every token."""

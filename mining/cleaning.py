@@ -39,7 +39,7 @@ _FILE_NAME = regex.compile(
     regex.X | regex.I,
 )
 _FILE_NAME_GAP = regex.compile(r"%[\da-f]{2}|[.+-]|(?<![^\W_])(?:scaled|thumb(?:nail)?|copy|final)$", regex.I)
-_HYPHENATED = regex.compile(r"(?<![\w-])\w++(?:-++\w++)++")
+_HYPHENATED = regex.compile(r"(?<!\w|\w-)\w++(?:-++\w++)++")
 _NUMBERED = regex.compile(
     r"""\b(\p{L}{2,20}+)[ ]([A-Za-z]?[1-9]\d{0,3}+)\b
         (?![%°'"×-]|[.,:/]\d|[ ](?:x|by|[cmk]?m|[mk]?g|ml|oz|lbs?|px|ft|inch\w*|years?|pack|pcs|pieces?)\b)""",
@@ -82,12 +82,16 @@ _MAY_HAVE_FORMULA = re.compile(
 # A text of only letters, spaces and commas can match any of them only if it has one of these words.
 _PLAIN_CHARACTERS = f"{ascii_lowercase} ,".encode()
 _SUSPECT_WORDS = frozenset(
-    """http https xpost xposted img dsc dscf dscn royalty rights click copyright jpg jpeg png top train getty shutterstock
-    alamy istock istockphoto dreamstime stock photo photos photograph photographs picture pictures pic pics image images
+    """http https xpost xposted img dsc dscf dscn royalty rights click copyright jpg jpeg png top train getty
+    shutterstock alamy istock istockphoto dreamstime stock photo photos photograph photographs picture pictures pic
+    pics image images
     """.split()  # noqa: SIM905
 )
-# Typographic marks lose a byte more easily than letters do, since Windows-1252 has gaps where theirs fall.
-_BROKEN_MARK = regex.compile(r"â€[\W\x80-\x9fœžšˆ]??(?=[\w\s]|$)|[Ââ](?=\s|$)(?<=(?:^|[\s\p{Ll}\p{P}])Â)")
+# ftfy leaves three kinds of mojibake alone: a mark that lost its last byte, what was put in lower case afterwards,
+# and a single letter at the end of a word.
+_BROKEN_MARK = regex.compile(r"â€[\W\x80-\x9fœžšˆ]??(?=[\w\s]|$)")
+_LOWERED_MOJIBAKE = regex.compile(r"ã[¡-ª¬-º¼-¿ÿœšž]")
+_BROKEN_WORD = regex.compile(r"\p{Ll}[Â-ÅÈ](?!\p{Ll})|\ufffd")
 _CHUNK = regex.compile(r"[^\t-\r ]{1,200}")
 _TURKISH_CAPITAL = regex.compile(r"I(?!MG(?!\p{L}))")
 _TURKISH_ENDING = regex.compile(r"(?<=\w)['’]\p{L}+")
@@ -149,12 +153,17 @@ def mended(text: str) -> str:
     from ftfy import fix_encoding  # It is slow to import, and English seldom needs it.
     from ftfy.badness import is_bad
 
-    def mend_chunk(chunk: regex.Match[str]) -> str:
-        return "." if is_bad(fixed := fix_encoding(chunk[0])) or "\ufffd" in fixed else fixed
+    def is_broken(part: str) -> bool:
+        return is_bad(part) or bool(_BROKEN_WORD.search(part))
 
-    if not (is_bad(text) or "\ufffd" in text):
+    if not is_broken(text := _LOWERED_MOJIBAKE.sub(_raised, text)):
         return text
-    return _CHUNK.sub(mend_chunk, _BROKEN_MARK.sub("'", fix_encoding(text)))
+    text = _BROKEN_MARK.sub("'", fix_encoding(text))
+    return _CHUNK.sub(lambda chunk: "." if is_broken(fixed := fix_encoding(chunk[0])) else fixed, text)
+
+
+def _raised(pair: regex.Match[str]) -> str:
+    return pair[0].upper() if pair[0][1] in "ÿœšž" else "Ã" + pair[0][1]
 
 
 def _lowered(text: str) -> str:
@@ -169,10 +178,10 @@ def _file_name_words(name: regex.Match[str]) -> str:
 
 def _slug_words(hyphenated: regex.Match[str]) -> str:
     """Open a slug, but not a compound such as "t-shirt" or "state-of-the-art"."""
-    parts = hyphenated[0].split("-")
+    parts = [part for part in hyphenated[0].split("-") if part]
     alone = len(hyphenated.string) < len(hyphenated[0]) + 4 and (len(parts) > 2 or min(map(len, parts)) > 2)
     numbered = parts[-1].isdigit() and len(parts[-1]) + len(parts) > 5
-    return " ".join(parts) if alone or numbered or len(parts) > 4 else hyphenated[0]
+    return f" {' '.join(parts)}" if alone or numbered or len(parts) > 4 else hyphenated[0]
 
 
 def _numbered_name(match: regex.Match[str]) -> str:

@@ -7,8 +7,8 @@ from .lemmas import is_ordinary
 
 _MAKERS = "nikon|canon|sony|olympus|panasonic|pentax|fujifilm|leica|minolta|konica|kodak|samsung|sanyo|casio|ricoh"
 _PLACEHOLDER = regex.compile(
-    rf"""\W*+(?:
-        null|nil|nan|nat|none|na|n/a|\\n|undefined|unknown|untitled(?:\W*+\d++)?|default|empty|true|false
+    rf"""\W*?(?:
+        null|nan|(?-i:NaT|nil)|none|n/?a|\\n|undefined|unknown|untitled(?:\W*+\d++)?|default
       | \#(?:ref|value|name|num|div/0)|object\ object
       | no\ (?:caption|description|title|text|comment|photo\ description)(?:\ available)?
       | (?:(?:{_MAKERS}|hp|ge|benq|acer|vivitar|exif|jpeg)\W++)*+digital\ (?:still\ |video\ )?camera(?:\ \w++)?

@@ -70,7 +70,9 @@ class LanguageFinder:
         strange = words.difference(*known.values())
 
         def score(language: Language) -> float:
-            own = known.get(language, {w for w in words if w in language.function or w in strange and language.writes(w)})
+            own = known.get(
+                language, {w for w in words if w in language.function or (w in strange and language.writes(w))}
+            )
             prior = _SAME_SITE * (language is self._sites.get(site)) + _WHOLE_COLLECTION * self._share(language)
             return signs[language] + _KNOWN_WORD * len(own) + prior
 

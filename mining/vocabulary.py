@@ -304,7 +304,9 @@ class Tokeniser:
         if listed:  # A list gives no sign of its language, and English tags are common everywhere.
             languages = f"{language.name} {ENGLISH}" if self._finder else language.name
             return Reading(language.name, word, " ".join(stems_in(word, languages)))
-        return Reading(language.name, form_of(word, language_of(word, [language])), " ".join(stems_in(word, language.name)))
+        return Reading(
+            language.name, form_of(word, language_of(word, [language])), " ".join(stems_in(word, language.name))
+        )
 
     def _same_terms(self, token: int) -> list[int]:
         term = self._terms[token]
