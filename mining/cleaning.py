@@ -82,7 +82,7 @@ _MAY_HAVE_FORMULA = re.compile(
 # A text of only letters, spaces and commas can match any of them only if it has one of these words.
 _PLAIN_CHARACTERS = f"{ascii_lowercase} ,".encode()
 _SUSPECT_WORDS = frozenset(
-    """http https xpost xposted img dsc dscf dscn royalty rights click copyright jpg jpeg png top train getty
+    """www http https xpost xposted img dsc dscf dscn royalty rights click copyright jpg jpeg png top train getty
     shutterstock alamy istock istockphoto dreamstime stock photo photos photograph photographs picture pictures pic
     pics image images
     """.split()  # noqa: SIM905

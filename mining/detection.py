@@ -30,10 +30,12 @@ class LanguageFinder:
         self._english = all_languages()[ENGLISH]
         self._texts = Counter({all_languages()[name]: count for name, count in earlier.items()})
         self._total = self._texts.total()
-        self._usual = max(self._texts, key=self._texts.__getitem__, default=self._english)
+        #: The other languages that are common enough to be candidates for every text.
+        self._rivals: list[Language] = []
         self._sites: dict[int, Language] = {}
         #: By language, the words that raise no doubt about it. Most texts have no others.
         self._familiar: defaultdict[Language, set[str]] = defaultdict(set)
+        self._rank()
 
     def usual(self, site: int) -> Language:
         """Return the language to assume on a site, or in the collection as a whole for site 0."""
@@ -41,43 +43,50 @@ class LanguageFinder:
 
     def is_stray(self, language: Language) -> bool:
         """Return whether the language has so few of many texts that its dictionary stays shut."""
-        return language is not self._english and self._texts[language] <= _MOST_STRAYS and self._total > _MANY_TEXTS
+        return language is not self._english and self._texts[language] < min(_MOST_STRAYS, _COMMON * self._total - 1)
 
     def find(self, text: str, words: Sequence[str], site: int) -> Language:
         """Return the language of a text that has these words."""
         language = self._sites.get(site, self._usual)
-        if not self._familiar[language].issuperset(words):
+        if not self._familiar[language].issuperset(words) and not self._is_english(text, words, language):
             language = self._weigh(text, set(words[:_MOST_WORDS]), site)
         # A text with no sign of its language says nothing of the others'.
         if not language.function.isdisjoint(words) or not (text.isascii() or set(language.letters).isdisjoint(text)):
             self._learn(language, site)
         return language
 
+    def _is_english(self, text: str, words: Sequence[str], usual: Language) -> bool:
+        """Tell quickly whether English has no rival for a text, and if so make its words familiar."""
+        if self._rivals or usual is not self._english or not text.isascii():
+            return False
+        familiar = self._familiar[usual]
+        has_other_signs = not usual.function.issuperset(_signs().keys() & words)
+        if has_other_signs and not all(word in familiar or is_ordinary(word, usual) for word in words):
+            return False
+        familiar.update(words)
+        return True
+
     def _weigh(self, text: str, words: set[str], site: int) -> Language:
-        usual, english = self.usual(site), self._english
-        candidates = [usual, english, *(language for language in self._texts if self._share(language) >= _COMMON)]
-        fresh = words - self._familiar[english]
-        is_plain = text.isascii() and all(word not in _signs() or is_ordinary(word, english) for word in fresh)
-        if is_plain and set(candidates) == {english}:
-            self._familiar[english] |= fresh
-            return english
-        signs = self._signs_in(text, words)
+        english, signs = self._english, self._signs_in(text, words)
         least = max(1 + (self._total > _MANY_TEXTS), signs[english] + _WEAK_SIGN, max(signs.values(), default=0) - 1)
-        candidates += [language for language, weight in signs.items() if weight >= least]
-        opened = {language for language in candidates if language.code and not self.is_stray(language)}
+        suggested = (language for language, weight in signs.items() if weight >= least)
+        candidates = dict.fromkeys([self.usual(site), english, *self._rivals, *suggested])
+        if len(candidates) == 1:
+            return english
+        opened = (language for language in candidates if language.code and not self.is_stray(language))
         known = {language: {word for word in words if is_known(word, language)} for language in opened}
         # A language with no dictionary at hand is given the words that no other knows.
         strange = words.difference(*known.values())
+        for language in candidates.keys() - known:
+            known[language] = set(filter(language.writes, strange)) | (words & language.function)
 
         def score(language: Language) -> float:
-            own = known.get(
-                language, {w for w in words if w in language.function or (w in strange and language.writes(w))}
-            )
-            prior = _SAME_SITE * (language is self._sites.get(site)) + _WHOLE_COLLECTION * self._share(language)
-            return signs[language] + _KNOWN_WORD * len(own) + prior
+            share = self._texts[language] / (self._total or 1)
+            prior = _SAME_SITE * (language is self._sites.get(site)) + _WHOLE_COLLECTION * share
+            return signs[language] + _KNOWN_WORD * len(known[language]) + prior
 
-        best = max(dict.fromkeys(candidates), key=score)
-        self._familiar[best] |= known.get(best, set())
+        best = max(candidates, key=score)
+        self._familiar[best] |= known[best]
         return best
 
     def _signs_in(self, text: str, words: set[str]) -> Counter[Language]:
@@ -88,18 +97,21 @@ class LanguageFinder:
                 signs[language] += weight
         return signs
 
-    def _share(self, language: Language) -> float:
-        return self._texts[language] / (self._total or 1)
-
     def _learn(self, language: Language, site: int) -> None:
         self._texts[language] += 1
         self._total += 1
-        if self._texts[language] == (_MOST_STRAYS + 1 if self._total > _MANY_TEXTS else 1):
-            self._familiar.clear()  # They were chosen when this language was no rival.
-        if language is not self._usual and self._texts[language] > self._texts[self._usual]:
-            self._usual = language
         if site:
             self._sites[site] = language
+        if language is not self._usual or self._rivals:
+            self._rank()
+
+    def _rank(self) -> None:
+        self._usual = max(self._texts, key=self._texts.__getitem__, default=self._english)
+        common = (language for language, count in self._texts.items() if count >= _COMMON * self._total)
+        rivals = [language for language in common if language is not self._english]
+        if not set(rivals) <= set(self._rivals):
+            self._familiar.clear()  # They were chosen when there were fewer rivals.
+        self._rivals = rivals
 
 
 def _count_signs(marks: set[str]) -> Counter[Language]:

@@ -21,8 +21,6 @@ _ARTICLE = regex.compile(rf"^(?:an?|the) (?=\S)|\b{ELISION.pattern}")
 def stems_in(text: str, language: str) -> Stems:
     """Return the stem of each word of the text. Two keywords are the same if these are."""
     languages = languages_in(language)
-    if text.isascii() and text.isalpha() and text.islower():
-        return (stem_of(text, language_of(text, languages)),)
     plain = _ARTICLE.sub("", plain_case(text, languages))
     words = (word.removesuffix("'s") for word in WORD.findall(segmented(plain)))
     return tuple(stem_of(word, language_of(word, languages)) for word in words) or (plain,)

@@ -35,7 +35,6 @@ def is_ordinary(word: str, language: Language) -> bool:
     return _dictionary(language.code).get(word, "").islower()
 
 
-@lru_cache(1 << 12)
 def form_of(word: str, language: Language) -> str:
     """Return the word as an editor would write it: "dog" for "dogs", but "stairs" and "running" as they are."""
     if word in language.forms:
@@ -67,7 +66,9 @@ def _english_stem(form: str, english: Language) -> str:
 
 
 def _lemma(word: str, dictionary: Mapping[str, str]) -> str:
-    return dictionary.get(word) or dictionary.get(word.capitalize()) or word
+    """A lemma that only lengthens the word is mostly a verb made from it, as Dutch stranden is from strand."""
+    lemma = dictionary.get(word) or dictionary.get(word.capitalize()) or word
+    return word if lemma.startswith(word) else lemma
 
 
 def _english_singular(word: str, dictionary: Mapping[str, str]) -> str:

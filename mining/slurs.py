@@ -24,7 +24,7 @@ _PLACE_NAME = regex.compile(
 
 def is_slur(word: str) -> bool:
     """Return whether a word in lower case is a slur, or a compound with one in it."""
-    return not SLURS.isdisjoint(word.replace("'", "-").split("-"))
+    return word in SLURS if word.isalpha() else not SLURS.isdisjoint(word.replace("'", "-").split("-"))
 
 
 def with_place_names(words: list[str]) -> list[str]:

@@ -45,7 +45,7 @@ _AS_A, _TOO_LONG = bytes.maketrans(ascii_letters.encode(), b"a" * 52), b"a" * (_
 _WORD = regex.compile(r"\P{N}+(?:\s[a-z]?\d+)?|\p{L}{1,5}-\d{1,3}[a-z]?s?|[23]d|(?:1\d|20)\d0s|\d\dth-century")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]+")
 # The word breaker would join these to their neighbours, and find 个人 (individual) in 两个人 (two people).
-_NEVER_JOINED = regex.compile(rf"({CHINESE_COUNT.pattern}|正在|(?<![现現存实實自滞所])在)")
+_NEVER_JOINED = regex.compile(rf"({CHINESE_COUNT.pattern}|正在|(?<=[上下中前横])の|(?<![现現存实實自滞所])在)")
 
 
 class Text(NamedTuple):

@@ -16,7 +16,7 @@ from .debris import is_placeholder
 from .detection import LanguageFinder
 from .keywords import language_of, stems_in
 from .languages import AUTO, ENGLISH, TURKISH, Language, all_languages
-from .lemmas import form_of
+from .lemmas import form_of, stem_of
 from .slurs import SLURS, with_place_names
 from .stop_words import JOINING_WORDS, is_barred, is_stop_word
 from .tokens import FIELDS, KEYWORDS, MARKERS, Text, prose_runs
@@ -213,12 +213,16 @@ class Tokeniser:
                 language, runs = self._list_runs(content, site)
             else:
                 language, runs = self._prose_runs(content, site)
-            marker, known = FIELDS.index(name), self._tokens[language.name, listed].get
+            marker, known = FIELDS.index(name), self._tokens[language.name, listed].__getitem__
             for run in runs:
                 if len(tokens) + 2 > most:
                     return tokens
                 tokens.append(marker)
-                tokens += [known(w) or self._token(w, language, listed=listed) for w in run[: most - len(tokens)]]
+                words = run[: most - len(tokens)]
+                try:
+                    tokens += list(map(known, words))
+                except KeyError:
+                    tokens += [self._token(word, language, listed=listed) for word in words]
         return tokens
 
     def terms_of(self, keyword: str) -> list[tuple[int, ...]]:
@@ -304,9 +308,9 @@ class Tokeniser:
         if listed:  # A list gives no sign of its language, and English tags are common everywhere.
             languages = f"{language.name} {ENGLISH}" if self._finder else language.name
             return Reading(language.name, word, " ".join(stems_in(word, languages)))
-        return Reading(
-            language.name, form_of(word, language_of(word, [language])), " ".join(stems_in(word, language.name))
-        )
+        own = language_of(word, [language])
+        stems = stem_of(word, own) if word.isascii() and word.isalpha() else " ".join(stems_in(word, language.name))
+        return Reading(language.name, form_of(word, own), stems)
 
     def _same_terms(self, token: int) -> list[int]:
         term = self._terms[token]

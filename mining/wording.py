@@ -77,7 +77,7 @@ class Wording:
 
 
 def _words(keyword: str, language: str) -> list[_Word]:
-    plain = plain_case(keyword, languages_in(language))
+    plain = plain_case(keyword.encode(errors="replace").decode(), languages_in(language))
     words = segmented(plain[elided.end() if (elided := ELISION.match(plain)) else 0 :]).split()
     return [_Word.of(word, language) for word in words or [""]]
 

@@ -1,7 +1,9 @@
+import codecs
 import gzip
 import re
 from random import Random
 
+import ftfy.bad_codecs  # noqa: F401 (it registers Windows' own reading of 1252)
 import numpy as np
 import pytest
 from hypothesis import given
@@ -31,6 +33,22 @@ from searchannot.mining.word_lists import WordList
         ("Red fox stock photo, royalty-free", "red fox"),
         ("#GoldenGate #fog F-16 in the 1950s", "golden gate|fog|f-16 in the 1950s"),
         ("Cafe\u0301 Ελλάδα Москва नमस्ते", "café ελλάδα москва नमस्ते"),
+        ("red-beans-and-rice-234813", "red beans and rice"),
+        ("-miso-soup", "miso soup"),
+        ("see red_fox-in-snow-2019 or a state-of-the-art t-shirt", "see red fox in snow|or a state-of-the-art t-shirt"),
+        ("images/RedFox_in%20snow02-scaled.JPG", "red fox in snow"),
+        (
+            "#dog#beach #goldengatebridge #NYCMarathon #instagood #yosemite",
+            "dog|beach|golden gate bridge|nyc marathon|yosemite",
+        ),
+        ("A Boeing 747 over route 66, Airbus A380", "a boeing 747 over route 66|airbus a380"),
+        ("Tupolev 154", "tupolev|tupolev 154"),
+        ("Top 10 lakes, June 12, Paris 2019, Lake 800 x 600, Rose 12 cm", "top|lakes|june|paris|lake|x|rose|cm"),
+        ("L’enfant sur l'herbe, all'albero, five o'clock", "l' enfant sur l' herbe|all' albero|five o'clock"),
+        ("a cafÃ© by the dogâ€™s â€œballâ€ game", "a café by the dog|ball|game"),
+        ("garã§on caf\ufffd plage", "garçon|plage"),
+        ("São Paulo, château, Ñandú, «irmã»", "são paulo|château|ñandú|irmã"),
+        ("两个人正在草地上", "两个 人 正在 草地 上"),
         ("北京天安门广场jo@example.org的夜景", "北京 天安门 广场|的 夜景"),
     ],
 )
@@ -53,6 +71,60 @@ def test_unspaced_scripts_are_joined_as_written():
 
 def test_contact_details_are_never_keywords(keywords):
     assert keywords([["jo@example.org", "+44 20 7946 0000", "1939-1945"]] * 2) == ["1939-1945"]
+
+
+@pytest.mark.parametrize("encoding", ["sloppy-windows-1252", "latin-1"])
+@pytest.mark.parametrize(
+    "text", ["Möwe an der Küste", "l’été à Noël", "Собака на пляже", "海边的小狗", "the dog’s “ball”"]
+)
+def test_garbled_text_gives_the_same_words(text, encoding):
+    assert prose_runs(text.encode().decode(encoding)) == prose_runs(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "NULL",
+        "nan",
+        "#N/A",
+        "\\N",
+        "None",
+        "<NA>",
+        "OLYMPUS DIGITAL CAMERA",
+        "SONY DSC",
+        "KONICA MINOLTA DIGITAL CAMERA",
+    ],
+)
+@pytest.mark.parametrize("field", ["caption", "keywords"])
+def test_a_placeholder_is_no_text(field, text):
+    assert Tokeniser("auto")([Text(field, text)], 99) == []
+
+
+def test_debris_is_never_a_keyword(keywords):
+    tags = ["abigfave", "anawesomeshot", "topv111", "nikon", "Canon EOS 400D", "50mm", "geo:lat=48.2", "x", "heron"]
+    assert sorted(keywords([tags, "RT @jo: é reeds htt…"] * 2, 20)) == ["heron", "reeds"]
+
+
+@pytest.mark.parametrize(
+    "tag", ["award", "breadwinner", "Mount Fuji", "favela", "art gallery", "Nil", "empty", "狗", "3d"]
+)
+def test_words_that_resemble_debris_stay(keywords, tag):
+    assert keywords([[tag]] * 2) == [tag]
+
+
+def test_tags_lose_their_underscores_and_escapes(keywords):
+    found = keywords([["no_humans", "bow_\\(weapon\\)", "o_o", "#GoldenGate", "MÃ¶we"]] * 2)
+    assert set(found) == {"no humans", "bow (weapon)", "o_o", "Golden Gate", "Möwe"}
+
+
+def test_slurs_are_barred_from_english_prose_only(keywords):
+    slur, in_a_name, also_french = codecs.decode("snttbg fdhnj ergneq", "rot13").split()
+    assert keywords([f"{slur} parade, {slur}-like"] * 2) == ["parade"]
+    assert keywords([f"{in_a_name} Valley", in_a_name] * 2) == [f"{in_a_name} valley"]
+    assert keywords([[in_a_name]] * 2) == [in_a_name]
+    tokenise = Tokeniser("auto")
+    tokens = tokenise([Text("caption", f"Le train est en {also_french}")], 99)
+    assert not tokenise.vocabulary().stop[tokenise.vocabulary().terms[tokens[-1]]]
 
 
 def test_another_language_has_its_own_stems_and_stop_words():
@@ -102,15 +174,30 @@ def test_boilerplate_is_found_by_its_statistics(prepare):
     assert left == names.tolist()
 
 
+def test_a_word_that_is_unrelated_to_its_pictures_but_used_freely_is_no_boilerplate(prepare):
+    random = np.random.default_rng(0)
+    subjects = random.integers(12, size=1500)
+    vectors = random.standard_normal((12, 32))[subjects] + random.standard_normal((1500, 32))
+    names = "heron tram violin glacier cliff noodle pepper onion wine lentil cabbage curry".split()  # noqa: SIM905
+    before = "fresh sweet crisp warm wild spicy smoky plain rich soft cold thin".split()  # noqa: SIM905
+    captions = [
+        f"{before[subject]} {'red' * (n % 2)} {names[subject]}{'. Zorblax' * (n % 3 > 0)}"
+        for n, subject in enumerate(subjects)
+    ]
+    miner, texts = prepare(captions)
+    rules = find_boilerplate(texts, np.zeros(1500, int), vectors, miner.vocabulary).rules
+    assert [miner.vocabulary.spelling(miner.usage.usual_tokens[term]) for term in rules[:, 0]] == ["zorblax"]
+
+
 def test_the_shortcuts_for_plain_text_change_nothing(monkeypatch):
     parts = (
         "img dsc dcim pxl mg gopr dji pict cimg sam _ - ' 's 1 23 . , / @ (at) www. http ftp: com jpg png r/ xpost "
         "[oc] (os) royalty-free all~rights~reserved click~here copyright getty~images istock alamy dreamstime "
-        f"stock~vectors photo pic st. dog ~ ~ ~ ~ \n \t \x1c {'a' * 39}"
+        f"stock~vectors photo pic on~top top~of en~train~de Route 66 st. dog ~ ~ ~ ~ \n \t \x1c {'a' * 39}"
     ).split(" ")
     random = Random(0)
     texts = ["".join(random.choices(parts, k=random.randint(1, 5))).replace("~", " ") for _ in range(5000)]
     quick = [list(tokens.prose_runs(text)) for text in texts]
-    for name in ("_MAY_HAVE_ADDRESS", "_MAY_HAVE_FORMULA"):
+    for name in ("_MAY_HAVE_ADDRESS", "_MAY_HAVE_FORMULA", "_MAY_HAVE_NUMBER"):
         monkeypatch.setattr(cleaning, name, re.compile(""))
     assert quick == [list(tokens._runs(cleaning.clean_prose(text))) for text in texts]
