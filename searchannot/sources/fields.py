@@ -31,6 +31,8 @@ _PROSE_OR_TAGS = frozenset(("caption", "captions", "txt", "text"))
 #: Where an object in a list has its words.
 _WORDS_OF_OBJECT = ("name", "tag", "text", "label", "keyword", "term", "raw", "caption", "title", "value", "_content")
 _DEEPEST = 4
+#: A terminal's colour codes, and the ASCII control characters that are not spaces. Mojibake needs the others.
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\0-\x08\x0e-\x1b\x7f]")
 #: The names of columns whose strings are not about the picture.
 _BOOKKEEPING = re.compile(
     r"(?:\b|_)(?:u?u?id|key|ur[il]|path|file|status|error|exif|hash|md5|sha\d*|date|time|licen[cs]e|split|format)s?(?:\b|_)"
@@ -246,4 +248,4 @@ def clipped(text: str) -> str:
         return text[:_MOST_CHARACTERS].strip()
     # JSON can hold half of a surrogate pair, which no file or database will take.
     text = unicodedata.normalize("NFC", text[:_MOST_CHARACTERS].encode(errors="replace").decode())
-    return "\n".join(" ".join(line.split()) for line in text.splitlines()).strip()
+    return "\n".join(" ".join(line.split()) for line in _CONTROLS.sub("", text).splitlines()).strip()

@@ -61,6 +61,8 @@ def tags_in(text: str) -> list[str] | None:
         return None
     if _has_joined_tag([part for part in parts if " " not in part]):
         return parts
+    if 2 * sum(part.lstrip("0123456789")[:1].isalpha() for part in parts) <= len(parts):  # Dates or measurements
+        return None
     lengths = sorted(map(word_count, parts))
     if len(parts) == 2:
         is_list = lengths[1] <= 2 and text == text.lower()

@@ -36,7 +36,10 @@ def described_records(file: Any, columns: Columns, also: Container[str], batch: 
     """
     labels = {name: feature for name, feature in _features(file).items() if _has_labels(feature)}
     wanted = [name for name in file.schema_arrow.names if columns.describes(name) or name in also or name in labels]
-    unread = {f.name: "unread" for f in file.schema_arrow if f.name not in wanted and "string" in str(f.type)}
+    types = {field.name: str(field.type) for field in file.schema_arrow if field.name not in wanted}
+    unread = {
+        n: ["words"] if "list<" in t else "words" for n, t in types.items() if "string" in t and "binary" not in t
+    }
     columns.note(file.schema_arrow.names)
     for record in records(file, wanted, batch):
         if labels:

@@ -36,6 +36,7 @@ def keywords(tags):
         str(np.array([{"name": tag} for tag in TAGS])),
         str(tuple(TAGS)),
         "['dog' 'air show' ... None\n 'sun']",
+        "\x1b[32mdog, air show\x1b[0m, sun\0",
         "[dog, air show, sun]",
         '{dog,"air show",sun}',
         'c("dog", "air show", "sun")',
@@ -106,6 +107,7 @@ def test_a_caption_of_tags_is_a_list_unless_it_is_named_as_text(column, tags, ma
         "dogs run, jump, play.",
         "一只小狗在草地上奔跑，旁边站着一个男人",
         "see my_site.com, or write, today",
+        "1914, 10 cm, 3 × 4",
         "red_beans_and_rice_234813",
     ],
 )
@@ -118,7 +120,7 @@ def test_a_sentence_among_tags_stays_prose():
     assert texts("txt", f"{sentence}, 1girl, long_hair") == [("caption", sentence), *keywords(["1girl", "long_hair"])]
 
 
-@pytest.mark.parametrize("cell", ["NULL", "nan", "N/A", "#N/A", "None", "<NA>", "[]", None, float("nan")])
+@pytest.mark.parametrize("cell", ["NULL", "nan", "N/A", "#N/A", "None", "\\N", "<NA>", "[]", None, float("nan")])
 def test_a_null_cell_is_no_text(cell):
     assert texts("tags", cell) == []
     assert cell == "[]" or texts("caption", cell) == []
