@@ -192,4 +192,4 @@ def test_a_page_of_another_origin_can_neither_decide_nor_see(page, serve, folder
         target,
     )
     assert not seen
-    assert not (folder / "curation").exists()
+    assert not searchannot.Collection(folder).store.decisions.revision
