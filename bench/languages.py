@@ -29,6 +29,7 @@ from searchannot.sources import Source
 from searchannot.sources.fields import Columns
 
 CODES = {"german": "de", "french": "fr", "chinese": "zh"}
+ALSO_ENGLISH_NOUNS = {"man", "hat", "car", "son"}
 TOP, COMMONEST, ROUNDS = 5, 50, 7
 # This runs in each checkout, and prints CPU seconds: for one caption, which opens the dictionary, and for the rest.
 TIMED = """
@@ -73,6 +74,7 @@ def keywords_by_key(sets, collection, name, **options):
 
 def content_words(text, languages):
     function = frozenset().union(*(all_languages()[language].function for language in languages))
+    function -= ALSO_ENGLISH_NOUNS if "english" in languages else set()
     words = WORD.findall(segmented(lower_case(text)))
     return [stems_of(word, " ".join(languages)) for word in words if {word, f"{word}'"}.isdisjoint(function)]
 

@@ -27,7 +27,7 @@ _CLUB = regex.compile(
       |quality|^elite|elite$|addict|[se]gallery|photographer|diamondclass|platinum|goldstar|golddragon|aplusphoto
       |(?:super|mega|ultimate|elegant)shot|super(?:aplus|hearts)|^spec(?:animal|nature|land|object)|deleteme|saveme
       |tagged|ilove|lovemy|oftheday|\d\w+aday$|nofilter|(?:like|follow|spam|tag)s?(?:4|for|back)|followme|catchycolo
-      |magicdonkey|betterthan|peopleschoice|wowie|porn$""",
+      |magicdonkey|betterthan|peopleschoice|wowie|porn$|group$|^thegold""",
     regex.X,
 )
 _CLUB_CODE = regex.compile(

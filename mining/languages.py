@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import regex
 import Stemmer
@@ -13,6 +14,7 @@ import Stemmer
 AUTO = "auto"
 ENGLISH, TURKISH, LATIN = "english", "turkish", "Latin"
 _OTHER_STEMMERS = {"porter": ENGLISH, "dutch_porter": "dutch"}
+_NOT_WORD_LISTS = {"code", "script", "letters", "forms"}
 _LETTER = regex.compile(r"\p{L}")
 
 
@@ -49,8 +51,8 @@ def all_languages() -> dict[str, Language]:
     """Return every language by name. Those that only have a stemmer take any script, and have no word lists."""
     known = {}
     for name, table in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).items():
-        plain = {key: table.pop(key) for key in ("code", "script", "letters", "forms") if key in table}
-        known[name] = Language(name, **plain | {key: frozenset(words.split()) for key, words in table.items()})
+        fields: dict[str, Any] = {key: frozenset(table[key].split()) for key in table.keys() - _NOT_WORD_LISTS}
+        known[name] = Language(name, **table | fields)
     for name in Stemmer.algorithms():
         known.setdefault(name, known.get(_OTHER_STEMMERS.get(name, "")) or Language(name, script="L"))
     return known
