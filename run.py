@@ -1,4 +1,7 @@
-"""Set up .venv from the lock file, then run `searchannot ARGUMENTS`, or pytest for `test [ARGUMENTS]`."""
+"""Set up .venv from the lock files, then run `searchannot ARGUMENTS`, or pytest for `test [ARGUMENTS]`.
+
+A folder alone stands for `demo FOLDER`.
+"""
 
 import os
 import subprocess
@@ -11,15 +14,15 @@ ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
-def set_up():
-    recipe = (ROOT / "requirements.lock").read_bytes() + (ROOT / "pyproject.toml").read_bytes()
-    stamp = ENVIRONMENT / "recipe"
+def set_up(lock):
+    recipe = (ROOT / lock).read_bytes() + (ROOT / "pyproject.toml").read_bytes()
+    stamp = ENVIRONMENT / lock
     if stamp.exists() and stamp.read_bytes() == recipe:
         return
     print(f"Installing into {ENVIRONMENT}, which is done once.", file=sys.stderr)
     venv.create(ENVIRONMENT, with_pip=True)
     install = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    if subprocess.call([*install, "--requirement", ROOT / "requirements.lock", "--editable", ROOT]):
+    if subprocess.call([*install, "--requirement", ROOT / lock, "--editable", ROOT]):
         sys.exit("pip could not install the dependencies. Its message is above.")
     stamp.write_bytes(recipe)
 
@@ -27,7 +30,11 @@ def set_up():
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036 (this file is what an older Python would run)
         sys.exit("searchannot needs Python 3.11 or newer.")
-    set_up()
-    if sys.argv[1:2] == ["test"]:
-        sys.exit(subprocess.call([PYTHON, "-m", "pytest", *sys.argv[2:]], cwd=ROOT))
-    sys.exit(subprocess.call([PYTHON, "-m", "searchannot", *sys.argv[1:]]))
+    arguments = sys.argv[1:] or ["demo"]
+    if arguments[0] == "test":
+        set_up("requirements-dev.lock")
+        sys.exit(subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT))
+    set_up("requirements.lock")
+    if len(arguments) == 1 and arguments[0] not in ("demo", "build") and Path(arguments[0]).is_dir():
+        arguments.insert(0, "demo")
+    sys.exit(subprocess.call([PYTHON, "-m", "searchannot", *arguments]))

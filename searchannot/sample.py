@@ -1,6 +1,6 @@
-"""The demo's sample: captioned views of the openly licensed photographs that scikit-image ships."""
+"""The demo's sample: captioned views of the openly licensed photographs that our dependencies ship."""
 
-from importlib import resources
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from searchannot.pictures import load_picture
 
-_VIEWS, _SIDE = 24, 256
+_SIDE = 256
 _CAPTIONS = {
     "astronaut.png": (
         "An astronaut in an orange suit",
@@ -69,13 +69,23 @@ _CAPTIONS = {
     ),
 }
 
-DESCRIPTION = (
-    f"The sample is {len(_CAPTIONS)} photographs that ship with scikit-image. The collection holds {_VIEWS} random "
-    "crops of each, under model-written captions. The pictures annotated are other crops, mirrored, which it "
-    "has not indexed. They are matched by colour and texture alone (Li et al.'s 64 features), so this shows "
-    "the flow, not the quality on new photographs."
+_WHOLE = (
+    "chelsea.png",
+    "coffee.png",
+    "astronaut.png",
+    "rocket.jpg",
+    "camera.png",
+    "coins.png",
+    "hubble_deep_field.jpg",
+    "brick.png",
+    "ihc.png",
 )
-#: The default pipeline without its model. Crops of one photograph would otherwise count as reposts.
+_OTHERS = (
+    ("sklearn", "datasets/images/china.jpg"),
+    ("sklearn", "datasets/images/flower.jpg"),
+    ("matplotlib", "mpl-data/sample_data/grace_hopper.jpg"),
+)
+#: The default pipeline without its model. Crops of one photograph would otherwise count as near-copies.
 SETTINGS = """
 [encoder]
 model = "global64"
@@ -85,12 +95,13 @@ drop_reposts = false
 CREDITS = (
     "Photographs: NASA and SpaceX (public domain); Stefan van der Walt, Rachel Michetti, Lav Varshney, Mikael "
     "Häggström, linolafett and CC0Textures (CC0); the Brooklyn Museum and the Center for Microscopy and "
-    "Molecular Imaging (no known copyright restrictions)."
+    "Molecular Imaging (no known copyright restrictions); James S. Davis, US Navy (public domain); danielbuechele "
+    "and vultilion on Flickr (CC BY 2.0)."
 )
 
 
-def write_sample(folder: Path) -> tuple[Path, Path]:
-    """Write a folder of captioned pictures and a folder of pictures to annotate, and return both.
+def write_sample(folder: Path, views: int = 24) -> tuple[Path, Path]:
+    """Write a folder of captioned `views` of each photograph and a folder of one more to annotate, and return both.
 
     `settings.toml`, beside them, suits the sample.
     """
@@ -99,12 +110,28 @@ def write_sample(folder: Path) -> tuple[Path, Path]:
     reference.mkdir()
     queries.mkdir()
     for file, captions in _CAPTIONS.items():
-        photo, name = load_picture((resources.files("skimage") / "data" / file).read_bytes(), _SIDE), Path(file).stem
-        for number in range(_VIEWS):
+        photo, name = load_picture(_shipped("skimage", f"data/{file}"), _SIDE), Path(file).stem
+        for number in range(views):
             _view(photo, random).save(reference / f"{name}-{number}.jpg")
             (reference / f"{name}-{number}.txt").write_text(captions[number % len(captions)], "utf-8")
         ImageOps.mirror(_view(photo, random)).save(queries / f"{name}.jpg")
     return reference, queries
+
+
+def write_photographs(folder: Path) -> list[Path]:
+    """Write three photographs that are not in the sample, then some that are, whole. Return their paths."""
+    (folder := folder / "photographs").mkdir()
+    shipped = [*_OTHERS, *(("skimage", f"data/{file}") for file in _WHOLE)]
+    for package, file in shipped:
+        (folder / Path(file).name).write_bytes(_shipped(package, file))
+    return [folder / Path(file).name for _, file in shipped]
+
+
+def _shipped(package: str, file: str) -> bytes:
+    """Read a file of an installed package, without the seconds that importing it would take."""
+    spec = find_spec(package)
+    assert spec and spec.origin  # noqa: PT018
+    return (Path(spec.origin).parent / file).read_bytes()
 
 
 def _view(photo: Image.Image, random: np.random.Generator) -> Image.Image:

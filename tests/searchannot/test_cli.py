@@ -29,10 +29,11 @@ def test_build_annotate_search_and_info(run, sample, tmp_path):
     assert "288" in run("info", *collection).stdout
 
 
-def test_demo(run, tmp_path):
-    result = run("demo", cwd=tmp_path)
+def test_without_the_model_the_demo_says_so_and_shows_the_offline_one(run, tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    result = run("demo", cwd=tmp_path, env=offline)
     assert "tabby cat" in result.stdout
-    assert "scikit-image" in result.stderr
+    assert "So this is the offline demo" in result.stderr
     assert (tmp_path / "searchannot-demo.html").read_text("utf-8").count("<article>") == 12
 
 
