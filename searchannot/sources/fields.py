@@ -157,7 +157,8 @@ class Columns:
                 texts += _prose_of(role, value, plain in self._prose_or_tags)
             elif role:
                 texts += texts_of(role, value)
-        texts.sort(key=lambda text: (text.field == KEYWORDS, text.field))  # The order of columns is no change.
+        if len(texts) > 1:  # The order of columns is no change.
+            texts.sort(key=lambda text: (text.field == KEYWORDS, text.field))
         passed_over = () if texts else self._passed_over(cells)
         if not facts:
             return Description(tuple(texts), passed_over=passed_over)

@@ -53,10 +53,11 @@ class _Contents:
         self._columns = columns
         self._sidecars: defaultdict[str, dict[int, Description]] = defaultdict(dict)
         self._folders: defaultdict[str, list[str]] = defaultdict(list)
-        sample, sample_key, in_sample = 0, "", set[str]()
+        sample, sample_key, in_sample, label = 0, "", set[str](), str(path)
         try:
             for member in tar.members(file):
-                folder, slash, last = (name := posixpath.normpath(member.name).lstrip("/")).rpartition("/")
+                name = posixpath.normpath(member.name).lstrip("/") if "/" in member.name else member.name
+                folder, slash, last = name.rpartition("/")
                 self._folders[folder].append(last)
                 if last.startswith("."):
                     continue
@@ -66,7 +67,9 @@ class _Contents:
                 if has_picture_suffix(name):
                     self.pictures.append((member, name, sample))
                 elif "." in last and not (folder and any(map(_is_system_folder, folder.split("/")))):
-                    self._sidecars[name][sample] = read_sidecar(f"{path}:{name}", partial(_read, file, member), columns)
+                    self._sidecars[name][sample] = read_sidecar(
+                        f"{label}:{name}", partial(_read, file, member), columns
+                    )
         except DAMAGE as error:
             self.damage = error
 
@@ -74,7 +77,7 @@ class _Contents:
         """Yield each picture that a folder of the same files would give, with its name and all that is said of it."""
         pictures, sidecars = self._visible_pictures(), self._sidecars
         exported = tuple(f"{folder}/".lstrip("/") for folder, files in self._folders.items() if OUR_CAPTIONS in files)
-        for name, said in sidecars.items():
+        for name, said in sidecars.items() if exported else ():
             if name.startswith(exported) and name.lower().endswith(".txt"):
                 sidecars[name] = dict.fromkeys(said, EXPORTED)
         uses, names = Counter(name for _, name, _ in pictures), SidecarNames(sidecars, self._columns)
@@ -113,8 +116,8 @@ def _is_system_folder(name: str) -> bool:
 
 
 def _read(file: BufferedIOBase, member: tar.Member, limit: int) -> bytes:
-    if problem := size_error(member.size, limit):
-        raise ValueError(problem)
+    if member.size > limit:
+        raise ValueError(size_error(member.size, limit))
     return tar.read_at(file, member.offset, member.size)
 
 

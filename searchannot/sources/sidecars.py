@@ -37,7 +37,7 @@ def read_sidecar(name: str, read: Callable[[int], bytes], columns: Columns) -> D
     if column != "json" and not columns.holds_text(column):
         return _passed_over(column, read)
     try:
-        text = read(MOST_RECORD_BYTES).decode("utf-8-sig")
+        text = read(MOST_RECORD_BYTES).decode().removeprefix("\ufeff")  # Several times as quick as utf-8-sig
         if "\0" in text:  # Other encodings can pass for UTF-8 with NULs in it.
             raise UnicodeError
         if ours.is_annotation_text(text):

@@ -238,10 +238,10 @@ def test_tar_members_are_those_that_tarfile_finds(files, form):
 
 
 @given(st.integers(0, 5000), st.binary(min_size=1, max_size=4))
-def test_a_damaged_shard_is_at_worst_a_source_error(tmp_path_factory, place, noise):
+def test_a_damaged_shard_is_at_worst_a_source_error(tmp_path_factory, position, noise):
     write_shard(path := tmp_path_factory.mktemp("damaged") / "0.tar", FILES)
     whole = path.read_bytes()
-    path.write_bytes(whole[:place] + noise + whole[place + len(noise) :])
+    path.write_bytes(whole[:position] + noise + whole[position + len(noise) :])
     with contextlib.suppress(SourceError):
         items = read(path)
         assert len(items) == 2 or "damaged" in items[-1].error
