@@ -68,7 +68,7 @@ def kernel(function: _Function) -> _Function:
 
 
 def chunks(vectors: Vectors) -> Iterator[tuple[int, NDArray[Any]]]:
-    """The first row and the contents of each bounded slice of `vectors`."""
+    """Yield the first row and the contents of each bounded slice of `vectors`."""
     count, dimensions = vectors.shape
     step = _CHUNK_VALUES // dimensions
     for start in range(0, count, step):
@@ -76,18 +76,18 @@ def chunks(vectors: Vectors) -> Iterator[tuple[int, NDArray[Any]]]:
 
 
 def offsets(sizes: Ints) -> NDArray[np.int64]:
-    """Where each of a run of pieces starts, followed by where the last one ends."""
+    """Return where each of a run of pieces starts, followed by where the last one ends."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
 def groups(labels: Ints) -> list[Ints]:
-    """The positions that hold each label, for the labels that occur, in rising order."""
+    """Return the positions that hold each label, for the labels that occur, in rising order."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []
 
 
 def squared_distances(points: Floats, others: Floats) -> Floats:
-    """All pairs, by one matrix product. Centre both first: an offset costs precision."""
+    """Return the squared distance of every pair, by one matrix product. Centre both first: an offset costs precision."""
     distances: Floats = points @ (-2 * others.T)
     distances += np.einsum("ij,ij->i", others, others)
     distances += np.einsum("ij,ij->i", points, points)[:, None]

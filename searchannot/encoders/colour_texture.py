@@ -19,7 +19,7 @@ _Separated = list[tuple[Floats, Floats]]
 
 
 def _gabor_bank() -> list[_Separated]:
-    """Equation 6 at 3 scales and 4 orientations, one octave wide, and blind to plain brightness."""
+    """Return the filters of equation 6 at 3 scales and 4 orientations, one octave wide, and blind to plain brightness."""
     bank = []
     for frequency in (0.5, 0.25, 0.125):
         sigma = 3 * np.sqrt(np.log(2) / 2) / (np.pi * frequency)
@@ -37,7 +37,7 @@ def _separated(wave: NDArray[Any]) -> _Separated:
 
 
 def _colour_table() -> Bytes:
-    """The colour of each HSV value cut to 8 x 2 x 2 bits: 18 hues in 9 shades, and 4 greys."""
+    """Return the colour of each HSV value cut to 8 x 2 x 2 bits: 18 hues in 9 shades, and 4 greys."""
     hue, saturation, value = np.indices((256, 4, 4))
     coloured = 4 + hue * 18 // 256 * 9 + (saturation - 1) * 3 + value - 1
     return np.array(np.where((saturation == 0) | (value == 0), value, coloured), np.uint8)
@@ -68,14 +68,14 @@ class ColourTexture:
 
 
 def _energies(grey: Floats, wave: _Separated) -> Floats:
-    """The mean size of a filter's response in each block."""
+    """Return the mean size of a filter's response in each block."""
     response = reduce(np.add, (cv2.sepFilter2D(grey, cv2.CV_32F, *part) for part in wave))
     return np.ravel(_POOLING @ np.abs(response) @ _POOLING.T)
 
 
 @kernel
 def _colour_counts(hsv: np.ndarray, colour_of: Bytes) -> Ints:
-    """Of shape (blocks, colours)."""
+    """Count each colour's pixels in each block, in an array of shape (blocks, colours)."""
     counts = np.zeros((_GRID**2, _COLOURS), np.int64)
     for y in range(_SIDE):
         for x in range(_SIDE):

@@ -11,7 +11,7 @@ MODEL = "external"
 
 
 class External:
-    """Its model is unknown, so the number of dimensions is all that can be checked."""
+    """Stands for an unknown model, of which only the number of dimensions can be checked."""
 
     input_side = 1
 

@@ -17,7 +17,7 @@ _TEXTURE_WEIGHT, _COLOUR_WEIGHT = 4.0, 1.5
 
 
 def _colour_table() -> Bytes:
-    """The colour of each HSV value cut to 8 x 3 x 3 bits: 10 hues in 4 shades, and 4 greys."""
+    """Return the colour of each HSV value cut to 8 x 3 x 3 bits: 10 hues in 4 shades, and 4 greys."""
     hue, saturation, value = np.indices((256, 8, 8))
     shade = 2 * (saturation >= 4) + (value >= 5)
     coloured = 4 + 4 * ((hue + 13) % 256 * 10 // 256) + shade
@@ -25,7 +25,7 @@ def _colour_table() -> Bytes:
 
 
 def _texture_filters() -> Floats:
-    """The Fourier transform of the ring of 8 pixels round a pixel, less its mean: 7 filters."""
+    """Return the Fourier transform of the ring of 8 pixels round a pixel, less its mean: 7 filters."""
     angles = np.arange(8) * np.pi / 4
     waves = [wave(turns * angles) for turns in (1, 2, 3) for wave in (np.cos, np.sin)] + [np.cos(4 * angles)]
     filters = np.zeros((7, 3, 3), np.float32)
@@ -53,7 +53,7 @@ class GlobalFeature:
 
 @kernel
 def _correlogram(hsv: np.ndarray, colour_of: Bytes) -> Floats:
-    """For each colour, the share of pixel pairs at the set distances in which both have it."""
+    """Return, for each colour, the share of pixel pairs at the set distances in which both have it."""
     # A margin that matches no colour lets the loops run over whole rows, which vectorises them.
     stride, pairs = _SIDE + _MARGIN, 0
     colours = np.full(stride * stride, 255, np.uint8)
@@ -74,7 +74,7 @@ def _correlogram(hsv: np.ndarray, colour_of: Bytes) -> Floats:
 
 @kernel
 def _texture_moments(grey: Floats, filters: Floats) -> Floats:
-    """The mean and deviation of the size of each filter's response. The picture has a border of one pixel."""
+    """Return the mean and deviation of the size of each filter's response. The picture has a border of one pixel."""
     moments = np.empty((len(filters), 2), np.float32)
     for number in range(len(filters)):
         total = squares = np.float32(0)

@@ -26,11 +26,11 @@ class Linear:
     bias: Floats
 
     def then(self, matrix: Floats) -> "Linear":
-        """This map followed by a matrix."""
+        """Return this map followed by a matrix."""
         return Linear(self.weight @ matrix, self.bias @ matrix)
 
     def scaled(self, factors: Floats) -> "Linear":
-        """This map followed by one factor for each output."""
+        """Return this map followed by one factor for each output."""
         return Linear(self.weight * factors, self.bias * factors)
 
 

@@ -50,6 +50,7 @@ class Snapshot:
     def __init__(self, model: str, revision: str | None) -> None:
         #: None for a folder. A branch or a tag gives way to its commit as soon as a file is found.
         self.model, self.revision = model, revision
+        self._found: dict[str, Path] = {}
 
     def read(self, *names: str) -> tuple[str, bytes]:
         """Return the name and the contents of the first of these small files that the model has."""
@@ -75,9 +76,9 @@ class Snapshot:
 
     def _find(self, *names: str) -> Path:
         if self.revision:
-            held = (_in_cache(self.model, self.revision, name) for name in names)
+            held = (self._found.get(name) or _in_cache(self.model, self.revision, name) for name in names)
             path = next(filter(None, held), None) or self._download(*names)
-            self.revision = path.parent.name
+            self.revision, self._found[path.name] = path.parent.name, path
             return path
         for path in (Path(self.model, name) for name in names):
             if path.is_file():

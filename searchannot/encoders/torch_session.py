@@ -57,7 +57,10 @@ class _Step(NamedTuple):
 
 
 class TorchSession:
-    """With `half`, layers that have 8-bit weights multiply in float16. The residual stream is always float32."""
+    """Runs a graph on one of PyTorch's devices.
+
+    With `half`, layers that have 8-bit weights multiply in float16. The residual stream is always float32.
+    """
 
     def __init__(self, path: Path, device: str, *, half: bool) -> None:
         self._device, self._lock = torch.device(device), threading.Lock()

@@ -12,7 +12,7 @@ Conversion = Callable[[Image.Image], Image.Image]
 
 
 def to_rgb(picture: Image.Image, shrink: int = 1) -> Image.Image:
-    """`shrink` divides both sides. It goes a strip at a time, so that a large picture is never copied whole."""
+    """Return the picture in RGB, `shrink` times smaller, made in strips so that a large one is never copied whole."""
     convert = _conversion(picture)
     if shrink == 1:
         return convert(picture)
@@ -40,7 +40,7 @@ def _conversion(picture: Image.Image) -> Conversion:
 
 
 def _white_level(picture: Image.Image) -> float:
-    """Files of 32-bit numbers do not state it, so it is the first usual one that holds every pixel."""
+    """Return the value of white. Files of 32-bit numbers state none, so take the first usual one that fits."""
     if picture.mode.startswith("I;16"):
         return 65535
     brightest = float(np.max(picture.getextrema()))

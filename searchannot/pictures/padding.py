@@ -9,7 +9,10 @@ _WHITE = 235  # JPEG leaves ripples in the bands.
 
 
 def without_padding(rgb: Bytes, original_size: Size | None) -> Bytes:
-    """The original size tells the bands from a white sky or backdrop. Without it, they must end in a clear edge."""
+    """Return a picture less its white bands, if it has them.
+
+    The original size tells the bands from a white sky or backdrop. Without it, they must end in a clear edge.
+    """
     if len(rgb) != rgb.shape[1] or min(rgb[-1, -1].tolist()) < _WHITE:
         return rgb
     width, height = original_size or (0, 0)
@@ -21,7 +24,7 @@ def without_padding(rgb: Bytes, original_size: Size | None) -> Bytes:
 
 
 def _band(lines: Bytes, filled: float | None) -> int:
-    """The lines of padding at each end, given the share of lines that are picture."""
+    """Return the lines of padding at each end, given the share of lines that are picture."""
     side = len(lines)
     blank, clear_edge = _blank_lines(lines)
     # Without the share, one line more, because the line on the edge is a blend of band and picture.
@@ -32,7 +35,7 @@ def _band(lines: Bytes, filled: float | None) -> int:
 
 @kernel
 def _blank_lines(lines: Bytes) -> tuple[int, bool]:
-    """How many lines are white at both ends, and whether one of the next two is mostly not."""
+    """Return how many lines are white at both ends, and whether one of the next two is mostly not."""
     for blank in range(len(lines)):
         whiteness = _whiteness(lines, blank)
         if whiteness < 0.9:
@@ -42,7 +45,7 @@ def _blank_lines(lines: Bytes) -> tuple[int, bool]:
 
 @kernel
 def _whiteness(lines: Bytes, depth: int) -> float:
-    """The share of white in the less white of the two lines that are this far from an end."""
+    """Return the share of white in the less white of the two lines that are this far from an end."""
     fewest = len(lines)
     for line in (lines[depth], lines[-1 - depth]):
         white = 0
