@@ -87,7 +87,7 @@ def groups(labels: Ints) -> list[Ints]:
 
 
 def squared_distances(points: Floats, others: Floats) -> Floats:
-    """Return the squared distance of every pair, by one matrix product. Centre both first: an offset costs precision."""
+    """Return every pair's squared distance, by one product. Centre both first: an offset costs precision."""
     distances: Floats = points @ (-2 * others.T)
     distances += np.einsum("ij,ij->i", others, others)
     distances += np.einsum("ij,ij->i", points, points)[:, None]

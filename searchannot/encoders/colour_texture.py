@@ -19,7 +19,7 @@ _Separated = list[tuple[Floats, Floats]]
 
 
 def _gabor_bank() -> list[_Separated]:
-    """Return the filters of equation 6 at 3 scales and 4 orientations, one octave wide, and blind to plain brightness."""
+    """Return equation 6's filters at 3 scales and 4 orientations, one octave wide, and blind to plain brightness."""
     bank = []
     for frequency in (0.5, 0.25, 0.125):
         sigma = 3 * np.sqrt(np.log(2) / 2) / (np.pi * frequency)
