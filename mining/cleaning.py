@@ -104,6 +104,8 @@ def plain_runs(prose: str) -> list[list[str]] | None:
     plain = prose.rstrip(". ").lower()
     if not prose.isascii() or plain.encode().translate(None, _PLAIN_CHARACTERS):
         return None
+    if "," not in plain:
+        return [words] if _SUSPECT_WORDS.isdisjoint(words := plain.split()) and words else None
     runs = [words for part in plain.split(",") if (words := part.split())]
     return runs if all(map(_SUSPECT_WORDS.isdisjoint, runs)) else None
 

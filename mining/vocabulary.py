@@ -283,7 +283,7 @@ class Tokeniser:
         language = self._finder.find(prose, words, site) if self._finder else self._language
         if language.name == TURKISH and runs:
             runs = prose_runs(turkish_case(prose))
-        if self._finder and self._finder.is_stray(language):
+        if language is not self._language and self._finder and self._finder.is_stray(language):
             parts = (groupby(run, language.function.__contains__) for run in runs)
             return self._language, [list(part) for is_stop, part in chain.from_iterable(parts) if not is_stop]
         return language, runs if SLURS.isdisjoint(words) else list(map(with_place_names, runs))
