@@ -3,6 +3,7 @@
 import glob
 import os
 import secrets
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -13,6 +14,7 @@ from platformdirs import user_data_path
 PathLike = str | os.PathLike[str]
 # A scratch file's name must fit in 255 bytes, however long its file's is.
 _NAME_START = 50
+_WAITS = 0.01, 0.03, 0.1, 0.3, 1, 2
 
 
 def paths_in(given: PathLike | Iterable[PathLike]) -> list[PathLike]:
@@ -46,7 +48,17 @@ def replacing(path: Path) -> Iterator[Path]:
     with scratch_beside(path) as partial:
         yield partial
         flush_to_disk(partial)
-        partial.replace(path)
+        rename_over(partial, path)
+
+
+def rename_over(source: Path, target: Path) -> None:
+    """Rename a file in place of another. Windows refuses while a reader has that open, so wait a little for it."""
+    for seconds in _WAITS if os.name == "nt" else ():
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(seconds)
+    source.replace(target)
 
 
 def flush_to_disk(path: Path) -> None:

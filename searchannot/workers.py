@@ -7,9 +7,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
+from multiprocessing import Pipe
 from typing import Any, TypeVar
 
 from searchannot.collector import collect_rarely
@@ -107,7 +109,8 @@ def _in_processes(work: Callable[[_Task], _Result], tasks: Iterator[_Task], coun
     # `joblib.Parallel` would take tasks on another thread, and hold any number of results. Its pool does neither.
     from joblib.externals.loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(count, initializer=_serve, initargs=(os.getpid(),))
+    lifeline, held = Pipe(duplex=False)
+    pool = ProcessPoolExecutor(count, initializer=_serve, initargs=(lifeline,))
     try:
         for future in running_ahead(map(partial(pool.submit, work), tasks), lambda: _TASKS_EACH * count):
             yield future.result()
@@ -118,14 +121,15 @@ def _in_processes(work: Callable[[_Task], _Result], tasks: Iterator[_Task], coun
         ) from error
     finally:
         pool.shutdown(kill_workers=True)
+        held.close()
 
 
-def _serve(parent: int) -> None:
-    """Set a worker up to leave Ctrl-C to its parent, and not to outlive it."""
+def _serve(lifeline: Any) -> None:
+    """Leave Ctrl-C to the parent, and end with it, which alone holds the other end of the `lifeline`."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with suppress(EOFError, OSError):
+            lifeline.recv()
         os._exit(1)
 
     collect_rarely()

@@ -4,12 +4,12 @@ import io
 import json
 import os
 import pickle
-import resource
 import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +18,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 from threadpoolctl import threadpool_info
 
@@ -26,6 +27,7 @@ from bench.processes import command
 from searchannot import OutputError, SettingsError, WorkerError
 from searchannot.batch import jobs
 from searchannot.batch.running import Job, Run, _OpenJob
+from searchannot.files import replacing
 from searchannot.indexing.threads import one_blas_thread
 from searchannot.progress import silent
 from searchannot.workers import Workers
@@ -115,6 +117,7 @@ def test_old_rows_never_mix_with_new(topics, tmp_path, change, resumed):
 
 
 def test_after_a_full_disk_and_a_kill(topics, clean, tmp_path):
+    resource = pytest.importorskip("resource")
     mine = command("mine", "-c", topics.collection, "-o", output := tmp_path / "out.jsonl")
     with subprocess.Popen(mine) as process:
         wait_for(has_begun(output))
@@ -166,6 +169,26 @@ def test_a_job_keeps_its_state_though_the_collection_changes_before_workers_open
     run.into(output := io.BytesIO(), overwrite=False)
     assert output.getvalue() == job(rows).content
     assert ("run here" in caplog.text) == (change == "remove")
+
+
+def test_workers_end_with_a_parent_that_is_killed():
+    script = (
+        "import os, time; from searchannot.workers import Workers\n"
+        "for _, pid in Workers(2).map(lambda _: time.sleep(0.05) or os.getpid(), enumerate(range(9999))):\n"
+        "    if pid != os.getpid(): print(pid, flush=True)"
+    )
+    with started(sys.executable, "-c", script, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:
+        worker = psutil.Process(int(parent.stdout.readline()))
+        parent.kill()
+        wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_file_is_replaced_though_a_reader_has_it_open(tmp_path):
+    (path := tmp_path / "file").write_text("old")
+    threading.Timer(0.1, path.open().close).start()
+    with replacing(path) as partial:
+        partial.write_text("new")
+    assert path.read_text() == "new"
 
 
 def test_an_idle_worker_lets_go():
@@ -265,6 +288,7 @@ def test_a_cluster_gives_the_local_rows_though_a_worker_dies(topics, clean, samp
     assert (tmp_path / "out.jsonl").read_bytes() == clean
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
 def test_a_kill_at_a_random_moment_loses_nothing(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "bench.kills", tmp_path, "--kills", "2"], check=True, cwd=Path(__file__).parents[2]
