@@ -1,5 +1,6 @@
 """Decode and encode a stream of items, on this machine's cores or on other workers, keeping their order."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -112,13 +113,16 @@ def encode_on(
             yield Encoded(replace(encoded.item, error=error) if error else encoded.item, encoded.identity, vector)
 
 
-_loaded = lru_cache(1)(load_encoder)
+# The threads of a worker would otherwise each load a model of their own.
+_loaded, _loading = lru_cache(1)(load_encoder), threading.Lock()
 
 
 def _encode_message(
     settings: EncoderSettings, identity: str, items: list[Item]
 ) -> list[tuple[Floats | None, str | None]]:
-    if (encoder := _loaded(settings, identity)).identity != identity:
+    with _loading:
+        encoder = _loaded(settings, identity)
+    if encoder.identity != identity:
         raise EncoderError(f"A worker has another version of {settings.model}: {encoder.identity}, not {identity}.")
     return [(encoded.vector, encoded.item.error) for encoded in encode_here(map(Encoded, items), encoder)]
 

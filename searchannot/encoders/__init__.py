@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from searchannot.encoders import external
+from searchannot.encoders.families import FAMILIES
 from searchannot.indexing.arrays import Floats
 from searchannot.settings import EncoderSettings
 
@@ -48,6 +49,12 @@ class BatchEncoder(Encoder, Protocol):
 
 def has_weights(model: str) -> bool:
     return model != external.MODEL and model not in FEATURES
+
+
+def has_text_tower(identity: str) -> bool:
+    """Tell from an encoder's identity, with no model loaded, whether it reads sentences."""
+    family = FAMILIES.get(identity.partition(" ")[0])
+    return bool(family and family.text)
 
 
 def load_encoder(settings: EncoderSettings, identity: str | None = None) -> Encoder:

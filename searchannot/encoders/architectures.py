@@ -1,4 +1,4 @@
-"""Turn the published SigLIP and DINOv2 weights into graphs from pixels, or words, to one vector."""
+"""Turn the published SigLIP, CLIP and DINOv2 weights into graphs from pixels, or words, to one vector."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ from searchannot.encoders.preprocessing import Preprocessing
 from searchannot.encoders.transformer import Block, Norm, Stream, stream_entry
 from searchannot.indexing.arrays import Floats
 
-_CLASS_TOKEN = slice(0, 1)
+_CLASS_TOKEN, _LAST_TOKEN = slice(0, 1), slice(-1, 1 << 30)
+_ACTIVATIONS = {"gelu": "Gelu", "gelu_pytorch_tanh": "FastGelu", "quick_gelu": "QuickGelu"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class Weights:
     def linear(self, name: str) -> Linear:
         return Linear(self[f"{name}.weight"].T, self[f"{name}.bias"])
 
+    def projection(self, name: str) -> Linear:
+        """Return a layer that has no bias."""
+        weight = self[f"{name}.weight"].T
+        return Linear(weight, np.zeros(weight.shape[1], np.float32))
+
     def norm(self, name: str) -> Norm:
         return Norm(self[f"{name}.weight"], self[f"{name}.bias"])
 
@@ -51,9 +57,10 @@ class Weights:
 def siglip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing) -> str:
     config, weights = config["vision_config"], weights.under("vision_model")
     positions = weights["embeddings.position_embedding.weight"]
-    stream, blocks = _siglip_stream(graph, weights, config)
-    x = _embed_patches(stream, weights.under("embeddings.patch_embedding"), positions, pixels)
-    tokens = stream.run(x, blocks)
+    stream, blocks = _stream(graph, config), _blocks(weights, config)
+    patches = weights.under("embeddings.patch_embedding")
+    x, layer = _patches(graph, patches["weight"], patches["bias"], positions, pixels)
+    tokens = stream.run(graph.exact_linear(x, layer.then(stream.entry)), blocks)
 
     # The head: a learned probe attends to every token, and an MLP refines what it gathered.
     head, final_norm = weights.under("head"), weights.norm("post_layernorm")
@@ -72,16 +79,16 @@ def siglip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pix
     return graph.op("Add", x, graph.exact_linear(hidden, head.linear("mlp.fc2")))
 
 
-def siglip_embeddings(weights: Weights) -> Floats:
+def token_embeddings(weights: Weights) -> Floats:
     """Return each token's embedding, in the basis of the text tower's stream."""
     embeddings = weights["text_model.embeddings.token_embedding.weight"]
     return embeddings @ stream_entry(embeddings.shape[1])
 
 
 def siglip_text(graph: Graph, weights: Weights, config: Mapping[str, Any]) -> str:
-    """Add the steps from a padded sentence's `siglip_embeddings` to its vector, which the last token carries."""
+    """Add the steps from a padded sentence's `token_embeddings` to its vector, which the last token carries."""
     weights = weights.under("text_model")
-    stream, blocks = _siglip_stream(graph, weights, config["text_config"])
+    stream, blocks = _stream(graph, config["text_config"]), _blocks(weights, config["text_config"])
     positions = weights["embeddings.position_embedding.weight"]
     x = graph.op("Add", graph.input(np.float32, [1, *positions.shape]), positions @ stream.entry)
     count = len(positions)
@@ -89,13 +96,39 @@ def siglip_text(graph: Graph, weights: Weights, config: Mapping[str, Any]) -> st
     return graph.exact_linear(x, stream.reading(weights.norm("final_layer_norm"), weights.linear("head")))
 
 
+def clip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing) -> str:
+    config, tower = config["vision_config"], weights.under("vision_model")
+    stream, positions = _stream(graph, config), tower["embeddings.position_embedding.weight"]
+    x = graph.exact_linear(*_patches(graph, tower["embeddings.patch_embedding.weight"], 0, positions[1:], pixels))
+    x = graph.op("Concat", (tower["embeddings.class_embedding"] + positions[0])[None, None], x, axis=1)
+    norm = tower.norm("pre_layrnorm")  # The checkpoints spell it so.
+    x = graph.op("MatMul", graph.op("LayerNormalization", x, norm.gain, norm.shift, epsilon=stream.eps), stream.entry)
+    x = stream.normalised(stream.run(x, _blocks(tower, config), _CLASS_TOKEN))
+    return graph.exact_linear(x, stream.reading(tower.norm("post_layernorm"), weights.projection("visual_projection")))
+
+
+def clip_text(graph: Graph, weights: Weights, config: Mapping[str, Any]) -> str:
+    """Add the steps from a sentence's `token_embeddings` to its vector, which its end token carries.
+
+    No token sees a later one, so a sentence needs none of the padding, which would be nine tenths of the work.
+    """
+    config, tower = config["text_config"], weights.under("text_model")
+    stream, positions = _stream(graph, config, causal=True), tower["embeddings.position_embedding.weight"]
+    x = graph.input(np.float32, [1, "tokens", positions.shape[1]])
+    count = graph.op("Shape", x, start=1, end=2)
+    x = graph.op("Add", x, graph.op("Slice", (positions @ stream.entry)[None], np.array([0]), count, np.array([1])))
+    x = stream.normalised(stream.run(x, _blocks(tower, config), _LAST_TOKEN))
+    return graph.exact_linear(x, stream.reading(tower.norm("final_layer_norm"), weights.projection("text_projection")))
+
+
 def dinov2(
     graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing, tokens: slice = _CLASS_TOKEN
 ) -> str:
     width = config["hidden_size"]
-    stream = Stream(graph, width, config["num_attention_heads"], "Gelu", config["layer_norm_eps"])
-    positions = weights["embeddings.position_embeddings"][0]
-    x = _embed_patches(stream, weights.under("embeddings.patch_embeddings.projection"), positions[1:], pixels)
+    stream, positions = _stream(graph, config), weights["embeddings.position_embeddings"][0]
+    patches = weights.under("embeddings.patch_embeddings.projection")
+    x, layer = _patches(graph, patches["weight"], patches["bias"], positions[1:], pixels)
+    x = graph.exact_linear(x, layer.then(stream.entry))
     x = graph.op("Concat", (weights["embeddings.cls_token"] + positions[0]) @ stream.entry, x, axis=1)
     layers = range(config["num_hidden_layers"])
     blocks = [_dinov2_block(weights.under(f"encoder.layer.{n}")) for n in layers]
@@ -104,14 +137,24 @@ def dinov2(
     return graph.exact_linear(x, stream.reading(weights.norm("layernorm"), unchanged))
 
 
-def _siglip_stream(graph: Graph, tower: Weights, config: Mapping[str, Any]) -> tuple[Stream, list[Block]]:
-    """A published config leaves out the values that are the base model's."""
-    heads, eps = config.get("num_attention_heads", 12), config.get("layer_norm_eps", 1e-6)
-    blocks = [_siglip_block(tower.under(f"encoder.layers.{n}")) for n in range(config.get("num_hidden_layers", 12))]
-    return Stream(graph, config.get("hidden_size", 768), heads, "FastGelu", eps), blocks
+#: By the kind of model, what adds each of its towers to a graph.
+VISION: dict[str, Callable[..., str]] = {"siglip": siglip_vision, "clip": clip_vision, "dinov2": dinov2}
+TEXT = {"siglip": siglip_text, "clip": clip_text}
 
 
-def _siglip_block(weights: Weights) -> Block:
+def _stream(graph: Graph, config: Mapping[str, Any], *, causal: bool = False) -> Stream:
+    if not (activation := _ACTIVATIONS.get(config["hidden_act"])):
+        raise ValueError(f"its activation is {config['hidden_act']}, not one of {', '.join(_ACTIVATIONS)}")
+    width, heads, eps = config["hidden_size"], config["num_attention_heads"], config["layer_norm_eps"]
+    return Stream(graph, width, heads, activation, eps, causal=causal)
+
+
+def _blocks(tower: Weights, config: Mapping[str, Any]) -> list[Block]:
+    """Return the blocks of a tower of SigLIP or CLIP."""
+    return [_block(tower.under(f"encoder.layers.{n}")) for n in range(config["num_hidden_layers"])]
+
+
+def _block(weights: Weights) -> Block:
     return Block(
         attention_norm=weights.norm("layer_norm1"),
         query=weights.linear("self_attn.q_proj"),
@@ -137,9 +180,14 @@ def _dinov2_block(weights: Weights) -> Block:
     )
 
 
-def _embed_patches(stream: Stream, projection: Weights, positions: Floats, pixels: Preprocessing) -> str:
-    """Add the steps from an RGB picture of bytes to tokens. The pixel normalisation is folded into the weights."""
-    graph, kernel = stream.graph, projection["weight"].transpose(2, 3, 1, 0)
+def _patches(
+    graph: Graph, kernel: Floats, bias: Floats | int, positions: Floats, pixels: Preprocessing
+) -> tuple[str, Linear]:
+    """Add the steps from an RGB picture of bytes to its patches, and return those with the layer that embeds them.
+
+    The pixel normalisation is folded into that layer.
+    """
+    kernel = kernel.transpose(2, 3, 1, 0)
     patch, width = kernel.shape[0], kernel.shape[-1]
     grid, rest = divmod(pixels.side, patch)
     x = graph.input(np.uint8, [1, pixels.side, pixels.side, 3])
@@ -149,8 +197,8 @@ def _embed_patches(stream: Stream, projection: Weights, positions: Floats, pixel
     x = graph.op("Reshape", graph.op("Transpose", x, perm=[0, 1, 3, 2, 4]), np.array([0, grid**2, -1]))
     kernel = kernel / np.array(pixels.std, np.float32)[:, None]
     offset = (kernel * np.array(pixels.mean, np.float32)[:, None]).sum(axis=(0, 1, 2))
-    layer = Linear(kernel.reshape(-1, width) / 255, projection["bias"] - offset + _resample_grid(positions, grid))
-    return graph.exact_linear(graph.op("Cast", x, to=1), layer.then(stream.entry))
+    layer = Linear(kernel.reshape(-1, width) / 255, bias - offset + _resample_grid(positions, grid))
+    return graph.op("Cast", x, to=1), layer
 
 
 def _resample_grid(positions: Floats, side: int) -> Floats:

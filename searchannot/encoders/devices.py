@@ -4,13 +4,13 @@ import logging
 import os
 import threading
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from searchannot.encoders import gpus
 from searchannot.errors import EncoderError
 from searchannot.indexing.arrays import Floats
 
@@ -24,7 +24,6 @@ VARIABLE = "SEARCHANNOT_DEVICE"
 # The processor is done with this many inputs before a GPU has started.
 _FEW = 8
 _GPU_BATCH = 32
-_SIGNS_OF_A_GPU = ("/dev", "nvidia[0-9]*"), ("/usr/lib/wsl/lib", "libcuda.so*"), ("C:/Windows/System32", "nvcuda.dll")
 Backend = Callable[[NDArray[Any]], Floats]
 
 
@@ -52,8 +51,10 @@ class Runner:
         """`graph` is asked for the file only when it is about to be loaded."""
         self._graph, self._lock, self._seen = graph, threading.Lock(), 0
         self._forced = os.environ.get(VARIABLE)
-        self._device = self._forced or ("cuda" if _has_gpu() else "cpu")
+        self._device = self._forced or ("cuda" if gpus.has_gpu() else "cpu")
         self._backends: dict[str, Backend] = {}
+        #: The most inputs that the device is given at once.
+        self._most = _GPU_BATCH
 
     @property
     def batch_size(self) -> int:
@@ -66,31 +67,41 @@ class Runner:
             device = self._device if self._forced or self._seen > _FEW else "cpu"
             if device not in self._backends:
                 self._backends[device] = self._open(device)
-        return [output.ravel() / np.linalg.norm(output) for output in self._backends[device](inputs)]
+        outputs: list[Floats] = []
+        while len(batch := inputs[len(outputs) :][: self._most]):
+            try:
+                outputs.extend(self._backends[device](batch))
+            except MemoryError:
+                if device == "cpu":
+                    raise
+                self._halve(len(batch))
+        return [output.ravel() / np.linalg.norm(output) for output in outputs]
+
+    def _halve(self, failed: int) -> None:
+        if failed == 1:
+            raise EncoderError(f"The GPU is out of memory, even for one picture. Free some, or set {VARIABLE}=cpu.")
+        if failed // 2 < self._most:  # Another thread may have failed with the same size.
+            self._most = failed // 2
+            _log.warning("The GPU is out of memory, so its batches are halved to %s.", self._most)
 
     def _open(self, device: str) -> Backend:
         if device == "cpu":
             return self._backends.get("cpu") or Session(self._graph())
         graph = self._graph()
         try:
-            from searchannot.encoders.torch_session import TorchSession
+            from searchannot.encoders.torch_session import TorchSession, gpu_count
 
+            if device == "cuda":
+                device = f"cuda:{gpus.claim(gpu_count(), insist=bool(self._forced))}"
             return TorchSession(graph, device.removeprefix("torch:"), half=device != "torch:cpu")
         # A build without CUDA raises AssertionError, and one whose CUDA libraries are broken OSError or ValueError.
         except (ImportError, RuntimeError, AssertionError, OSError, ValueError) as error:
             reason = str(error).partition("\n")[0].rstrip(".")
             if self._forced:
                 raise EncoderError(
-                    f"PyTorch cannot start on {VARIABLE}={device}: {reason}. "
+                    f"PyTorch cannot start on {VARIABLE}={self._forced}: {reason}. "
                     "Install or mend the extra [gpu], or set it to cpu."
                 ) from error
             _log.warning("Encoding on the processor, since PyTorch cannot use the GPU: %s", reason)
             self._device = "cpu"
             return self._open("cpu")
-
-
-def _has_gpu() -> bool:
-    """Tell from files alone, since even starting NVIDIA's driver can take a second."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not find_spec("torch"):
-        return False
-    return any(any(Path(folder).glob(name)) for folder, name in _SIGNS_OF_A_GPU)

@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 from searchannot.indexing.arrays import Floats
 
 _RUNTIME_DOMAIN = "com.microsoft"
-_RUNTIME_OPERATORS = {"DynamicQuantizeMatMul", "MultiHeadAttention", "FastGelu", "Gelu"}
+_RUNTIME_OPERATORS = {"DynamicQuantizeMatMul", "MultiHeadAttention", "FastGelu", "Gelu", "QuickGelu"}
 # AVX2 adds pairs of uint8 x int8 products in 16 bits. Seven-bit weights cannot overflow that,
 # so every processor computes the same sums.
 _LARGEST_WEIGHT = 63

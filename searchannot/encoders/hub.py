@@ -18,6 +18,8 @@ from huggingface_hub import constants, errors
 
 _log = logging.getLogger(__name__)
 _WEIGHTS = "model.safetensors"
+#: Models whose main branch has only a pickle, each with the commit of the hub's own conversion to safetensors.
+_CONVERTED = {"openai/clip-vit-base-patch32": "c237dc49a33fc61debc9276459120b7eac67e7ef"}
 _OTHER_WAYS = (
     "Check the name and the network, or give a folder that holds the model as encoder.model. "
     "The preset li2006 needs no model: --config li2006."
@@ -29,7 +31,7 @@ def snapshots(model: str, revision: str | None) -> Iterator["Snapshot"]:
     if _is_folder(model):
         yield Snapshot(model, None)
         return
-    named = [name for name in dict.fromkeys([revision, pinned_revision(model), "main"]) if name]
+    named = [name for name in dict.fromkeys([revision, _pinned(model), "main"]) if name]
     yield from (Snapshot(model, name) for name in named if _in_cache(model, name, _WEIGHTS))
     with suppress(errors.CacheNotFound, OSError):
         for repository in hub.scan_cache_dir(constants.HF_HUB_CACHE).repos:
@@ -40,8 +42,12 @@ def snapshots(model: str, revision: str | None) -> Iterator["Snapshot"]:
 
 
 def snapshot(model: str, revision: str | None = None) -> "Snapshot":
-    """Return a model's files at `revision`, or else at the one that a preset pins, or else at the latest."""
-    return Snapshot(model, None if _is_folder(model) else revision or pinned_revision(model) or "main")
+    """Return a model's files at `revision`, or else at the one that is pinned, or else at the latest."""
+    return Snapshot(model, None if _is_folder(model) else revision or _pinned(model) or "main")
+
+
+def _pinned(model: str) -> str | None:
+    return pinned_revision(model) or _CONVERTED.get(model)
 
 
 class Snapshot:

@@ -1,4 +1,4 @@
-"""SigLIP and DINOv2, from their published weights, without PyTorch."""
+"""SigLIP, CLIP and DINOv2, from their published weights, without PyTorch."""
 
 import json
 import logging
@@ -16,9 +16,10 @@ from PIL import Image
 
 from searchannot.caches import cached
 from searchannot.encoders.devices import Runner
+from searchannot.encoders.families import FAMILIES
 from searchannot.encoders.hub import Snapshot, snapshot, snapshots
 from searchannot.encoders.preprocessing import Preprocessing
-from searchannot.encoders.text_tower import TOKENISERS, TextTower, Tokeniser
+from searchannot.encoders.text_tower import ClipTokeniser, TextTower, Tokeniser
 from searchannot.errors import EncoderError, SearchannotError, SettingsError
 from searchannot.indexing.arrays import Floats
 from searchannot.settings import EncoderSettings
@@ -26,9 +27,6 @@ from searchannot.settings import EncoderSettings
 _log = logging.getLogger(__name__)
 #: Raise this whenever the graph that is built from the same weights changes.
 _GRAPH_VERSION = 3
-_ACTIVATIONS = {"siglip": "gelu_pytorch_tanh", "dinov2": "gelu"}
-#: The least and the most side that keeps a model's quality, as a share of the published one. See docs/encoders.md.
-_SIDES = {"siglip": (0.7, 2), "dinov2": (0.55, np.inf)}
 
 
 def load_neural(settings: EncoderSettings, identity: str | None) -> "NeuralEncoder":
@@ -68,10 +66,12 @@ class NeuralEncoder:
         with self._reading_model():
             self._config = json.loads(files.read("config.json")[1])
             self._kind = self._config["model_type"]
-            if self._kind not in _ACTIVATIONS:
+            if self._kind not in FAMILIES:
                 raise EncoderError(
-                    f"{settings.model} is a {self._kind} model. Use a SigLIP, fixed-size SigLIP 2 or DINOv2 model."
+                    f"{settings.model} is a {self._kind} model. Use SigLIP, fixed-size SigLIP 2, CLIP or DINOv2."
                 )
+            self._family = FAMILIES[self._kind]
+            self._towers = self._family.completed(self._config)
             published = Preprocessing.from_config(json.loads(files.read("preprocessor_config.json")[1]))
         self._published = replace(published, resample=Image.Resampling.BICUBIC) if bicubic else published
         self._pixels = self._published if settings.side == "published" else self._published.at_side(settings.side)
@@ -95,14 +95,13 @@ class NeuralEncoder:
     @cached_property
     def text_tower(self) -> TextTower | None:
         """The tower is the same at every side, so its identity has the published one."""
-        if self._kind != "siglip":
+        if not self._family.text:
             return None
         with self._reading_model():
-            config = self._config["text_config"]
-            tokeniser = Tokeniser(*self._files.read(*TOKENISERS), config.get("max_position_embeddings", 64))
-            embeddings = np.memmap(self._prepared("embeddings"), np.float32, "r").reshape(
-                -1, config.get("hidden_size", 768)
-            )
+            config, (name, content) = self._towers["text_config"], self._files.read(*self._family.tokenisers)
+            length = config["max_position_embeddings"]
+            tokeniser = ClipTokeniser(content, length) if self._kind == "clip" else Tokeniser(name, content, length)
+            embeddings = np.memmap(self._prepared("embeddings"), np.float32, "r").reshape(-1, config["hidden_size"])
             runner = Runner(lambda: self._prepared("text"))
             return TextTower(f"{self._weights} {self._published}", tokeniser, embeddings, runner)
 
@@ -110,13 +109,13 @@ class NeuralEncoder:
         """Raise unless the whole model works at this side. A model that has passed is not run again."""
         with self._reading_model():
             self._check_side()
-            tokeniser = self._kind == "siglip" and crc32(self._files.read(*TOKENISERS)[1])
+            tokeniser = bool(self._family.text) and crc32(self._files.read(*self._family.tokenisers)[1])
             cached((self._recipe(self.identity), tokeniser), ".passed", self._try_towers)
 
     def _check_side(self) -> None:
         side, published = self._pixels.side, self._published.side
-        patch = self._config.get("vision_config", self._config).get("patch_size", 16)
-        least, most = (share * published for share in _SIDES[self._kind])
+        patch = self._towers.get("vision_config", self._towers)["patch_size"]
+        least, most = (share * published for share in self._family.sides)
         sides = sorted({published, *(own for own in range(patch, 1025, patch) if least <= own <= most)})
         if side not in sides:
             raise SettingsError(
@@ -126,9 +125,6 @@ class NeuralEncoder:
             )
 
     def _try_towers(self) -> bytes:
-        for config in (self._config, self._config.get("vision_config", {}), self._config.get("text_config", {})):
-            if config.get("hidden_act", _ACTIVATIONS[self._kind]) != _ACTIVATIONS[self._kind]:
-                raise ValueError(f"its activation is {config['hidden_act']}, not {_ACTIVATIONS[self._kind]}")
         picture = self.encode(Image.linear_gradient("L").convert("RGB"))
         sentence = self.text_tower("a gradient") if self.text_tower else picture
         if len(picture) != len(sentence):
@@ -151,14 +147,13 @@ class NeuralEncoder:
         from searchannot.encoders.graph import Graph
 
         _log.info("Preparing the %s part of %s, which is done once", part, self._settings.model)
-        graph = Graph(quantised=self._settings.precision == "int8")
+        graph = Graph(quantised=self._settings.precision == "int8" and self._family.takes_int8)
         weights = architectures.Weights.open(self._files.weights())
         if part == "embeddings":
-            return architectures.siglip_embeddings(weights).data
+            return architectures.token_embeddings(weights).data
         if part == "text":
-            return graph.finish(architectures.siglip_text(graph, weights, self._config))
-        vision = architectures.siglip_vision if self._kind == "siglip" else architectures.dinov2
-        return graph.finish(vision(graph, weights, self._config, self._pixels))
+            return graph.finish(architectures.TEXT[self._kind](graph, weights, self._towers))
+        return graph.finish(architectures.VISION[self._kind](graph, weights, self._towers, self._pixels))
 
     @contextmanager
     def _reading_model(self) -> Iterator[None]:

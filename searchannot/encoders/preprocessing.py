@@ -21,9 +21,10 @@ class Preprocessing:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        """Read the contents of a `preprocessor_config.json`."""
-        edge = config["size"].get("shortest_edge")
-        side = config["crop_size" if edge else "size"]["height"]
+        """Read the contents of a `preprocessor_config.json`. CLIP's gives each size as a bare number."""
+        edge = size if isinstance(size := config["size"], int) else size.get("shortest_edge")
+        seen = config["crop_size"] if edge else size
+        side = seen if isinstance(seen, int) else seen["height"]
         resample = Image.Resampling(config.get("resample", Image.Resampling.BICUBIC))
         return cls(side, edge, tuple(config["image_mean"]), tuple(config["image_std"]), resample)
 

@@ -2,15 +2,14 @@
 
 import string
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
 from searchannot.encoders.devices import Runner
+from searchannot.errors import EncoderError
 from searchannot.indexing.arrays import Floats
 from searchannot.indexing.threads import ordered_map
-
-#: SigLIP's file and SigLIP 2's.
-TOKENISERS = "spiece.model", "tokenizer.model"
 
 
 class Tokeniser:
@@ -22,7 +21,7 @@ class Tokeniser:
     def __init__(self, name: str, content: bytes, length: int) -> None:
         from sentencepiece import SentencePieceProcessor
 
-        self._pieces, self._length, first = SentencePieceProcessor(model_proto=content), length, name == TOKENISERS[0]
+        self._pieces, self._length, first = SentencePieceProcessor(model_proto=content), length, name == "spiece.model"
         self._dropped = str.maketrans("", "", string.punctuation if first else "")
         self._padding = self._pieces.eos_id() if first else self._pieces.pad_id()
 
@@ -35,10 +34,30 @@ class Tokeniser:
         return tokens + [self._padding] * (self._length - len(tokens))
 
 
-class TextTower:
-    """SigLIP's reader of sentences. Several threads may call it at once."""
+class ClipTokeniser:
+    """Turns a sentence into at most `length` tokens, of which the first and the last mark its ends."""
 
-    def __init__(self, identity: str, tokeniser: Tokeniser, embeddings: Floats, runner: Runner) -> None:
+    def __init__(self, content: bytes, length: int) -> None:
+        try:
+            import tokenizers
+        except ImportError:
+            raise EncoderError("CLIP needs its tokeniser. Install searchannot with its extra [clip].") from None
+        self._pieces = tokenizers.Tokenizer.from_buffer(content)
+        self._pieces.no_padding()
+        self._pieces.enable_truncation(length)
+        self._pieces.encode_special_tokens = True  # A sentence that spells one out is still only text.
+
+    def __len__(self) -> int:
+        return int(self._pieces.get_vocab_size())
+
+    def __call__(self, sentence: str) -> list[int]:
+        return list(self._pieces.encode(sentence.encode(errors="replace").decode()).ids)
+
+
+class TextTower:
+    """A model's reader of sentences. Several threads may call it at once."""
+
+    def __init__(self, identity: str, tokeniser: Tokeniser | ClipTokeniser, embeddings: Floats, runner: Runner) -> None:
         """`embeddings` has a row for each token. It can be most of the model, so it is mapped rather than loaded."""
         if len(tokeniser) > len(embeddings):
             raise ValueError(f"its tokeniser has {len(tokeniser):,} tokens, but its weights know {len(embeddings):,}")
@@ -56,4 +75,8 @@ class TextTower:
         return np.concatenate(list(ordered_map(self._read_batch, batches)))
 
     def _read_batch(self, sentences: Sequence[str]) -> list[Floats]:
-        return self._run(self._embeddings[np.array([self._tokeniser(sentence) for sentence in sentences])])
+        tokens, vectors = [tuple(self._tokeniser(sentence)) for sentence in sentences], {}
+        for _, run in groupby(sorted(tokens, key=len), len):  # Only sentences of one length can be stacked.
+            alike = list(run)
+            vectors.update(zip(alike, self._run(self._embeddings[np.array(alike)]), strict=True))
+        return [vectors[sentence] for sentence in tokens]

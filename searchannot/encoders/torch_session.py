@@ -14,21 +14,20 @@ from onnx import helper, numpy_helper
 from torch import Tensor
 from torch.nn import functional
 
-from searchannot.errors import EncoderError
 from searchannot.indexing.arrays import Floats
 
 # All inputs of these but the first are shapes, bounds or axes, which as tensors would stall a GPU.
 _TAKE_NUMBERS = ("Reshape", "Slice", "ReduceMax")
 
 
-def _attention(query: Tensor, key: Tensor, value: Tensor, num_heads: int) -> Tensor:
+def _attention(query: Tensor, key: Tensor, value: Tensor, num_heads: int, unidirectional: int = 0) -> Tensor:
     query = query.to(key.dtype).expand(len(key), -1, -1)
     by_head = (part.unflatten(-1, (num_heads, -1)).transpose(1, 2) for part in (query, key, value))
-    return functional.scaled_dot_product_attention(*by_head).transpose(1, 2).flatten(2)
+    return functional.scaled_dot_product_attention(*by_head, is_causal=bool(unidirectional)).transpose(1, 2).flatten(2)
 
 
 #: Only as much of each operator as our graphs use.
-_OPERATORS: dict[str, Callable[..., Tensor]] = {
+_OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": torch.add,
     "Cast": lambda x, to: x.float(),
     "Concat": lambda shared, x, axis: torch.cat([shared.expand(len(x), -1, -1), x], axis),
@@ -41,10 +40,12 @@ _OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Max": torch.maximum,
     "Mul": torch.mul,
     "MultiHeadAttention": _attention,
+    "QuickGelu": lambda x: x * torch.sigmoid(1.702 * x),
     "ReduceMax": partial(torch.amax, keepdim=True),
     "Reshape": lambda x, shape: x.reshape([size or x.shape[axis] for axis, size in enumerate(shape)]),
+    "Shape": lambda x, start, end: x.shape[start:end],
     "SimplifiedLayerNormalization": lambda x, gain, epsilon, axis: functional.rms_norm(x, gain.shape, gain, epsilon),
-    "Slice": lambda x, start, stop, axes: x.narrow(axes[0], start[0], stop[0] - start[0]),
+    "Slice": lambda x, start, stop, axes: x[(*[slice(None)] * axes[0], slice(start[0], stop[0]))],
     "Transpose": lambda x, perm: x.permute(perm),
 }
 
@@ -54,6 +55,11 @@ class _Step(NamedTuple):
     #: Earlier steps' outputs by name, and constants.
     inputs: list[Any]
     output: str
+
+
+def gpu_count() -> int:
+    """Return the number of GPUs that PyTorch sees, without starting on any."""
+    return int(torch.cuda.device_count())
 
 
 class TorchSession:
@@ -74,7 +80,7 @@ class TorchSession:
         try:
             vectors: Floats = self._run(inputs).cpu().numpy()
         except torch.cuda.OutOfMemoryError as error:
-            raise EncoderError("The GPU is out of memory. Free some, or set SEARCHANNOT_DEVICE=cpu.") from error
+            raise MemoryError from error
         return vectors
 
     def _run(self, inputs: NDArray[Any]) -> Tensor:
@@ -91,7 +97,7 @@ class TorchSession:
         first, *others = (arrays.get(name, name) for name in node.input if name)
         rest: list[Any] = others
         if node.op_type.startswith(_TAKE_NUMBERS):
-            rest = [numbers.tolist() for numbers in rest]
+            rest = [numbers if isinstance(numbers, str) else numbers.tolist() for numbers in rest]
         elif node.op_type == "DynamicQuantizeMatMul":
             weight, scales, *bias = rest
             rest = [self._tensor(array).to(self._quick_dtype) for array in ((weight * scales).T, *bias)]

@@ -1,4 +1,4 @@
-"""The pre-norm transformer that SigLIP and DINOv2 share, arranged to quantise well.
+"""The pre-norm transformer that SigLIP, CLIP and DINOv2 share, arranged to quantise well.
 
 A few channels of these models carry huge values, which 8 bits cannot share with the others.
 So the residual stream is kept in a randomly rotated basis, where every channel is about as large
@@ -39,8 +39,11 @@ class Block:
 class Stream:
     """Reads from and writes to the rotated, centred residual stream of one model."""
 
-    def __init__(self, graph: Graph, width: int, heads: int, activation: str, eps: float) -> None:
-        self.graph, self._heads, self._activation, self.eps = graph, heads, activation, eps
+    def __init__(
+        self, graph: Graph, width: int, heads: int, activation: str, eps: float, *, causal: bool = False
+    ) -> None:
+        """If the model is `causal`, a token attends to none that come after it."""
+        self.graph, self._heads, self._activation, self.eps, self._causal = graph, heads, activation, eps, causal
         self._ones = np.ones(width, np.float32)
         self._rotation = _random_rotation(width)
         self.entry = stream_entry(width)
@@ -54,11 +57,12 @@ class Stream:
         weight = self._rotation.T @ (norm.gain[:, None] * layer.weight)
         return Linear(weight, norm.shift @ layer.weight + layer.bias)
 
-    def attention(self, query: str, key: str, value: str) -> str:
-        return self.graph.op("MultiHeadAttention", query, key, value, num_heads=self._heads)
+    def attention(self, query: str, key: str, value: str, *, causal: bool = False) -> str:
+        mask = {"unidirectional": 1} if causal else {}
+        return self.graph.op("MultiHeadAttention", query, key, value, num_heads=self._heads, **mask)
 
     def run(self, x: str, blocks: Sequence[Block], wanted: slice | None = None) -> str:
-        """Apply the blocks. The last computes only the tokens that are `wanted`."""
+        """Apply the blocks. The last computes only the tokens that are `wanted`: of a causal model, the last one."""
         for block in blocks:
             x = self._feed_forward(self._attend(x, block, wanted if block is blocks[-1] else None), block)
         return x
@@ -73,7 +77,8 @@ class Stream:
         key = graph.linear(asked, self.reading(norm, block.key))
         value = graph.linear(asked, self.reading(norm, block.value).then(self._mixing))
         unmixed = Linear(self._mixing.T @ block.attended.weight, block.attended.bias).then(self.entry)
-        return graph.op("Add", x, graph.linear(self.attention(query, key, value), unmixed))
+        attended = self.attention(query, key, value, causal=self._causal and not wanted)
+        return graph.op("Add", x, graph.linear(attended, unmixed))
 
     def _feed_forward(self, x: str, block: Block) -> str:
         graph = self.graph

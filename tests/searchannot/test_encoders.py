@@ -17,19 +17,20 @@ from safetensors.numpy import load_file, save_file
 
 import searchannot
 from searchannot import EncoderError, SettingsError
-from searchannot.encoders import devices, load_encoder
+from searchannot.encoders import devices, gpus, has_text_tower, load_encoder
 from searchannot.encoders.text_tower import Tokeniser
 from searchannot.encoding import encode_items
 from searchannot.pictures import load_picture
 from searchannot.settings import EncoderSettings
 from searchannot.sources.item import Item
-from tests.checkpoints import WIDTH, write_dinov2, write_siglip
+from tests.checkpoints import WIDTH, write_clip, write_dinov2, write_siglip
 
 MODELS = {
     "siglip": write_siglip,
     "siglip2": lambda folder: write_siglip(folder, tokeniser="tokenizer.model", resample=2),
     "so400m": lambda folder: write_siglip(folder, side=62, patch=14, text_length=12),
     "dinov2": write_dinov2,
+    "clip": write_clip,
 }
 NAMES = "astronaut", "chelsea", "coffee", "rocket", "coins"
 
@@ -70,7 +71,7 @@ def test_a_view_is_nearest_to_its_own_photograph(sample, views, tmp_path, model)
     assert distances.argmin(axis=1).tolist() == [0, 1, 2, 3, 4]
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", sorted(MODELS.keys() - {"clip"}))
 def test_int8_is_the_same_encoder_as_float32(views, tmp_path, model):
     quick, exact = (load(MODELS[model](tmp_path), precision=precision) for precision in ("int8", "float32"))
     assert quick.identity == exact.identity
@@ -87,12 +88,35 @@ def test_the_default_pipeline_runs_with_its_tower(sample, siglip, tmp_path, monk
     assert any("cat" in keyword.text for keyword in collection.annotate(sample / "views/chelsea.jpg", top=20).keywords)
 
 
-def test_a_batch_of_sentences_is_read_as_each_is_alone(siglip):
-    tower, sentences = load(siglip).text_tower, ["a dog", "", "Brücke \udc80", "a fox " * 999, "A dog!"]
+@pytest.mark.parametrize(("model", "dimensions", "distinct"), [("siglip", WIDTH, 4), ("clip", 24, 5)])
+def test_a_batch_of_sentences_is_read_as_each_is_alone(tmp_path, monkeypatch, model, dimensions, distinct):
+    monkeypatch.setattr(devices.Runner, "batch_size", 4)
+    tower = load(MODELS[model](tmp_path)).text_tower
+    sentences = ["a dog", "", "Brücke \udc80", "a fox " * 999, "A dog!"]
     read = tower.read(sentences)
     assert np.array_equal(read, [tower(sentence) for sentence in sentences])
-    assert len(np.unique(read, axis=0)) == 4
-    assert tower.read([]).shape == (0, WIDTH)
+    assert len(np.unique(read, axis=0)) == distinct
+    assert tower.read([]).shape == (0, dimensions)
+
+
+@pytest.mark.parametrize("model", ["global64", "siglip", "dinov2", "clip"])
+def test_an_identity_tells_whether_there_is_a_tower(tmp_path, model):
+    encoder = load(MODELS[model](tmp_path) if model in MODELS else model)
+    assert has_text_tower(encoder.identity) == bool(getattr(encoder, "text_tower", None))
+
+
+def test_clip_ends_a_sentence_only_at_its_end(tmp_path):
+    tokenise = load(write_clip(tmp_path)).text_tower._tokeniser
+    start, end = tokenise("")
+    for tokens in map(tokenise, ("a <|endoftext|> b", "a " * 99)):
+        assert (tokens[0], tokens.index(end), len(tokens)) == (start, 15, 16)
+
+
+def test_clip_names_its_extra(tmp_path, monkeypatch):
+    write_clip(tmp_path)
+    monkeypatch.setitem(sys.modules, "tokenizers", None)
+    with pytest.raises(EncoderError, match=r"extra \[clip\]"):
+        load(tmp_path)
 
 
 def test_each_tokeniser_pads_as_its_model_was_trained(siglip):
@@ -158,7 +182,7 @@ def change_config(change):
         (change_tensor("vision_model.encoder.layers.1.mlp.fc1", lambda tensor: tensor[:8]), "Cannot use the model"),
         (change_config(lambda config: config["text_config"].update(max_position_embeddings=64)), "Cannot use the"),
         (change_config(lambda config: config["text_config"].update(hidden_act="relu")), "activation is relu"),
-        (change_config(lambda config: config.update(model_type="clip")), "is a clip model"),
+        (change_config(lambda config: config.update(model_type="vit")), "is a vit model"),
     ],
 )
 def test_a_model_is_checked_whole_before_it_encodes(siglip, spoil, message):
@@ -240,12 +264,15 @@ def test_batches_keep_each_vector_with_its_item():
 
 
 @pytest.fixture
-def gpu(monkeypatch):
+def gpu(monkeypatch, tmp_path):
     """A machine that seems to have one. Each back end gives its own axis as the vector."""
     monkeypatch.delenv(devices.VARIABLE, raising=False)
-    monkeypatch.setattr(devices, "_has_gpu", lambda: True)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(gpus, "has_gpu", lambda: True)
+    monkeypatch.setattr(gpus, "user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr(gpus, "_claimed", {})
     monkeypatch.setattr(devices, "Session", lambda graph: lambda inputs: inputs * [1, 0])
-    module = SimpleNamespace(TorchSession=lambda *given, half: lambda inputs: inputs * [0, 1])
+    module = SimpleNamespace(TorchSession=lambda *given, half: lambda inputs: inputs * [0, 1], gpu_count=lambda: 1)
     monkeypatch.setitem(sys.modules, "searchannot.encoders.torch_session", module)
     return module
 
@@ -271,3 +298,57 @@ def test_an_unusable_gpu_is_a_warning_unless_it_was_asked_for(gpu, monkeypatch, 
     monkeypatch.setenv(devices.VARIABLE, "cuda")
     with pytest.raises(EncoderError, match="SEARCHANNOT_DEVICE=cuda: Found no NVIDIA driver"):
         on_gpu(devices.Runner(Path), 1)
+
+
+def test_out_of_memory_halves_the_batch_for_good(gpu):
+    sizes, room = [], 11
+
+    def run(inputs):
+        sizes.append(len(inputs))
+        if len(inputs) > room:
+            raise MemoryError
+        return inputs
+
+    gpu.TorchSession = lambda *given, half: run
+    runner, inputs = devices.Runner(Path), np.eye(32)
+    assert np.array_equal([runner(inputs), runner(inputs)], [inputs, inputs])
+    assert sizes == [32, 16, *[8] * 8]
+    room = 0
+    with pytest.raises(EncoderError, match="out of memory, even for one picture"):
+        runner(inputs)
+
+
+@pytest.fixture
+def workers(gpu, monkeypatch):
+    """Starts workers that each run two graphs, and returns their devices. Each has its own locks, as processes do."""
+
+    def start(count):
+        found = []
+        for _ in range(count):
+            gpu.TorchSession = session = Mock(return_value=lambda inputs: inputs * [0, 1])
+            start.alive.append(claims := {})
+            monkeypatch.setattr(gpus, "_claimed", claims)
+            assert on_gpu(devices.Runner(Path), 100) == on_gpu(devices.Runner(Path), 100)
+            [device] = {call.args[1] for call in session.call_args_list} or {"cpu"}
+            found.append(device)
+        return found
+
+    start.alive = []
+    return start
+
+
+def test_workers_spread_over_the_gpus_and_do_not_crowd_them(gpu, workers, monkeypatch):
+    gpu.gpu_count = lambda: 3
+    assert workers(16) == ["cuda:0", "cuda:1", "cuda:2"] * 4 + ["cpu"] * 4
+    workers.alive[4][1].lock.release()
+    assert workers(2) == ["cuda:1", "cpu"]
+    monkeypatch.setenv(devices.VARIABLE, "cuda")
+    assert workers(2) == ["cuda:0", "cuda:1"]
+    monkeypatch.setenv(devices.VARIABLE, "cuda:2")
+    assert workers(2) == ["cuda:2", "cuda:2"]
+
+
+def test_workers_that_are_shown_different_gpus_do_not_share_one(workers, monkeypatch):
+    for shown in ("0", "1", "GPU-8932f937"):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", shown)
+        assert workers(5) == ["cuda:0"] * 4 + ["cpu"]

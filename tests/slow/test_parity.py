@@ -1,5 +1,6 @@
 """Our graphs against the `transformers` reference, and on PyTorch against ONNX Runtime. Needs the extra `parity`."""
 
+import json
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from searchannot.encoding import encode_items
 from searchannot.pictures import load_picture
 from searchannot.settings import EncoderSettings, pinned_revision
 from searchannot.sources.item import Item
-from tests.checkpoints import write_dinov2, write_siglip
+from tests.checkpoints import write_clip, write_dinov2, write_siglip
 
 pytestmark = pytest.mark.slow
 SIGLIP, SIGLIP2, DINO = "google/siglip-base-patch16-224", "google/siglip2-base-patch16-224", "facebook/dinov2-small"
@@ -85,6 +86,35 @@ def test_other_shapes(transformers, sample, tmp_path, write):
     if tower := encoder.text_tower:
         theirs = network.text_model(torch.tensor([tower._tokeniser("a fox")]))
         assert mean_cosine(tower("a fox"), theirs.pooler_output.numpy()) > 0.9999
+
+
+@pytest.mark.parametrize("device", ["cpu", "torch:cpu"])
+@pytest.mark.parametrize("shape", ["tiny", "tiny with LAION's activation", "ViT-B/32"])
+def test_clip_with_random_weights(transformers, sample, tmp_path, monkeypatch, shape, device):
+    import torch
+
+    write_clip(tmp_path, **({"hidden_act": "gelu"} if "LAION" in shape else {}))
+    if shape == "ViT-B/32":  # That is the default, so a config may say nothing of it.
+        torch.manual_seed(0)
+        transformers.CLIPModel(transformers.CLIPConfig()).save_pretrained(tmp_path)
+        transformers.CLIPImageProcessorPil().save_pretrained(tmp_path)
+        config = {"model_type": "clip", "vision_config": {}, "text_config": {"eos_token_id": 2}}
+        (tmp_path / "config.json").write_text(json.dumps(config))
+    network, loading = transformers.CLIPModel.from_pretrained(tmp_path, output_loading_info=True)
+    assert not any(loading.values())
+    (tokeniser := transformers.CLIPTokenizer.from_pretrained(tmp_path)).save_pretrained(tmp_path)
+    pictures = list(map(Image.open, sorted((sample / "views").iterdir())[:4]))
+    sentences = ["a photo of F-16's", "", "café 一只狗", "a dog " * 50, "a fox", "a cat"]
+    length = network.config.text_config.max_position_embeddings
+    theirs = network(
+        **transformers.CLIPImageProcessorPil.from_pretrained(tmp_path)(pictures, return_tensors="pt"),
+        **tokeniser(sentences, padding="max_length", max_length=length, truncation=True, return_tensors="pt"),
+    )
+    monkeypatch.setenv(VARIABLE, device)
+    monkeypatch.setattr("searchannot.caches._user_cache", lambda: tmp_path / "cache")
+    encoder = load_encoder(EncoderSettings(model=str(tmp_path), precision="int8"))
+    np.testing.assert_allclose(list(map(encoder.encode, pictures)), theirs.image_embeds, atol=1e-3)
+    np.testing.assert_allclose(encoder.text_tower.read(sentences), theirs.text_embeds, atol=1e-5)
 
 
 @pytest.mark.parametrize("model", [SIGLIP, DINO])
