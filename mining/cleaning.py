@@ -5,6 +5,7 @@ import re
 import unicodedata
 from functools import lru_cache
 from string import ascii_lowercase
+from urllib.parse import unquote
 
 import regex
 
@@ -38,10 +39,12 @@ _FILE_NAME = regex.compile(
         \.(?:jpe?g|png|gif|webp|avif|bmp|svg|tiff?|heic|cr2|nef|dng|psd|eps|pdf|html?|php)\b""",
     regex.X | regex.I,
 )
-_FILE_NAME_GAP = regex.compile(r"%[\da-f]{2}|[.+-]|(?<![^\W_])(?:scaled|thumb(?:nail)?|copy|final)$", regex.I)
+_FILE_NAME_GAP = regex.compile(r"[.+-]|(?<![^\W_])(?:scaled|thumb(?:nail)?|copy|final)$", regex.I)
+# A file's name without its extension: RedFoxInSnow, red+fox, red%20fox, sunset02. McDonald is not one.
+_BARE_NAME = regex.compile(r"(?=[\w%+-]{1,200}$).*?(?:\p{Ll}\p{Lu}\p{Ll}++\p{Lu}|\w\+\w|%\d|\p{Ll}{4}\d)")
 _HYPHENATED = regex.compile(r"(?<!\w|\w-)\w++(?:-++\w++)++")
 _NUMBERED = regex.compile(
-    r"""\b(\p{L}{2,20}+)[ ]([A-Za-z]?[1-9]\d{0,3}+)\b
+    r"""\b(\p{L}{2,20}+)[ ]([A-Za-z]?[1-9]\d{0,3}+)(?:-\d00)?\b  # A Boeing 747-400 is a Boeing 747.
         (?![%°'"×-]|[.,:/]\d|[ ](?:x|by|[cmk]?m|[mk]?g|ml|oz|lbs?|px|ft|inch\w*|years?|pack|pcs|pieces?)\b)""",
     regex.X,
 )
@@ -91,10 +94,12 @@ _SUSPECT_WORDS = frozenset(
 # and a single letter at the end of a word.
 _BROKEN_MARK = regex.compile(r"â€[\W\x80-\x9fœžšˆ]??(?=[\w\s]|$)")
 _LOWERED_MOJIBAKE = regex.compile(r"ã[¡-ª¬-º¼-¿ÿœšž]")
-_BROKEN_WORD = regex.compile(r"\p{Ll}[Â-ÅÈ](?!\p{Ll})|\ufffd")
+_BROKEN_WORD = regex.compile(r"\p{Ll}[Â-ÅÈ](?!\p{Ll})|\ufffd|[Â-ñ][^\P{L}\p{Latin}]|[^\P{L}\p{Latin}][Â-ñ]")
 _CHUNK = regex.compile(r"[^\t-\r ]{1,200}")
 _TURKISH_CAPITAL = regex.compile(r"I(?!MG(?!\p{L}))")
 _TURKISH_ENDING = regex.compile(r"(?<=\w)['’]\p{L}+")
+# The soft hyphen, Hebrew's and Arabic's vowel signs, and Arabic's stretching stroke.
+_OPTIONAL_MARKS = re.compile("[\xad\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652\u0640]")
 _TAG_GAP = regex.compile(r"(?<=\S\S)_(?=\S)|(?<=\w)_(?=\w\w)")
 _LONGEST_JOINED = 30
 
@@ -102,10 +107,10 @@ _LONGEST_JOINED = 30
 def plain_runs(prose: str) -> list[list[str]] | None:
     """Return the words between a text's commas if it needs no cleaning, as most captions do not."""
     plain = prose.rstrip(". ").lower()
-    if not prose.isascii() or plain.encode().translate(None, _PLAIN_CHARACTERS):
+    if not prose.isascii() or " " not in plain or plain.encode().translate(None, _PLAIN_CHARACTERS):
         return None
     if "," not in plain:
-        return [words] if _SUSPECT_WORDS.isdisjoint(words := plain.split()) and words else None
+        return [words] if _SUSPECT_WORDS.isdisjoint(words := plain.split()) else None
     runs = [words for part in plain.split(",") if (words := part.split())]
     return runs if all(map(_SUSPECT_WORDS.isdisjoint, runs)) else None
 
@@ -119,7 +124,9 @@ def clean_prose(prose: str) -> str:
     if "<" in prose or "[" in prose:
         prose = _TAG.sub("", _BREAKING_TAG.sub(".", _LINK.sub(" ", _SCRIPT.sub(".", prose))))
     if _MAY_HAVE_ADDRESS.search(prose.lower()):
-        prose = _FILE_NAME.sub(_file_name_words, _ADDRESS.sub(".", prose))
+        prose = _FILE_NAME.sub(lambda name: _name_words(name[1]), _ADDRESS.sub(".", prose))
+    if " " not in prose and _BARE_NAME.match(prose):
+        prose = _name_words(prose)
     if "#" in prose:
         prose = _HASHTAG.sub(lambda tag: f"#{_hashtag_words(tag[1])}#", prose)
     if "-" in prose:
@@ -170,19 +177,20 @@ def _raised(pair: regex.Match[str]) -> str:
 
 def _lowered(text: str) -> str:
     if not text.isascii():  # İ would become an i with a second dot.
-        text = text.replace("İ", "i").replace("i\u0307", "i").replace("’", "'").replace("\xad", "")
+        text = _OPTIONAL_MARKS.sub("", text.replace("İ", "i").replace("i\u0307", "i").replace("’", "'"))
     return text.lower()
 
 
-def _file_name_words(name: regex.Match[str]) -> str:
-    return f"\n{_FILE_NAME_GAP.sub(' ', _WORD_START.sub(' ', name[1]))}\n"
+def _name_words(name: str) -> str:
+    spaced = _WORD_START.sub(" ", unquote(name, errors="ignore"))
+    return f"\n{_FILE_NAME_GAP.sub(' ', spaced)}\n"
 
 
 def _slug_words(hyphenated: regex.Match[str]) -> str:
     """Open a slug, but not a compound such as "t-shirt" or "state-of-the-art"."""
     parts = [part for part in hyphenated[0].split("-") if part]
     alone = len(hyphenated.string) < len(hyphenated[0]) + 4 and (len(parts) > 2 or min(map(len, parts)) > 2)
-    numbered = parts[-1].isdigit() and len(parts[-1]) + len(parts) > 5
+    numbered = parts[-1].isdigit() and (len(parts[-1]) + len(parts) > 5 or len(parts[0]) > 5)
     return f" {' '.join(parts)}" if alone or numbered or len(parts) > 4 else hyphenated[0]
 
 

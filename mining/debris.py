@@ -8,8 +8,12 @@ from .lemmas import is_ordinary
 _MAKERS = "nikon|canon|sony|olympus|panasonic|pentax|fujifilm|leica|minolta|konica|kodak|samsung|sanyo|casio|ricoh"
 _PLACEHOLDER = regex.compile(
     rf"""\W*?(?:
-        null|nan|(?-i:NaT|nil)|none|n/?a|\\n|undefined|unknown|untitled(?:\W*+\d++)?|default
-      | \#(?:ref|value|name|num|div/0)|object\ object
+        null|nan|(?-i:NaT|nil)|none|n/?a|\\n|undefined|unknown|default|object\ object
+      | (?:untitled|ohne\ titel|sans\ titre|s[ie][nm]\ t[ií]tulo|senza\ titolo|zonder\ titel|bez\ tytułu|без\ названия
+          |无标题|無題|제목\ 없음)(?:\W*+\d++)?
+      | \#(?:ref|value|name|num|div/0|nv|[nн]/[dд]|[¡¿]\w++|(?-i:\p{{Lu}}++)(?=[!?]))  # A spreadsheet's errors
+      | (?-i:cof|dav|sdr|mde|rhdr|ptr|oznor\w*+|AppleMark)|shot\ with\ dxo.*+
+      | (?:screen\ ?shot|whatsapp\ image)[\d\W_]++at[\d\W]++(?:[ap]m)?
       | no\ (?:caption|description|title|text|comment|photo\ description)(?:\ available)?
       | (?:(?:{_MAKERS}|hp|ge|benq|acer|vivitar|exif|jpeg)\W++)*+digital\ (?:still\ |video\ )?camera(?:\ \w++)?
       | (?:{_MAKERS})\ (?:dsc|camera\ pictures|csc|pictures|digimax.*+)
@@ -21,18 +25,19 @@ _PLACEHOLDER = regex.compile(
 _LONGEST_PLACEHOLDER = 60
 # The names of clubs and awards run words together, and nearly all have one of these in them.
 _CLUB = regex.compile(
-    r"""flickr|^insta(?!n|l)|(?:sta|later|travel|fashion)gram|^ig(?:ers|daily)|vsco|fav(?:e?s?(?:\d|$)|orited)|award
+    r"""flickr|^insta(?!n|l[al])|(?:sta|later|travel|fashion)gram|^ig(?:ers|daily)|vsco|fav(?:e?s?(?:\d|$)|orited)|award
       |winner|challenges?(?!r)|contest(?!a)|interesting|excellen|masterpiece|perfect(?![oai])|superb(?=[mcs])|impressed
       |outstanding|unforgettable|awesome|amazing|stunning|brilliant|finest$|thebest|bestof|sbest|coolest|greatest
       |quality|^elite|elite$|addict|[se]gallery|photographer|diamondclass|platinum|goldstar|golddragon|aplusphoto
       |(?:super|mega|ultimate|elegant)shot|super(?:aplus|hearts)|^spec(?:animal|nature|land|object)|deleteme|saveme
       |tagged|ilove|lovemy|oftheday|\d\w+aday$|nofilter|(?:like|follow|spam|tag)s?(?:4|for|back)|followme|catchycolo
-      |magicdonkey|betterthan|peopleschoice|wowie|porn$|group$|^thegold""",
+      |magicdonkey|betterthan|peopleschoice|wowie|porn$|group$|^thegold|[a-z]{4}photo(?:s|graphy)?$""",
     regex.X,
 )
 _CLUB_CODE = regex.compile(
     r"""top[vfc]-?\d++|topvaa|i500|fv\d++|tag\d|\d++[vf]\d++[vf]|\d++(?:views|comments)\w*+|soe|ysplix|artlibre|bravo
-      |explore|explored|interestingness|flickr|instagram|wow|tbt|l4l|f4f|ootd|potd|repost|sooc|©.*+|\w++:\w++=.*+""",
+      |explore|explored|interestingness|flickr|instagram|wow|tbt|l4l|f4f|ootd|potd|repost|sooc|geotagged
+      |\d{3,}x\d{3,}|©.*+|\w++:\w++=.*+""",
     regex.X,
 )
 _CAMERA = regex.compile(
@@ -41,7 +46,7 @@ _CAMERA = regex.compile(
            |[a-z]{{0,3}}-?\d[\w./-]*+|x[ts]i?|i++|iv))*+
       |d\d{{2,4}}[sx]?|(?:[15-7]|\d{{1,3}}0|1000)d|xti
       |(?:ef-?s?[ ]?)?\d++(?:-\d++)?[ ]?mm(?:\W?f\W?[\d.]++\w*+)?|f/\d[\d.]*+
-      |iso[ ]?\d++|photoshop|photomatix|lightroom|cs\d""",
+      |(?:img|dsc[fn]?|pxl|imgp|p)[ _-]?\d{{4,}}[\w. ]*+|iso[ ]?\d++|photoshop|photomatix|lightroom|cs\d""",
     regex.X,
 )
 _EMAIL_OR_PHONE = regex.compile(r"[^\s@]@[^\s@]{1,200}\.\w|://|^www\.|(?:\d[\s().+/-]{0,3}){7}")

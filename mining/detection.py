@@ -6,9 +6,11 @@ doubt, the site's and the collection's other texts settle it.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from string import printable
+
+import regex
 
 from .languages import ENGLISH, Language, all_languages
 from .lemmas import is_known, is_ordinary
@@ -19,7 +21,12 @@ _WEAK_SIGN, _KNOWN_WORD, _SAME_SITE, _WHOLE_COLLECTION = 0.5, 0.75, 0.6, 0.5
 _MANY_TEXTS, _COMMON = 50, 0.02
 # A dictionary takes up to seconds to open, which a few stray texts among many are not worth.
 _MOST_STRAYS = 10
-_MOST_WORDS = 60
+_MOST_WORDS, _MOST_CHARACTERS = 60, 500
+# A sample is in a language if its dictionary has this share of the commonest words, and this much more than English's.
+_FEWEST_SAMPLED, _MOST_SAMPLED, _KNOWN_SHARE, _LEAD = 4, 200, 0.6, 0.2
+# A sample in any other language has letters that give it away.
+_OFTEN_PLAIN = ("german", "french", "spanish", "italian", "portuguese", "dutch")
+_SAMPLED_WORD = regex.compile(r"\b\p{L}{3,30}+\b")
 
 
 class LanguageFinder:
@@ -36,6 +43,21 @@ class LanguageFinder:
         #: By language, the words that raise no doubt about it. Most texts have no others.
         self._familiar: defaultdict[Language, set[str]] = defaultdict(set)
         self._rank()
+
+    def foresee(self, texts: Iterable[str]) -> None:
+        """Start from the language whose dictionary has most of the words of these lower-case texts, if one does."""
+        sample = Counter(word for text in texts for word in _SAMPLED_WORD.findall(text[:_MOST_CHARACTERS]))
+        words = [word for word, _ in sample.most_common(_MOST_SAMPLED)]
+
+        def share(language: Language) -> float:
+            return sum(language.writes(word) and is_known(word, language) for word in words) / len(words)
+
+        if len(words) < _FEWEST_SAMPLED or share(self._english) >= _KNOWN_SHARE:
+            return
+        letters = _count_signs(set("".join(words)) - set(printable))
+        candidates = [language for language, _ in letters.most_common(3)] + [all_languages()[n] for n in _OFTEN_PLAIN]
+        if share(best := max(candidates, key=share)) >= max(_KNOWN_SHARE, share(self._english) + _LEAD):
+            self._learn(best, 0)
 
     def usual(self, site: int) -> Language:
         """Return the language to assume on a site, or in the collection as a whole for site 0."""
@@ -112,6 +134,14 @@ class LanguageFinder:
         if not set(rivals) <= set(self._rivals):
             self._familiar.clear()  # They were chosen when there were fewer rivals.
         self._rivals = rivals
+
+
+def has_foreign_function_word(words: Iterable[str]) -> bool:
+    """Return whether a word is a function word of some language, and no English word, as "car" and "hat" are."""
+    english, signs = all_languages()[ENGLISH], _signs()
+    return any(
+        word in signs and not (len(word) > 2 and is_ordinary(word, english)) for word in set(words) - english.function
+    )
 
 
 def _count_signs(marks: set[str]) -> Counter[Language]:

@@ -35,6 +35,9 @@ class Language:
     plural_ends: frozenset[str] = frozenset()
     short: frozenset[str] = frozenset()
     sayings: frozenset[str] = frozenset()
+    inflections: frozenset[str] = frozenset()
+    prefixes: frozenset[str] = frozenset()
+    particles: frozenset[str] = frozenset()
     forms: Mapping[str, str] = field(default_factory=dict)
 
     def writes(self, word: str) -> bool:

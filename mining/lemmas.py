@@ -12,6 +12,8 @@ from .languages import ENGLISH, Language
 
 # A stemmer would make one word of niño and niña, and their dictionaries do well without one.
 _GENDERED = ("spanish", "portuguese", "catalan", "italian")
+# Unicode lists each Hangul syllable first with no final consonant, and then with each of 27.
+_KOREAN_FINALS = 28
 
 
 @cache
@@ -41,7 +43,14 @@ def form_of(word: str, language: Language) -> str:
         return language.forms[word]
     if word in language.plurals or word in language.distinct:
         return word
-    return _LEMMATISERS.get(language.name, _lemma)(word, _dictionary(language.code)).lower()
+    if language.particles:
+        return _without_particles(word, language)
+    dictionary = _dictionary(language.code)
+    if language.prefixes and word not in dictionary:
+        rests = (word.removeprefix(prefix) for prefix in sorted(language.prefixes, key=lambda p: (len(p), p)))
+        word = next((rest for rest in rests if len(rest) > 1 and rest in dictionary), word)
+    form = _LEMMATISERS.get(language.name, _lemma)(word, dictionary).lower()
+    return word if form != word and _has_inflections(word, language) else form
 
 
 def stem_of(word: str, language: Language) -> str:
@@ -71,6 +80,23 @@ def _lemma(word: str, dictionary: Mapping[str, str]) -> str:
     return word if lemma.startswith(word) else lemma
 
 
+def _has_inflections(word: str, language: Language) -> bool:
+    """The dictionary takes gelato to gelare (to freeze), but also gelati to gelato, so that is a word of its own."""
+    changes = (inflection.split(">") for inflection in language.inflections)
+    forms = (word.removesuffix(old) + new for old, new in changes if word.endswith(old))
+    return word in map(_dictionary(language.code).get, forms)
+
+
+def _without_particles(word: str, korean: Language) -> str:
+    """Korean has no dictionary here, but most particles have one form after a vowel and another after a consonant."""
+    for length in range(len(word) - 1, 0, -1):
+        noun, particle = word[:-length], word[-length:]
+        after = "C" if (ord(noun[-1]) - ord("가")) % _KOREAN_FINALS else "V"
+        if particle in korean.particles or after + particle in korean.particles:
+            return noun if noun in korean.distinct else noun.removesuffix("들") or noun
+    return word
+
+
 def _english_singular(word: str, dictionary: Mapping[str, str]) -> str:
     """Other inflections stay, since a rose did not rise and grilled fish is not a grill."""
     if not word.endswith(("s", "men")):
@@ -91,7 +117,7 @@ def _romance_lemma(word: str, dictionary: Mapping[str, str]) -> str:
     """These dictionaries take many a plural to a verb or to the masculine, so its singular is looked up instead."""
     lemma = _lemma(word, dictionary)
     is_plural = word.endswith(("as", "es")) and lemma != word and dictionary.get(word[:-1]) == word[:-1]
-    return word[:-1] if is_plural and not word.startswith(lemma) else lemma
+    return word[:-1] if is_plural and not word.startswith(lemma.removesuffix("z")) else lemma
 
 
 _STEMMED = frozenset(Stemmer.algorithms())

@@ -14,6 +14,7 @@ JOINING_WORDS = frozenset({"of", "de", "d'", "del", "di", "du", "do", "da"})
 _SCRAPS = frozenset({"rt", "ht", "htt", "www", "nbsp", "quot", "null", "undefined"})
 # One character is a word in Chinese, Japanese and Korean.
 _LONE_LETTER = regex.compile(r"[^\p{Han}\p{Hangul}]\p{M}?(?<![\p{Devanagari}\p{Thai}].)")
+_WORDLIKE = regex.compile(r"[\p{L}\p{N}\p{Emoji_Presentation}]")
 
 
 def is_stop_word(word: str, language: Language) -> bool:
@@ -23,7 +24,8 @@ def is_stop_word(word: str, language: Language) -> bool:
         or word in _SCRAPS
         or word.endswith("'")
         or (len(word) < 3 and bool(_LONE_LETTER.fullmatch(word) or CHINESE_COUNT.fullmatch(word)))
-        or (language.name == ENGLISH and (is_slur(word) or is_club_name(word)))
+        or is_slur(word, language)
+        or (language.name == ENGLISH and is_club_name(word))
     )
 
 
@@ -31,4 +33,9 @@ def is_barred(keyword: str) -> bool:
     """Return whether a listed keyword is debris. All else that a person lists is taken as meant."""
     plain = lower_case(keyword)
     is_letter = plain.isalpha() and _LONE_LETTER.fullmatch(plain)
-    return bool(is_letter) or plain in _SCRAPS or is_site_tag(plain) or is_contact_detail(plain)
+    return (
+        bool(is_letter or not _WORDLIKE.search(plain))
+        or plain in _SCRAPS
+        or is_site_tag(plain)
+        or is_contact_detail(plain)
+    )

@@ -29,7 +29,9 @@ KEYWORDS = FIELDS[0]
 MARKERS = 32
 
 #: An article or preposition that has lost its vowel to the next word, as in l'herbe and all'albero.
-ELISION = regex.compile(r"(?:[cdjlmnst]|(?:jus|lors|puis|quel)?qu|(?:a|da|de|ne|su|que)ll|un|quest)'(?=[aeiouyhà-üœ])")
+ELISION = regex.compile(
+    r"(?:[cdjlmnst]|(?:jus|lors|puis|quel)?qu|(?:a|da|de|ne|su|que)ll|un|quest|com|dov)'(?=[aeiouyhà-üœ])"
+)
 #: A number and its measure word, which stand where an article would.
 CHINESE_COUNT = regex.compile(r"[一两兩二三四五六七八九十几幾这這那][个個只隻位名条條群对對些辆张块片件]")
 

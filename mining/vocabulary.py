@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, combinations, groupby, islice, pairwise, product
 from typing import NamedTuple
 
@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Flags, Floats, Ints, kernel
-from .cleaning import tidy_keyword, turkish_case
+from .cleaning import lower_case, tidy_keyword, turkish_case
 from .debris import is_placeholder
 from .detection import LanguageFinder
-from .keywords import language_of, stems_in
+from .keywords import WORD, language_of, stems_in
 from .languages import AUTO, ENGLISH, TURKISH, Language, all_languages
 from .lemmas import form_of, stem_of
-from .slurs import SLURS, with_place_names
+from .slurs import SLURS, has_slur, with_place_names
 from .stop_words import JOINING_WORDS, is_barred, is_stop_word
 from .tokens import FIELDS, KEYWORDS, MARKERS, Text, prose_runs
 
@@ -202,15 +202,16 @@ class Tokeniser:
                 terms = self._term_ids[word if self._stop[term] else reading.stems, self._stop[term]]
                 terms += [] if term in terms else [term]
 
-    def __call__(self, texts: Iterable[Text], most: int, site: int = 0) -> list[int]:
+    def __call__(self, texts: Iterable[Text], most: int, site: int = 0, *, crawled: bool = False) -> list[int]:
         """Return at most `most` tokens for one picture's texts. A repeated text counts once.
 
-        `site` is the same for all pictures of one site, and 0 if there is none.
+        `site` is the same for all pictures of one site, and 0 if there is none. If the picture is `crawled`, its
+        listed keywords are strangers' and not its owner's.
         """
         tokens: list[int] = []
         for name, content in dict.fromkeys(texts):
             if listed := name == KEYWORDS:
-                language, runs = self._list_runs(content, site)
+                language, runs = self._list_runs(content, site, crawled=crawled)
             else:
                 language, runs = self._prose_runs(content, site)
             marker, known = FIELDS.index(name), self._tokens[language.name, listed].__getitem__
@@ -224,6 +225,11 @@ class Tokeniser:
                 except KeyError:
                     tokens += [self._token(word, language, listed=listed) for word in words]
         return tokens
+
+    def foresee(self, texts: Iterable[Text]) -> None:
+        """Look at a sample of the texts to come, since tags and short titles show their language only together."""
+        if self._finder and not self._main:
+            self._finder.foresee(lower_case(text.content) for text in texts)
 
     def terms_of(self, keyword: str) -> list[tuple[int, ...]]:
         """Return the terms by which a keyword would be mined: as a list's unit, and as a phrase of prose."""
@@ -271,11 +277,13 @@ class Tokeniser:
         others = [all_languages()[name] for name in self._main] if self._finder else []
         return list(dict.fromkeys([*others, self._language]))
 
-    def _list_runs(self, keyword: str, site: int) -> tuple[Language, list[list[str]]]:
-        language = self._finder.usual(site) if self._finder else self._language
-        if keyword in self._tokens[language.name, True]:
-            return language, [[keyword]]
-        return language, [[tidied]] if not is_placeholder(keyword) and (tidied := tidy_keyword(keyword)) else []
+    def _list_runs(self, keyword: str, site: int, *, crawled: bool) -> tuple[Language, list[list[str]]]:
+        language, tidied = self._finder.usual(site) if self._finder else self._language, keyword
+        if keyword not in self._tokens[language.name, True]:
+            tidied = "" if is_placeholder(keyword) else tidy_keyword(keyword)
+        if not tidied or ((crawled or keyword[0] == "#") and _has_slur(tidied, language)):
+            return language, []
+        return language, [[tidied]]
 
     def _prose_runs(self, prose: str, site: int) -> tuple[Language, list[list[str]]]:
         runs = [] if is_placeholder(prose) else prose_runs(prose)
@@ -315,6 +323,11 @@ class Tokeniser:
     def _same_terms(self, token: int) -> list[int]:
         term = self._terms[token]
         return [term] if self._stop[term] else self._term_ids[self._readings[token].stems, False]
+
+
+@lru_cache(1 << 16)
+def _has_slur(tag: str, language: Language) -> bool:
+    return has_slur(WORD.findall(lower_case(tag).replace("'s", "")), language)
 
 
 def _strings(content: NDArray[np.uint8], starts: Ints) -> list[str]:

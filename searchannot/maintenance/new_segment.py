@@ -24,7 +24,7 @@ from searchannot.store.segments import TEXT, Packed
 
 _HOST = re.compile(r"\w+://(?:www\.)?([^/?#]+)")
 _SITES = (1 << 21) - 1  # The most that three bytes of a page hold.
-_STEP = 128
+_STEP, _SAMPLED = 128, 500
 
 
 def write_segment(
@@ -34,6 +34,8 @@ def write_segment(
         gathered = _Gathered(pictures, *(files.enter_context(TemporaryFile(dir=folder)) for _ in range(2)))
         advance = progress("Indexing", 2 * gathered.shape[0])
         order = build_segment(gathered, folder, coded=settings.coded, code_bytes=settings.fixed_bytes, advance=advance)
+        sample = chain.from_iterable(gathered.records(order[:: len(order) // _SAMPLED + 1], lambda _: None))
+        tokenise.foresee(text for packed in sample for text in Record.unpack(packed).texts)
         with write_records(folder) as store:
             # One kind of work at a time, on a run of records, keeps the processor's caches warm.
             runs = (list(map(store, run)) for run in gathered.records(order, progress("Storing texts", len(order))))
@@ -70,8 +72,9 @@ class _Gathered:
 
 
 def _sequence(record: Record, tokenise: Tokeniser) -> list[int]:
-    site = _site(next(iter(record.entries.values())).url)
-    tokens = tokenise(record.texts, LONGEST - 1, site)
+    site = _site((entry := next(iter(record.entries.values()))).url)
+    # An owner's photos are files of their own, and have no address.
+    tokens = tokenise(record.texts, LONGEST - 1, site, crawled=bool(site) or entry.offset is not None)
     return tokens and [site, *tokens]
 
 

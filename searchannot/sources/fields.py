@@ -40,7 +40,7 @@ _BOOKKEEPING = re.compile(
 _LIST_NAME = re.compile("tag|label|keyword|categor|class|subject")
 _MOST_NAMES = 20
 #: The page's address comes first, since many sites keep their pictures on one host.
-_URLS = ("page_url", "url", "image_url", "flickr_url")
+_URLS = ("page_url", "url", "image_url", "flickr_url", "file_url")
 _SIZE = ("original_width", "original_height")
 _FACTS = frozenset(_URLS + _SIZE)
 

@@ -5,6 +5,9 @@ import json
 import re
 from contextlib import suppress
 
+from searchannot.mining.detection import has_foreign_function_word
+from searchannot.mining.tokens import segmented
+
 # The ASCII, full-width, ideographic, Arabic, Ethiopic and Myanmar commas.
 _COMMAS = ",，、､﹐﹑،፣၊"
 _COMMA = re.compile(f"[{_COMMAS}\n]")
@@ -17,15 +20,12 @@ _SYNTAX = re.compile(r"[,\[\]{}]|np\.str_\(|^array\(|^c\(")
 _SPACED_TAG = re.compile(r'"([^"]{1,100})"|(\S+)')
 #: An underscore between words, as in long_hair and bow_(weapon), and not in a face such as o_o.
 _JOINED = re.compile(r"[^\W_]{2}_[\w(\\]|\w_[^\W_]{2}")
-#: These words make a phrase or a sentence of the words round them.
-_LINKING = {
-    *("a", "an", "and", "at", "by", "for", "in", "is", "of", "on", "or", "the", "to", "with"),
-    *("de", "der", "des", "du", "el", "et", "la", "le", "und", "y"),
-}
+#: These words make a phrase or a sentence of the words round them. Others, such as "outside" and "me", are tags too.
+_LINKING = {"a", "an", "and", "at", "by", "for", "in", "is", "of", "on", "or", "the", "to", "with", "do", "de", "la"}
 _CLAUSE = re.compile(r"(?:a|an|and|but|or|with|while|eine?[mnr]?|und|une?|una|et|y)\s", re.IGNORECASE)
 _NEVER_IN_TAGS = re.compile(r"[<@\[]\w|。|://|\w\.[a-z]{2,4}\b", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"\w(?:[.!?！？؟।]| \.)(?:\s|$)")
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_SENTENCE_END = re.compile(r"\w(?:[.!?！？؟।]| \.)(?:\s|$)|[^ ] \w+다$")
+_JOINED_HASHTAGS = re.compile(r"(?<=\w)(?=#\w)")
 #: In a list, a longer part is a clause of prose that stands among the tags.
 MOST_TAG_WORDS = 5
 
@@ -42,9 +42,9 @@ def split_tags(cell: str, *, often_spaced: bool = False) -> object:
         return _printed_items(cell)
     if len(parts := _SEPARATOR.split(cell)) > 1:
         return parts
-    words = cell.split()
+    words = (cell := _JOINED_HASHTAGS.sub(" ", cell) if cell.startswith("#") else cell).split()
     marked = any(word[0] == "#" and word[1:2].isalpha() for word in words) or _has_joined_tag(words)
-    plain = _LINKING.isdisjoint(words) and cell == cell.lower() and len(words) >= (3 if often_spaced else 5)
+    plain = len(words) >= (3 if often_spaced else 5) and cell == cell.lower() and not _is_phrase(words)
     if marked or plain or (often_spaced and cell == cell.lower() and cell.count('"') > 1):
         return [quoted or word for quoted, word in _SPACED_TAG.findall(cell)]
     return [cell]
@@ -55,7 +55,7 @@ def tags_in(text: str) -> list[str] | None:
     if text.isascii() and "," not in text and "\n" not in text and "_" not in text:  # Most captions
         return None
     parts = [part for part in map(str.strip, _COMMA.split(text)) if part]
-    if len(parts) == 1 and "_" in text and text == text.lower() and _LINKING.isdisjoint(words := text.split()):
+    if len(parts) == 1 and "_" in text and text == text.lower() and not _is_phrase(words := text.split()):
         parts = words
     if len(parts) < 2 or _NEVER_IN_TAGS.search(text):
         return None
@@ -69,12 +69,20 @@ def tags_in(text: str) -> list[str] | None:
     else:  # Titles and addresses have capitals and a few commas.
         is_list = lengths[len(parts) * 2 // 3] <= 3 and (text == text.lower() or len(parts) >= 6)
     short = [part for part in parts if word_count(part) <= MOST_TAG_WORDS]
-    return parts if is_list and not any(_CLAUSE.match(p) or _SENTENCE_END.search(p) for p in short) else None
+    if not is_list or any(_CLAUSE.match(p) or _SENTENCE_END.search(p) or p.count("(") > p.count(")") for p in short):
+        return None
+    # Scripts with no capitals have short clauses that would pass for tags.
+    clauses = sum(len(words := segmented(p).split()) > 1 and has_foreign_function_word(words) for p in short)
+    return parts if 2 * clauses < len(parts) else None
 
 
 def word_count(text: str) -> int:
-    """Count a text's words, taking two characters for a word in the scripts that have no spaces."""
-    return len(text.split()) + (0 if text.isascii() else max(len(_UNSPACED.findall(text)) - 1, 0) // 2)
+    """Count a text's words, in the scripts that have no spaces too."""
+    return len(segmented(text).split())
+
+
+def _is_phrase(words: list[str]) -> bool:
+    return not _LINKING.isdisjoint(words) or (len(words) <= MOST_TAG_WORDS and has_foreign_function_word(words[1:-1]))
 
 
 def _has_joined_tag(words: list[str]) -> bool:

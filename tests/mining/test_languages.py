@@ -25,6 +25,8 @@ CAPTIONS = {
     "turkish": ("İstanbul'da bir İnek ve IRMAK", "istanbul inek ırmak"),
     "russian": ("Человек с собакой на пляже", "человек собака пляж"),
     "hindi": ("घर के सामने एक कुत्ता है", "घर कुत्ता"),
+    "korean": ("해변의 고양이가 그 마을에서 사과와 함께", "해변 고양이 마을 사과"),
+    "arabic": ("الكَلْبُ في البيت والحديقة", "كلب بيت حديقة"),
     "chinese": ("一只狗正在草地上", "狗 草地"),
     "japanese": ("海の上の鳥です", "海 鳥"),
 }
@@ -79,6 +81,39 @@ def test_a_caption_that_could_be_in_either_language_follows_its_site():
     tokenise = after(ENGLISH * 5)
     read(tokenise, CAPTIONS["french"][0], site=7)
     assert [read(tokenise, "Chat orange", site)[0] for site in (7, 8)] == ["french", "english"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("language", "nouns"),
+    [
+        ("italian", "gelato porta torta letto tramonto vestito rosa sale"),
+        ("portuguese", "rio vestido"),
+        ("french", "allée vue"),
+        ("dutch", "boot meer"),
+        ("russian", "белка пила"),
+    ],
+)
+def test_a_noun_that_is_also_a_form_of_another_word_stays_itself(language, nouns):
+    assert read(Tokeniser(language), nouns)[1] == nouns
+
+
+@pytest.mark.parametrize(
+    ("language", "tags", "singular"),
+    [
+        ("english", "dogs beach sunset Zürich fiesta", "dog"),
+        pytest.param("english", "Ardea cinerea Egretta garzetta", "ardea", marks=pytest.mark.slow),
+        pytest.param("german", "Hunde Strand Wolken Katze Wiese", "hund", marks=pytest.mark.slow),
+        pytest.param("spanish", "perros playa nubes gato árbol", "perro", marks=pytest.mark.slow),
+        pytest.param("polish", "koty plaża chmury pies łąka", "kot", marks=pytest.mark.slow),
+    ],
+)
+def test_tags_alone_show_their_language(language, tags, singular):
+    tokenise, texts = Tokeniser("auto"), [Text("keywords", tag) for tag in tags.split()]
+    tokenise.foresee(texts)
+    token = tokenise(texts, 99)[1]
+    reading = tokenise.vocabulary().reading(token)
+    assert (reading.language, reading.stems) == (language, *stems_of(singular, language))
 
 
 def test_a_stray_text_loses_its_function_words():

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from searchannot.mining import cleaning, tokens
 from searchannot.mining.boilerplate import find_boilerplate
 from searchannot.mining.salience import GENERAL_WEIGHTS
-from searchannot.mining.tokens import Text, join_words, prose_runs
+from searchannot.mining.tokens import MARKERS, Text, join_words, prose_runs
 from searchannot.mining.vocabulary import Tokeniser
 from searchannot.mining.word_lists import WordList
 
@@ -35,6 +35,13 @@ from searchannot.mining.word_lists import WordList
         ("Cafe\u0301 Ελλάδα Москва नमस्ते", "café ελλάδα москва नमस्ते"),
         ("red-beans-and-rice-234813", "red beans and rice"),
         ("-miso-soup", "miso soup"),
+        ("RedFoxInSnow", "red fox in snow"),
+        ("McDonald", "mcdonald"),
+        ("red+fox%20caf%C3%A9", "red fox café"),
+        ("sunset02", "sunset"),
+        ("a Boeing-747 and a Boeing 747-400", "a boeing 747 and a boeing 747"),
+        ("الكَلْبُ كـــلب", "الكلب كلب"),
+        ("Ð¿ÐµÑ€Ð¾ ÑÐ¾Ð±Ð°ÐºÐ°", "перо"),
         ("see red_fox-in-snow-2019 or a state-of-the-art t-shirt", "see red fox in snow|or a state-of-the-art t-shirt"),
         ("images/RedFox_in%20snow02-scaled.JPG", "red fox in snow"),
         (
@@ -92,6 +99,12 @@ def test_garbled_text_gives_the_same_words(text, encoding):
         "<NA>",
         "OLYMPUS DIGITAL CAMERA",
         "SONY DSC",
+        "#¡VALOR!",
+        "#Н/Д",
+        "Sans titre",
+        "Без названия 2",
+        "oznor",
+        "Screenshot 2020-01-01 at 10.11.12",
         "KONICA MINOLTA DIGITAL CAMERA",
     ],
 )
@@ -102,6 +115,7 @@ def test_a_placeholder_is_no_text(field, text):
 
 def test_debris_is_never_a_keyword(keywords):
     tags = ["abigfave", "anawesomeshot", "topv111", "nikon", "Canon EOS 400D", "50mm", "geo:lat=48.2", "x", "heron"]
+    tags += [".", "???", "IMG_1234", "DSC01234.JPG", "geotagged", "instalike"]
     assert sorted(keywords([tags, "RT @jo: é reeds htt…"] * 2, 20)) == ["heron", "reeds"]
 
 
@@ -117,7 +131,7 @@ def test_tags_lose_their_underscores_and_escapes(keywords):
     assert set(found) == {"no humans", "bow (weapon)", "o_o", "Golden Gate", "Möwe"}
 
 
-def test_slurs_are_barred_from_english_prose_only(keywords):
+def test_slurs_are_barred_from_english_prose(keywords):
     slur, in_a_name, also_french = codecs.decode("snttbg fdhnj ergneq", "rot13").split()
     assert keywords([f"{slur} parade, {slur}-like"] * 2) == ["parade"]
     assert keywords([f"{in_a_name} Valley", in_a_name] * 2) == [f"{in_a_name} valley"]
@@ -125,6 +139,24 @@ def test_slurs_are_barred_from_english_prose_only(keywords):
     tokenise = Tokeniser("auto")
     tokens = tokenise([Text("caption", f"Le train est en {also_french}")], 99)
     assert not tokenise.vocabulary().stop[tokenise.vocabulary().terms[tokens[-1]]]
+
+
+def offered(texts, language="auto", **how):
+    tokenise = Tokeniser(language)
+    tokens, vocabulary = tokenise(texts, 99, **how), tokenise.vocabulary()
+    return [vocabulary.spelling(t) for t in tokens if t >= MARKERS and not vocabulary.stop[vocabulary.terms[t]]]
+
+
+def test_a_strangers_tag_or_hashtag_is_never_a_slur():
+    worst, in_a_name, also_french = codecs.decode("avttre fdhnj ergneq", "rot13").split()
+    innocent = [f"{in_a_name.title()} Valley", f"s{worst}", "Niger"]
+    slurs = [worst, f"{worst.upper()}S", f"some {worst}", f"some{worst}", f"{worst}'s", in_a_name, also_french]
+    tags = [Text("keywords", tag) for tag in innocent + slurs]
+    assert offered(tags, crawled=True) == innocent
+    assert offered(tags, "french", crawled=True) == [*innocent, in_a_name, also_french]
+    assert offered(tags) == innocent + slurs
+    assert offered([Text("keywords", f"#{worst}"), Text("caption", f"#{worst} #zq{worst}s")]) == []
+    assert offered([Text("caption", f"Ein Hund und ein {worst}")]) == ["hund"]
 
 
 def test_another_language_has_its_own_stems_and_stop_words():
