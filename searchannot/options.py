@@ -3,6 +3,7 @@
 import csv
 import os
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypedDict
 
@@ -71,6 +72,8 @@ def _checked(name: str, value: Any) -> object:
         if isinstance(value, str) or len(value) > _MOST_MARKS:
             raise SettingsError(f"{name} must be a list of at most {_MOST_MARKS} ids.")
         return tuple(value)
+    if kind is int and not isinstance(value, Integral):
+        raise SettingsError(f"{name} must be a whole number, not {value!r}.")
     if highest and not lowest <= value <= highest:
         raise SettingsError(f"{name} must be from {lowest} to {highest:,}, not {value}.")
     return value

@@ -18,6 +18,8 @@ from filelock import FileLock, Timeout
 from searchannot.errors import OutputError
 
 _LOCK, _JOINED = "lock", "rows"
+#: An older program's saved rows cannot be used, but they too stay until the output is complete.
+_OLDER = "journal"
 _CHUNK_NAME = re.compile("[0-9a-f]{32}")
 
 
@@ -69,9 +71,9 @@ class Journal:
             unused.difference_update(chunk.annotated if chunk else ())
         return len(unused)
 
-    def clear(self) -> None:
-        for name in self.names():
-            (self.folder / name).unlink()
+    def clear(self, *, is_complete: bool) -> None:
+        for name in self.names() | ({_OLDER} if is_complete else set()):
+            (self.folder / name).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -93,7 +95,7 @@ def journal_for(output: Path) -> Iterator[Journal]:
         with lock:
             yield journal
     finally:
-        if not journal.names():
+        if not (journal.names() or (folder / _OLDER).exists()):
             shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -110,4 +112,4 @@ def room_for(output: Path) -> Iterator[None]:
 
 def _is_ours(path: Path) -> bool:
     name = path.name
-    return name in (_JOINED, _LOCK, "journal") or f"{_JOINED}.sealed" in name or bool(_CHUNK_NAME.fullmatch(name))
+    return name in (_JOINED, _LOCK, _OLDER) or f"{_JOINED}.sealed" in name or bool(_CHUNK_NAME.fullmatch(name))

@@ -188,7 +188,7 @@ class Run(Generic[_Task]):
                 f"{unused:,}",
             )
         else:
-            journal.clear()
+            journal.clear(is_complete=bool(self._totals["annotated"]))
 
     def _chunks(self, tasks: Iterable[tuple[str, _Task]]) -> Iterator[tuple[str, Chunk]]:
         """Yield each task's rows. This process has the collection open as it was, so it does what a worker cannot."""

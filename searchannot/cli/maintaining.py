@@ -202,4 +202,8 @@ def repair(collection: CollectionFolder) -> None:
         messages.print("Restored collection.json from its backup.")
     for path in report.set_aside:
         messages.print(harmless(f"Set aside {path}"))
+    if report.lost_decisions:
+        messages.print(
+            "Some decisions could not be read, so earlier ones may stand again. Review them.", style="yellow"
+        )
     messages.print(harmless(f"{collection} is sound, and has decisions on {report.decisions:,} pictures."))

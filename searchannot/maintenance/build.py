@@ -25,7 +25,7 @@ from searchannot.progress import Progress, silent
 from searchannot.settings import Settings, load_settings
 from searchannot.sources import Source, estimate_items, pooled
 from searchannot.sources.fields import Columns
-from searchannot.store import saved_vectors
+from searchannot.store import decision_log, saved_vectors
 from searchannot.store.decision_log import create_log
 from searchannot.store.manifest import Manifest
 from searchannot.store.opening import changing, open_store
@@ -144,7 +144,7 @@ class _Build:
             change = Revision(removed, removals, staged.pictures(), staged.picture_count(), reconciler.described)
             old = dataclasses.replace(old, manifest=_with_sources(old.manifest, intake.usable, old.root))
             manifest = after_build(writer, old, change, encoder, self.progress)
-        if not writer.manifest:
+        if not (old.root / decision_log.FILE).exists():
             create_log(old.root)
         if manifest != writer.manifest:
             writer.commit(manifest)
@@ -167,6 +167,8 @@ class _Build:
         else:
             with SavedVectors(writer.root) as saved:
                 settings = asked or saved.settings or load_settings("default")
+                if not len(saved):
+                    saved.remember(settings)
             old = Store.empty(writer.root.resolve(), settings)
         settings, encoder = self._choose_encoder(settings, old.manifest.encoder)
         old.check_encoder(encoder)

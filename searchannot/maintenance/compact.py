@@ -1,5 +1,6 @@
 """Erase what a collection no longer uses, and make it one segment again."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from searchannot.maintenance.remove import forget_removed
 from searchannot.progress import Progress, silent
 from searchannot.store.opening import changing, open_store
 from searchannot.store.saved_vectors import SavedVectors
-from searchannot.store.writer import Writer
+from searchannot.store.writer import SET_ASIDE, Writer
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ def compact(collection: PathLike, *, progress: Progress = silent) -> CompactRepo
                 f"The collection is compacted, but its old data is still in {stuck[0]}, which cannot be deleted while "
                 "it is open. Close what has the collection open, such as `serve`, and run `compact` again."
             )
+    if (aside := Path(collection, SET_ASIDE)).exists():
+        _log.warning("Nothing is erased from %s, which may hold removed pictures. That is yours to delete.", aside)
     return report
 
 

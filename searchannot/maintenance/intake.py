@@ -130,7 +130,9 @@ class Intake:
             self.restored.update(removed)
         if made is not None:
             self.staged.add_vector(identity, made)
-        self.counts["duplicates"] += not self.staged.add_entry(identity, Entry.of(item, source.root), item.vector)
+        entry = Entry.of(item, source.root)
+        entry = entry if identity == encoded.identity else entry._replace(alias=encoded.identity.hex())
+        self.counts["duplicates"] += not self.staged.add_entry(identity, entry, item.vector)
         if len(self.passed_over) < _MOST_PASSED_OVER:
             self.passed_over.update(item.passed_over)
         return item

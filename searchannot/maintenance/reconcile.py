@@ -64,6 +64,10 @@ class Reconciler:
             self._met[own_row].add(entry.id)
         if record:
             entry = self._with_unread_text(entry, stored := record.entries[entry.id])
+            if stored.alias and not entry.alias and record.identity == identity:
+                staged.update_entry(entry := entry._replace(alias=stored.alias))
+            if record.identity != identity and record.identity in self.intake.old.decisions.standing:
+                self._warn("The decisions on %s stay with its old picture: the file is now another one.", entry)
             self._known[self._holder_of(stored)] += 1
             if record.identity == identity and entry == stored:
                 staged.drop_entry(entry.id)
@@ -94,8 +98,10 @@ class Reconciler:
         met, staged, counts = self._met.get(row, set()), self.intake.staged, self.intake.counts
         unmet = record.entries.keys() - met if met else set()
         absent = {name for name in unmet if self._is_gone(record.entries[name])}
-        # A source that this build did not read may only be unmounted, so its entries stay, behind the live ones.
-        moved = {name for name in absent if record.entries[name].source in self._read and not staged.identity_of(name)}
+        # A source that is not there may only be unmounted, so its entries stay, behind the live ones.
+        moved = {
+            name for name in absent if self._is_mounted(record.entries[name].source) and not staged.identity_of(name)
+        }
         if not moved and row not in self.replaced:
             return
         self.replaced.add(row)
@@ -115,6 +121,11 @@ class Reconciler:
         return not os.path.lexists(
             os.path.normpath(source / entry.file) if source else self.intake.old.locate(entry).file
         )
+
+    def _is_mounted(self, source: str) -> bool:
+        if source in self._read:
+            return True
+        return (root := self.intake.old.source_root(source)).is_dir() and any(root.iterdir())
 
     @cached_property
     def _read(self) -> dict[str, Path]:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -25,13 +26,13 @@ def staging(old: Store) -> Iterator["Staging"]:
         # A scan that an error cut short would otherwise keep the scratch file on disk.
         closing(database.cursor()) as scanner,
     ):
-        saved.remember(old.settings)
         yield Staging(database, scanner, saved, old)
 
 
 class Staging:
     def __init__(self, database: sqlite3.Connection, scanner: sqlite3.Cursor, saved: SavedVectors, old: Store) -> None:
         self.saved, self._segments, self._encoder = saved, old.segments, old.manifest.encoder
+        self._remember_settings = cache(partial(saved.remember, old.settings))
         self._run, self._scan = database.cursor().execute, scanner.execute
         database.executescript(
             """
@@ -45,6 +46,7 @@ class Staging:
         return self._segments.row_of_identity(identity) is not None or bool(self.saved.get(identity, self._encoder))
 
     def add_vector(self, identity: bytes, vector: Floats) -> None:
+        self._remember_settings()
         self.saved.add(identity, self._encoder, _stored(vector))
 
     def vector_of(self, name: str) -> Floats:

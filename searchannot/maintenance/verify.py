@@ -13,9 +13,10 @@ from searchannot.indexing.threads import ordered_map
 from searchannot.progress import Progress, silent
 from searchannot.store import decision_log, upgrade
 from searchannot.store.decision_log import DecisionLog, create_log, salvage
-from searchannot.store.manifest import BACKUP, FILE, FORMAT, DamageError, Manifest
-from searchannot.store.opening import open_store, read_manifest, was_built
-from searchannot.store.writer import locking, unexplained_parts
+from searchannot.store.manifest import BACKUP, FILE, DamageError, Manifest
+from searchannot.store.opening import open_store, read_manifest, unexplained, was_built
+from searchannot.store.saved_vectors import SavedVectors
+from searchannot.store.writer import SET_ASIDE, locking, unexplained_parts
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class RepairReport:
     set_aside: tuple[Path, ...]
     #: The number of pictures that still have decisions.
     decisions: int
+    #: Whether some decisions could not be read, so that earlier ones on the same pictures may stand again.
+    lost_decisions: bool
 
 
 def verify(collection: PathLike, *, progress: Progress = silent) -> VerifyReport:
@@ -50,16 +53,14 @@ def verify(collection: PathLike, *, progress: Progress = silent) -> VerifyReport
         manifest = read_manifest(root := Path(collection))
     except DamageError as error:
         return VerifyReport(1, error.faults)
-    damaged = _part_faults(root, manifest, progress) | unexplained_parts(root, manifest)
+    damaged = _part_faults(root, manifest, progress) | unexplained(root, manifest)
     if damaged and read_manifest(root) != manifest:  # A writer finished meanwhile, and cleared the old parts away.
         return verify(root, progress=progress)
     files = 2 + sum(len(part.checksums) for part in manifest.parts)
     try:
-        if manifest.format == FORMAT or not damaged:
-            log = DecisionLog(root).caught_up() if manifest.format == FORMAT else open_store(root).decisions
-            # A curator may be confirming a picture just now.
-            damaged |= log.faults() and (log.caught_up() if manifest.format == FORMAT else log).faults()
-            files += len(log.files)
+        if not damaged or (root / decision_log.FILE).exists():
+            log = DecisionLog(root).caught_up() if damaged else open_store(root).decisions
+            damaged, files = damaged | log.faults(), files + len(log.files)
     except DamageError as error:
         damaged |= error.faults
     return VerifyReport(files, damaged)
@@ -72,7 +73,7 @@ def repair(collection: PathLike, *, progress: Progress = silent) -> RepairReport
     """
     if not was_built(root := Path(collection)):
         read_manifest(root)  # It says why.
-    aside = root / "set-aside" / time.strftime("%Y-%m-%d-%H%M%S")
+    aside, moved = root / SET_ASIDE / time.strftime("%Y-%m-%d-%H%M%S"), list[Path]()
 
     def set_aside(paths: Iterable[Path], move: Callable[[Path, Path], object] = shutil.move) -> None:
         for path in filter(Path.exists, paths):
@@ -80,26 +81,27 @@ def repair(collection: PathLike, *, progress: Progress = silent) -> RepairReport
             move(path, target)
             moved.append(target)
 
-    moved: list[Path] = []
     with locking(root) as writer:
+        if not ((root / FILE).exists() or (root / BACKUP).exists()):
+            set_aside(unexplained_parts(root, None))
+            with SavedVectors(root):  # It is now a first build that is unfinished.
+                raise CollectionError(f"{root} has no manifest, so its parts are now in {aside}. Build it again.")
         name, manifest = _soundest_manifest(root, progress)
         if name == BACKUP:
             set_aside([root / FILE], shutil.copy)
             writer.commit(manifest)
         set_aside(unexplained_parts(root, manifest))
-        if manifest.format < FORMAT:
-            store, faults = upgrade.salvage(root, manifest)
-            set_aside(faults)
-            upgrade.convert(writer, store)
+        is_lost = upgrade.repair(writer, manifest, set_aside)
         try:
             DecisionLog(root).caught_up()
         except DamageError:
-            decisions = list(salvage(root))
+            is_lost, decisions = True, list(salvage(root))
             set_aside([root / decision_log.FILE], shutil.copy)
             create_log(root, decisions)
-        set_aside(faults := DecisionLog(root).caught_up().faults())
+        upgrade.take_in_log(open_store(root), set_aside)
+        set_aside(faults := DecisionLog(root).faults())
         log = DecisionLog(root).amended(lambda log: log.without_files(faults))
-    return RepairReport(name == BACKUP, tuple(moved), len(log.standing))
+    return RepairReport(name == BACKUP, tuple(moved), len(log.standing), is_lost)
 
 
 def _soundest_manifest(root: Path, progress: Progress) -> tuple[str, Manifest]:

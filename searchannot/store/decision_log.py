@@ -27,6 +27,8 @@ _SCHEMA = """
     INSERT INTO total VALUES (0);
 """
 _LOCK_SECONDS = 20
+#: Marks a JPEG until its decision is in the log, so that a kill in between leaves nothing unexplained.
+_SPARE = ".spare"
 _NOT_DAMAGE = (
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_READONLY,
@@ -76,17 +78,22 @@ class DecisionLog:
         """Append the decisions that `changes` makes of the latest log, which nobody else can change meanwhile."""
         with _transaction(self.root, "BEGIN IMMEDIATE") as database:
             _append(database, changes(latest := self._read(database)))
-            return latest._read(database)
+            latest = latest._read(database)
+            marks = [mark for mark in self.root.glob(f"curation/*{_SPARE}") if _file_of(mark) in latest.files]
+        for mark in marks:
+            mark.unlink(missing_ok=True)
+        return latest
 
     def erase_history(self) -> int:
         """Leave on disk only the decisions that stand. Return the number of confirmed pictures that went."""
         with _transaction(self.root, "BEGIN IMMEDIATE") as database:
             latest = self._read(database)
             wanted = {decision.picture.file for decision in latest.confirmed if decision.picture}
-            for file in latest.files - wanted:
+            marks = list(self.root.glob(f"curation/*{_SPARE}"))
+            for file in (latest.files | set(map(_file_of, marks))) - wanted:
                 (self.root / file).unlink(missing_ok=True)
-            for partial in self.root.glob("curation/**/.*.partial"):
-                partial.unlink()
+            for path in (*marks, *self.root.glob("curation/**/.*.partial")):
+                path.unlink(missing_ok=True)
             history = [
                 Decision.model_validate_json(row) for (row,) in database.execute("SELECT decision FROM decisions")
             ]
@@ -98,9 +105,12 @@ class DecisionLog:
 
     def faults(self) -> dict[Path, str]:
         """Return a sentence for each confirmed picture's JPEG that is damaged, missing or unexplained."""
-        pictures = (decision.picture for decision in self.confirmed if decision.picture)
+        # In this order, so that a picture which is being confirmed is either still marked or already in the log.
+        present = {path for path in self.root.glob(CONFIRMED_PICTURES) if not _mark_of(path).exists()}
+        latest = self.caught_up()
+        pictures = (decision.picture for decision in latest.confirmed if decision.picture)
         faults = {self.root / p.file: file_fault(self.root / p.file, p.checksum) for p in pictures if p.file}
-        unexplained = set(self.root.glob(CONFIRMED_PICTURES)) - {self.root / file for file in self.files}
+        unexplained = filter(Path.exists, present - {self.root / file for file in latest.files})
         faults |= {path: f"{path} is a confirmed picture that no decision explains" for path in unexplained}
         return {path: fault for path, fault in faults.items() if fault}
 
@@ -146,10 +156,19 @@ def save_picture(root: Path, identity: str, vector: Floats, content: Content | N
         return ConfirmedPicture(vector=vector.astype("<f4").tobytes())
     path, jpeg = root / (file := f"curation/confirmed/{identity}.jpg"), shrunk(content)
     path.parent.mkdir(exist_ok=True)
+    _mark_of(path).touch()
     with replacing(path) as partial:
         partial.write_bytes(jpeg)
     flush_names(path.parent)
     return ConfirmedPicture(vector=vector.astype("<f4").tobytes(), file=file, checksum=hashlib.sha256(jpeg).hexdigest())
+
+
+def _mark_of(jpeg: Path) -> Path:
+    return jpeg.parent.with_name(jpeg.stem + _SPARE)
+
+
+def _file_of(mark: Path) -> str:
+    return f"curation/confirmed/{mark.stem}.jpg"
 
 
 def _append(database: sqlite3.Connection, decisions: Iterable[Decision]) -> None:

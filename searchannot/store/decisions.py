@@ -17,7 +17,7 @@ from searchannot.results import Keyword, Location
 LONGEST_KEYWORD, MOST_KEYWORDS = 100, 500
 CONFIRMED_ID = re.compile("confirmed/[0-9a-f]{12}-")
 #: Where the confirmed pictures' JPEGs are in a collection, as a glob.
-CONFIRMED_PICTURES = "curation/*/*.jpg"
+CONFIRMED_PICTURES = "curation/*/[0-9a-f]*.jpg"
 
 
 def is_confirmed_picture(path: Path) -> bool:

@@ -80,6 +80,8 @@ class Manifest(BaseModel):
     fitted_to: Size | None = None
     #: Whether the collection began in an older format, whose pictures keep the identities that they had there.
     inherited: bool = False
+    #: The SHA-256 of the older log of decisions that was converted, which is therefore the only one safe to delete.
+    converted_log: str | None = None
 
     @property
     def parts(self) -> tuple[Part, ...]:

@@ -16,7 +16,7 @@ from searchannot.store.manifest import BACKUP, FILE, FORMAT, DamageError, Manife
 from searchannot.store.model import Model
 from searchannot.store.segments import Segments
 from searchannot.store.store import Store
-from searchannot.store.writer import LOCK, Writer, locking, unexplained_parts
+from searchannot.store.writer import LOCK, MODELS, SET_ASIDE, Writer, locking, unexplained_parts
 
 
 def read_manifest(root: Path, name: str = FILE) -> Manifest:
@@ -40,7 +40,15 @@ def read_manifest(root: Path, name: str = FILE) -> Manifest:
 
 
 def was_built(root: Path) -> bool:
-    return (root / FILE).exists() or (root / BACKUP).exists()
+    """Return whether a folder has a manifest, or shows that it once had."""
+    if (root / FILE).exists() or (root / BACKUP).exists():
+        return True
+    return any(path.parent.name == MODELS for path in unexplained_parts(root, None) if (path / "tuning.json").exists())
+
+
+def unexplained(root: Path, manifest: Manifest | None) -> dict[Path, str]:
+    """Return a sentence for each part, and each log of decisions, that the manifest does not account for."""
+    return unexplained_parts(root, manifest) | (upgrade.unconverted_log(root, manifest) if manifest else {})
 
 
 def open_store(root: Path, revision: int | None = None) -> Store:
@@ -80,7 +88,7 @@ def refreshed(store: Store) -> Store:
     """Return the collection as it is now. Its segments are opened again only if they have changed."""
     if not store.segments:
         return open_empty(store.root, store.settings)
-    if store.manifest.format < FORMAT or read_manifest(store.root) != store.manifest:
+    if read_manifest(store.root) != store.manifest:
         return open_store(store.root)
     return replace(store, decisions=store.decisions.caught_up())
 
@@ -94,9 +102,9 @@ def changing(root: Path, *, create: bool = False) -> Iterator[Writer]:
         raise CollectionError(f"{root} exists and is not a collection. Choose a new or empty folder for -c.")
     with locking(root) as writer:
         store = open_store(root) if was_built(root) else None
+        saved_vectors.check_readable(root)
         upgrade.adopt_unfinished_build(root, store)
-        faults = unexplained_parts(root, store.manifest if store else None)
-        if faults := faults | (store.decisions.faults() and refreshed(store).decisions.faults() if store else {}):
+        if faults := unexplained(root, store.manifest if store else None) | (store.decisions.faults() if store else {}):
             raise DamageError(root, faults)
         if store:
             upgrade.convert(writer, store)
@@ -119,7 +127,7 @@ def _load(root: Path, manifest: Manifest, revision: int | None) -> Store:
         segments = Segments([root / part.folder for part in manifest.segments], model.rows.removed)
         store = Store(root, manifest, model, segments, DecisionLog(root).caught_up(revision))
     size = sum((root / part.folder / name).stat().st_size for part, name in files)
-    return replace(store, bytes_on_disk=size, former_identity=upgrade.former_identity_in(manifest))
+    return upgrade.with_former_identities(replace(store, bytes_on_disk=size))
 
 
 def _is_begun(root: Path) -> bool:
@@ -130,5 +138,7 @@ def _is_ours(root: Path) -> bool:
     if not root.is_dir():
         return False
     return (
-        was_built(root) or _is_begun(root) or all(path.name == LOCK or path.name[0] == "." for path in root.iterdir())
+        was_built(root)
+        or _is_begun(root)
+        or all(path.name in (LOCK, SET_ASIDE) or path.name[0] == "." for path in root.iterdir())
     )

@@ -34,6 +34,8 @@ class Entry(NamedTuple):
     offset: int | None
     texts: tuple[Text, ...]
     url: str | None = None
+    #: The identity of its file, in hexadecimal, if the collection knows its picture by another.
+    alias: str | None = None
 
     @classmethod
     def of(cls, item: Item, root: Path) -> Self:
@@ -65,8 +67,8 @@ class Entry(NamedTuple):
 
     @classmethod
     def of_fields(cls, fields: list[Any]) -> Self:
-        name, file, member, offset, texts, url = fields
-        return cls(name, file, member, offset, tuple(map(Text._make, texts)), url)
+        name, file, member, offset, texts, *others = fields
+        return cls(name, file, member, offset, tuple(map(Text._make, texts)), *others)
 
 
 class Record(NamedTuple):
@@ -127,8 +129,10 @@ def write_records(folder: Path) -> Iterator[Callable[[bytes], Record]]:
             records(packed)
             starts(end.to_bytes(8, "little"))
             keys.write(_KEYED_ROW.pack(record.identity, row))
-            for name in record.entries:
-                keys.write(_KEYED_ROW.pack(id_digest(name), row))
+            for entry in record.entries.values():
+                keys.write(_KEYED_ROW.pack(id_digest(entry.id), row))
+                if entry.alias:
+                    keys.write(_KEYED_ROW.pack(bytes.fromhex(entry.alias), row))
             row += 1
             return record
 

@@ -29,11 +29,14 @@ class Trace(NamedTuple):
 
 @dataclass(frozen=True)
 class Removals:
-    #: A `Trace` for each removed id, in rising order.
+    #: A `Trace` for each removed id and each of its identities, in rising order.
     hashes: Ints = field(default_factory=lambda: np.empty((0, 3), np.int64))
 
     def adding(self, records: Iterable[Record]) -> "Removals":
-        new = (Trace.of(entry, record.identity) for record in records for entry in record.entries.values())
+        entries = ((entry, record.identity) for record in records for entry in record.entries.values())
+        new = (
+            Trace.of(e, known) for e, identity in entries for known in (identity, bytes.fromhex(e.alias or "")) if known
+        )
         hashes = np.vstack([self.hashes, np.fromiter(new, np.dtype((np.int64, 3)))])
         return Removals(hashes[np.argsort(hashes[:, 0], kind="stable")])
 
@@ -41,7 +44,7 @@ class Removals:
         return Removals(np.delete(self.hashes, list(positions), axis=0))
 
     def with_id(self, name: str) -> list[int]:
-        """Return the position of this id's trace, if it has one."""
+        """Return the positions of this id's traces."""
         return self._positions(0, id_digest(name)) if len(self.hashes) else []
 
     def with_identity(self, identity: bytes) -> list[int]:

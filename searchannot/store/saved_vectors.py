@@ -1,6 +1,8 @@
 """The vectors that builds have made and not yet put in a segment. They outlive a crash, and stay until used."""
 
 import os
+import subprocess
+import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,6 +19,12 @@ from searchannot.settings import Settings
 FILE = "unfinished.lmdb"
 _SETTINGS = b"settings"
 _SECONDS_BETWEEN_COMMITS = 2
+_READ_ALL = """
+import lmdb, os, sys
+database = lmdb.open(os.fsencode(sys.argv[1]), subdir=False, lock=False, readonly=True)
+for _ in database.begin().cursor(): pass
+sys.exit(os.path.getsize(sys.argv[1]) < (database.info()["last_pgno"] + 1) * database.stat()["psize"])
+"""
 
 
 class SavedVectors:
@@ -32,14 +40,11 @@ class SavedVectors:
             with replacing(self._path) as partial:
                 _open(partial).close()
         self._database = _open(self._path)
-        # LMDB trusts the file, and a page that is cut off would kill the process.
-        if self._path.stat().st_size < (self._database.info()["last_pgno"] + 1) * self._database.stat()["psize"]:
-            self._database.close()
-            raise lmdb.CorruptedError("it is cut off")
 
     def __len__(self) -> int:
         """Return the number of vectors that have been committed."""
-        return max(self._database.stat()["entries"] - 1, 0)
+        with self._database.begin() as transaction:
+            return transaction.stat()["entries"] - (transaction.get(_SETTINGS) is not None)
 
     def __enter__(self) -> Self:
         return self
@@ -52,7 +57,7 @@ class SavedVectors:
 
     @property
     def settings(self) -> Settings | None:
-        """The settings of the last build that saved vectors here."""
+        """The settings of the build that the vectors are from."""
         return Settings.model_validate_json(stored) if (stored := self._get(_SETTINGS)) else None
 
     def remember(self, settings: Settings) -> None:
@@ -114,6 +119,14 @@ class SavedVectors:
         with self._database.begin() as transaction:
             stored = self._pending.get(key) or transaction.get(key)
         return stored[:-4] if stored and stored == _checked(key, stored[:-4]) else None
+
+
+def check_readable(root: Path) -> None:
+    """Read the file in another process, since LMDB trusts its pages and a damaged one would kill this one."""
+    if (root / FILE).exists() and subprocess.call(
+        [sys.executable, "-c", _READ_ALL, root / FILE], stderr=subprocess.DEVNULL
+    ):
+        raise lmdb.CorruptedError("it cannot be read")
 
 
 def _open(path: Path, size: int = 1 << 20) -> lmdb.Environment:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from searchannot.encoders import Encoder, external
 from searchannot.encoding import item_identity, vector_identity
@@ -22,6 +22,13 @@ from searchannot.store.records import Entry
 from searchannot.store.segments import Segments
 
 
+class Former(NamedTuple):
+    """The ways to the identities that pictures have from an older format: by an input's file, and by its vector."""
+
+    of_item: Callable[[Item], bytes]
+    of_vector: Callable[["Store", Floats], bytes | None]
+
+
 @dataclass(frozen=True)
 class Store:
     root: Path
@@ -31,8 +38,7 @@ class Store:
     decisions: DecisionLog
     #: Measured on opening, since a writer may clear these files away while they are still being read.
     bytes_on_disk: int = 0
-    #: Gives the identity that an input had in an older format, if the collection began in one.
-    former_identity: Callable[[Item], bytes] | None = None
+    former: Former | None = None
 
     @classmethod
     def empty(cls, root: Path, settings: Settings) -> Self:
@@ -64,21 +70,25 @@ class Store:
 
     def identify(self, item: Item) -> bytes:
         """Return the identity by which this collection knows an input's picture. Pixels in memory have none yet."""
-        if self.former_identity and (former := self.former_identity(item)):
-            if self._knows(former):
-                return former
-            return self.decisions.aliases.get(former.hex()) or item_identity(item)
-        return item_identity(item)
+        if not (self.former and (former := self.former.of_item(item))):
+            return item_identity(item)
+        if self._knows(former):
+            return former
+        row = self.segments.row_of_identity(own := item_identity(item))  # An entry's alias leads there too.
+        return self.decisions.aliases.get(former.hex(), own) if row is None else self.segments.record(row).identity
 
     def identify_encoded(self, identity: bytes, vector: Floats) -> bytes:
-        """Return what `identify` gave or, if that is unknown here, the identity of a decided picture with this vector.
+        """Return what `identify` gave or, if that is unknown here, a decided or inherited picture's with this vector.
 
         That is how a picture is known again that came once as pixels and once as a file.
         """
-        if identity and (not self.decisions.aliases or self._knows(identity)):
+        if identity and (not (self.decisions.aliases or self.former) or self._knows(identity)):
             return identity
         own = vector_identity(vector)
-        return self.decisions.aliases.get(own.hex(), identity or own)
+        known = self.decisions.aliases.get(own.hex()) or (
+            identity and self.former and self.former.of_vector(self, vector)
+        )
+        return known or identity or own
 
     def is_only_confirmed(self, decision: Decision) -> bool:
         """Return whether a decision's picture is in the collection by its confirmation alone."""

@@ -9,7 +9,7 @@ import shutil
 import sqlite3
 import threading
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,13 +21,14 @@ import numpy as np
 
 from searchannot.encoding import vector_identity
 from searchannot.errors import PictureError
-from searchannot.hashing import digest_of
-from searchannot.indexing.arrays import Floats
+from searchannot.hashing import checksum, digest_of
+from searchannot.indexing.arrays import Flags, Floats
 from searchannot.mining.vocabulary import Usage
 from searchannot.results import Annotation, Location
 from searchannot.settings import Settings
 from searchannot.sources import contents_at
 from searchannot.sources.item import Item
+from searchannot.store.decision_log import FILE as LOG
 from searchannot.store.decision_log import DecisionLog, create_log
 from searchannot.store.decisions import ConfirmedPicture, Decision, location_alias, name_in
 from searchannot.store.manifest import FORMAT, DamageError, Manifest, Part, file_fault
@@ -36,7 +37,7 @@ from searchannot.store.near_copies import NearCopies
 from searchannot.store.records import RecordPages, Records, id_digest, write_records
 from searchannot.store.saved_vectors import SavedVectors
 from searchannot.store.segments import Segments
-from searchannot.store.store import Store
+from searchannot.store.store import Former, Store
 from searchannot.store.writer import MODELS, SEGMENTS, Writer, mark_spare, unexplained_parts
 
 _RECORDS, _STAGING, _LOG, _TAIL = "records.lmdb", "staging.sqlite", "curation/decisions.jsonl", "curation/tail"
@@ -51,31 +52,37 @@ def needs_no_seal(fields: dict[str, Any]) -> bool:
     return fields["format"] == 1 and not fields.keys() & {"checksum", "changes"}
 
 
-def former_identity_in(manifest: Manifest) -> Callable[[Item], bytes] | None:
-    """Return the function that gave identities in the older formats, if the collection began in one."""
-    return _file_digest if manifest.inherited or manifest.format < FORMAT else None
+def with_former_identities(store: Store) -> Store:
+    """Return the store, able to know the pictures that an older format identified, if it began in one."""
+    if not (store.manifest.inherited or store.manifest.format < FORMAT):
+        return store
+    return replace(store, former=Former(_file_digest, _same_picture))
 
 
 def load(root: Path, manifest: Manifest) -> Store:
     """Read a collection of an older format, and change nothing."""
-    store, faults = salvage(root, manifest)
+    store, faults = _salvage(root, manifest)
     if faults:
         raise DamageError(root, faults)
     return store
 
 
-def salvage(root: Path, manifest: Manifest) -> tuple[Store, dict[Path, str]]:
+def _salvage(root: Path, manifest: Manifest) -> tuple[Store, dict[Path, str]]:
     """Read a collection of an older format, with the decisions that are sound and a sentence for each fault."""
     folder = root / manifest.model.folder
     model = Model.load(folder, near_copies=NearCopies(**load_arrays(folder / "reposts.npz")))
     segments = Segments([root / part.folder for part in manifest.segments], model.rows.removed, _open_records)
-    store, (verdicts, faults) = Store(root, manifest, model, segments, DecisionLog(root)), _read_log(root)
-    standing = {verdict["digest"]: verdict for verdict in verdicts}
-    decisions = [decision for verdict in standing.values() for decision in _decisions_of(verdict, store, standing)]
-    log = store.decisions.with_decisions(decisions, 0, zlib.crc32(repr(verdicts).encode()))
-    return replace(
-        store, decisions=replace(log, files=frozenset(f"{_TAIL}/{digest}.jpg" for digest in standing))
-    ), faults
+    decisions, faults = _read_decisions(store := Store(root, manifest, model, segments, DecisionLog(root)))
+    total = zlib.crc32(repr(decisions).encode())
+    log = store.decisions.with_decisions(decisions, 0, total)
+    return replace(store, decisions=_OldLog(root, log.standing, 0, total, log.files)), faults
+
+
+class _OldLog(DecisionLog):
+    """The decisions of an older format. Nothing of ours changes those, so they are as they were read."""
+
+    def caught_up(self, revision: int | None = None) -> DecisionLog:
+        return self
 
 
 def convert(writer: Writer, store: Store) -> None:
@@ -90,21 +97,66 @@ def convert(writer: Writer, store: Store) -> None:
         model.save(folder := writer.new_folder(MODELS))
         sizes = np.diff(store.segments.row_starts).tolist()
         segments = tuple(_with_record_pages(writer, *pair) for pair in zip(store.manifest.segments, sizes, strict=True))
-        # The withdrawn pictures' JPEGs stay explained, until `compact` erases them.
-        files = (f"{_TAIL}/{path.name}" for path in sorted(root.glob(f"{_TAIL}/*.jpg")))
-        withdrawn = (
-            Decision(identity=Path(file).stem, picture=ConfirmedPicture(vector=b"", file=file)) for file in files
-        )
-        create_log(root, [*withdrawn, *store.decisions.standing.values()])
+        create_log(root, _read_decisions(store)[0])
         changes = {
             "segments": segments,
             "model": writer.seal(folder),
             "fitted_to": store.manifest.fitted_to or store.size,
         }
-        writer.commit(store.manifest.model_copy(update=changes | {"format": FORMAT, "inherited": True}))
-    if writer.manifest.inherited:
-        for path in (*root.glob(f"{_TAIL}/*.npy"), root / _LOG, root / "curation/lock"):
+        writer.commit(
+            store.manifest.model_copy(
+                update=changes | {"format": FORMAT, "inherited": True, "converted_log": _log_checksum(root)}
+            )
+        )
+    if (converted := writer.manifest.converted_log) and converted == _log_checksum(root):
+        for path in (*root.glob(f"{_TAIL}/[0-9a-f]*.npy"), root / "curation/lock", root / _LOG):
             path.unlink(missing_ok=True)
+
+
+def unconverted_log(root: Path, manifest: Manifest) -> dict[Path, str]:
+    """Return a sentence for an older log in a converted collection: from a backup, or from an older program."""
+    if manifest.format < FORMAT or _log_checksum(root) in (
+        None,
+        manifest.converted_log if (root / LOG).exists() else None,
+    ):
+        return {}
+    return {root / _LOG: f"{root / _LOG} has an older program's decisions, which are not among the collection's"}
+
+
+def repair(writer: Writer, manifest: Manifest, set_aside: Callable[[Iterable[Path]], None]) -> bool:
+    """Convert a collection with those of its decisions that are sound. Return whether any were not."""
+    if manifest.format == FORMAT:
+        return False
+    store, faults = _salvage(writer.root, manifest)
+    if writer.root / _LOG in faults:  # Converting deletes it.
+        set_aside([Path(shutil.copy(writer.root / _LOG, writer.root / f"{_LOG}.damaged"))])
+    set_aside(faults.keys() - {writer.root / _LOG})
+    convert(writer, store)
+    return bool(faults)
+
+
+def take_in_log(store: Store, set_aside: Callable[[Iterable[Path]], None]) -> None:
+    """Add the decisions of an `unconverted_log` to the collection's, and set that log aside."""
+
+    def merged(log: DecisionLog) -> Iterator[Decision]:
+        for old in _read_decisions(store)[0]:
+            if not (own := log.standing.get(bytes.fromhex(old.identity))):
+                yield old
+            elif not old.is_blank:
+                both = old.amended(store.language, accept=own.accepted, reject=own.rejected, undo=(), confirm=None)
+                yield both.model_copy(
+                    update={"confirmed": own.confirmed or both.confirmed, "picture": own.picture or both.picture}
+                )
+
+    if _log_checksum(store.root):
+        store.decisions.amended(merged)
+        set_aside([store.root / _LOG, *store.root.glob(f"{_TAIL}/[0-9a-f]*.npy")])
+
+
+def _same_picture(store: Store, vector: Floats) -> bytes | None:
+    """Return the identity of an inherited picture with this very vector, which an edit of its metadata has hidden."""
+    rows = _rows_with(vector_identity(vector), store, vector, None)
+    return store.segments.record(min(rows, key=store.segments.removed.__getitem__)).identity if rows else None
 
 
 def has_unfinished_build(root: Path) -> bool:
@@ -119,9 +171,8 @@ def adopt_unfinished_build(root: Path, store: Store | None) -> None:
     """Take over the vectors of an older program's unfinished build, and let the parts that it had begun be deleted."""
     if not has_unfinished_build(root):
         return
-    if store or not any(root.glob(f"{MODELS}/*/tuning.json")):  # Or else the manifest may have been lost.
-        for folder in unexplained_parts(root, store.manifest if store else None):
-            mark_spare(folder)
+    for folder in unexplained_parts(root, store.manifest if store else None):
+        mark_spare(folder)
     with closing(sqlite3.connect(root / _STAGING)) as database, SavedVectors(root) as saved:
         with suppress(sqlite3.OperationalError):  # Format 1 kept no settings.
             for (settings,) in database.execute("SELECT json FROM settings").fetchall():
@@ -154,7 +205,7 @@ def identities_of(rows: Sequence[Annotation], store: Store, encode: Callable[[by
     for item in contents_at(names) if decided else ():
         found[item.location] = identity = store.identify(item)
         # An edit of its metadata hides a picture that was decided on in an older format, but for its vector.
-        is_suspect = store.former_identity and item.location and names[item.location] in decided
+        is_suspect = store.former and item.location and names[item.location] in decided
         if is_suspect and identity not in log.standing and isinstance(item.content, bytes):
             with suppress(PictureError):
                 found[item.location] = store.identify_encoded(identity, encode(item.content))
@@ -167,6 +218,27 @@ def identities_of(rows: Sequence[Annotation], store: Store, encode: Callable[[by
 
 def _file_digest(item: Item) -> bytes:
     return digest_of(item.content) if item.vector is None and isinstance(item.content, bytes) else b""
+
+
+def _log_checksum(root: Path) -> str | None:
+    return checksum(root / _LOG) if (root / _LOG).exists() else None
+
+
+def _read_decisions(store: Store) -> tuple[list[Decision], dict[Path, str]]:
+    """Return the decisions of an older log. Blank ones come first, to explain the JPEGs until `compact` erases them."""
+    verdicts, faults = _read_log(store.root)
+    standing = {verdict["digest"]: verdict for verdict in verdicts}
+    files = {digest: file for digest in standing if (store.root / (file := f"{_TAIL}/{digest}.jpg")).exists()}
+    blanks = (Decision(identity=d, picture=ConfirmedPicture(vector=b"", file=file)) for d, file in files.items())
+    return [*blanks, *(d for verdict in standing.values() for d in _decisions_of(verdict, store, standing))], faults
+
+
+def _rows_with(digest: bytes, store: Store, near: Floats, excluded: Flags | None) -> list[int]:
+    """Return the rows near a vector whose own vectors have this digest."""
+    segments, plan = store.segments, store.model.tuning.search.plan
+    [rows] = segments.index.search(near.astype(np.float32)[None], min(_SOUGHT, len(segments)), plan, excluded).rows
+    vectors = segments.index.vectors.take(rows := rows[rows >= 0])
+    return [row for row, vector in zip(rows.tolist(), vectors, strict=True) if vector_identity(vector) == digest]
 
 
 def _read_log(root: Path) -> tuple[list[_Verdict], dict[Path, str]]:
@@ -204,12 +276,10 @@ def _decisions_of(verdict: _Verdict, store: Store, standing: dict[str, _Verdict]
     own_row = segments.row_of_identity(bytes.fromhex(digest))
     row = segments.row_of_id(decision.id) if own_row is None else own_row
     vector = vector if row is None or (own_row is None and files) else segments.vector(row)
-    rows = []
-    if vector is not None and not decision.is_blank:
-        plan, count = store.model.tuning.search.plan, min(_SOUGHT, len(segments))
-        [near] = segments.index.search(vector.astype(np.float32)[None], count, plan, segments.removed).rows
-        near = dict.fromkeys(int(other) for other in (row, *near) if other is not None and other >= 0)
-        rows = [other for other in near if vector_identity(segments.vector(other)).hex() == verdict["fingerprint"]]
+    fingerprint = bytes.fromhex(verdict["fingerprint"])
+    rows = (
+        _rows_with(fingerprint, store, vector, segments.removed) if vector is not None and not decision.is_blank else []
+    )
     others = [(r, identity) for r in rows if (identity := segments.record(r).identity.hex()) not in standing]
     if own_row is None and others:  # A build has taken in the same picture with other metadata.
         decision = decision.model_copy(update={"identity": others.pop(0)[1]})

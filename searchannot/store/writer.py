@@ -23,7 +23,7 @@ from searchannot.hashing import checksum
 from searchannot.store import saved_vectors
 from searchannot.store.manifest import BACKUP, FILE, Manifest, Part
 
-SEGMENTS, MODELS, LOCK = "segments", "models", "writer.lock"
+SEGMENTS, MODELS, SET_ASIDE, LOCK = "segments", "models", "set-aside", "writer.lock"
 _SPARE = ".spare"
 _PART_NAMES = "[0-9a-f]" * 12
 # NumPy gives no number when a write falls short.

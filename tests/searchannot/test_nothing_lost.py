@@ -15,7 +15,7 @@ from PIL import Image
 import searchannot
 from searchannot import BuildReport, Collection, CollectionError, SourceError, Stored, build, compact, repair, verify
 from searchannot.encoders.global_feature import GlobalFeature
-from searchannot.store import ids, records, writer
+from searchannot.store import decision_log, ids, records, writer
 
 
 class Counting(GlobalFeature):
@@ -308,3 +308,32 @@ def test_ctrl_c_says_how_to_go_on(capsys):
     with pytest.raises(KeyboardInterrupt), reporting(resumable=True):
         raise KeyboardInterrupt
     assert "run the same command" in capsys.readouterr().err
+
+
+def test_a_failed_first_build_does_not_decide_the_next_ones_settings(photos, tmp_path):
+    np.save(tmp_path / "nan.npy", np.full((3, 4), np.nan))
+    with pytest.raises(KeyboardInterrupt):
+        build(photos, folder := tmp_path / "c", "li2006", progress=stopping_at("Indexing"))
+    with pytest.raises(SourceError):
+        build(tmp_path / "nan.npy", folder, "cheng2004")
+    assert build(photos, folder, encoder=(encoder := Counting())).added == 12
+    assert (encoder.calls, Collection(folder).settings.index.coded) == ([], False)
+
+
+def test_a_picture_that_moves_to_another_source_leaves_its_old_text_behind(photos, folder, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    (photos / "2019/ihc-0.jpg").rename(moved := other / "biopsy.jpg")
+    moved.with_suffix(".txt").write_text("A biopsy")
+    build(other, folder)
+    nearest = Collection(folder).search(moved).neighbours[0]
+    assert (nearest.id, nearest.texts) == ("other/biopsy.jpg", ("A biopsy",))
+
+
+def test_a_confirmation_that_is_cut_short_leaves_nothing_unexplained(folder, sample, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(decision_log, "_append", lambda database, decisions: stopping_at("")("", None)(1))
+        with pytest.raises(KeyboardInterrupt):
+            Collection(folder).decide(sample / "views/coins.jpg", accept=["drachma"], confirm=True)
+    assert (len(list(folder.rglob("*.jpg"))), verify(folder).ok) == (1, True)
+    compact(folder)
+    assert [path.name for path in folder.glob("curation/**/*.*")] == ["decisions.sqlite"]

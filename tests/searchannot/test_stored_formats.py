@@ -75,6 +75,11 @@ def curated(request, tmp_path):
     return tmp_path / "collection"
 
 
+class Unused(GlobalFeature):
+    def encode(self, picture):
+        raise AssertionError
+
+
 def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != "writer.lock"}
 
@@ -114,10 +119,6 @@ def test_decisions_open_whole_without_the_sources_and_outlast_every_change(curat
 
 
 def test_pictures_are_known_again_and_nothing_is_encoded_twice(curated, tmp_path):
-    class Unused(GlobalFeature):
-        def encode(self, picture):
-            raise AssertionError
-
     (tmp_path / "photos/retina-0.jpg").rename(tmp_path / "photos/renamed.jpg")
     report = build([tmp_path / "photos", tmp_path / "later"], curated, encoder=Unused())
     assert (report.added, report.unchanged, report.removed) == (4, 24, 1)
@@ -155,3 +156,52 @@ def test_a_lost_or_cut_log_is_found_and_costs_no_confirmed_picture(curated, shar
     assert verify(curated).ok
     chelsea = {content for path, content in before.items() if path.suffix == ".jpg"}
     assert chelsea & set(files_in(curated).values())
+
+
+@pytest.fixture
+def released(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("stored") / "curated-2.zip", tmp_path)
+    return tmp_path / "collection"
+
+
+@pytest.mark.parametrize("in_place_of_the_new", [False, True])
+def test_an_old_log_that_is_restored_after_converting_is_taken_in(released, tmp_path, in_place_of_the_new):
+    backup = shutil.copytree(released / "curation", tmp_path / "backup")
+    with (backup / "decisions.jsonl").open("ab") as log:  # As if the older program had gone on deciding.
+        log.write((backup / "decisions.jsonl").read_bytes().splitlines(keepends=True)[1])
+    (released / "curation/tail/._litter.jpg").write_bytes(b"")
+    compact(released)
+    if in_place_of_the_new:
+        shutil.rmtree(released / "curation")
+    shutil.copytree(backup, released / "curation", dirs_exist_ok=True)
+    with pytest.raises(CollectionError, match="searchannot repair"):
+        compact(released)
+    repair(released)
+    compact(released)
+    check_decisions(released)
+
+
+def test_an_old_picture_is_known_after_an_edit_and_a_move_and_is_encoded_once(released, tmp_path):
+    for path in (photos := tmp_path / "photos").glob("*.jpg"):
+        path.write_bytes(path.read_bytes() + b"a comment")
+    row = Collection(released).annotate(photos / "coins-0.jpg", top=20)
+    assert row.id not in {name for keyword in row.keywords for name in keyword.evidence}
+
+    (photos / "moved").mkdir()
+    for name in ("retina-0.jpg", "coins-0.jpg"):
+        (photos / name).rename(photos / "moved" / name)
+    report = build(photos, released)
+    assert (report.added, report.removed, report.images) == (0, 1, 24)  # The two files of the brick are now one picture.
+    (photos / "moved/retina-0.jpg").unlink()
+    assert build(photos, released, encoder=Unused()).unchanged == 24
+    check_decisions(released, 24)
+
+
+def test_an_old_collection_without_its_manifest_is_named_and_can_be_built_again(released, tmp_path):
+    (released / "collection.json").unlink()
+    with pytest.raises(CollectionError, match=r"collection\.json is missing"):
+        build(tmp_path / "photos", released)
+    with pytest.raises(CollectionError, match="Build it again"):
+        repair(released)
+    build(tmp_path / "photos", released, "li2006")
+    assert repair(released).decisions >= 4
