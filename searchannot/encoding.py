@@ -9,8 +9,7 @@ from itertools import chain
 
 from PIL import Image
 
-from searchannot.encoders import BatchEncoder, Encoder, has_weights, load_encoder
-from searchannot.encoders.external import check_input
+from searchannot.encoders import BatchEncoder, Encoder, external, has_weights, load_encoder
 from searchannot.errors import EncoderError, PictureError, SettingsError
 from searchannot.hashing import digest_of
 from searchannot.indexing.arrays import Floats
@@ -50,6 +49,18 @@ def vector_identity(vector: Floats) -> bytes:
     return digest_of(vector.astype("<f2").tobytes())
 
 
+def comparable(item: Item, encoder: str) -> Item:
+    """Return an item with its vector made elsewhere, if it has one, at length 1 like those of the named encoder.
+
+    An unknown model's vector stays as it is. An identity is of the vector as it was given, so take that first.
+    """
+    if item.vector is None or item.error or external.dimensions_in(encoder):
+        return item
+    if not item.vector.any():
+        return replace(item, vector=None, error="the vector is all zeros, which no picture's is")
+    return replace(item, vector=external.unit(item.vector))
+
+
 def task_share(item: Item) -> float:
     """Return how much of a worker's task an item fills."""
     size = len(item.content) if isinstance(item.content, bytes) else _TASK_BYTES
@@ -59,8 +70,8 @@ def task_share(item: Item) -> float:
 def encode_items(
     items: Iterable[Item], encoder: Encoder, identify: Callable[[Item], bytes] = item_identity
 ) -> Iterator[Encoded]:
-    """Encode each item on this machine's threads. One that carries a vector keeps it, if it is the encoder's kind."""
-    return encode_here((Encoded(item, identify(item)) for item in items), encoder)
+    """Encode each item on this machine's threads. One that carries a vector needs no encoding."""
+    return encode_here((Encoded(comparable(item, encoder.identity), identify(item)) for item in items), encoder)
 
 
 def encode_here(stream: Iterable[Encoded], encoder: Encoder) -> Iterator[Encoded]:
@@ -109,7 +120,7 @@ def encode_on(
     for task, results in workers.map(partial(_encode_message, settings, identity), tasks):
         remaining = iter(results)
         for encoded in task:
-            vector, error = next(remaining) if encoded.is_needed and not encoded.item.error else (None, None)
+            vector, error = next(remaining) if encoded.is_needed and not encoded.item.error else (encoded.vector, None)
             yield Encoded(replace(encoded.item, error=error) if error else encoded.item, encoded.identity, vector)
 
 
@@ -129,15 +140,13 @@ def _encode_message(
 
 def _encode_batch(encoder: BatchEncoder, task: list[Encoded]) -> list[Encoded]:
     results = [_encode(encoder, encoder.prepare, encoded) for encoded in task]
-    prepared = [result.vector for result in results if result.vector is not None]
-    vectors = iter(encoder.encode_batch(prepared) if prepared else ())
-    return [result if result.vector is None else replace(result, vector=next(vectors)) for result in results]
+    prepared = {n: e.vector for n, e in enumerate(results) if e.vector is not None and e.item.vector is None}
+    vectors = dict(zip(prepared, encoder.encode_batch([*prepared.values()]) if prepared else (), strict=True))
+    return [replace(result, vector=vectors.get(n, result.vector)) for n, result in enumerate(results)]
 
 
 def _encode(encoder: Encoder, encode: Callable[[Image.Image], Floats], encoded: Encoded) -> Encoded:
     item, vector, error = encoded.item, encoded.item.vector, encoded.item.error
-    if not error:
-        check_input(encoder.identity, item.key, None if vector is None else len(vector))
     if vector is None and encoded.is_needed and not error:
         try:
             vector = encode(load_picture(item.content, encoder.input_side, item.original_size))

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
-from searchannot.encoders.external import check_input
 from searchannot.encoding import Encoded
 from searchannot.errors import PictureError
 from searchannot.indexing.arrays import Floats
@@ -19,6 +19,7 @@ from searchannot.results import Location
 from searchannot.sources import Source, pooled
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
+from searchannot.sources.matrices import ENDINGS
 from searchannot.sources.vectors import value_error
 from searchannot.store.ids import Namer
 from searchannot.store.store import Store
@@ -54,31 +55,39 @@ class Query:
 
 
 def one_item(picture: Picture, store: Store) -> Item:
-    """Return the item of one picture. For a collection of vectors made elsewhere, that is one vector."""
+    """Return the item of one picture. For a collection of vectors made elsewhere, that may be one vector."""
     if not isinstance(picture, _PATH):
         return _in_memory(picture, 0, store)
-    if Path(picture).suffix.lower() != ".npy":
-        return next(Namer(store).items(Source.of_picture(picture)))
-    first, *others = islice(Namer(store).items(Source.at(picture, Columns())), 2)
+    if Path(picture).suffix.lower() not in ENDINGS:
+        return next(Namer(store).items(store.admit(Source.of_picture(picture))))
+    first, *others = islice(Namer(store).items(store.admit(Source.at(picture, Columns()))), 2)
     if others:
         raise PictureError(f"{picture} has several vectors, and one is needed. Save one row, or `annotate` them all.")
     return first
 
 
+def _holds_vectors(array: NDArray[Any], store: Store) -> bool:
+    """Where a collection takes both, a matrix of bytes is a grey picture, and any other is of vectors."""
+    is_grey = store.takes_pictures and array.ndim == 2 and array.dtype == np.uint8
+    return store.takes_vectors and array.ndim in (1, 2) and not is_grey
+
+
 def _in_memory(picture: Content, position: int, store: Store) -> Item:
-    if isinstance(picture, np.ndarray) and store.takes_vectors and picture.ndim in (1, 2):
+    if isinstance(picture, np.ndarray) and _holds_vectors(picture, store):
         if not picture.size or picture.size != picture.shape[-1] or picture.dtype.kind not in "fiu":
             raise PictureError(f"Expected one vector of numbers, got {picture.dtype} of shape {picture.shape}.")
+        store.check_input("the input", picture.size)
         error = value_error(picture)
         return Item(str(position), None, error=error, vector=None if error else picture.ravel().astype(np.float32))
     if isinstance(picture, _CONTENT):
+        store.check_input("the input", None)
         return Item(str(position), None, picture)
     raise PictureError(f"Expected a path, bytes, a PIL image or an array, got {type(picture).__name__}.")
 
 
 def items_of(inputs: Picture | Iterable[Picture], columns: Columns, store: Store) -> Iterator[Item]:
     """Return the items of pictures and sources. In a list, an unusable source is reported before any work is done."""
-    is_stack = isinstance(inputs, np.ndarray) and inputs.ndim == (2 if store.takes_vectors else 4)
+    is_stack = isinstance(inputs, np.ndarray) and inputs.ndim == (2 if _holds_vectors(inputs, store) else 4)
     given_one = isinstance(inputs, _PATH + _CONTENT) and not is_stack
     pictures = cast(Iterable[Picture], [inputs] if given_one else inputs)
     opened: Iterable[Source | Item] = (
@@ -89,13 +98,13 @@ def items_of(inputs: Picture | Iterable[Picture], columns: Columns, store: Store
         opened = pooled(opened)
         for source in opened[1:]:
             if isinstance(source, Source) and not source.is_one_picture:
-                _check_usable(source, store)
+                _check_usable(store.admit(source))
     namer = Namer(store)
-    return (item for given in opened for item in (namer.items(given) if isinstance(given, Source) else [given]))
+    runs = (namer.items(store.admit(given)) if isinstance(given, Source) else [given] for given in opened)
+    return chain.from_iterable(runs)
 
 
-def _check_usable(source: Source, store: Store) -> None:
-    check_input(store.manifest.encoder, str(source.path), source.dimensions)
+def _check_usable(source: Source) -> None:
     for item in source:
         if not item.error:
             return

@@ -26,7 +26,7 @@ def build(
         Argument(
             metavar="SOURCE",
             help="Pictures, folders, img2dataset crawls, tar or Parquet shards, WARC files, saved pages, "
-            "CSV, JSON or Parquet manifests, COCO captions, clip-retrieval folders or .npy vectors.",
+            "CSV, JSON or Parquet manifests, COCO captions, clip-retrieval folders, or .npy or .npz vectors.",
         ),
     ] = None,
     config: Annotated[
@@ -35,6 +35,14 @@ def build(
             metavar="PRESET|FILE",
             help="default (SigLIP, an 813 MB download), fast (DINOv2-small, 88 MB), li2006 or cheng2004 (no download), "
             "or a TOML file that extends one. Default: the collection's own, or else default.",
+        ),
+    ] = None,
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="FOLDER|NAME",
+            help="The model, in place of the config's. For vectors: the one that made them, so that the collection "
+            "takes pictures and reads words. Without SOURCE, it is given to the collection.",
         ),
     ] = None,
     image_column: ImageColumn = None,
@@ -61,21 +69,25 @@ def build(
     \b
     searchannot build crawl/ -c collection/
     searchannot build photos.csv -c collection/ --config fast
+    searchannot build embeddings/ -c collection/ --model openai/clip-vit-base-patch32
     """
     from searchannot.cli.terminal import reporting
 
-    if retry == bool(sources):
-        raise BadParameter("give either SOURCE or --retry.")
-    if retry and (restore or replace):
+    if retry == bool(sources or model):
+        raise BadParameter(
+            "give either SOURCE or --retry, which takes no --model." if model else "give either SOURCE or --retry."
+        )
+    if not sources and (restore or replace):
         raise BadParameter("--restore and --replace need SOURCE.")
     columns = searchannot.Columns(image_column, tuple(text_columns or ()), tuple(keyword_columns or ()))
     try:
         with reporting(resumable=True) as progress:
             report = (
                 searchannot.build(
-                    sources,
+                    sources or [],
                     collection,
                     config,
+                    model=model,
                     columns=columns,
                     restore=restore,
                     replace=replace,
@@ -83,7 +95,7 @@ def build(
                     scheduler=scheduler,
                     progress=progress,
                 )
-                if sources
+                if not retry
                 else searchannot.retry_skipped(
                     collection, config, workers=workers, scheduler=scheduler, progress=progress
                 )

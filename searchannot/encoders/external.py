@@ -1,13 +1,16 @@
-"""The encoder of a collection whose vectors were made elsewhere."""
+"""Vectors made elsewhere, and the encoder of a collection that has not been told which model made them."""
 
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from searchannot.errors import EncoderError
 from searchannot.indexing.arrays import Floats
 
 MODEL = "external"
+ADVICE = "Give vectors from the same model, or name it with `build --model`, after which it takes pictures too."
 
 
 class External:
@@ -20,29 +23,22 @@ class External:
 
     @classmethod
     def of_identity(cls, identity: str | None) -> Self:
-        model, _, dimensions = (identity or "").partition("/")
-        if model != MODEL:
-            raise EncoderError(f'The encoder "{MODEL}" takes vectors only: a clip-retrieval folder or a .npy file.')
-        return cls(int(dimensions))
+        if not (dimensions := dimensions_in(identity or "")):
+            raise EncoderError(f'The encoder "{MODEL}" takes vectors only: a .npy or .npz file, or a folder of them.')
+        return cls(dimensions)
 
     def encode(self, picture: Image.Image) -> Floats:
-        raise refusal(self.identity, "the input", None)
+        raise EncoderError(f"The collection holds vectors made elsewhere, and cannot encode a picture. {ADVICE}")
 
 
-def check_input(identity: str, name: str, dimensions: int | None) -> None:
-    """Raise unless the encoder takes vectors of `dimensions` or, if that is None, pictures."""
-    if identity.startswith(f"{MODEL}/") if dimensions is None else identity != External(dimensions).identity:
-        raise refusal(identity, name, dimensions)
+def dimensions_in(identity: str) -> int | None:
+    """Return the length of an unknown model's vectors, or None if the identity is a real encoder's."""
+    model, _, dimensions = identity.partition("/")
+    return int(dimensions) if model == MODEL else None
 
 
-def refusal(identity: str, name: str, dimensions: int | None) -> EncoderError:
-    given = f"has {dimensions}-d vectors made elsewhere" if dimensions else "has pictures"
-    if identity.startswith(f"{MODEL}/"):
-        return EncoderError(
-            f"The collection takes {identity.partition('/')[2]}-d vectors made elsewhere, but {name} {given}. "
-            "Give vectors from the same model, as a clip-retrieval folder or a .npy file."
-        )
-    return EncoderError(
-        f"The collection encodes pictures itself, but {name} {given}, which cannot be compared with its own. "
-        "Give the pictures, or build a separate collection from vectors alone."
-    )
+def unit(vector: NDArray[Any]) -> Floats:
+    """Return a vector at length 1, as a neural encoder gives it. One that has no length stays as it is."""
+    vector = vector.astype(np.float32, copy=False)  # Squares overflow float16.
+    scaled: Floats = vector / (np.sqrt(vector @ vector) or 1)
+    return scaled

@@ -75,7 +75,8 @@ class TextTower:
         return np.concatenate(list(ordered_map(self._read_batch, batches)))
 
     def _read_batch(self, sentences: Sequence[str]) -> list[Floats]:
-        tokens, vectors = [tuple(self._tokeniser(sentence)) for sentence in sentences], {}
+        tokens = [tuple(self._tokeniser(sentence)) for sentence in sentences]
+        vectors: dict[tuple[int, ...], Floats] = {}
         for _, run in groupby(sorted(tokens, key=len), len):  # Only sentences of one length can be stacked.
             alike = list(run)
             vectors.update(zip(alike, self._run(self._embeddings[np.array(alike)]), strict=True))

@@ -22,8 +22,9 @@ _TAKE_NUMBERS = ("Reshape", "Slice", "ReduceMax")
 
 def _attention(query: Tensor, key: Tensor, value: Tensor, num_heads: int, unidirectional: int = 0) -> Tensor:
     query = query.to(key.dtype).expand(len(key), -1, -1)
-    by_head = (part.unflatten(-1, (num_heads, -1)).transpose(1, 2) for part in (query, key, value))
-    return functional.scaled_dot_product_attention(*by_head, is_causal=bool(unidirectional)).transpose(1, 2).flatten(2)
+    query, key, value = (part.unflatten(-1, (num_heads, -1)).transpose(1, 2) for part in (query, key, value))
+    attended = functional.scaled_dot_product_attention(query, key, value, is_causal=bool(unidirectional))
+    return attended.transpose(1, 2).flatten(2)
 
 
 #: Only as much of each operator as our graphs use.

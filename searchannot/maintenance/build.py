@@ -5,24 +5,25 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from searchannot.encoders import Encoder, external, load_encoder
+from searchannot.encoders import Encoder, external, has_weights, load_encoder
 from searchannot.encoding import Encoded, encode_here, encode_on, is_portable
 from searchannot.errors import SettingsError, SourceError
 from searchannot.files import PathLike, paths_in, relative
 from searchannot.indexing.threads import on_cores
+from searchannot.maintenance.claims import check_claims, dimensions_made_by, give_model
 from searchannot.maintenance.commit import Revision, after_build
 from searchannot.maintenance.intake import Encode, Intake
 from searchannot.maintenance.reconcile import Reconciler
 from searchannot.maintenance.skipped import sources_to_retry
 from searchannot.maintenance.staging import staging
 from searchannot.progress import Progress, silent
-from searchannot.settings import Settings, load_settings
+from searchannot.settings import EncoderSettings, Settings, load_settings
 from searchannot.sources import Source, estimate_items, pooled
 from searchannot.sources.fields import Columns
 from searchannot.store import decision_log, saved_vectors
@@ -70,6 +71,7 @@ def build(
     collection: PathLike,
     config: PathLike | None = None,
     *,
+    model: PathLike | None = None,
     columns: Columns = Columns(),
     restore: bool = False,
     replace: bool = False,
@@ -86,14 +88,18 @@ def build(
     Pictures that were removed stay out, unless `restore`. A source whose ids have mostly gone to other pictures
     is refused, unless `replace`. Pictures are encoded on `workers` cores, by default all, or on the Dask cluster
     at `scheduler`.
+    `model` is a name on the hub or a folder, in place of the one that the settings name. For vectors made elsewhere
+    it says which model made them, so that the collection takes pictures too, and has that model's text tower. A
+    collection of vectors can be given its model later, with no `sources`. A false claim raises EncoderError.
     A source with no usable picture raises SourceError, after the others have been built.
     """
     opened = pooled([Source.at(path, columns) for path in paths_in(sources)])
-    if not opened:
+    if not (opened or model):
         raise SourceError("No source was given.")
-    return _Build(opened, config, encoder, Workers(workers, scheduler), progress, restore, replace).into(
-        Path(collection)
-    )
+    if model and (folder := Path(model).expanduser()).is_dir():
+        model = folder.resolve()
+    named, crew = os.fspath(model) if model else None, Workers(workers, scheduler)
+    return _Build(opened, config, encoder, crew, progress, restore, replace, named).into(Path(collection))
 
 
 def retry_skipped(
@@ -123,19 +129,24 @@ class _Build:
     progress: Progress
     restore: bool = False
     replace: bool = False
+    model: str | None = None
 
     def into(self, root: Path) -> BuildReport:
         asked = None if self.config is None else load_settings(os.fspath(self.config))
-        with changing(root, create=True) as writer, on_cores(self.workers.count):
+        with changing(root, create=bool(self.sources)) as writer, on_cores(self.workers.count):
             return self._run(writer, asked)
 
     def _run(self, writer: Writer, asked: Settings | None) -> BuildReport:
         old, encoder = self._starting_point(writer, asked)
+        sources = list(map(old.admit, self.sources))  # One of the wrong kind is refused before any work.
+        old = self._with_claims_checked(writer, old, encoder)
+        if not sources:
+            return BuildReport(images=old.images, images_without_text=old.size.images - old.size.with_text)
         paths = [path for source in self.sources for path in source.given]
         total = None if self.progress is silent else estimate_items(paths, self.sources[0].columns)
         with staging(old) as staged:
             intake = Intake(old, staged, self.restore)
-            intake.read(self.sources, self._encode(old.settings, encoder), self.progress("Reading pictures", total))
+            intake.read(sources, self._encode(old.settings, encoder), self.progress("Reading pictures", total))
             (reconciler := Reconciler(intake)).run(replace=self.replace)
             removed, removals = (
                 np.array(sorted(reconciler.replaced), np.int64),
@@ -170,28 +181,63 @@ class _Build:
                 if not len(saved):
                     saved.remember(settings)
             old = Store.empty(writer.root.resolve(), settings)
-        settings, encoder = self._choose_encoder(settings, old.manifest.encoder)
-        old.check_encoder(encoder)
-        settings = settings.changed(encoder={"revision": getattr(encoder, "revision", settings.encoder.revision)})
-        manifest = old.manifest.model_copy(update={"settings": settings, "encoder": encoder.identity})
-        return dataclasses.replace(old, manifest=manifest), encoder
+        chosen = self._encoder_settings(old, settings.encoder)
+        # An unknown model's identity is only a length, and gives way to that of the model that is named.
+        stored = "" if self.model and not old.takes_pictures else old.manifest.encoder
+        if chosen.model == external.MODEL and not stored and (dimensions := self.sources[0].dimensions):
+            encoder = self.own_encoder or external.External(dimensions)
+        else:
+            encoder = self.own_encoder or load_encoder(chosen, stored or None)
+        if stored:
+            old.check_encoder(encoder)
+        chosen = chosen.model_copy(update={"revision": getattr(encoder, "revision", chosen.revision)})
+        changes = {"settings": settings.model_copy(update={"encoder": chosen}), "encoder": encoder.identity}
+        if self.model and not old.manifest.claimed_dimensions and (old.takes_vectors or self._of_vectors):
+            changes["claimed_dimensions"] = dimensions_made_by(encoder)
+        new = dataclasses.replace(old, manifest=old.manifest.model_copy(update=changes))
+        if old.takes_vectors:
+            new.check_input(f"the collection in {old.root}", old.given_dimensions)
+        return new, encoder
 
-    def _choose_encoder(self, settings: Settings, stored: str) -> tuple[Settings, Encoder]:
-        """The first source decides between pictures and vectors. One of the other kind is refused before any work."""
-        dimensions, encoder = [source.dimensions for source in self.sources], self.own_encoder
-        if dimensions[0]:
-            settings = settings.model_copy(update={"encoder": settings.encoder.with_model(external.MODEL)})
-            encoder = encoder or external.External(dimensions[0])
-        identity = stored or (encoder.identity if encoder else settings.encoder.model)
-        for source, size in zip(self.sources, dimensions, strict=True):
-            external.check_input(identity, str(source.path), size)
-        if dimensions[0] and (stored or len(self.sources) > 1):
-            _log.warning("Vectors do not say which model made them. All in one collection must come from the same.")
-        return settings, encoder or load_encoder(settings.encoder, stored or None)
+    @cached_property
+    def _of_vectors(self) -> list[Source]:
+        return [source for source in self.sources if source.dimensions]
+
+    def _encoder_settings(self, old: Store, settings: EncoderSettings) -> EncoderSettings:
+        """Vectors made elsewhere have the model that `model` names or once named, whichever a preset has."""
+        if self.model:
+            if not has_weights(self.model) and (old.takes_vectors or self._of_vectors):
+                raise SettingsError(f"Vectors can be given only a neural model, and {self.model} is not one.")
+            return settings.with_model(self.model)
+        if old.takes_vectors:
+            return settings if settings.model == old.settings.encoder.model else old.settings.encoder
+        is_of_vectors = not old.manifest.encoder and self.sources[0].dimensions
+        return settings.with_model(external.MODEL) if is_of_vectors else settings
+
+    def _with_claims_checked(self, writer: Writer, old: Store, encoder: Encoder) -> Store:
+        """Check the vectors that are said to be the encoder's, and give it to a collection that had no model."""
+        stored, claims = old.manifest.columns, {source.path: source.columns for source in self._of_vectors}
+        if not old.takes_pictures:
+            if writer.manifest or len(self.sources) > 1:
+                _log.warning("Vectors do not say which model made them. All in one collection must come from the same.")
+            return old
+        is_first_model = writer.manifest and external.dimensions_in(writer.manifest.encoder)
+        for name in old.manifest.sources:
+            if (path := old.source_root(name)) in claims or is_first_model:
+                claims[path] = claims.get(path, Columns()).over(stored.get(name, Columns()))
+        check_claims(list(claims.items()), old, encoder)
+        if is_first_model:
+            give_model(writer, old, encoder, self.progress)
+            return open_store(old.root)
+        if not self.sources and writer.manifest != old.manifest:
+            writer.commit(
+                after_build(writer, old, Revision(np.empty(0, int), old.model.removals), encoder, self.progress)
+            )
+        return old
 
     def _encode(self, settings: Settings, encoder: Encoder) -> Encode:
         portable = is_portable(self.workers, settings.encoder, own_encoder=self.own_encoder is not None)
-        if self.sources[0].dimensions:
+        if len(self._of_vectors) == len(self.sources):
             return _as_given
         if portable:
             return partial(encode_on, workers=self.workers, settings=settings.encoder, identity=encoder.identity)

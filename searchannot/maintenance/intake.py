@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from searchannot.encoding import Encoded
+from searchannot.encoding import Encoded, comparable
 from searchannot.errors import SourceError
 from searchannot.maintenance import skipped
 from searchannot.maintenance.staging import Staging
@@ -111,7 +111,7 @@ class Intake:
     def _identified(self, item: Item, *, is_resumed: bool) -> Encoded:
         identity = self.old.identify(item)
         if item.error or item.vector is not None:
-            return Encoded(item, identity, item.vector)
+            return Encoded(item := comparable(item, self.old.manifest.encoder), identity, item.vector, is_needed=False)
         if is_resumed:
             upgrade.claim_adopted(self.staged.saved, item, identity, self.old.manifest.encoder)
         is_unwanted = not self.restore and self.old.is_removed(identity)

@@ -1,11 +1,12 @@
-"""Read vectors made elsewhere: a `.npy` matrix, row for row with a table of names and texts."""
+"""Read vectors made elsewhere: a `.npy` or `.npz` matrix, row for row with a table of names and texts."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,16 @@ from numpy.typing import NDArray
 
 from searchannot.errors import SourceError
 from searchannot.indexing.arrays import Floats
-from searchannot.indexing.checks import Spread, check_shape
-from searchannot.indexing.errors import IndexingError
+from searchannot.indexing.checks import Spread
 from searchannot.pictures import has_picture_suffix
 from searchannot.results import Location
 from searchannot.sources import ours
-from searchannot.sources.fields import Columns
-from searchannot.sources.item import DAMAGE, Description, Item
+from searchannot.sources.fields import IMAGE_COLUMNS, Columns, first_present
+from searchannot.sources.item import Description, Item
 from searchannot.sources.kind import Kind
+from searchannot.sources.matrices import ENDINGS, Matrix, is_archive, open_matrix
 from searchannot.sources.tables import TABLES, row_count
+from searchannot.sources.tables.paths import Paths
 from searchannot.sources.tables.rows import Row
 from searchannot.sources.walk import walk
 
@@ -31,14 +33,18 @@ _LARGEST, _SMALLEST = float(np.finfo(np.float16).max), float(np.finfo(np.float16
 _MOST_ROUNDING = 0.1
 #: In radii of the file's vectors. A row beyond it would outweigh all the others in whatever is fitted to them.
 _FARTHEST = 1000
+#: Pictures are sought for so many rows at the start of so many matrices.
+_ROWS_TRIED, _MATRICES_TRIED = 256, 4
 
 
 def matrices(path: Path) -> list[Path]:
-    """Return the matrices of a `.npy` file, of clip-retrieval's folder, or of a folder that has no pictures."""
+    """Return the matrices of a file, of clip-retrieval's folder, or of a folder that has no pictures."""
     if not path.is_dir():
         return [path]
     folder = path / "img_emb" if (path / "img_emb").is_dir() else path
-    found = sorted(folder.glob("[!.]*.npy"), key=lambda file: (len(file.name), file.name))
+    # An archive may hold anything, so in a folder it counts only with a Parquet file, as DataComp's do.
+    archives = (file for file in folder.glob("[!.]*.npz") if file.with_suffix(".parquet").is_file())
+    found = sorted([*folder.glob("[!.]*.npy"), *archives], key=lambda file: (len(file.name), file.name))
     for listing in walk(path) if found and folder == path else ():
         # A subfolder may hold pictures in any form, unless it is one of captions that were exported.
         if any(
@@ -49,52 +55,92 @@ def matrices(path: Path) -> list[Path]:
     return found
 
 
-def dimensions_of(path: Path) -> int:
+def dimensions_of(path: Path, wanted: int | None = None) -> int:
+    """Return the length of a source's vectors, which is `wanted` if it has several kinds and that is one."""
     if not (found := matrices(path)):
         raise SourceError(f"{path} is no longer a folder of .npy matrices alone.")
-    return int(_load(found[0]).shape[1])
+    with open_matrix(found[0], wanted) as matrix:
+        return matrix.shape[1]
 
 
-def _read(path: Path, columns: Columns) -> Iterator[Item]:
-    columns, dimensions = columns.varied(for_vectors=True), dimensions_of(path)
+def reading(wanted: int | None) -> Kind:
+    """Return the kind that reads the vectors of this length, from files that have several kinds."""
+    return replace(VECTORS, read=partial(_read, wanted=wanted))
+
+
+def pictures_at_hand(path: Path, columns: Columns, wanted: int | None) -> Iterator[tuple[Path, Floats]]:
+    """Yield some of the picture files that a source's tables name and that are there, each with its vector."""
+    for file in matrices(path)[:_MATRICES_TRIED]:
+        if not (table := _table_of(file)):
+            continue
+        # clip-retrieval's paths are as it was given them, which is often from the folder that holds its own.
+        paths = Paths(table.parent.parent.parent if file.parent.name == "img_emb" else table.parent)
+        with open_matrix(file, wanted) as matrix:
+            vectors = matrix[:_ROWS_TRIED]
+        by_path = _with_name_column(columns.varied(for_vectors=True), table, IMAGE_COLUMNS)
+        for vector, row in zip(vectors, _rows_of(table, by_path), strict=False):
+            name, is_sound = columns.image_of(row.cells), vector.any() and not _range_error(vector)
+            if name and is_sound and has_picture_suffix(found := paths.resolve(name)[1]) and os.path.isfile(found):
+                yield Path(found), vector.astype(np.float32)
+
+
+def _read(path: Path, columns: Columns, wanted: int | None = None) -> Iterator[Item]:
+    columns, dimensions = columns.varied(for_vectors=True), dimensions_of(path, wanted)
     for file in matrices(path):
         try:
-            yield from _read_matrix(file, columns, dimensions, f"{file.stem}/" if path.is_dir() else "")
+            with open_matrix(file, dimensions) as matrix:
+                if matrix.shape[1] != dimensions:
+                    raise SourceError(
+                        f"{file} has {matrix.shape[1]}-d vectors, but the first file's have {dimensions}."
+                    )
+                yield from _read_matrix(file, matrix, columns, f"{file.stem}/" if path.is_dir() else "")
         except SourceError as error:
             yield Item(file.name, Location(file), error=str(error))
 
 
-def _read_matrix(path: Path, columns: Columns, dimensions: int, unnamed: str) -> Iterator[Item]:
-    matrix, tables = _load(path), _tables_of(path)
-    table = next((table for table in tables if not ours.is_annotation_file(table)), None)
+def _read_matrix(path: Path, matrix: Matrix, columns: Columns, unnamed: str) -> Iterator[Item]:
+    table, tables = _table_of(path), _tables_of(path)
     passed_over = () if table else tuple(f'the file "{own.name}" (it is {ours.ANNOTATIONS})' for own in tables)
-    if matrix.shape[1] != dimensions:
-        raise SourceError(f"{path} has {matrix.shape[1]}-d vectors, but the first file's have {dimensions}.")
     rows: Iterator[Row] = (Row(number, []) for number in count())
     if table:
+        if is_archive(path):  # DataComp's rows go by their uid.
+            columns = _with_name_column(columns, table, (*columns.image_names, "uid"))
         if (length := row_count(table, columns)) != len(matrix):
             raise SourceError(f"{path} has {len(matrix):,} vectors but {table} has {length:,} rows. They must match.")
-        rows = TABLES[table.suffix.lower()](table, columns)
-    for number, ((vector, fault), row) in enumerate(zip(_checked_rows(path), rows, strict=False)):
+        rows = _rows_of(table, columns)
+    for number, ((vector, fault), row) in enumerate(zip(_checked_rows(path, matrix), rows, strict=False)):
         name = columns.image_of(row.cells).replace("\\", "/").lstrip("/") or f"{unnamed}{number}"
-        location = Location(path, name, number)
+        location = Location(path, matrix.name or name, number)
         description = columns.describe(row.cells) if table else Description(passed_over=passed_over)
         yield description.item(name, location, error=row.error or fault, vector=vector)
 
 
-def _checked_rows(path: Path) -> Iterator[tuple[Floats, str | None]]:
+def _rows_of(table: Path, columns: Columns) -> Iterator[Row]:
+    return TABLES[table.suffix.lower()](table, columns)
+
+
+def _with_name_column(columns: Columns, table: Path, wanted: tuple[str, ...]) -> Columns:
+    """Let the first of the `wanted` columns that a Parquet file has name its rows, unless the user has chosen one."""
+    if table.suffix.lower() != ".parquet" or columns.image:
+        return columns
+    from searchannot.sources.tables.arrow import open_parquet
+
+    with open_parquet(table) as file:
+        return columns.varied(image=first_present(wanted, tuple(file.schema_arrow.names)))
+
+
+def _checked_rows(path: Path, matrix: Matrix) -> Iterator[tuple[Floats, str | None]]:
     """Yield each vector, with the reason why it cannot be used if there is one."""
-    length, spread = len(_load(path)), Spread.of(_load(path))
+    spread = Spread.of(matrix)
     if (rounding := spread.rounding(np.float16)) > _MOST_ROUNDING:
         raise SourceError(
             f"The values of the vectors in {path} differ by only about {spread.step:.1g}, of which float16, in which "
             f"they are stored, would lose {min(rounding, 1):.0%}. Centre them and scale them to about 1, and do the "
             "same to the queries."
         )
-    for start in range(0, length, _ROWS_AT_ONCE):
-        # A map's pages count as the process's memory until it is closed, so each run has its own.
+    for start in range(0, len(matrix), _ROWS_AT_ONCE):
         with np.errstate(over="ignore"):
-            run = np.array(_load(path)[start : start + _ROWS_AT_ONCE], np.float32, order="C")
+            run = np.array(matrix[start : start + _ROWS_AT_ONCE], np.float32, order="C")
         faults = {row: f"the vector is {phrase}" for row, phrase in spread.outliers(run, _FARTHEST).items()}
         if _range_error(run):
             faults |= {row: error for row, error in enumerate(map(_range_error, run)) if error}
@@ -114,13 +160,8 @@ def _range_error(values: NDArray[Any]) -> str | None:
     return f"the vector has NaN, or a value beyond ±{_LARGEST:,.0f}, which is the most that float16 holds"
 
 
-def _load(path: Path) -> NDArray[Any]:
-    try:
-        matrix = np.atleast_2d(np.asarray(np.lib.format.open_memmap(path, "r")))
-        check_shape(matrix)
-    except (*DAMAGE, IndexingError, SyntaxError, TokenError, TypeError) as error:
-        raise SourceError(f"{path} is cut off, or is not a .npy matrix with one vector a row: {error}") from None
-    return matrix
+def _table_of(path: Path) -> Path | None:
+    return next((table for table in _tables_of(path) if not ours.is_annotation_file(table)), None)
 
 
 def _tables_of(path: Path) -> list[Path]:
@@ -128,7 +169,7 @@ def _tables_of(path: Path) -> list[Path]:
     if path.parent.name == "img_emb" and (number := re.fullmatch(r"img_emb_(\d+)", path.stem)):
         return [path.parent.with_name("metadata") / f"metadata_{number[1]}.parquet"]
     # A table of a general name cannot be told to belong to one of several matrices.
-    is_alone = len(list(islice(path.parent.glob("*.npy"), 2))) == 1
+    is_alone = len(list(islice(path.parent.glob(f"*{path.suffix}"), 2))) == 1
     stems = (path.stem, "metadata", "manifest") if is_alone else (path.stem,)
     tables = (f"{path.parent}/{stem}{case(end)}" for stem in stems for end in TABLES for case in (str, str.upper))
     # A shell makes the file that output is sent to, empty, before the command starts.
@@ -136,16 +177,21 @@ def _tables_of(path: Path) -> list[Path]:
 
 
 def _fetch(path: Path, locations: Sequence[Location]) -> Iterator[Item]:
-    matrix = _load(path)
-    for location in locations:
-        if (row := location.offset or 0) < len(matrix):
-            yield Item("", location, vector=np.array(matrix[row], np.float32))
+    with open_matrix(path, name=locations[0].member) as matrix:
+        for location in locations:
+            if (row := location.offset or 0) < len(matrix):
+                yield Item("", location, vector=np.array(matrix[row : row + 1][0], np.float32))
+
+
+def _length(path: Path) -> int:
+    with open_matrix(path) as matrix:
+        return len(matrix)
 
 
 VECTORS = Kind(
     sought="finite vectors, one for each row of their table",
-    endings=(".npy",),
+    endings=ENDINGS,
     read=_read,
     fetch=_fetch,
-    count=lambda paths, columns: sum(len(_load(file)) for path in paths for file in matrices(path)),
+    count=lambda paths, columns: sum(_length(file) for path in paths for file in matrices(path)),
 )

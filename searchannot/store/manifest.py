@@ -66,6 +66,8 @@ class Manifest(BaseModel):
     settings: Settings
     #: The encoder's identity: its weights and its preprocessing.
     encoder: str = ""
+    #: The length of the vectors made elsewhere that were said to be this encoder's, if any were.
+    claimed_dimensions: int | None = None
     #: By name, where each source was last seen, relative to the collection.
     sources: dict[str, str] = {}
     #: By name, the columns that each source was last read with.

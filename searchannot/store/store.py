@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -13,6 +13,7 @@ from searchannot.errors import EncoderError
 from searchannot.indexing.arrays import Floats
 from searchannot.results import Location
 from searchannot.settings import Settings
+from searchannot.sources import Source, vectors
 from searchannot.sources.item import Item
 from searchannot.store.decision_log import DecisionLog
 from searchannot.store.decisions import Decision
@@ -64,9 +65,42 @@ class Store:
         return self.size.images + sum(map(self.is_only_confirmed, self.decisions.confirmed))
 
     @property
+    def given_dimensions(self) -> int | None:
+        """The length of the vectors made elsewhere that the collection takes, if it takes any."""
+        return self.manifest.claimed_dimensions or external.dimensions_in(self.manifest.encoder)
+
+    @property
     def takes_vectors(self) -> bool:
-        """Whether the collection holds vectors made elsewhere, and so cannot encode a picture."""
-        return self.manifest.encoder.startswith(f"{external.MODEL}/")
+        return self.given_dimensions is not None
+
+    @property
+    def takes_pictures(self) -> bool:
+        """Whether the collection knows its model, without which it cannot encode a picture."""
+        return external.dimensions_in(self.manifest.encoder) is None
+
+    def check_input(self, name: str, dimensions: int | None) -> None:
+        """Raise EncoderError unless the collection takes vectors of `dimensions` or, if that is None, pictures."""
+        if self.takes_pictures if dimensions is None else dimensions == self.given_dimensions:
+            return
+        given = f"{name} has {dimensions}-d vectors made elsewhere" if dimensions else f"{name} has pictures"
+        if not self.takes_vectors:
+            raise EncoderError(
+                f"The collection encodes pictures itself, but {given}, which cannot be compared with its own. "
+                "Give the pictures or, if its model made these vectors, say so with `build --model`."
+            )
+        if self.takes_pictures:
+            raise EncoderError(f"{self.settings.encoder.model} makes {self.given_dimensions}-d vectors, but {given}.")
+        raise EncoderError(
+            f"The collection takes {self.given_dimensions}-d vectors made elsewhere, but {given}. {external.ADVICE}"
+        )
+
+    def admit(self, source: Source) -> Source:
+        """Return a source, set to give the collection's kind of vector. Raises EncoderError if it cannot be taken."""
+        if source.kind is not vectors.VECTORS:
+            self.check_input(str(source.path), None)
+            return source
+        self.check_input(str(source.path), vectors.dimensions_of(source.path, self.given_dimensions))
+        return replace(source, kind=vectors.reading(self.given_dimensions))
 
     def identify(self, item: Item) -> bytes:
         """Return the identity by which this collection knows an input's picture. Pixels in memory have none yet."""

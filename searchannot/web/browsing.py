@@ -29,7 +29,7 @@ def routes(pictures: Pictures, upload_bytes: int) -> APIRouter:
             name=printable(store.root.name) if store.segments else "built-in vocabulary",
             images=len(collection),
             confirmed=len(collection.catalogue.confirmed),
-            takes="vectors" if collection.store.takes_vectors else "pictures",
+            takes="pictures" if collection.store.takes_pictures else "vectors",
             state=collection.state,
             ranking=collection.settings.mining.ranking,
             similarity_cutoff=collection.settings.neighbours.similarity_cutoff,

@@ -90,7 +90,7 @@ class Pictures:
 
 
 def query_of_file(collection: Collection, content: bytes) -> Query:
-    if not collection.store.takes_vectors:
+    if collection.store.takes_pictures:
         return collection.query(content)
     try:
         vector = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)

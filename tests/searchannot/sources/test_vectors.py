@@ -7,7 +7,7 @@ import pytest
 
 from searchannot import BuildReport, Collection, Columns, EncoderError, Index, SourceError, build
 from searchannot.indexing.errors import IndexingError
-from searchannot.sources import Source
+from searchannot.sources import Source, contents_at
 from searchannot.sources.vectors import value_error
 from tests.searchannot.sources.making import read
 
@@ -22,6 +22,16 @@ def reference(tmp_path):
     rows = "".join(f"{row:03};{WORDS[row // 20]}\n" for row in range(60))
     (tmp_path / "reference.csv").write_text(f"My vectors\n\nID;Caption\n{rows}")
     return tmp_path / "reference.npy"
+
+
+def write_datacomp(folder, small, large, save=np.savez):
+    for part, rows in enumerate(np.array_split(range(len(small)), 2)):
+        arrays = {"b32_img": small, "b32_txt": -small, "l14_img": large, "l14_txt": -large, "dedup": large[:, :5]}
+        save(folder / f"0{part}.npz", **{name: array[rows] for name, array in arrays.items()})
+        table = {"uid": "{:032x}", "url": "https://example.com/{}.jpg", "text": "heron {}"}
+        pq.write_table(
+            pa.table({name: map(form.format, rows) for name, form in table.items()}), folder / f"0{part}.parquet"
+        )
 
 
 def opened(folder):
@@ -63,6 +73,41 @@ def test_clip_retrieval_parts_are_read_in_numeric_order(tmp_path):
     items = list(Source.at(tmp_path, Columns()))
     assert [item.texts[0].content for item in items] == ["2", "10"]
     assert np.array_equal([item.vector for item in items], VECTORS[[2, 10]])
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_datacomp_is_read_with_its_parquet(tmp_path, monkeypatch, save):
+    monkeypatch.setattr("searchannot.sources.vectors._ROWS_AT_ONCE", 7)
+    write_datacomp(tmp_path, VECTORS[:, :12], VECTORS, save)
+    np.savez(tmp_path / "stray.npz", one=VECTORS, other=VECTORS)
+    items = list(Source.at(tmp_path, Columns()))
+    assert [(item.key[-32:], item.texts[0].content, item.url) for item in items] == [
+        (f"{row:032x}", f"heron {row}", f"https://example.com/{row}.jpg") for row in range(60)
+    ]
+    assert np.array_equal([item.vector for item in items], VECTORS)
+    assert np.array_equal(
+        [item.vector for item in contents_at([items[9].location, items[40].location])], VECTORS[[9, 40]]
+    )
+    with pytest.raises(SourceError, match=r"must hold one array.* but holds one, other"):
+        read(tmp_path / "stray.npz")
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda content: content[:-99], lambda content: content.replace(VECTORS[30].tobytes(), bytes(48))]
+)
+def test_a_damaged_archive_names_the_cause(tmp_path, damage):
+    np.savez(path := tmp_path / "v.npz", VECTORS)
+    assert len(read(path)) == 60
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(SourceError, match=r"v\.npz is cut off, or is not a \.npz matrix"):
+        read(path)
+
+
+@pytest.mark.parametrize("matrix", [np.asfortranarray(VECTORS), VECTORS.astype(">f8"), VECTORS[0]])
+def test_each_layout_of_a_matrix_gives_the_same_vectors(tmp_path, monkeypatch, matrix):
+    monkeypatch.setattr("searchannot.sources.vectors._ROWS_AT_ONCE", 7)
+    np.save(tmp_path / "v.npy", matrix)
+    assert np.array_equal([item.vector for item in read(tmp_path / "v.npy")], np.atleast_2d(matrix))
 
 
 def test_a_real_clip_retrieval_folder(data, tmp_path):
