@@ -1,0 +1,100 @@
+"""Read a vocabulary of keywords with their synonyms and broader terms, in the format of configs/vocabulary.txt."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .arrays import Ints
+from .keywords import Stems, stems_of
+
+#: The language of the built-in vocabulary.
+LANGUAGE = "english"
+
+
+@dataclass(frozen=True)
+class Thesaurus:
+    """An entry is one name in one sense, and a sense is a set of synonyms."""
+
+    #: By entry: its name as it is shown, and as the text tower reads it, with the hint that tells senses apart.
+    names: Sequence[str]
+    readings: Sequence[str]
+    senses: Ints
+    #: By sense: all the broader senses, nearest first and padded with -1; and the number of its heading.
+    broader: Ints
+    headings: Ints
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Raises KeyError if a line refers to a term that is not there."""
+        synonyms: list[list[str]] = []
+        parents: list[list[str]] = []
+        headings, heading, nesting = [], -1, list[str]()
+        for line in text.splitlines():
+            heading += line.startswith("[")
+            if line.startswith("\t") and line.strip():
+                names, _, others = line.partition(">")
+                synonyms.append(_split(names, "|"))
+                del nesting[len(line) - len(line.lstrip("\t")) - 1 :]
+                parents.append(nesting[-1:] + _split(others, ","))
+                nesting.append(synonyms[-1][0])
+                headings.append(heading)
+        sense_of = {names[0]: sense for sense, names in enumerate(synonyms)}
+        readings = [name for names in synonyms for name in names]
+        return cls(
+            names=[reading.partition(" (")[0] for reading in readings],
+            readings=readings,
+            senses=np.repeat(np.arange(len(synonyms)), list(map(len, synonyms))),
+            broader=padded(_ancestors([[sense_of[name] for name in own] for own in parents])),
+            headings=np.array(headings, np.int64),
+        )
+
+    def entries_of(self, keyword: str) -> tuple[int, ...]:
+        """Return the entries that a keyword names. The spelling decides first, since "glasses" is not "glass"."""
+        return self._by_name.get(keyword.lower()) or self._by_stems.get(stems_of(keyword, LANGUAGE), ())
+
+    def with_names(self, names: Sequence[str]) -> Self:
+        """Return the thesaurus with these names as its last entries, each a sense of its own."""
+        return replace(
+            self,
+            names=[*self.names, *names],
+            readings=[*self.readings, *names],
+            senses=np.concatenate([self.senses, len(self.broader) + np.arange(len(names))]),
+            broader=np.pad(self.broader, ((0, len(names)), (0, 0)), constant_values=-1),
+            headings=np.pad(self.headings, (0, len(names)), constant_values=-1),
+        )
+
+    @cached_property
+    def _by_name(self) -> dict[object, tuple[int, ...]]:
+        return _grouped(map(str.lower, self.names))
+
+    @cached_property
+    def _by_stems(self) -> dict[object, tuple[int, ...]]:
+        return _grouped(stems_of(name, LANGUAGE) for name in self.names)
+
+
+def padded(rows: Sequence[Sequence[int]]) -> Ints:
+    """Return rows of unequal length as a matrix, padded with -1."""
+    width = max([1, *map(len, rows)])
+    return np.array([[*row, *[-1] * (width - len(row))] for row in rows], np.int64).reshape(len(rows), width)
+
+
+def _split(names: str, separator: str) -> list[str]:
+    return [name.strip() for name in names.split(separator) if name.strip()]
+
+
+def _ancestors(parents: Sequence[Sequence[int]]) -> list[list[int]]:
+    ancestors = [list(own) for own in parents]
+    for sense, own in enumerate(ancestors):
+        for ancestor in own:  # The list grows as it is walked, breadth first.
+            own.extend([parent for parent in parents[ancestor] if parent not in own and parent != sense])
+    return ancestors
+
+
+def _grouped(keys: Iterable[str | Stems]) -> dict[object, tuple[int, ...]]:
+    groups: dict[object, tuple[int, ...]] = {}
+    for entry, key in enumerate(keys):
+        groups[key] = (*groups.get(key, ()), entry)
+    return groups
