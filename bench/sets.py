@@ -1,6 +1,10 @@
 """Build, refit and score collections of the evaluation sets, keeping them in a work folder."""
 
 import argparse
+import gzip
+import io
+import random
+import tarfile
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -35,8 +39,25 @@ class Sets:
         """It is built once. Delete WORK/collections after changing how collections are built."""
         folder = self.work / "collections" / f"{name}-{preset}"
         if not (folder / "collection.json").exists():
-            searchannot.build(source or self.data / name / "reference", folder, preset, encoder=self.encoder(preset))
+            searchannot.build(source or self.reference(name), folder, preset, encoder=self.encoder(preset))
         return searchannot.Collection(folder, encoder=self.encoder(preset))
+
+    def reference(self, name):
+        """Return a set's reference shards. `web-text` is Flickr8k's pictures under random lines of that set."""
+        folder = self.work / "web-text" / "reference"
+        if name != "web-text":
+            return self.data / name / "reference"
+        if not folder.exists():
+            files, draw = sorted((self.data / name).glob("*.gz")), random.Random(0).choice
+            lines = [line.strip() for file in files for line in gzip.decompress(file.read_bytes()).splitlines()]
+            folder.mkdir(parents=True)
+            for shard in sorted((self.data / "flickr8k/reference").glob("*.tar")):
+                with tarfile.open(shard) as old, tarfile.open(folder / shard.name, "w") as new:
+                    for member in old:
+                        content = draw(lines) if member.name.endswith(".txt") else old.extractfile(member).read()
+                        member.size = len(content)
+                        new.addfile(member, io.BytesIO(content))
+        return folder
 
     def evaluate(self, collection, name, **options):
         return searchannot.evaluate(

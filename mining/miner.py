@@ -65,11 +65,14 @@ class Miner:
         return self.spell_all(mined, np.array([candidate]))[0]
 
     def spell_all(self, mined: Mined, candidates: Ints) -> list[str]:
+        return list(starmap(self.spelling, self.tokens_of(mined, candidates).tolist()))
+
+    def tokens_of(self, mined: Mined, candidates: Ints) -> Ints:
+        """Return the candidates as the nearest texts most often write them, in shape (candidates, 3)."""
         phrases, terms, usual = mined.phrases, mined.probabilities.terms, self.usage.usual_tokens
-        tokens = _usual_tokens(
+        return _usual_tokens(
             candidates, terms, phrases.occurrences, phrases.occurrence_starts, mined.texts.tokens, usual
         )
-        return list(starmap(self.spelling, tokens.tolist()))
 
     @cached_property
     def concept_of(self) -> Callable[[int], str | None]:

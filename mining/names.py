@@ -16,7 +16,9 @@ from .phrases import Phrases
 LONGEST_NAME = 7
 _POLLED = 24
 # A word in more of a collection's texts than this stands beside anything, as "men" does after a shop's brands.
-_COMMON_IDF = -np.log(0.05)
+_COMMON_IDF = -np.log(0.025)
+# Words that are about as frequent as each other can be a name however common they are.
+_ALIKE_IDF = np.log(2.5)
 #: The stop words that may be inside a name: "of" or "and", and after one of those, "the".
 JOINT, ARTICLE = 1, 2
 
@@ -38,13 +40,13 @@ def whole_names(candidates: Ints, phrases: Phrases, tokens: Ints, terms: Terms) 
     A candidate that is part of no name has only padding. `tokens` are the texts with their boilerplate, since the
     "new" of "new zealand" is often that.
     """
-    names, uses = np.full((len(candidates), LONGEST_NAME), -1), np.bincount(phrases.words.ids)
+    names = np.full((len(candidates), LONGEST_NAME), -1)
     for name, candidate in zip(names, candidates):  # noqa: B905 (numba has no `strict`)
         if candidate < len(phrases.votes):
             # The rarest word knows best where a name ends: "mark taylor men" is "mark taylor".
-            first, stop = _grown(_rarest_word(candidate, phrases, terms.idf), phrases, tokens, terms, uses)
+            first, stop = _grown(_rarest_word(candidate, phrases, terms.idf), phrases, tokens, terms)
             if stop - first < 2 and phrases.lengths[candidate] > 1:
-                first, stop = _grown(candidate, phrases, tokens, terms, uses)
+                first, stop = _grown(candidate, phrases, tokens, terms)
                 stop = stop if stop - first > phrases.lengths[candidate] else first
             if 2 <= stop - first <= LONGEST_NAME:
                 for step in range(stop - first):
@@ -53,11 +55,17 @@ def whole_names(candidates: Ints, phrases: Phrases, tokens: Ints, terms: Terms) 
 
 
 @kernel
-def _rarest_word(phrase: int, phrases: Phrases, idf: Floats) -> int:
-    """Return the candidate that is the phrase's rarest word alone, or the phrase if there is none."""
+def _rarest_term(phrase: int, phrases: Phrases, idf: Floats) -> int:
     rarest = phrases.terms[phrase, 0]
     for term in phrases.terms[phrase, : phrases.lengths[phrase]]:
         rarest = term if idf[term] > idf[rarest] else rarest
+    return int(rarest)
+
+
+@kernel
+def _rarest_word(phrase: int, phrases: Phrases, idf: Floats) -> int:
+    """Return the candidate that is the phrase's rarest word alone, or the phrase if there is none."""
+    rarest = _rarest_term(phrase, phrases, idf)
     for word in range(len(phrases.votes) if phrases.lengths[phrase] > 1 else 0):
         if phrases.lengths[word] == 1 and phrases.terms[word, 0] == rarest:
             return word
@@ -65,11 +73,11 @@ def _rarest_word(phrase: int, phrases: Phrases, idf: Floats) -> int:
 
 
 @kernel
-def _grown(phrase: int, phrases: Phrases, tokens: Ints, terms: Terms, uses: Ints) -> tuple[int, int]:
+def _grown(phrase: int, phrases: Phrases, tokens: Ints, terms: Terms) -> tuple[int, int]:
     """Return where the phrase begins and ends, once it has grown, in the nearest text that has all of it."""
     starts, words = phrases.occurrence_starts, phrases.words
-    everywhere = starts[phrase + 1] - starts[phrase]
-    found = phrases.occurrences[starts[phrase] : starts[phrase + 1]][:_POLLED].astype(np.int64)
+    own_idf = terms.idf[_rarest_term(phrase, phrases, terms.idf)]
+    found: Ints = phrases.occurrences[starts[phrase] : starts[phrase + 1]][:_POLLED].astype(np.int64)
     polled, first, last = len(found), 0, phrases.lengths[phrase] - 1
     for direction in (1, -1):
         while last - first < LONGEST_NAME:
@@ -77,13 +85,11 @@ def _grown(phrase: int, phrases: Phrases, tokens: Ints, terms: Terms, uses: Ints
             agreeing, reach = _commonest_beside(found, edge, direction, tokens, terms)
             if len(agreeing) <= MERGING_OVERLAP * polled or words.owners[agreeing[0]] == words.owners[agreeing[-1]]:
                 break
-            at = agreeing[0] + reach
-            word, rare = words.ids[at], terms.idf[terms.of_token[tokens[at]]] > _COMMON_IDF
-            if not word:  # Boilerplate can only begin a name.
-                first = reach if rare and reach == first - 1 else first
-                found = agreeing if first == reach else found
+            idf = terms.idf[terms.of_token[tokens[agreeing[0] + reach]]]
+            if min(idf, own_idf) < _COMMON_IDF and abs(idf - own_idf) > _ALIKE_IDF:
                 break
-            if not rare and MERGING_OVERLAP * uses[word] >= everywhere:
+            if not words.ids[agreeing[0] + reach]:  # Boilerplate can only be a name's first word.
+                found, first = (agreeing, reach) if reach == first - 1 else (found, first)
                 break
             found, first, last = agreeing, min(first, reach), max(last, reach)
     return found[0] + first, found[0] + last + 1

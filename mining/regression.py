@@ -15,6 +15,7 @@ _FOLDS, _UNITS, _PENALTY, _ITERATIONS = 4, 16, 3.0, 150
 # Most candidates are wrong and have hardly a vote. One in so many of those stands for the rest.
 _THINNING, _FEW_VOTES = 8, 0.03
 _Fold = tuple[Ranker, Floats]
+_Map = Callable[[Callable[[int], _Fold], range], Iterable[_Fold]]
 
 
 def fit_salience(properties: Floats, right: Flags) -> Floats:
@@ -22,21 +23,26 @@ def fit_salience(properties: Floats, right: Flags) -> Floats:
     return np.asarray(LogisticRegression(C=0.1).fit(properties, right).coef_[0], float)
 
 
-def fit_ranker(
-    signals: Floats, right: Flags, queries: Ints, each: Callable[[Callable[[int], _Fold], range], Iterable[_Fold]] = map
+def fit_ranker(signals: Floats, right: Flags, queries: Ints, each: _Map = map) -> tuple[Ranker, Floats]:
+    """Fit a collection's ranker to its mined candidates, as `fit_folds` does."""
+    weights = np.where(right | (signals[:, SIGNALS.index("votes")] > _FEW_VOTES), 1, _THINNING)
+    is_drawn = np.random.default_rng(0).random(len(right)) * weights < 1
+    return fit_folds(signals, right, weights * is_drawn, queries, _UNITS, each)
+
+
+def fit_folds(
+    signals: Floats, right: Flags, weights: Floats, queries: Ints, units: int, each: _Map = map
 ) -> tuple[Ranker, Floats]:
-    """The mean of one ranker for each fold; and each candidate's probability from the fold that left its query out.
+    """Return the mean of one ranker for each fold, and each row's probability from the fold that left its query out.
 
     `each` is `map`, or one that uses threads.
     """
     mean, deviation = signals.mean(axis=0), signals.std(axis=0) + 1e-6
-    weights = np.where(right | (signals[:, SIGNALS.index("votes")] > _FEW_VOTES), 1, _THINNING)
-    kept = np.random.default_rng(0).random(len(right)) * weights < 1
     bounds = signals.min(axis=0), signals.max(axis=0)
 
     def fit(fold: int) -> _Fold:
-        training = kept & (queries % _FOLDS != fold)
-        network = MLPClassifier((_UNITS,), solver="lbfgs", alpha=_PENALTY, max_iter=_ITERATIONS, random_state=fold)
+        training = (weights > 0) & (queries % _FOLDS != fold)
+        network = MLPClassifier((units,), solver="lbfgs", alpha=_PENALTY, max_iter=_ITERATIONS, random_state=fold)
         network.fit((signals[training] - mean) / deviation, right[training], sample_weight=weights[training])
         hidden = network.coefs_[0] / deviation[:, None]
         bias = network.intercepts_[0] - mean @ hidden

@@ -9,12 +9,10 @@ import numpy as np
 
 from .arrays import Ints
 from .keywords import Stems, stems_of
-
-#: The language of the built-in vocabulary.
-LANGUAGE = "english"
+from .languages import ENGLISH
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Thesaurus:
     """An entry is one name in one sense, and a sense is a set of synonyms."""
 
@@ -22,40 +20,38 @@ class Thesaurus:
     names: Sequence[str]
     readings: Sequence[str]
     senses: Ints
-    #: By sense: all the broader senses, nearest first and padded with -1; and the number of its heading.
+    #: By sense: all the broader senses, nearest first and padded with -1.
     broader: Ints
-    headings: Ints
+    #: The language in which its names are compared with keywords.
+    language: str = ENGLISH
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Raises KeyError if a line refers to a term that is not there."""
+        """Read a vocabulary's text. Raises KeyError if a line refers to a term that is not there."""
         synonyms: list[list[str]] = []
         parents: list[list[str]] = []
-        headings, heading, nesting = [], -1, list[str]()
+        nesting: list[str] = []
         for line in text.splitlines():
-            heading += line.startswith("[")
             if line.startswith("\t") and line.strip():
                 names, _, others = line.partition(">")
                 synonyms.append(_split(names, "|"))
                 del nesting[len(line) - len(line.lstrip("\t")) - 1 :]
                 parents.append(nesting[-1:] + _split(others, ","))
                 nesting.append(synonyms[-1][0])
-                headings.append(heading)
         sense_of = {names[0]: sense for sense, names in enumerate(synonyms)}
         readings = [name for names in synonyms for name in names]
         return cls(
             names=[reading.partition(" (")[0] for reading in readings],
             readings=readings,
-            senses=np.repeat(np.arange(len(synonyms)), list(map(len, synonyms))),
-            broader=padded(_ancestors([[sense_of[name] for name in own] for own in parents])),
-            headings=np.array(headings, np.int64),
+            senses=np.repeat(np.arange(len(synonyms)), np.array(list(map(len, synonyms)), np.int64)),
+            broader=_padded(_ancestors([[sense_of[name] for name in own] for own in parents])),
         )
 
     def entries_of(self, keyword: str) -> tuple[int, ...]:
         """Return the entries that a keyword names. The spelling decides first, since "glasses" is not "glass"."""
-        return self._by_name.get(keyword.lower()) or self._by_stems.get(stems_of(keyword, LANGUAGE), ())
+        return self._by_name.get(keyword.lower()) or self._by_stems.get(stems_of(keyword, self.language), ())
 
-    def with_names(self, names: Sequence[str]) -> Self:
+    def with_names(self, names: Sequence[str], language: str) -> Self:
         """Return the thesaurus with these names as its last entries, each a sense of its own."""
         return replace(
             self,
@@ -63,7 +59,7 @@ class Thesaurus:
             readings=[*self.readings, *names],
             senses=np.concatenate([self.senses, len(self.broader) + np.arange(len(names))]),
             broader=np.pad(self.broader, ((0, len(names)), (0, 0)), constant_values=-1),
-            headings=np.pad(self.headings, (0, len(names)), constant_values=-1),
+            language=language,
         )
 
     @cached_property
@@ -72,10 +68,10 @@ class Thesaurus:
 
     @cached_property
     def _by_stems(self) -> dict[object, tuple[int, ...]]:
-        return _grouped(stems_of(name, LANGUAGE) for name in self.names)
+        return _grouped(stems_of(name, self.language) for name in self.names)
 
 
-def padded(rows: Sequence[Sequence[int]]) -> Ints:
+def _padded(rows: Sequence[Sequence[int]]) -> Ints:
     """Return rows of unequal length as a matrix, padded with -1."""
     width = max([1, *map(len, rows)])
     return np.array([[*row, *[-1] * (width - len(row))] for row in rows], np.int64).reshape(len(rows), width)

@@ -18,7 +18,8 @@ from searchannot.annotation.explain import explain
 from searchannot.annotation.queries import Picture, Query, Stored, items_of, one_item
 from searchannot.annotation.retrievers import CollectionRetriever
 from searchannot.annotation.search import find, search
-from searchannot.encoders import Encoder, load_encoder
+from searchannot.annotation.vocabulary import Reader
+from searchannot.encoders import Encoder, has_text_tower, load_encoder
 from searchannot.encoding import encode_items
 from searchannot.errors import CollectionError, PictureError, SettingsError
 from searchannot.files import PathLike, user_folder
@@ -251,16 +252,29 @@ class Collection:
 
     def annotator(self, options: Options, *, unseen: bool = False) -> Annotator:
         """Return the pipeline, set up for these options. With `unseen`, any query's near-copies are left out."""
-        if not (self.store.size.with_text or self.catalogue.confirmed):
+        annotator = self._annotator(options := settled(options), unseen=unseen)
+        has_vocabulary = annotator.ranking.glossary.judge and not options.get("own_words")
+        if not (has_vocabulary or self.store.size.with_text or self.catalogue.confirmed):
+            lack = f"No picture in {self.store.root} has text" if self.store.segments else "There is no collection"
             raise CollectionError(
-                f"No picture in {self.store.root} has text, so there is nothing to mine keywords from. "
-                "Add pictures with captions, in a .txt or .json beside each or in a manifest."
+                f"{lack}, so there is nothing to mine keywords from, and these settings and options do not use the "
+                "built-in vocabulary. Add pictures with captions, or use the preset `default` without `own_words`."
             )
-        return self._annotator(settled(options), unseen=unseen)
+        return annotator
 
     def _annotator(self, options: Options, *, unseen: bool = False) -> Annotator:
         retriever = CollectionRetriever.of(catalogue := self.catalogue, self._plan(options))
-        return Annotator.of(catalogue, options, replace(retriever, leaves_out="any" if unseen else "own"))
+        retriever = replace(retriever, leaves_out="any" if unseen else "own")
+        return Annotator.of(catalogue, options, retriever, self._reader())
+
+    def _reader(self) -> Reader | None:
+        """Return the text tower, if the settings have it judge keywords. A stored collection loads no model."""
+        mining, identity = self.settings.mining, self.store.manifest.encoder
+        if not mining.text_tower or mining.ranking != "fitted":
+            return None
+        identity = identity or self.encoder.identity
+        has_tower = has_text_tower(identity) or getattr(self.own_encoder, "text_tower", None)
+        return Reader(identity, lambda: self.encoder.text_tower) if has_tower else None  # type: ignore[attr-defined]
 
     def _plan(self, options: Options) -> Plan:
         plan, segments, index = self.store.model.tuning.search.plan, self.store.segments, self.settings.index

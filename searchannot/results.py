@@ -1,6 +1,6 @@
 """What annotating and searching return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -21,9 +21,9 @@ class Keyword:
     """A word or phrase that a picture is given."""
 
     text: str
-    #: The probability that this collection's text for such a picture would use it.
+    #: The probability that it is true of the picture, and useful.
     score: float
-    #: The ids of the neighbours that support it most. Empty if its concept alone brought it in.
+    #: The ids of the neighbours that support it most. Empty if no neighbour's text has it.
     evidence: tuple[str, ...]
     p1: float
     p2: float
@@ -33,6 +33,8 @@ class Keyword:
     new: bool | None = None
     #: Where it came from: the collection's text, the vocabulary, both of those, or a curator's decision.
     origin: Literal["collection", "vocabulary", "both", "curator"] | None = None
+    #: The probability that this collection's text for such a picture would use it. Rows do not carry it.
+    mined_score: float = field(default=0.0, compare=False)
 
 
 @dataclass(frozen=True)

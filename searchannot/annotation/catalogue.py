@@ -12,6 +12,8 @@ from searchannot.annotation.queries import Query
 from searchannot.errors import PictureError
 from searchannot.indexing.arrays import Floats, Ints
 from searchannot.mining.miner import Miner
+from searchannot.mining.proposals import Proposer
+from searchannot.mining.thesaurus import Thesaurus
 from searchannot.mining.tokens import FIELDS, MARKERS
 from searchannot.mining.vocabulary import Tokeniser, Vocabulary
 from searchannot.mining.word_lists import WordList
@@ -47,6 +49,7 @@ class Catalogue:
         field_weights = np.ones(MARKERS)
         field_weights[: len(FIELDS)] = [settings.field_weights[field] for field in FIELDS]
         self.miner = Miner(confirmed.vocabulary, confirmed.usage, self.store.model.concepts, field_weights)
+        self.proposer: Callable[[Thesaurus], Proposer] = lru_cache(8)(partial(Proposer, self.miner, settings.language))
         self.word_list: Callable[[tuple[str, ...]], WordList] = lru_cache(8)(
             partial(_word_list, settings.language, confirmed.vocabulary)
         )
@@ -106,6 +109,11 @@ class Catalogue:
         for position in np.flatnonzero(~is_stored):
             vectors[position] = self.confirmed[rows[position]].vector
         return vectors
+
+    def written(self, rows: Ints) -> Ints:
+        """Return these rows' tokens, with the boilerplate that mining does not see."""
+        stored, _ = self.store.segments.texts(rows[rows < self.confirmed.first_row])
+        return (self.confirmed.texts_among(rows, stored) if len(stored.starts) <= len(rows) else stored).tokens
 
     def vector_pages(self, rows: Ints) -> int:
         """Return the number of pages that `vectors` reads for these rows."""

@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from searchannot.annotation.annotator import Analysis, Annotator
+from searchannot.annotation.annotator import Annotator
 from searchannot.annotation.catalogue import Catalogue
+from searchannot.annotation.evidence import Analysis
 from searchannot.annotation.neighbourhood import similarities
 from searchannot.annotation.queries import Query
 from searchannot.annotation.retrievers import CollectionRetriever

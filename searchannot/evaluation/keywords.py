@@ -45,7 +45,7 @@ class Evaluation:
 
     #: For the top 1 to 10 keywords.
     scores: tuple[Scores, ...]
-    #: The expected calibration error of the first five keywords' scores.
+    #: The expected calibration error of the first five keywords' mined scores, which predict the text.
     calibration_error: float
     #: The pictures that were left out of the scores, because they have no truth.
     without_truth: int = 0
@@ -102,8 +102,10 @@ def evaluate_annotations(pairs: Iterable[tuple[Annotation, Truth]]) -> Evaluatio
         if truth.words:
             units = [truth.units(keyword.text) for keyword in annotation.keywords]
             scored.append(([unit for own in units for unit in own], truth.words))
-            scores += [keyword.score for keyword in annotation.keywords[:_CALIBRATED_TOP]]
-            right += [truth.words.issuperset(own) for own in units[:_CALIBRATED_TOP]]
+            for keyword, own in zip(annotation.keywords[:_CALIBRATED_TOP], units, strict=False):
+                if keyword.mined_score:  # A text leaves much unsaid, so it can only check the score that predicts it.
+                    scores.append(keyword.mined_score)
+                    right.append(truth.words.issuperset(own))
         else:
             unscored.append(annotation.id)
     if not scored:

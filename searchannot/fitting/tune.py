@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from searchannot.annotation.annotator import Analysis, Annotator
+from searchannot.annotation.annotator import Annotator
+from searchannot.annotation.evidence import Analysis
 from searchannot.annotation.held_out import View
 from searchannot.annotation.neighbourhood import RIDGE_NEIGHBOURS
 from searchannot.annotation.retrievers import Neighbours

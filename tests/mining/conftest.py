@@ -1,12 +1,12 @@
-from functools import partial
-
 import numpy as np
 import pytest
 
+from searchannot.annotation.vocabulary import built_in
 from searchannot.mining.concepts import concept_keywords, context_vectors, generate_concepts
 from searchannot.mining.miner import Miner
+from searchannot.mining.proposals import Proposer
 from searchannot.mining.salience import GENERAL_WEIGHTS
-from searchannot.mining.selection import select_keywords
+from searchannot.mining.selection import Option, select
 from searchannot.mining.tokens import MARKERS, Text
 from searchannot.mining.vocabulary import Texts, Tokeniser, Usage
 
@@ -36,7 +36,10 @@ def keywords(prepare):
     def keywords(documents, count=5):
         miner, texts = prepare(documents)
         mined = miner.mine(texts, np.ones(len(documents)), GENERAL_WEIGHTS)
-        p1, spell = mined.probabilities.p1, partial(miner.spell_all, mined)
-        return list(select_keywords(mined, p1, p1, p1 > 0, count, spell, miner.vocabulary.stop).values())
+        p1, proposer = mined.probabilities.p1, Proposer(miner, "english", built_in())
+        best = np.argsort(-p1, kind="stable")[: np.count_nonzero(p1)]
+        proposals = proposer.propose(mined, best, p1, np.zeros(len(documents)), texts.tokens)
+        options = (Option(number, proposal.word, (), True) for number, proposal in enumerate(proposals))
+        return [option.word.text for option in select(options, count, fill=False, distinct=False)]
 
     return keywords

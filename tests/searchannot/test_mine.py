@@ -20,7 +20,7 @@ def mined(collection, path, **options):
 
 @pytest.fixture(scope="module")
 def rows(topics, tmp_path_factory):
-    return mined(topics.collection, tmp_path_factory.mktemp("mined") / "out.jsonl")
+    return mined(topics.collection, tmp_path_factory.mktemp("mined") / "out.jsonl", top=3)
 
 
 def test_every_picture_gets_its_topics_words_marked_against_its_own(topics, rows):
@@ -36,7 +36,7 @@ def test_every_picture_gets_its_topics_words_marked_against_its_own(topics, rows
 def test_asking_about_a_stored_picture_gives_what_mining_does(topics, rows):
     collection = searchannot.Collection(topics.collection)
     for name in list(rows)[::50]:
-        alone, together = collection.annotate(searchannot.Stored(name)).keywords, rows[name].keywords
+        alone, together = collection.annotate(searchannot.Stored(name), top=3).keywords, rows[name].keywords
         assert {k.text: k.score for k in alone} == pytest.approx({k.text: k.score for k in together}, abs=1e-3)
 
 

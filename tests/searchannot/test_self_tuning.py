@@ -9,7 +9,7 @@ import pytest
 
 from searchannot import Collection, SettingsError, build, evaluate
 
-SUBJECTS = ["heron", "tram", "violin", "glacier", "golden gate bridge", "noodles", "tulips", "camel"]
+SUBJECTS = ["heron", "tram", "violin", "glacier", "Golden Gate Bridge", "noodles", "tulip", "camel"]
 PLACES = ["dawn", "fog", "snow", "market", "harbour"]
 DIRECTIONS = np.random.default_rng(0).standard_normal((13, 32))
 
@@ -50,22 +50,23 @@ def test_the_subject_comes_first_and_whole_despite_boilerplate_and_reposts(folde
     assert np.mean([own[0].text == SUBJECTS[subject] for own, subject in zip(given, subjects, strict=True)]) > 0.97
     assert not [k for own in given for k in own if "zorblax" in k.text or ("watches" in k.text and k.score > 0.1)]
     facts = Collection(folder / "c").info()
-    assert facts["boilerplate"][:2] == ["zorblax", "media"]
+    assert facts["boilerplate"][0] == "zorblax media"
     assert 495 <= facts["reposts"] <= 530
 
 
-def test_scores_are_the_probabilities_of_the_recipe(folder):
+def test_mined_scores_are_the_probabilities_of_the_recipe(folder):
     given = keywords(folder, top=2)
     # Pictures with no text teach nothing, which lifts both: 0.9 / 0.95 and 0.5 / 0.95.
-    assert np.median([[k.score for k in own] for own in given], axis=0) == pytest.approx([0.92, 0.51], abs=0.07)
+    assert np.median([[k.mined_score for k in own] for own in given], axis=0) == pytest.approx([0.92, 0.51], abs=0.07)
     assert evaluate(Collection(folder / "c"), folder / "queries.npy").calibration_error < 0.05
-    assert {len(own) for own in keywords(folder, min_score=0.8)} <= {0, 1}
+    assert {len(own) for own in keywords(folder, min_score=0.97)} == {0, 1}
     assert all(k.evidence or k.concept for own in keywords(folder) for k in own)
 
 
 def test_a_picture_unlike_any_gets_low_scores(folder):
     write(folder / "strange", np.random.default_rng(4).normal(0, 2, (20, 32)), [""] * 20)
-    assert max(k.score for own in keywords(folder, "strange.npy") for k in own) < 0.1
+    assert max(k.score for own in keywords(folder, "strange.npy", top=3) for k in own) < 0.1
+    assert not any(keywords(folder, "strange.npy"))
 
 
 def test_word_lists(folder):
@@ -79,7 +80,7 @@ def test_word_lists(folder):
     }
     allowed = {k.text for own in keywords(folder, exclude=["tulip", "Gate"]) for k in own}
     assert "heron" in allowed
-    assert not [text for text in allowed if "tulip" in text or "gate" in text]
+    assert not [text for text in allowed if "tulip" in text or "Gate" in text]
     with pytest.raises(SettingsError, match="Expected a word list"):
         keywords(folder, vocabulary=folder / "missing.txt")
 
@@ -96,7 +97,7 @@ def test_evaluate_and_concepts_commands(run, folder, tmp_path):
 
 def test_evaluate_agrees_with_the_independent_scorer(run, folder, data, tmp_path):
     _, captions, _ = pictures(400, 3)
-    run("annotate", folder / "queries.npy", "-c", folder / "c", "-o", tmp_path / "out.jsonl")
+    run("annotate", folder / "queries.npy", "-c", folder / "c", "--top", 10, "-o", tmp_path / "out.jsonl")
     keys = [json.loads(line)["id"].split("/")[-1] for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     truth = [
         {"key": key, "keywords": caption.split(", ")}

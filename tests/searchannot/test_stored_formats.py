@@ -55,7 +55,7 @@ def test_it_answers_and_can_be_added_to_removed_from_and_compacted(stored, sampl
     assert build(new, stored).added == 1
     assert check_answers(stored, sample)["format"] == FORMAT
     alike = np.asarray(Image.open(picture))
-    assert Collection(stored).annotate(alike, vocabulary=["histology"]).keywords[0].evidence == ("new/ihc.jpg",)
+    assert Collection(stored).annotate(alike, vocabulary=["histology"], top=1).keywords[0].evidence == ("new/ihc.jpg",)
 
     assert compact(stored).images == check_answers(stored, sample)["images"] == 289
     assert not any(b"retina-3.jpg" in path.read_bytes() for path in stored.rglob("*.*"))

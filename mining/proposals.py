@@ -1,0 +1,125 @@
+"""Turn mined candidates into keywords that could be given: whole names, in dictionary form, without filler."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Floats, Ints, kernel
+from .keywords import Stems
+from .miner import Mined, Miner
+from .names import ARTICLE, JOINT, Terms, whole_names
+from .thesaurus import Thesaurus
+from .wording import Wording
+
+# A neighbour is very near within this squared distance, in units of the collection's typical one.
+_VERY_NEAR, _POLLED = 0.35, 32
+# A form that a collection writes this often, and its dictionary form next to never, is a term of its trade.
+_USES_OF_A_TERM, _NEXT_TO_NEVER = 200, 0.02
+
+
+class Word(NamedTuple):
+    """A keyword, as it would be given."""
+
+    text: str
+    stems: Stems
+    #: The entries of the thesaurus that it names.
+    entries: tuple[int, ...]
+    #: Whether it is words that merely stand together in prose, and neither a name nor an entry.
+    is_loose: bool = False
+
+
+class Proposal(NamedTuple):
+    """A keyword that the neighbours' texts put forward."""
+
+    word: Word
+    #: The mined candidate that speaks for it, and the probability that the collection's text would use that.
+    candidate: int
+    score: float
+    #: From 0 to 1: how far several very near neighbours agree on it.
+    agreement: float
+
+
+class Proposer:
+    """Makes proposals from one collection's candidates, and remembers how it has worded them."""
+
+    def __init__(self, miner: Miner, language: str, thesaurus: Thesaurus) -> None:
+        self._miner, self._thesaurus, self._wording = miner, thesaurus, Wording(miner.vocabulary, language)
+        self._word: Callable[..., Word | None] = lru_cache(1 << 16)(self._worded)
+
+    def propose(self, mined: Mined, best: Ints, scores: Floats, distances: Floats, written: Ints) -> list[Proposal]:
+        """Return a proposal for each distinct keyword among the candidates `best`, in their order.
+
+        `scores` is by candidate, `distances` is by text, and `written` is the texts' tokens with their boilerplate.
+        """
+        names = whole_names(best, mined.phrases, written, self._terms)
+        agreements = _agreements(best, mined.phrases.members, distances)
+        proposals: dict[Stems, Proposal] = {}
+        for candidate, tokens, name, score, agreement in zip(
+            best.tolist(),
+            self._miner.tokens_of(mined, best).tolist(),
+            names.tolist(),
+            scores[best].tolist(),
+            agreements.tolist(),
+            strict=True,
+        ):
+            own = self._word(*tokens)
+            for word in _standing_for(own, self._word(*name)) if name[0] >= 0 else (own,):
+                if word and word.stems not in proposals:
+                    proposals[word.stems] = Proposal(word, candidate, score, agreement)
+        return list(proposals.values())
+
+    def _worded(self, *tokens: int) -> Word | None:
+        """Return None for filler. A person's listed keyword keeps its spelling, and prose takes the thesaurus's."""
+        text, stems = self._wording.spell(*tokens), self._wording.stems(*tokens)
+        entries = self._thesaurus.entries_of(text)
+        if self._miner.vocabulary.listed[tokens[0]]:
+            return Word(text, stems, entries)
+        if self._wording.is_filler(*tokens) and not (entries and len(stems) > 1):
+            return None
+        if tokens[1] < 0 and self._is_term_of_the_trade(tokens[0], text):
+            return Word(self._miner.spelling(*tokens), stems, entries)
+        return Word(
+            self._thesaurus.names[entries[0]] if entries else text, stems, entries, tokens[1] >= 0 and not entries
+        )
+
+    def _is_term_of_the_trade(self, token: int, form: str) -> bool:
+        """Return whether the collection only ever writes this form, as a shop writes "men" for a department."""
+        uses, vocabulary = self._miner.usage.uses, self._miner.vocabulary
+        if uses is None or token >= len(uses) or uses[token] < _USES_OF_A_TERM or vocabulary.spelling(token) == form:
+            return False
+        return form not in map(vocabulary.spelling, np.flatnonzero(uses > _NEXT_TO_NEVER * uses[token]).tolist())
+
+    @cached_property
+    def _terms(self) -> Terms:
+        vocabulary, usage = self._miner.vocabulary, self._miner.usage
+        links = np.where(vocabulary.stop & ~vocabulary.breaks, JOINT, 0).astype(np.int8)
+        for term in np.flatnonzero(vocabulary.stop).tolist():
+            spelling = vocabulary.spelling(usage.usual_tokens[term])
+            links[term] = {"and": JOINT, "the": ARTICLE}.get(spelling, links[term])
+        return Terms(vocabulary.terms, vocabulary.stop, links, usage.idf)
+
+
+def _standing_for(part: Word | None, name: Word | None) -> tuple[Word | None, ...]:
+    """Return what a part of a name gives way to. "bridge" is a kind of thing and stands too, but "gate" does not."""
+    if not name:
+        return (part,)
+    name = name._replace(is_loose=False)
+    is_kind = part and part.entries and name.stems[-len(part.stems) :] == part.stems
+    return (name, part) if is_kind else (name,)
+
+
+@kernel
+def _agreements(candidates: Ints, members: NDArray[np.uint64], distances: Floats) -> Floats:
+    """Return the chance that some very near holder is right, at even odds each, times the holders' share of them."""
+    nearness, agreements = np.exp(-((distances[:_POLLED] / _VERY_NEAR) ** 2)), np.zeros(len(candidates))
+    say = nearness**4 + 1e-30  # A copy outweighs any number of pictures that are merely alike.
+    for position, candidate in enumerate(candidates):
+        doubt, share = 1.0, 0.0
+        for text in range(len(nearness) if candidate < len(members) else 0):
+            if members[candidate, 0] >> np.uint64(text) & np.uint64(1):
+                doubt, share = doubt * (1 - nearness[text] / 2), share + say[text]
+        agreements[position] = (1 - doubt) * share / say.sum()
+    return agreements

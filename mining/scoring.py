@@ -1,0 +1,85 @@
+"""Settle the candidates' scores and order: a collection that knows its subject leads, and names need proof.
+
+The constants were chosen on held-out reference pictures and on bench/labels/fitting.jsonl.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from .arrays import Floats
+from .judging import Standing
+
+#: By default a keyword needs the first score. Classic features seldom reach that, and need the second.
+LIKELY, POSSIBLE = 0.5, 0.08
+# A collection is trusted from nothing to fully over this range of its self-tuned recall. Captions reach its top,
+# and owners' tags its bottom. It knows a picture from fully to not at all over this range of distances.
+_TRUSTED_RECALLS, _KNOWN_DISTANCES = (0.2, 0.28), (0.35, 0.55)
+# Below this range its text is noise, which no agreement proves.
+_CREDITED_RECALLS = 0.04, 0.12
+# The most say that a collection has in the order; the mined score of a word that it lacks; and what the tower's
+# softmax is worth beside a mined score, so that the one thing that the tower is sure of still comes through.
+_MOST_LEAD, _UNMINED, _SEEN = 0.9, 0.005, 0.4
+# Texts leave much unsaid, so the odds that a word is true are so many times the odds that a text would use it.
+_UNSAID = 6.0
+# Colour and texture say little of a picture's subject. The best that they reach is this many times their recall.
+_CEILING = 1.4
+# A word outside the vocabulary has this share of its score, rising to all of it at this agreement.
+_UNPROVEN, _PROOF = 0.48, 0.45
+
+
+def standing_of(quality: Mapping[str, float] | None, distance: float, breadth: float) -> Standing:
+    """Return a collection's standing for one picture, from its self-tuned quality.
+
+    `distance` is the nearest neighbour's, in units of T. `breadth` is T over the same for pictures of every kind. It
+    counts twice: once for the unit, and once since a narrow collection has no other subject to take a picture for.
+    """
+    nearness = _ramp(distance * breadth**2, *_KNOWN_DISTANCES[::-1])
+    if not quality:
+        return Standing(0.0, nearness, 1.0)
+    recall = quality["image_recall"]
+    return Standing(_ramp(recall, *_TRUSTED_RECALLS), nearness, _ramp(recall, *_CREDITED_RECALLS))
+
+
+def led(scores: Floats, mined: Floats, seen: Floats, lead: float) -> Floats:
+    """Return what to order by: the scores, moved towards the mined ones as far as the collection leads."""
+    say = _MOST_LEAD * lead
+    return np.asarray((1 - say) * logit(scores) + say * logit(mined + _SEEN * seen + _UNMINED)) if lead else scores
+
+
+def unjudged(mined: Floats) -> Floats:
+    """Return the probability that each keyword is true, going by its mined score alone."""
+    return np.asarray(_UNSAID * mined / (1 + (_UNSAID - 1) * mined))
+
+
+def by_classic_features(mined: Floats, quality: Mapping[str, float] | None) -> Floats:
+    """Return the same for neighbours that only look alike: a page of handwriting is as near to dogs as a dog is."""
+    ceiling = min(_CEILING * quality["image_recall"] + 0.01, 1) if quality else 1
+    return np.asarray(ceiling * mined / (ceiling + (1 - ceiling) * mined))
+
+
+def proven(scores: Floats, agreements: Floats, credit: float) -> Floats:
+    """Return the scores of words that may be names, or that no picture can show. They are unlikely until proven."""
+    held = scores * np.minimum(_UNPROVEN + (1 - _UNPROVEN) * (agreements / _PROOF) ** 4, 1)
+    return np.maximum(held, agreements * credit)
+
+
+def falling(scores: Sequence[float]) -> list[float]:
+    """Return the nearest scores that never rise, by pooling each run that does. Their sum stays as it was."""
+    pools: list[tuple[float, int]] = []
+    for score in scores:
+        mean, count = score, 1
+        while pools and pools[-1][0] < mean:
+            earlier, more = pools.pop()
+            mean, count = (mean * count + earlier * more) / (count + more), count + more
+        pools.append((mean, count))
+    return [mean for mean, count in pools for _ in range(count)]
+
+
+def logit(probabilities: Floats) -> Floats:
+    held = np.minimum(np.maximum(probabilities, 1e-6), 1 - 1e-6)
+    return np.asarray(np.log(held / (1 - held)))
+
+
+def _ramp(value: float, none: float, full: float) -> float:
+    return min(max((value - none) / (full - none), 0.0), 1.0)

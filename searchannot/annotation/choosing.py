@@ -1,0 +1,75 @@
+"""Choose the keywords that a caller asks for from a picture's ranked candidates, and apply a curator's decision."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
+
+from searchannot.annotation.ranking import Ranked
+from searchannot.annotation.vocabulary import Glossary
+from searchannot.mining.keywords import mentions, stems_of
+from searchannot.mining.proposals import Proposal
+from searchannot.mining.scoring import falling
+from searchannot.mining.selection import Option, select
+from searchannot.mining.word_lists import WordList
+from searchannot.store.decisions import Decision
+
+
+class Choice(NamedTuple):
+    text: str
+    score: float
+    #: What the neighbours put forward, if they did; and whether the vocabulary has it.
+    proposal: Proposal | None
+    is_entry: bool
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which keywords a caller wants."""
+
+    language: str
+    top: int | None = None
+    min_score: float = 0.0
+    only: WordList | None = None
+    never: WordList | None = None
+
+    @cached_property
+    def bars(self) -> Callable[[str], bool]:
+        """From a keyword to whether it is excluded."""
+        never = self.never
+        return lru_cache(1 << 16)(
+            partial(mentions, keywords=never.spellings, language=self.language) if never else lambda text: False
+        )
+
+    def narrowed(self, decision: Decision) -> Decision:
+        """Return a decision with only those accepted keywords that the word lists allow, in their spelling."""
+        accepted = [text for text in decision.accepted if not self.bars(text)]
+        if self.only:
+            listed = {stems_of(entry, self.language): entry for entry in self.only.spellings}
+            accepted = [listed[stems] for text in accepted if (stems := stems_of(text, self.language)) in listed]
+        return decision.model_copy(update={"accepted": accepted})
+
+
+def best_of(
+    ranked: Ranked, glossary: Glossary, request: Request, count: int, decision: Decision | None
+) -> list[Choice]:
+    """Return up to `count` choices, with falling scores. None is one that the curator rejected."""
+    (entries, numbers), proposals = (own.tolist() for own in ranked.candidates), ranked.evidence.proposals
+    scores, is_listed = ranked.scores.tolist(), glossary.listed is not None
+
+    def options() -> Iterator[Option]:
+        for position in ranked.order[ranked.scores[ranked.order] >= request.min_score].tolist():
+            entry, number = entries[position], numbers[position]
+            word = glossary.word(entry) if is_listed or number < 0 else proposals[number].word
+            is_rejected = decision and mentions(word.text, decision.rejected, request.language)
+            if not (is_rejected or request.bars(word.text)):
+                yield Option(position, word, glossary.senses(entry), number >= 0)
+
+    chosen = select(options(), count, fill=bool(request.top), distinct=is_listed)
+    chosen.sort(key=lambda option: -ranked.merit[option.position])
+    return [
+        Choice(word.text, score, proposals[numbers[position]] if is_mined else None, entries[position] >= 0)
+        for (position, word, _, is_mined), score in zip(
+            chosen, falling([scores[option.position] for option in chosen]), strict=True
+        )
+    ]

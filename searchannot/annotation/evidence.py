@@ -1,0 +1,118 @@
+"""Gather what a collection says of one picture: its mined keywords, and how much its word is worth."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from searchannot.annotation.catalogue import Catalogue
+from searchannot.annotation.choosing import Request
+from searchannot.annotation.confirmed import Confirmed
+from searchannot.annotation.neighbourhood import ridge_weights
+from searchannot.annotation.ranking import NO_EVIDENCE, Evidence
+from searchannot.annotation.retrievers import Neighbours
+from searchannot.annotation.vocabulary import Glossary
+from searchannot.mining.arrays import Floats, Ints, best_first
+from searchannot.mining.keys import place_of
+from searchannot.mining.lexicon import Lexicon
+from searchannot.mining.miner import Mined
+from searchannot.mining.proposals import Proposal
+from searchannot.mining.scoring import standing_of
+from searchannot.results import Pages
+from searchannot.store.model import Parameters
+
+# Scores fall by a factor of e for each such share by which a query is beyond the familiar distance.
+_STRANGENESS = 0.15
+# So many candidates are proposed, besides some for each keyword that is asked for. Fainter ones tell a judge nothing.
+_PROPOSED, _FAINTEST = 32, 0.015
+# Only confirmed pictures among so many of the nearest lift their keywords, and never to the 1 of an accepted one.
+_NEAREST_CONFIRMED, _HIGHEST_LIFT = 30, 0.95
+# A word is new while so few of the collection's own texts have it. The nearest picture gives such a word this score,
+# which falls by a factor of e for each such share by which a confirmed picture is farther.
+_NEW_WORD_TEXTS, _NEW_WORD_LIFT, _FARTHER = 2, 0.75, 0.3
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """One query's Φ, nearest first, and what was mined from it."""
+
+    rows: Ints
+    distances: Floats
+    weights: Floats
+    mined: Mined | None
+    pages: Pages
+    #: All that the search found, of which Φ is the first.
+    found: Neighbours
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """For each of an analysis's candidates: its signals, its mined score, and what the preset orders it by."""
+
+    analysis: Analysis
+    signals: Floats
+    scores: Floats
+    merit: Floats
+
+
+def evidence_of(
+    judgement: Judgement, catalogue: Catalogue, parameters: Parameters, glossary: Glossary, request: Request
+) -> Evidence:
+    analysis, model = judgement.analysis, catalogue.store.model
+    if not (mined := analysis.mined):
+        return NO_EVIDENCE
+    assured = _assured(analysis, mined, catalogue, parameters)
+    if glossary.judge:
+        claims = np.maximum(judgement.scores, assured)
+        claims[claims < _FAINTEST * (not request.top or request.top <= _PROPOSED)] = -np.inf
+    else:
+        claims = np.where(assured > judgement.scores, 1e9 * (1 + assured), judgement.merit)
+    if request.never:
+        claims[request.never.occurs_in(mined)] = -np.inf
+    best = best_first(claims, len(claims) if request.only else min(len(claims), _PROPOSED + 4 * (request.top or 0)))
+    written = catalogue.written(analysis.rows) if len(model.boilerplate.rules) else mined.texts.tokens
+    proposer = catalogue.proposer(glossary.thesaurus)
+    proposals = proposer.propose(mined, best, judgement.scores, analysis.distances, written)
+    if glossary.judge:  # With a vocabulary to hand, "brown dog" says nothing that "brown" and "dog" do not.
+        proposals = [proposal for proposal in proposals if not proposal.word.is_loose]
+    candidates = np.array([proposal.candidate for proposal in proposals], np.int64)
+    own = model.tuning.typical_distance
+    broad = (glossary.judge and glossary.judge.descriptions.typical_distance) or own
+    standing = standing_of(model.tuning.quality, float(analysis.distances[0]), own / broad)
+    stored_vector = partial(_stored_vector, model.lexicon, mined)
+    return Evidence(proposals, assured[candidates], claims[candidates], standing, stored_vector)
+
+
+def familiarity(distance: float, parameters: Parameters) -> float:
+    """Return 1 for a neighbour as near as those that the collection was tuned on, fading to 0 beyond."""
+    return math.exp(-min(max((distance / parameters.familiar_distance - 1) / _STRANGENESS, 0), 20))
+
+
+def confirmed_among(rows: Ints, confirmed: Confirmed) -> Ints:
+    """Return the positions of the confirmed pictures that are near enough to lift their keywords."""
+    return np.flatnonzero(rows[:_NEAREST_CONFIRMED] >= confirmed.first_row) if confirmed else rows[:0]
+
+
+def _assured(analysis: Analysis, mined: Mined, catalogue: Catalogue, parameters: Parameters) -> Floats:
+    """Return the least score of each candidate: the weight of the confirmed pictures that have it, or more if new.
+
+    The rankers were fitted before the curator spoke, and distrust a word that they have never seen.
+    """
+    rows, offsets = analysis.rows[:_NEAREST_CONFIRMED], analysis.found.offsets
+    if not len(positions := confirmed_among(rows, catalogue.confirmed)) or offsets is None:
+        return np.zeros(len(mined.keys))
+    holds = np.array([np.isin(mined.keys, catalogue.confirmed.accepted_terms(row)) for row in rows[positions]])
+    # Ridge weights single out a near-copy. The papers' weights give it little more than any neighbour.
+    weights = ridge_weights(offsets(np.arange(len(rows))), parameters.sharpness, parameters.ridge)
+    distances, frequencies = analysis.distances[positions], catalogue.store.model.usage.frequencies
+    farther = distances / max(analysis.distances[0], 1e-9) - 1
+    lifts = _NEW_WORD_LIFT * np.exp(-farther / _FARTHER) * [familiarity(own, parameters) for own in distances]
+    is_new = [not 0 <= key < len(frequencies) or frequencies[key] <= _NEW_WORD_TEXTS for key in mined.keys.tolist()]
+    lifted = np.maximum(weights[positions] @ holds, (lifts[:, None] * holds).max(axis=0) * is_new)
+    return np.asarray(np.minimum(lifted, _HIGHEST_LIFT))
+
+
+def _stored_vector(lexicon: Lexicon, mined: Mined, proposal: Proposal) -> Floats | None:
+    position = place_of(lexicon.keys, mined.keys[proposal.candidate])
+    return lexicon.descriptions[position] if position >= 0 and lexicon.descriptions.size else None

@@ -1,0 +1,160 @@
+"""Load the built-in vocabulary for an encoder, joined by a caller's list. configs/ has what was fitted for it."""
+
+import io
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property, partial
+from importlib import resources
+from itertools import pairwise
+from threading import Condition, Lock
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from cachetools import LRUCache
+from cachetools import cached as remembered
+
+from searchannot.caches import cached
+from searchannot.errors import SettingsError
+from searchannot.indexing.threads import ordered_map
+from searchannot.mining.arrays import Flags, Floats
+from searchannot.mining.descriptions import Descriptions, sentence_for, unpacked
+from searchannot.mining.judging import Judge
+from searchannot.mining.keywords import stems_of
+from searchannot.mining.languages import ENGLISH, languages_in
+from searchannot.mining.proposals import Word
+from searchannot.mining.ranker import Ranker
+from searchannot.mining.thesaurus import Thesaurus
+
+_FILES = resources.files("searchannot.configs")
+#: The files in configs/. The second is there for some text towers, under their weights' digest.
+RANKERS, DESCRIPTIONS = "rankers.npz", "vocabulary-{}.npz"
+#: The most entries of a caller's list that the tower will read, which takes it about ten minutes on one core.
+MOST_UNKNOWN_ENTRIES = 30_000
+# A list is cached in runs that end where an entry's hash says so. An edit then changes only the run that it is in.
+_RUN = 64
+
+
+@dataclass(frozen=True)
+class Reader:
+    """An encoder's text tower, which is not loaded until it has something to read."""
+
+    #: The encoder's identity.
+    identity: str
+    tower: Callable[[], Callable[[str], Floats]]
+
+    @property
+    def weights(self) -> str:
+        """The start of the weights' digest, since the tower is the same at every side; or else the identity."""
+        return digest[1] if (digest := re.search("sha256:([0-9a-f]{16})", self.identity)) else self.identity
+
+    def read(self, keywords: Sequence[str]) -> Floats:
+        """Return the vector of each keyword, from the user's cache if it has been read before."""
+        ends = [end for end, keyword in enumerate(keywords, 1) if not crc32(keyword.encode(errors="replace")) % _RUN]
+        runs = (keywords[start:end] for start, end in pairwise([0, *ends, len(keywords)]) if start < end)
+        return np.vstack([np.load(cached((self.weights, run), ".npy", partial(self._saved, run))) for run in runs])
+
+    @remembered(LRUCache(1 << 13), key=lambda self, keyword: (self.weights, keyword), lock=Lock())
+    def read_word(self, keyword: str) -> Floats:
+        """Return the vector of a mined word. Other people's words are not for the cache on disk."""
+        return self.tower()(sentence_for(keyword))
+
+    def _saved(self, keywords: Sequence[str]) -> bytes:
+        vectors = list(ordered_map(self.tower(), map(sentence_for, keywords)))
+        np.save(file := io.BytesIO(), np.array(vectors, np.float32))
+        return file.getvalue()
+
+
+@dataclass(frozen=True)
+class Glossary:
+    """The keywords that can be given without being mined."""
+
+    thesaurus: Thesaurus
+    #: Which entries may be given, and a caller's spelling for those of its list. None without a list.
+    allowed: Flags
+    listed: Mapping[int, str] | None
+    #: None where no text tower is to judge them.
+    judge: Judge | None
+
+    @cached_property
+    def word(self) -> Callable[[int], Word]:
+        """From an entry to its keyword: the list's, or else its sense's first name, so that a thing has one."""
+        thesaurus, listed = self.thesaurus, self.listed or {}
+
+        def of(entry: int) -> Word:
+            text = listed.get(entry) or thesaurus.names[thesaurus.senses.searchsorted(thesaurus.senses[entry])]
+            return Word(text, stems_of(text, thesaurus.language), (entry,))
+
+        return cache(of)
+
+    @cached_property
+    def senses(self) -> Callable[[int], tuple[int, ...]]:
+        """From an entry to its sense, followed by the broader ones. An entry of -1 has none."""
+        senses, broader = self.thesaurus.senses, self.thesaurus.broader
+
+        def of(entry: int) -> tuple[int, ...]:
+            return () if entry < 0 else (int(senses[entry]), *(s for s in broader[senses[entry]].tolist() if s >= 0))
+
+        return cache(of)
+
+    @cached_property
+    def listed_by_sense(self) -> dict[int, list[int]]:
+        groups: dict[int, list[int]] = {}
+        for entry in self.listed or ():
+            groups.setdefault(int(self.thesaurus.senses[entry]), []).append(entry)
+        return groups
+
+
+@remembered(LRUCache(8), key=lambda reader, *others: (reader and reader.weights, *others), lock=Lock())
+def glossary_for(reader: Reader | None, entries: tuple[str, ...], language: str) -> Glossary:
+    """Return the built-in vocabulary, or a caller's `entries` among it. Without a reader it has no judge.
+
+    The vocabulary is English, so a collection in another language has it only to judge a list by.
+    """
+    if not entries and languages_in(language)[0].name != ENGLISH:
+        return Glossary(Thesaurus.parse(""), np.empty(0, bool), None, None)
+    thesaurus, judge = built_in(), _judge(reader) if reader else None
+    if not entries:
+        return Glossary(thesaurus, np.ones(len(thesaurus.names), bool), None, judge)
+    unknown = [entry for entry in dict.fromkeys(entries) if not thesaurus.entries_of(entry)]
+    thesaurus = thesaurus.with_names(unknown, language)
+    listed = {number: entry for entry in reversed(entries) for number in thesaurus.entries_of(entry)}
+    if reader and judge and unknown:
+        if len(unknown) > MOST_UNKNOWN_ENTRIES:
+            raise SettingsError(
+                f"The text tower reads at most {MOST_UNKNOWN_ENTRIES:,} entries of a word list, and this one has "
+                f"{len(unknown):,} that are new to it. Shorten it."
+            )
+        judge = replace(
+            judge,
+            thesaurus=thesaurus,
+            shares=np.pad(judge.shares, (0, len(unknown))),
+            written=np.pad(judge.written, (0, len(unknown)), "median"),
+            descriptions=judge.descriptions.with_vectors(reader.read(unknown)),
+        )
+    return Glossary(thesaurus, np.isin(np.arange(len(thesaurus.names)), list(listed)), listed, judge)
+
+
+@cache
+def built_in() -> Thesaurus:
+    return Thesaurus.parse((_FILES / "vocabulary.txt").read_text("utf-8"))
+
+
+@remembered(LRUCache(2), key=lambda reader: reader.weights, condition=Condition())
+def _judge(reader: Reader) -> Judge:
+    thesaurus, fitted = built_in(), _arrays(RANKERS)
+    if (name := DESCRIPTIONS.format(reader.weights)) in {file.name for file in _FILES.iterdir()}:
+        own = _arrays(name)
+        vectors, slopes, spread = (unpacked(own[n], own[f"{n}_scales"]) for n in ("vectors", "slopes", "spread"))
+        descriptions = Descriptions(vectors + own["middle"], own["centre"], spread, own["taught"], slopes)
+    else:
+        descriptions = Descriptions.bare(reader.read(thesaurus.readings))
+    kind = "bare" if descriptions.is_bare else "taught"
+    ranker = Ranker(*(fitted[f"{kind}_{part.name}"] for part in fields(Ranker)))
+    return Judge(thesaurus, fitted["shares"], fitted["written"], descriptions, ranker)
+
+
+def _arrays(name: str) -> dict[str, Any]:
+    with (_FILES / name).open("rb") as file, np.load(file) as arrays:
+        return dict(arrays)
