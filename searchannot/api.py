@@ -36,6 +36,7 @@ from searchannot.sources.item import Item
 from searchannot.store import upgrade
 from searchannot.store.decisions import LONGEST_KEYWORD
 from searchannot.store.opening import open_empty, open_store, refreshed
+from searchannot.store.query_vectors import encode_new
 from searchannot.store.store import Store
 from searchannot.workers import in_tasks
 
@@ -146,7 +147,8 @@ class Collection:
 
     def annotate_items(self, items: Iterable[Item], annotator: Annotator) -> Iterator[Annotation]:
         store = annotator.catalogue.store
-        for batch in in_tasks(encode_items(items, self.encoder, store.identify), 1 / _BATCH):
+        encode = encode_items if self.own_encoder else encode_new  # A caller's encoder may change, and keep its name.
+        for batch in in_tasks(encode(items, self.encoder, store.identify), 1 / _BATCH):
             with one_blas_thread():
                 queries = [Query.of(encoded, store) for encoded in batch if not encoded.item.error]
                 annotations = iter([outcome.annotation for outcome in annotator.annotate(queries)])

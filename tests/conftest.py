@@ -20,9 +20,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _own_user_folder(tmp_path_factory, monkeypatch):
-    """Decisions that are made without a collection must not reach the user's own."""
+    """Query vectors, and decisions that are made without a collection, must not reach the user's own."""
     for variable in ("XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
         monkeypatch.setenv(variable, str(tmp_path_factory.getbasetemp() / "users" / secrets.token_hex(4)))
+    monkeypatch.setenv("SEARCHANNOT_VECTOR_CACHE", os.environ["XDG_DATA_HOME"] + ".sqlite")
 
 
 @pytest.fixture(scope="session")

@@ -35,13 +35,16 @@ def export(
         bool, Option("--preview", "--dry-run", help="xmp, txt: list the changes, and write nothing.")
     ] = False,
     undo: Annotated[bool, Option("--undo", help="xmp: take out all that earlier exports put in.")] = False,
-    lightroom: Annotated[bool, Option("--lightroom", help="xmp: write a.xmp, not a.jpg.xmp.")] = False,
+    lightroom: Annotated[bool, Option("--lightroom", help="xmp: write a.xmp, not a.CR2.xmp.")] = False,
+    embed: Annotated[
+        bool, Option("--embed", help="xmp: change JPEG, TIFF, PNG and DNG files themselves, through ExifTool.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="txt: replace captions that were edited, too.")] = False,
     limit: Annotated[int, Option(min=1, metavar="N", help="html: the most pictures on the page.")] = 500,
 ) -> None:
     """Write annotations where other programs read them.
 
-    XMP sidecars keep the owner's keywords and all else in them. Pictures are never changed.
+    XMP sidecars keep the owner's keywords and all else in them. Without --embed, pictures are never changed.
     Exported keywords are marked as ours, so a later build does not take them for reference text.
     With -c, accepted keywords are added and rejected ones left out, however old ANNOTATIONS is.
     The exit status is 1 if no picture could be exported, or if a file could not be written.
@@ -70,6 +73,7 @@ def export(
             preview=preview,
             undo=undo,
             lightroom=lightroom,
+            embed=embed,
             overwrite=overwrite,
             limit=limit,
             on_change=show,
@@ -78,7 +82,7 @@ def export(
     if to == Target.html:
         messages.print(harmless(f"Wrote {report.path}."))
         return
-    heading = f"Captions in {report.path}" if report.path else "Sidecars"
+    heading = f"Captions in {report.path}" if report.path else "Pictures and sidecars" if embed else "Sidecars"
     summary = ", ".join(f"{name} {count:,}" for name, count in vars(report).items() if name not in ("path", "failed"))
     messages.print(harmless(f"{heading}: {summary}.") + (" This is a preview: nothing was written." if preview else ""))
     if report.failed:

@@ -1,5 +1,6 @@
 """What the exports share: changing one small file safely, and saying what became of each picture."""
 
+import os
 import shutil
 import stat
 from dataclasses import dataclass
@@ -43,7 +44,8 @@ def save(id: str, path: Path, content: bytes | None, detail: str, *, preview: bo
             if durable:
                 flush_to_disk(partial)
             if exists:
-                shutil.copymode(path, partial)
+                shutil.copystat(path, partial)  # On Linux that includes the extended attributes.
+                os.utime(partial)
             partial.replace(path)
     return Change(id, "removed" if content is None else "updated" if exists else "created", path, detail)
 

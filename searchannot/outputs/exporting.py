@@ -23,7 +23,11 @@ if TYPE_CHECKING:
     from searchannot.api import Collection
 
 _log = logging.getLogger(__name__)
-_OPTIONS = {"xmp": {"preview", "undo", "lightroom"}, "txt": {"preview", "output", "overwrite"}, "html": {"output"}}
+_OPTIONS = {
+    "xmp": {"preview", "undo", "lightroom", "embed"},
+    "txt": {"preview", "output", "overwrite"},
+    "html": {"output"},
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ def export(
     preview: bool = False,
     undo: bool = False,
     lightroom: bool = False,
+    embed: bool = False,
     overwrite: bool = False,
     limit: int = 500,
     on_change: Callable[[Change], object] = lambda change: None,
@@ -66,7 +71,7 @@ def export(
     if to not in _OPTIONS:
         raise OutputError(f"Cannot export to {to}. The targets are {', '.join(_OPTIONS)}.")
     options = {"output": output, "preview": preview, "undo": undo, "lightroom": lightroom, "overwrite": overwrite}
-    for option, given in options.items():
+    for option, given in (options | {"embed": embed}).items():
         if given and option not in _OPTIONS[to]:
             raise OutputError(f"--{option} does not apply to --to {to}.")
     file, opened = Path(annotations), None
@@ -93,14 +98,16 @@ def export(
     changes = (
         export_captions(rows, folder, preview=preview, overwrite=overwrite, removed=removed, is_removed=is_left_out)
         if folder
-        else export_xmp(rows, lightroom=lightroom, preview=preview, undo=undo)
+        else export_xmp(rows, lightroom=lightroom, embed=embed, preview=preview, undo=undo)
     )
     counts, advance = Counter(skipped=left_out), progress("Exporting", total)
+    previous = None
     for change in changes:
         counts[change.action] += 1
         counts["failed"] += change.failed
         on_change(change)
-        advance(1)
+        advance(change.id != previous)  # A photo may have several files.
+        previous = change.id
     return ExportReport(folder, **counts)
 
 

@@ -26,11 +26,17 @@ from searchannot.sources.photos.keywords import (
 from searchannot.sources.photos.xmp import FLAT, LISTS, SEAL, Packet, storable
 
 _RECORDS = (FOUND, COPIED, DELETED, VERSION)
+#: All that an export changes in a packet that it did not make.
+PROPERTIES = (*LISTS, MARKS, *_RECORDS)
+
+
+def has_ours(packet: Packet) -> bool:
+    return bool(marked(packet)) or VERSION in packet
 
 
 def keyword_state(packet: Packet) -> list[list[str]]:
     """Return what tells whether an export has changed a packet. Programs reorder the lists when they save."""
-    return [sorted(packet[name]) for name in (*LISTS, MARKS, *_RECORDS, SEAL)]
+    return [sorted(packet[name]) for name in (*PROPERTIES, SEAL)]
 
 
 def merge(
@@ -46,7 +52,7 @@ def merge(
     """
     photo = PhotoKeywords(picture, [sidecar, *others], shared)
     ours = _new_tags(keywords, photo)
-    if not (ours or marked(sidecar) or VERSION in sidecar):
+    if not (ours or has_ours(sidecar)):
         return sidecar
     copied = {name: recorded(sidecar, COPIED, name) for name in LISTS}
     is_sealed, needs_seed = sidecar.is_sealed(), _hides_the_picture(sidecar, picture)
@@ -66,11 +72,21 @@ def merge(
     return sidecar
 
 
+def merge_inside(packet: Packet, keywords: Sequence[str], picture: Embedded) -> Packet:
+    """Do what `merge` does, to the picture's own XMP. Programs prefer that to IPTC, whose keywords are copied to it."""
+    photo = PhotoKeywords(picture, [])
+    if (ours := _new_tags(keywords, photo)) or has_ours(packet):
+        copied = {name: recorded(packet, COPIED, name) for name in LISTS}
+        _strip(packet, photo, LISTS)
+        _add(packet, photo, ours, copied)
+    return packet
+
+
 def undo(sidecar: Packet, picture: Embedded) -> Packet:
     """Return `sidecar` without what exports put in, but for the copies without which it would hide keywords."""
     if sidecar.is_sealed():
         return Packet()
-    if not (marked(sidecar) or VERSION in sidecar):
+    if not has_ours(sidecar):
         return sidecar
     photo = PhotoKeywords(picture, [sidecar])
     _strip(bare := Packet(bytes(sidecar)), photo, LISTS)

@@ -1,91 +1,181 @@
-"""Export keywords to XMP sidecars. Pictures are only ever read."""
+"""Export keywords to XMP sidecars or, only if that is asked for, into the pictures."""
 
+import logging
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from unicodedata import normalize
 
 from searchannot.outputs import xmp_keywords
 from searchannot.outputs.changes import LONGEST_NAME, Change, save, sweep
+from searchannot.outputs.xmp_embedding import EMBEDDED_SUFFIXES, find_exiftool, with_keywords
 from searchannot.results import Annotation
 from searchannot.sources.item import read_file
-from searchannot.sources.photos.embedded import Embedded, read_embedded
-from searchannot.sources.photos.keywords import marked
+from searchannot.sources.photos.embedded import read_embedded
+from searchannot.sources.photos.keywords import PhotoKeywords, levels_of, marked, tag_of
+from searchannot.sources.photos.pairs import Pairs, has_raw_suffix, stem_of
 from searchannot.sources.photos.xmp import Packet
 from searchannot.sources.sidecars import Sidecars
 from searchannot.sources.walk import list_folder
 from searchannot.store.decisions import is_confirmed_picture
 
+_log = logging.getLogger(__name__)
 #: Any other file of a picture's stem, such as a camera raw file or a film, may be the owner of `a.xmp`.
 _COMPANIONS = (".xmp", ".txt", ".json", ".caption", ".aae", "_original")
 
 
 def export_xmp(
-    annotations: Iterable[Annotation], *, lightroom: bool = False, preview: bool = False, undo: bool = False
+    annotations: Iterable[Annotation],
+    *,
+    lightroom: bool = False,
+    embed: bool = False,
+    preview: bool = False,
+    undo: bool = False,
 ) -> Iterator[Change]:
-    """Merge each picture's keywords into its sidecar, as the changes are iterated over.
+    """Merge each photo's keywords into the sidecar of each of its files, as the changes are iterated over.
 
-    A new sidecar is `a.jpg.xmp` or, for `lightroom`, `a.xmp`. `undo` takes out all that earlier
-    exports put in. With `preview`, nothing is written.
+    A new sidecar is `a.jpg.xmp` or, for `lightroom`, `a.xmp`. With `embed`, a picture that can hold the keywords gets
+    them instead. `undo` takes out all that earlier exports put in. With `preview`, nothing is written.
     """
-    folder_at = lru_cache(64)(partial(_Folder, preview=preview))
+    if embed:
+        find_exiftool()
+    folder_at, unseen = lru_cache(64)(partial(_Folder, preview=preview)), 0
     for annotation in annotations:
         try:
             picture = _picture_of(annotation, undo)
             folder = folder_at(picture.parent)
-            embedded = read_embedded(read_file(picture), picture, whole=True)
-            if undo:
-                yield from _undo(annotation, embedded, folder.sidecars_of(picture), preview)
+            names = folder.pairs.files_of(picture.name)
+            # A pair has two rows if its files were given by name. The first speaks for both.
+            if names[1:] and folder.speakers.setdefault(names[0], picture.name) != picture.name:
+                yield Change(annotation.id, "unchanged")
                 continue
-            sidecar, keywords = folder.sidecar_for(picture, lightroom), [k.text for k in annotation.keywords]
-            others = {path: _read(path) for path in folder.sidecars_of(picture)}
-            packet = others.pop(sidecar, None) or Packet()
-            shared = [others.pop(path) for path in list(others) if folder.is_shared(path)]
-            before = xmp_keywords.keyword_state(packet)
-            packet = xmp_keywords.merge(packet, keywords, embedded, list(others.values()), shared)
-            if xmp_keywords.keyword_state(packet) != before:
-                yield _save(annotation, packet, sidecar, _listed(packet), preview)
-            elif keywords:
-                yield Change(annotation.id, "unchanged", sidecar)
-            else:
-                raise ValueError("it has no keywords")
+            files = [_File(annotation.id, picture.with_name(name), folder, embed, preview) for name in names]
+            if undo:
+                yield from [change for file in files for change in file.undo()] or [Change(annotation.id, "unchanged")]
+                continue
+            yield from _export(annotation, files, lightroom)
+            unseen += lightroom and not embed and all(name.lower().endswith(EMBEDDED_SUFFIXES) for name in names)
         except (ValueError, OSError) as error:
             yield Change.skipping(annotation.id, error)
+    if unseen:
+        _log.warning("Lightroom reads no sidecar of a JPEG, TIFF, PNG or DNG. To reach those %s, add --embed.", unseen)
+
+
+def _export(annotation: Annotation, files: "list[_File]", lightroom: bool) -> Iterator[Change]:
+    """A keyword that was deleted in one of a photo's files or sidecars is given to none of them."""
+    keywords = [keyword.text for keyword in annotation.keywords]
+    deleted = levels_of(tag[-1:] for file in files for tag in file.keywords().deleted)
+    wanted = [keyword for keyword in keywords if not levels_of([tag_of(keyword)[-1:]]) & deleted]
+    sidecars = [file.sidecar(lightroom, files) for file in files]
+    for file, sidecar in zip(files, sidecars, strict=True):
+        for change in file.export(wanted, sidecar):
+            if change.action == "unchanged" and not keywords:
+                raise ValueError("it has no keywords")
+            yield change
 
 
 class _Folder:
-    """The sidecars in one folder of photos."""
+    """The sidecars and the pairs in one folder of photos."""
 
     def __init__(self, path: Path, preview: bool) -> None:
         if not preview:
             sweep(path)
         names = list_folder(path).files
-        self._sidecars = Sidecars(path, names)
-        self._stems = Counter(_stem(name) for name in names if not name.lower().endswith(_COMPANIONS))
+        self.pairs, self._sidecars, self._by_stem = Pairs(path, names), Sidecars(path, names), defaultdict(list)
+        #: By the first file of a pair: the file whose row was exported.
+        self.speakers: dict[str, str] = {}
+        for name in names:
+            if not name.lower().endswith(_COMPANIONS):
+                self._by_stem[stem_of(name)].append(name)
 
     def sidecars_of(self, picture: Path) -> list[Path]:
         """Return those that exist, `a.jpg.xmp` before `a.xmp`."""
         names = reversed(self._sidecars.of(picture.name, (".xmp",)))
         return [path for path in map(picture.with_name, names) if os.path.lexists(path)]
 
-    def is_shared(self, path: Path) -> bool:
-        """Tell whether several files have the stem of a picture or of its sidecar."""
-        return self._stems[_stem(path.name)] > 1
+    def is_alone(self, picture: Path) -> bool:
+        """Tell whether `a.xmp` can only be this picture's. As in Lightroom, a maker's raw file has the first claim."""
+        names = self._by_stem[stem_of(picture.name)]
+        raws = [name for name in names if has_raw_suffix(name)]
+        claims = [name for name in raws if not name.lower().endswith(EMBEDDED_SUFFIXES)] or raws or names
+        return len(claims) < 2 and all(name.casefold() == picture.name.casefold() for name in raws and claims)
 
-    def sidecar_for(self, picture: Path, lightroom: bool) -> Path:
+
+@dataclass
+class _File:
+    """One of a photo's files, with its metadata and its sidecars."""
+
+    id: str
+    path: Path
+    folder: _Folder
+    embed: bool
+    preview: bool
+
+    def __post_init__(self) -> None:
+        self._content = read_file(self.path)
+        self._embedded = read_embedded(self._content, self.path, whole=True)
+        self._sidecars = {path: _read(path) for path in self.folder.sidecars_of(self.path)}
+        self._is_alone = self.folder.is_alone(self.path)
+        self._by_stem = next((path for path in self._sidecars if stem_of(path.name) == stem_of(self.path.name)), None)
+        self.embed &= self.path.name.lower().endswith(EMBEDDED_SUFFIXES)
+
+    def keywords(self) -> PhotoKeywords:
+        return PhotoKeywords(self._embedded, *self._own_and_shared())
+
+    def sidecar(self, lightroom: bool, photo: "Sequence[_File]") -> Path | None:
         """Choose one that exists, since a second would hide its ratings and edits from some programs."""
-        existing = {_stem(path.name) == _stem(picture.name): path for path in self.sidecars_of(picture)}
-        by_stem = lightroom or len(os.fsencode(f"{picture.name}.xmp")) > LONGEST_NAME
-        if by_stem and self.is_shared(picture):
-            raise ValueError(f"{picture.stem}.xmp would belong to several pictures")
-        by_stem = by_stem or (list(existing) == [True] and not self.is_shared(picture))
-        return existing.get(by_stem, picture.with_name(f"{picture.stem if by_stem else picture.name}.xmp"))
+        by_name = next((path for path in self._sidecars if path != self._by_stem), None)
+        by_stem = self._by_stem if self._is_alone else None
+        is_spoken_for = lightroom and not self._is_alone and any(file._is_alone for file in photo)
+        if self.embed or is_spoken_for:
+            return by_name or by_stem
+        if not lightroom and len(os.fsencode(f"{self.path.name}.xmp")) <= LONGEST_NAME:
+            return by_name or by_stem or self.path.with_name(f"{self.path.name}.xmp")
+        if not self._is_alone:
+            raise ValueError(f"{self.path.stem}.xmp would belong to several pictures")
+        return by_stem or self.path.with_name(f"{self.path.stem}.xmp")
 
+    def export(self, keywords: list[str], sidecar: Path | None) -> Iterator[Change]:
+        if self.embed:
+            packet = self._embedded.own_packet()
+            before = xmp_keywords.keyword_state(packet)
+            yield self._saved(self.path, before, xmp_keywords.merge_inside(packet, keywords, self._embedded))
+        if sidecar:
+            packet = self._sidecars.pop(sidecar, Packet())
+            before = xmp_keywords.keyword_state(packet)
+            packet = xmp_keywords.merge(packet, keywords, self._embedded, *self._own_and_shared())
+            yield self._saved(sidecar, before, packet)
 
-def _stem(name: str) -> str:
-    return normalize("NFC", name.rpartition(".")[0]).casefold()
+    def undo(self) -> Iterator[Change]:
+        # The other file of a pair may have undone `a.xmp` by now.
+        packets = {path: _read(path) for path in self._sidecars if os.path.lexists(path)}
+        if xmp_keywords.has_ours(inside := self._embedded.own_packet()):
+            packets[self.path] = inside
+        for path, packet in packets.items():
+            before, ours = xmp_keywords.keyword_state(packet), _listed(packet)
+            if path == self.path and not self.embed:
+                yield Change(self.id, "skipped", detail=f"{path.name} has keywords of ours inside it: add --embed")
+            elif xmp_keywords.keyword_state(packet := xmp_keywords.undo(packet, self._embedded)) != before:
+                yield self._saved(path, before, packet, ours)
+
+    def _own_and_shared(self) -> tuple[list[Packet], list[Packet]]:
+        shared = None if self._is_alone else self._by_stem
+        own = [packet for path, packet in self._sidecars.items() if path != shared]
+        return own, [packet for path, packet in self._sidecars.items() if path == shared]
+
+    def _saved(self, path: Path, before: list[list[str]], packet: Packet, detail: str = "") -> Change:
+        if xmp_keywords.keyword_state(packet) == before:
+            return Change(self.id, "unchanged", path)
+        content = None if packet.is_ours and packet.is_blank else bytes(packet)
+        if path == self.path:
+            try:
+                content = self._content = with_keywords(self._content, path, packet)
+            except ValueError as error:
+                raise ValueError(f"{path.name} is left untouched: {error}") from None
+            self._embedded = read_embedded(content, path, whole=True)
+        return save(self.id, path, content, detail or _listed(packet), preview=self.preview)
 
 
 def _picture_of(annotation: Annotation, undo: bool) -> Path:
@@ -100,15 +190,6 @@ def _picture_of(annotation: Annotation, undo: bool) -> Path:
     return annotation.location.file
 
 
-def _undo(annotation: Annotation, embedded: Embedded, sidecars: list[Path], preview: bool) -> Iterator[Change]:
-    changes = []
-    for sidecar, packet in {sidecar: _read(sidecar) for sidecar in sidecars}.items():
-        before, ours = xmp_keywords.keyword_state(packet), _listed(packet)
-        if xmp_keywords.keyword_state(packet := xmp_keywords.undo(packet, embedded)) != before:
-            changes.append(_save(annotation, packet, sidecar, ours, preview))
-    yield from changes or [Change(annotation.id, "unchanged")]
-
-
 def _listed(packet: Packet) -> str:
     return ", ".join("|".join(tag) for tag in marked(packet))
 
@@ -118,8 +199,3 @@ def _read(sidecar: Path) -> Packet:
         return Packet.read(sidecar)
     except ValueError as error:
         raise ValueError(f"{sidecar.name} is left untouched: {error}") from None
-
-
-def _save(annotation: Annotation, packet: Packet, sidecar: Path, detail: str, preview: bool) -> Change:
-    content = None if packet.is_ours and packet.is_blank else bytes(packet)
-    return save(annotation.id, sidecar, content, detail, preview=preview)

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.Image import Transpose
 
 from searchannot.caches import lock
@@ -19,9 +19,10 @@ from searchannot.errors import PictureError
 from searchannot.indexing.arrays import Bytes
 from searchannot.pictures.colours import to_rgb
 from searchannot.pictures.padding import Size, without_padding
+from searchannot.pictures.raw import RAW_SUFFIXES, is_raw, open_preview
 
 _EXTENSIONS = "jpg jpeg jpe jfif mpo png apng webp avif gif bmp tif tiff jp2 ppm pgm heic heif hif"
-SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
+SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split()) | RAW_SUFFIXES
 MOST_PIXELS = 300_000_000
 MOST_BYTES = 1 << 30
 # Pillow knows other formats, some of which run outside programs. Crawled bytes get only these.
@@ -101,15 +102,27 @@ def _decoded(content: Content, side: int) -> Image.Image:
 
 
 @contextmanager
-def open_picture(content: bytes) -> Iterator[ImageFile.ImageFile]:
+def open_picture(content: bytes) -> Iterator[Image.Image]:
     """Yield a picture's header, told from its bytes alone. Whatever fails in the block becomes a PictureError."""
     if not content:
         raise PictureError("the file is empty")
     with _as_picture_errors():
-        picture = Image.open(io.BytesIO(content), formats=_with_heif() if content[4:8] == b"ftyp" else _FORMATS)
+        if is_raw(content):
+            picture = open_preview(content, MOST_PIXELS)
+        else:
+            picture = Image.open(io.BytesIO(content), formats=_with_heif() if content[4:8] == b"ftyp" else _FORMATS)
         if picture.width * picture.height > MOST_PIXELS:
             raise PictureError(f"{picture.width}×{picture.height} is over the limit of {MOST_PIXELS:,} pixels")
         yield picture
+
+
+def presentation_of(content: bytes) -> tuple[object, ...]:
+    """Return what changes a picture's look but not its identity: its orientation and colours. Raises PictureError."""
+    with open_picture(content) as picture:
+        turns = [picture.info.get("original_orientation")]  # HEIF's
+        with suppress(Exception):  # A PNG's own method would decode the pixels.
+            turns.append(Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1))
+        return picture.size, turns, picture.info.get("icc_profile")
 
 
 @contextmanager

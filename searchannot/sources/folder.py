@@ -16,6 +16,7 @@ from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item, merged
 from searchannot.sources.kind import Kind, files_of
 from searchannot.sources.mentions import Mentions
+from searchannot.sources.photos.pairs import Pairs
 from searchannot.sources.registry import KINDS
 from searchannot.sources.sidecars import Sidecars
 from searchannot.sources.walk import Listing, walk
@@ -64,9 +65,14 @@ def _read_listing(
     folder, prefix, parts = listing.folder, listing.prefix, files_of(_PARTS, listing, columns)
     if listing.error:
         yield Item(prefix, Location(folder), error=listing.error)
+    pairs = Pairs(folder, listing.files)
     for name in listing.files:
         if has_picture_suffix(name):
-            known = merged(mention.description for mention in mentions.take(os.path.join(folder, name)))
+            first, *others = files = pairs.files_of(name)
+            if name != first:
+                continue
+            said = [mention.description for file in files for mention in mentions.take(os.path.join(folder, file))]
+            known = merged([*said, *map(sidecars.description, others)])
             item = sidecars.item(prefix + name, name, known)
             if not (item.texts or item.error or item.passed_over):
                 item = replace(item, passed_over=next(filter(None, (tables() for tables in advice)), ()))
@@ -106,7 +112,7 @@ def count_by_kind(files: Iterable[tuple[Path, Kind]], columns: Columns) -> float
 def _count_in_folders(roots: Sequence[Path], columns: Columns) -> float | None:
     pictures, files = 0, []
     for listing in (listing for root in roots for listing in walk(root)):
-        pictures += sum(map(has_picture_suffix, listing.files))
+        pictures += sum(map(has_picture_suffix, listing.files)) - Pairs(listing.folder, listing.files).spare
         files += [(listing.folder / name, kind) for name, kind in files_of(_HOLDING_PICTURES, listing, columns).items()]
     return None if (inside := count_by_kind(files, columns)) is None else pictures + inside
 

@@ -157,3 +157,8 @@ class Sidecars(SidecarNames):
         if photo:
             descriptions.append(photo_texts(content, path, packets))
         return merged(descriptions).item(key, Location(path), content)
+
+    def description(self, name: str) -> Description:
+        """Return what is said of a photo's second file, such as the raw file beside its JPEG."""
+        item = self.item(name, name)
+        return Description(item.texts, unread=item.unread)

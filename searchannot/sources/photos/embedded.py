@@ -10,10 +10,10 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from PIL import Image, ImageFile
 from PIL.ExifTags import GPS, IFD, Base
@@ -21,6 +21,7 @@ from PIL.IptcImagePlugin import getiptcinfo
 
 from searchannot.errors import PictureError
 from searchannot.pictures import open_picture
+from searchannot.pictures.raw import is_raw, open_metadata
 from searchannot.sources.photos.xmp import FLAT, HIERARCHIES, Packet, storable
 
 _log = logging.getLogger(__name__)
@@ -78,6 +79,11 @@ class Embedded:
     #: For mending the sidecars of release 0.2.0: the keywords as it garbled them, and the true ones that it missed.
     garbled: set[str] = field(default_factory=set)
     missed: set[str] = field(default_factory=set)
+    xmp: bytes = b""
+
+    def own_packet(self) -> Packet:
+        """Return the XMP as the file holds it, with nothing from IPTC or EXIF."""
+        return Packet(self.xmp) if self.xmp else Packet()
 
 
 def is_default_caption(text: str) -> bool:
@@ -88,10 +94,10 @@ def is_default_caption(text: str) -> bool:
 def read_embedded(content: bytes, path: Path, *, whole: bool = False) -> Embedded:
     """Return a picture's metadata. Only if `whole` does it hold EXIF's rating, time, position and comment."""
     embedded = Embedded()
-    with suppress(PictureError), open_picture(content) as picture:  # If it is damaged, decoding it will say so.
+    with suppress(PictureError), _opened(content) as picture:  # If it is damaged, decoding it will say so.
         try:
             if xmp := _xmp_of(picture, content):
-                embedded = Embedded(Packet(xmp))
+                embedded = Embedded(Packet(xmp), xmp=xmp)
         except ValueError as error:
             _log.warning("Ignored the XMP in %s: %s", path, error)
         with suppress(Exception):  # Pillow raises all kinds of errors on a damaged block, which costs only itself.
@@ -104,6 +110,19 @@ def read_embedded(content: bytes, path: Path, *, whole: bool = False) -> Embedde
             for name, value in _exif_facts(exif) if whole else ():
                 _fill(embedded.packet, name, [value])
     return embedded
+
+
+def time_taken(content: bytes) -> str | None:
+    """Return EXIF's time of capture, "" if a picture has none, or None if the content is no picture."""
+    with suppress(PictureError), _opened(content) as picture:
+        with suppress(Exception):
+            return _exif_text(_exif_of(picture).get_ifd(IFD.Exif).get(Base.DateTimeOriginal))
+        return ""
+    return None
+
+
+def _opened(content: bytes) -> AbstractContextManager[Image.Image]:
+    return open_metadata(content) if is_raw(content) else open_picture(content)
 
 
 def _fill(packet: Packet, name: str, values: list[str]) -> bool:
@@ -129,8 +148,8 @@ def _raw_profile(picture: Image.Image, kind: str) -> bytes:
     return bytes.fromhex("".join(picture.info.get(f"Raw profile type {kind}", "").split("\n")[3:]))
 
 
-def _add_iptc(embedded: Embedded, picture: ImageFile.ImageFile) -> None:
-    packet, records = embedded.packet, getiptcinfo(picture) or _png_iptc(picture)
+def _add_iptc(embedded: Embedded, picture: Image.Image) -> None:
+    packet, records = embedded.packet, getiptcinfo(cast(ImageFile.ImageFile, picture)) or _other_iptc(picture)
     blocks = picture.info.get("photoshop", {})
     digest = hashlib.md5(blocks.get(_IPTC_BLOCK, b""), usedforsecurity=False).digest()
     is_newer = any(stored := blocks.get(_IPTC_DIGEST, b"")) and stored != digest
@@ -176,9 +195,9 @@ def _decoded(raw: bytes, limit: int | None = None) -> str:
         return raw.decode("cp1252", "replace")
 
 
-def _png_iptc(picture: Image.Image) -> _Records:
+def _other_iptc(picture: Image.Image) -> _Records:
     """Pillow reads IPTC only from JPEG and TIFF. A record is 0x1C, two numbers, a 16-bit length and its value."""
-    block, records = _raw_profile(picture, "iptc"), defaultdict(list)
+    block, records = picture.info.get("iptc") or _raw_profile(picture, "iptc"), defaultdict(list)
     start = 12 if block.startswith(b"8BIM") else 0
     while block[start : start + 1] == b"\x1c":
         end = start + 5 + int.from_bytes(block[start + 3 : start + 5])

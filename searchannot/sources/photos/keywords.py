@@ -66,7 +66,8 @@ class PhotoKeywords:
         self._by_path = {"/".join(tag): tag for tag in (*map(tag_of, barred), *self.ours)}
         # A sidecar that nobody has edited only repeats the picture as it was.
         every = self._tags_in([packet for packet in everywhere if not packet.is_sealed()])
-        self.deleted = _distinct(tag for sidecar in sidecars for tag in self._deleted_in(sidecar, picture, every))
+        edited = [*sidecars, picture.packet] if VERSION in picture.packet else sidecars
+        self.deleted = _distinct(tag for packet in edited for tag in self._deleted_in(packet, picture, every))
         foreign = set(map(folded, self.ours + self.deleted))
         self.owners = [tag for tag in every if folded(tag) not in foreign and tag[0] not in _BOOKKEEPING]
 

@@ -24,7 +24,7 @@ from searchannot.sources.photos.keywords import PhotoKeywords
 from searchannot.sources.photos.xmp import LISTS, Packet
 
 FIELDS = ("Subject", "TagsList", "HierarchicalSubject")
-#: As in docs/photo-archives.md
+#: How the docs of release 0.2.0 had ExifTool embed a sidecar's keywords
 EMBED = [
     *("-addTagsFromFile", "%d%f.%e.xmp", "-XMP-dc:Subject", "-XMP-digiKam:TagsList", "-XMP-lr:HierarchicalSubject"),
     *("-XMP-dc:Relation-<XMP-dc:Relation", "-XMP-dc:Relation+<XMP-dc:Relation"),
@@ -110,7 +110,7 @@ def test_merge_repeat_embed_and_undo(exiftool, tags, photo):
     assert tags(photo) == embedded
     assert "AC/DC" in tags(photo)["Subject"]
     assert "album 7" in tags(photo)["Relation"]
-    assert (actions(export_xmp(rows, undo=True)), tags(sidecar)) == (["updated"], before)
+    assert (actions(export_xmp(rows, undo=True)), tags(sidecar)) == (["updated", "skipped"], before)
     assert texts(photo) == {"Paris", "Ann"}
 
 

@@ -89,7 +89,7 @@ def test_a_shard_may_have_been_packed_from_a_hidden_folder(tmp_path):
 
 
 def test_an_unknown_extension_is_a_column_that_can_be_named(packed):
-    source = packed({"a.jpg": "A", "a.prompt": "a heron", "a.cr2": b"\0raw data", "b.jpg": "B", "b.cls": "7"})
+    source = packed({"a.jpg": "A", "a.prompt": "a heron", "a.psd": b"\0layers", "b.jpg": "B", "b.cls": "7"})
     phrase = 'the files "*.prompt" (--text-column prompt would read them)'
     assert [item.passed_over for item in read(source)] == [(phrase,), ()]
     assert texts_by_content(source, text="prompt") == {"A": ["a heron"], "B": []}
