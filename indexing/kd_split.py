@@ -17,17 +17,15 @@ def halve(points: Floats, rows: Ints, left_size: int) -> tuple[int, Ints, Ints]:
     return axis, order[:left_size], order[left_size:]
 
 
-def split_evenly(points: Floats, parts: int) -> list[Ints]:
-    """The rows of `parts` boxes, whose sizes differ by at most one. Needs parts <= len(points)."""
-
-    def split(rows: Ints, parts: int) -> list[Ints]:
-        if parts == 1:
-            return [rows]
-        half = parts // 2
-        _, left, right = halve(points, rows, len(rows) * half // parts)
-        return split(left, half) + split(right, parts - half)
-
-    return split(np.arange(len(points)), parts)
+def split_evenly(points: Floats, parts: int, rows: Ints | None = None) -> list[Ints]:
+    """Cut `rows`, by default all, into `parts` boxes whose sizes differ by at most one. Needs parts <= len(rows)."""
+    # A nested function that called itself would be a cycle, and hold `points` until the garbage collector ran.
+    rows = np.arange(len(points)) if rows is None else rows
+    if parts == 1:
+        return [rows]
+    half = parts // 2
+    _, left, right = halve(points, rows, len(rows) * half // parts)
+    return split_evenly(points, half, left) + split_evenly(points, parts - half, right)
 
 
 class KdSplit:
