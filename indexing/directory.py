@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,8 +45,8 @@ class Directory(NamedTuple):
         np.savez(path, **self._asdict())
 
     @classmethod
-    def load(cls, path: Path) -> "Directory":
-        with np.load(path) as arrays:
+    def load(cls, file: Path | BinaryIO) -> "Directory":
+        with np.load(file) as arrays:
             return cls(**arrays)
 
     @classmethod

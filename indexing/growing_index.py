@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import Flags, Floats, Ints
 from .directory import Directory
 from .multi_index import MultiIndex
 from .plan import Plan
@@ -26,15 +26,16 @@ class GrowingIndex(MultiIndex):
         super().__init__(folders)
         self._later = [Directory.load((folder / KMEANS).with_suffix(".npz")) for folder in folders[1:]]
 
-    def _choose_pages(self, queries: Floats, k: int, plan: Plan) -> tuple[Ints, Ints]:
-        pages, va_pages = super()._choose_pages(queries, k, plan)
+    def _choose_pages(self, queries: Floats, k: int, plan: Plan) -> tuple[Ints, Ints, Flags]:
+        pages, va_pages, is_remote = super()._choose_pages(queries, k, plan)
         if not 0 < len(self._later) < pages.shape[1]:
-            return pages, va_pages
+            return pages, va_pages, is_remote
         each = int(np.clip(_MOST_RESERVED_SHARE * pages.shape[1] / len(self._later), 1, _MOST_RESERVED_EACH))
         best = []
         for directory, start in zip(self._later, self.kmeans.placements[1:], strict=True):
             own_k = 1 + k * int(directory.point_starts[-1]) // len(self)
-            best.append(start.page + rank_pages(directory, queries, own_k, each)[0])
+            best.append(start.page + rank_pages(directory, queries, own_k, each).pages)
         reserved = np.hstack(best)
         both = np.hstack([reserved, np.where((pages[:, :, None] == reserved[:, None]).any(axis=2), -1, pages)])
-        return np.take_along_axis(both, np.argsort(both < 0, axis=1, kind="stable")[:, : pages.shape[1]], 1), va_pages
+        pages = np.take_along_axis(both, np.argsort(both < 0, axis=1, kind="stable")[:, : pages.shape[1]], 1)
+        return pages, va_pages, is_remote

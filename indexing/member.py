@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,11 +24,15 @@ class Member:
     """A point's position is its place in this member's order, plus `first_position`."""
 
     def __init__(
-        self, stems: Sequence[Path], layouts: Sequence[Layout], dtype: np.dtype[Any], first_position: int
+        self,
+        files: Sequence[PageFile],
+        directories: Sequence[Directory],
+        layouts: Sequence[Layout],
+        dtype: np.dtype[Any],
+        first_position: int,
     ) -> None:
-        self.files = [PageFile(stem.with_suffix(".pages")) for stem in stems]
-        self.layouts, self._dtype, self.first_position = layouts, dtype, first_position
-        self.directory = Directory.join([Directory.load(stem.with_suffix(".npz")) for stem in stems])
+        self.files, self.layouts, self._dtype, self.first_position = files, layouts, dtype, first_position
+        self.directory = Directory.join(directories)
         #: Each page's first point, and then the number of points.
         self.page_bounds = self.directory.point_starts[self.directory.cell_starts].astype(np.int64)
         self._segment_pages = offsets(np.array([len(file) for file in self.files]))

@@ -40,6 +40,12 @@ def write_pages(path: Path) -> Iterator[PageWriter]:
     path.with_suffix(".crc").write_bytes(np.array(writer.checksums, "<u4").tobytes())
 
 
+def mapped(path: Path) -> mmap.mmap:
+    """Map a file. It takes no memory until it is read, and can be read even after a writer has deleted it."""
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
 class PageFile:
     """A page file, mapped into memory with read-ahead off, so that the disk sees what we count."""
 
@@ -52,8 +58,7 @@ class PageFile:
         self._checked = np.zeros(len(self), bool)
         if path.stat().st_size != len(self) * PAGE_BYTES:
             raise DamagedPageError(f"{path} should hold {len(self)} pages, but its size differs. Restore it.")
-        with path.open("rb") as file:
-            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._map = mapped(path)
         self._advise("MADV_RANDOM", 0, len(self))
         #: Shape (pages, PAGE_BYTES). Look only at pages that were passed to `read`.
         self.pages: Bytes = np.frombuffer(self._map, np.uint8).reshape(-1, PAGE_BYTES)

@@ -6,7 +6,7 @@ from typing import Self
 
 @dataclass(frozen=True)
 class Plan:
-    """The most pages that a query may read from each file."""
+    """The most pages that a query may read from each file, unless it is remote and there is a `recall`."""
 
     kmeans_pages: int
     va_pages: int = 0
@@ -17,6 +17,8 @@ class Plan:
     least_yield: float = 0.0
     #: The k for which yields are worked out, if not the search's own. `least_yield` holds for one k only.
     yield_k: int = 0
+    #: A query that is far from all the vectors reads on, past these limits, until it expects this recall.
+    recall: float = 0.0
 
     @property
     def budget(self) -> int:

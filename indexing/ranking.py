@@ -6,9 +6,11 @@ radius which should hold k points, and the share of each page's points that shou
 page's yield. A share, not a count, so that a page of a few new pictures is not passed over for being small.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from .arrays import Floats, Ints, kernel
+from .arrays import Flags, Floats, Ints, kernel
 from .best import EMPTY, Keys, key_of, position_of, select_smallest, unpack
 from .directory import Directory, distances_to_centroids, parent, rotate
 
@@ -16,13 +18,23 @@ from .directory import Directory, distances_to_centroids, parent, rotate
 _FEWEST_REGIONS, _PAGES_SEEN_PER_WANTED = 16, 12
 _SHORTLIST_PER_WANTED, _SHORTLIST_EXTRA = 1.5, 32
 # The logistic's scale, as a share of sqrt(spread x squared distance).
-_WIDTH = 0.1
+_WIDTH, _MOST_NARROWING = 0.1, 4.0
+# A cell's own points are at a squared distance of about one spread from its centroid, and in few dimensions that
+# varies more. A query is remote if it is this many spreads, plus this many over the dimensions, from each near cell.
+_REMOTE_SPREADS, _REMOTE_MARGIN, _CELLS_AROUND = 2.5, 8, 8
 
 
-def rank_pages(directory: Directory, queries: Floats, k: int, count: int) -> tuple[Ints, Floats]:
-    """The `count` best pages for each query, best first, and their yields. Gaps are -1 and 0."""
+class Ranking(NamedTuple):
+    #: Shape (queries, count): each query's best pages, best first, and their yields. Gaps are -1 and 0.
+    pages: Ints
+    yields: Floats
+    #: By query: whether it lies far outside all the cells.
+    is_remote: Flags
+
+
+def rank_pages(directory: Directory, queries: Floats, k: int, count: int) -> Ranking:
     count = min(count, len(directory.page_scales))
-    keys = np.full((len(queries), count), EMPTY)
+    keys, is_remote = np.full((len(queries), count), EMPTY), np.zeros(len(queries), bool)
     if count:
         middle = directory.frame_centres[0]
         centres = directory.region_centres - middle  # Too small a product to wake BLAS's threads for.
@@ -30,13 +42,13 @@ def rank_pages(directory: Directory, queries: Floats, k: int, count: int) -> tup
             np.einsum("rd,rd->r", centres, centres) - 2 * np.einsum("qd,rd->qr", queries - middle, centres)
         )
         # A radius that takes in much of the index would leave the nearest pages tied.
-        _rank(directory, queries, regions, min(k, int(directory.point_starts[-1]) // 8 + 1), keys)
+        _rank(directory, queries, regions, min(k, int(directory.point_starts[-1]) // 8 + 1), keys, is_remote)
     costs, numbers = unpack(np.sort(keys))
-    return numbers, 1 / costs
+    return Ranking(numbers, 1 / costs, is_remote)
 
 
 @kernel
-def _rank(directory: Directory, queries: Floats, regions: Ints, k: int, ranked: Keys) -> None:
+def _rank(directory: Directory, queries: Floats, regions: Ints, k: int, ranked: Keys, is_remote: Flags) -> None:
     cell_starts, wanted = directory.cell_starts, ranked.shape[1]
     for query in range(len(queries)):
         keys, offsets = _nearest_pages(directory, queries[query], regions[query], wanted)
@@ -56,17 +68,21 @@ def _rank(directory: Directory, queries: Floats, regions: Ints, k: int, ranked: 
                 sizes[at] = directory.point_starts[cell + 1] - directory.point_starts[cell]
                 at += 1
 
-        yields, at = _yields(means, spreads, sizes, k), 0
-        for place in range(listed):
-            page, total, size = position_of(keys[place]), np.float32(1e-30), np.float32(0)
+        away = _spreads_away(means, spreads)
+        is_remote[query] = away > _REMOTE_SPREADS + _REMOTE_MARGIN / queries.shape[1]
+        # Most of a remote query's offset lies in directions in which the points hardly vary.
+        width = _WIDTH / min(away, _MOST_NARROWING) if is_remote[query] else _WIDTH
+        yields, at = _yields(means, spreads, sizes, k, width), 0
+        for entry in range(listed):
+            page, total, size = position_of(keys[entry]), np.float32(1e-30), np.float32(0)
             for _ in range(cell_starts[page], cell_starts[page + 1]):
                 total += yields[at]
                 size += sizes[at]
                 at += 1
-            keys[place] = key_of(size / total, page)
+            keys[entry] = key_of(size / total, page)
         select_smallest(keys[:listed], wanted)
-        for place in range(wanted):
-            ranked[query, place] = keys[place]
+        for entry in range(wanted):
+            ranked[query, entry] = keys[entry]
 
 
 @kernel
@@ -99,15 +115,27 @@ def _nearest_pages(directory: Directory, query: Floats, regions: Ints, wanted: i
 
 
 @kernel
-def _yields(distances: Floats, spreads: Floats, sizes: Floats, k: int) -> Floats:
+def _spreads_away(distances: Floats, spreads: Floats) -> float:
+    """The least squared distance to a centroid, in units of its cell's spread, among the nearest few cells."""
+    keys, around, least = np.empty(len(distances), np.int64), min(_CELLS_AROUND, len(distances)), np.inf
+    for cell in range(len(keys)):
+        keys[cell] = key_of(distances[cell] + spreads[cell], cell)
+    select_smallest(keys, around)
+    for key in keys[:around]:
+        least = min(least, distances[position_of(key)] / (spreads[position_of(key)] + 1e-30))
+    return least
+
+
+@kernel
+def _yields(distances: Floats, spreads: Floats, sizes: Floats, k: int, width: float) -> Floats:
     """Each cell's expected points within the radius at which these add up to about k."""
     means, sharpness, yields = np.empty((3, len(sizes)), np.float32)
     for cell in range(len(sizes)):
         distance, spread = distances[cell], spreads[cell]
         means[cell] = distance + spread
         # The second term keeps a cell of identical points from having no width.
-        width = np.sqrt(spread) * np.sqrt(means[cell]) + np.float32(0.01) * distance
-        sharpness[cell] = np.float32(1) / (np.float32(_WIDTH) * width + np.float32(1e-30))
+        scale = np.sqrt(spread) * np.sqrt(means[cell]) + np.float32(0.01) * distance
+        sharpness[cell] = np.float32(1) / (np.float32(width) * scale + np.float32(1e-30))
     radius, step = np.float32(np.inf), np.float32(1.5)
     for mean in means:
         radius = min(radius, mean)

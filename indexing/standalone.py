@@ -1,11 +1,13 @@
 """The Multi-Index by itself, on any vectors."""
 
+import logging
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,10 +20,13 @@ from .errors import IndexingError
 from .exact import exact_search
 from .multi_index import Found, MultiIndex
 from .segment import LABELS
-from .tuning import Tuner, within_budget
+from .tuning import Fitted, Tuner, unfitted
 from .vector_files import open_vectors
 
+_log = logging.getLogger(__name__)
 _CANDIDATES_AT_ONCE = 1 << 23
+# With more numbers than this, a fit takes long enough that a program should say so unasked.
+_VALUES_FITTED_QUIETLY = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,8 @@ class Index:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.members = MultiIndex([Path(folder)])
         self._ids = np.load(Path(folder, LABELS), mmap_mode="r")
-        self.fit = cache(Tuner(self.members).fit)
+        self._plan_folder, self._tuner = Path(folder, "plans").resolve(), Tuner(self.members)
+        self._fitting, self._plans = threading.Lock(), dict[Path, Fitted]()
 
     @classmethod
     def build(
@@ -81,18 +87,37 @@ class Index:
     def search(self, queries: ArrayLike, k: int, *, recall: float = 0.9, pages: int | None = None) -> Matches:
         """The approximate k nearest, reading enough to reach `recall`, or else at most `pages` a query.
 
-        The first search for each k and recall fits its plan, on a sample of the index's own vectors.
+        A budget in `pages` needs no preparation. A recall needs a plan: see `fit`.
         """
         matrix = self._checked(queries, k)
         if not 0 < recall <= 1 or (pages is not None and pages < 1):
             raise IndexingError(f"Expected 0 < recall <= 1 and pages >= 1, got {recall} and {pages}.")
         if recall == 1 and pages is None:
             return self.search_exact(matrix, k)
-        plan = self.fit(k, recall).plan
-        plan = within_budget(self.members, plan, pages) if pages else plan
+        plan = unfitted(self.members, k, pages) if pages else replace(self.fit(k, recall).plan, recall=recall)
         batches = np.array_split(matrix, len(matrix) * k // _CANDIDATES_AT_ONCE + 1)
         parts = [vars(self.matches(self.members.search(batch, k, plan))).values() for batch in batches]
         return Matches(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def fit(self, k: int, recall: float) -> Fitted:
+        """Return the plan for this k and recall. It is fitted once, and saved in the folder if that can be written."""
+        path = self._plan_folder / f"k{k}-recall{float(recall)}.json"
+        if path not in self._plans:
+            with self._fitting:
+                self._plans[path] = self._plans.get(path) or _saved_plan(path) or self._fit_and_save(k, recall, path)
+        return self._plans[path]
+
+    def _fit_and_save(self, k: int, recall: float, path: Path) -> Fitted:
+        level = logging.WARNING if np.prod(self.members.vectors.shape) > _VALUES_FITTED_QUIETLY else logging.INFO
+        _log.log(level, "Fitting a plan for k = %d at recall %g, to save in %s.", k, recall, path.parent)
+        fitted = self._tuner.fit(k, recall)
+        _log.log(level, "The plan reads %.1f pages a query, for recall %.3f.", fitted.mean_pages, fitted.recall)
+        try:
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(fitted.to_json())
+        except OSError as error:
+            _log.warning("Cannot save %s (%s), so the next process will fit it again.", path, error.strerror)
+        return fitted
 
     def search_exact(self, queries: ArrayLike, k: int) -> Matches:
         """The true k nearest, by the VA+-file's bounds and refinement."""
@@ -108,3 +133,10 @@ class Index:
         ids = np.asarray(self._ids).take(found.rows).astype(np.int64)
         ids[found.rows < 0] = -1
         return Matches(ids, found.distances, found.pages)
+
+
+def _saved_plan(path: Path) -> Fitted | None:
+    """Return the plan in a file, unless that is missing, half written or damaged."""
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        return Fitted.from_json(path.read_text())
+    return None

@@ -1,6 +1,7 @@
 """Fit the cheapest plan that reaches a recall, on queries held out of the index's own vectors."""
 
-from dataclasses import dataclass, replace
+import json
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any, Self
 
@@ -15,14 +16,19 @@ from .ranking import rank_pages
 from .refinement import true_distances
 
 _QUERIES = 384
+# These bound a fit's cost. A trial has the queries that would read so many pages in all, but at least so many queries.
+# Most plans are so far from the recall that a glance decides.
+_TRIAL, _GLANCE = (1 << 16, 128), (1 << 13, 32)
 _VA_SHARES = (0.05, 0.1, 0.2, 0.35, 0.5)
 # A hard query may read this many times the mean. Easy ones, by stopping early, pay for it.
 _HEADROOM = 3
+# The VA+ member costs memory as soon as it has a page, so it must save this share of the pages.
+_LEAST_SAVING = 0.02
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A sample of the index's rows, each with its true neighbours among the others."""
+    """A sample of the index's rows in random order, each with its true neighbours among the others."""
 
     rows: Ints
     queries: Floats
@@ -33,17 +39,20 @@ class HeldOut:
     def draw(cls, index: MultiIndex, k: int, excluded: Flags | None = None) -> Self:
         """A sample that can judge searches for up to `k` neighbours."""
         live = np.arange(len(index)) if excluded is None else np.flatnonzero(~excluded)
-        rows = np.sort(np.random.default_rng(0).choice(live, min(_QUERIES, len(live)), replace=False))
+        rows = np.random.default_rng(0).choice(live, min(_QUERIES, len(live)), replace=False)
         queries = index.vectors.take(rows)
         # One more for the query itself, and another to see whether the k-th is tied.
         distances, found = brute_force(index.vectors, queries, min(k + 2, len(live)), excluded)
         return cls(rows, queries, without_own(found, found, rows), without_own(distances, found, rows))
 
+    def first(self, count: int) -> Self:
+        return type(self)(*(array[:count] for array in vars(self).values()))
+
     def measure(self, index: MultiIndex, k: int, plan: Plan, excluded: Flags | None) -> tuple[Floats, float]:
         """Each query's recall, counting a tie with the k-th as found, and the mean pages read."""
         k = min(k, self.neighbours.shape[1])
         found = index.search(self.queries, k + 1, plan, excluded)
-        for file in index.kmeans.files + index.va.files:
+        for file in (*index.kmeans.files, *index.va_files):
             file.release()
         rows = without_own(found.rows, found.rows, self.rows)
         merged = np.sort(np.hstack([rows, self.neighbours[:, :k]]))
@@ -66,6 +75,14 @@ class Fitted:
     plan: Plan
     recall: float
     mean_pages: float
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, content: str) -> Self:
+        fields = json.loads(content)
+        return cls(**fields | {"plan": Plan(**fields["plan"])})
 
 
 class Tuner:
@@ -91,28 +108,41 @@ def _fit_plan(
     if held_out.neighbours.shape[1] <= k:  # Every other row is a neighbour.
         return Fitted(Plan(index.kmeans.page_count), 1.0, index.kmeans.page_count)
 
-    def plan_for(pages: float, share: float, refine_pages: float) -> Plan:
+    def plan_for(queries: Floats, pages: float, share: float, refine_pages: float) -> Plan:
         """A plan that reads about `pages` of both members together, on average."""
         mean = max(1.0, pages * (1 - share))
         most = min(round(_HEADROOM * mean), index.kmeans.page_count)
-        plan = Plan(most, min(round(most * share / (1 - share)), index.va.page_count), round(refine_pages))
+        plan = Plan(most, min(round(most * share / (1 - share)), index.va_page_count), round(refine_pages))
         if mean >= most:
             return plan
-        _, yields = rank_pages(index.kmeans.directory, held_out.queries, k, most)
+        yields = rank_pages(index.kmeans.directory, queries, k, most).yields
         return replace(plan, least_yield=float(np.quantile(yields, 1 - mean / most)), yield_k=k)
 
     @cache
-    def trial(pages: float, share: float, refine_pages: float) -> tuple[float, Fitted]:
-        plan = plan_for(pages, share, refine_pages)
-        recalls, mean_pages = held_out.measure(index, k, plan, excluded)
-        # Two standard errors of margin, so that fresh queries reach the recall too.
-        assured = recalls.mean(dtype=np.float64) - 2 * recalls.std() / len(recalls) ** 0.5
-        return float(assured), Fitted(plan, float(recalls.mean()), mean_pages)
+    def measured(count: int, pages: float, share: float, refine_pages: float) -> tuple[Fitted, float]:
+        """What a plan does for the first `count` queries, and the standard error of its recall."""
+        some = held_out.first(count)
+        plan = plan_for(some.queries, pages, share, refine_pages)
+        recalls, mean_pages = some.measure(index, k, plan, excluded)
+        return Fitted(plan, float(recalls.mean(dtype=np.float64)), mean_pages), float(recalls.std()) / count**0.5
+
+    def trial(pages: float, share: float, refine_pages: float, size: tuple[int, int] = _TRIAL) -> tuple[Fitted, float]:
+        count = min(max(int(size[0] / (pages + refine_pages)), size[1]), len(held_out.rows))
+        return measured(count, pages, share, refine_pages)
+
+    def glance(pages: float, share: float, refine_pages: float) -> float:
+        return trial(pages, share, refine_pages, _GLANCE)[0].recall
+
+    def reaches(pages: float, share: float, refine_pages: float) -> bool:
+        fitted, error = trial(pages, share, refine_pages, _GLANCE)
+        if -2 * error <= fitted.recall - recall <= 4 * error:
+            fitted, error = trial(pages, share, refine_pages)
+        return fitted.recall - 2 * error >= recall  # The margin lets fresh queries reach the recall too.
 
     share = va_share or 0.0
     most_pages = index.kmeans.page_count / (1 - share)
     pages, refining = min(most_pages, 1 + k / index.kmeans.layouts[0].capacity), 0.0
-    while trial(pages, share, refining)[0] < recall:
+    while not reaches(pages, share, refining):
         # Double the spending, on whichever of scanning and refining then gains more.
         step = pages + refining
         options = [(min(pages + step, most_pages), refining)] if pages < most_pages else []
@@ -120,29 +150,41 @@ def _fit_plan(
             options.append((pages, refining + step))
         if not options:
             break
-        pages, refining = max(options, key=lambda option: trial(option[0], share, option[1])[0])
+        pages, refining = max(options, key=lambda option: glance(option[0], share, option[1]))
+        if index.coded and pages > 8 * (k + 4):  # Beside so much scanning, refining about k candidates is cheap.
+            refining = max(refining, k + 4)
 
-    def shrink(pages: float, refining: float) -> tuple[float, float]:
+    def shrink(pages: float, share: float, refining: float) -> tuple[float, float, float]:
         """Bisect, first for the least scanning that still reaches the recall, then the least refining."""
-        spend = [pages, refining]
-        for which in (0, 1):
+        spend = [pages, share, refining]
+        for which in (0, 2):
             low = 0.0
-            while spend[which] - low > max(0.5, 0.02 * sum(spend)):
+            while spend[which] - low > max(0.5, 0.02 * (spend[0] + spend[2])):
                 middle = list(spend)
                 middle[which] = (low + spend[which]) / 2
-                if trial(middle[0], share, middle[1])[0] >= recall:
+                if reaches(*middle):
                     spend = middle
                 else:
                     low = middle[which]
-        return spend[0], spend[1]
+        return spend[0], share, spend[2]
 
-    pages, refining = shrink(pages, refining)
+    pages, _, refining = shrink(pages, share, refining)
+    fitted = trial(pages, share, refining)[0]
     for larger in _VA_SHARES if va_share is None else ():
-        if trial(pages, larger, refining)[0] < trial(pages, share, refining)[0]:
+        if glance(pages, larger, refining) < glance(pages, share, refining):
             break
         share = larger
-    pages, refining = shrink(pages, refining) if share != (va_share or 0.0) else (pages, refining)
-    return trial(pages, share, refining)[1]
+    if share != (va_share or 0.0) and reaches(pages, share, refining):
+        both = trial(*shrink(pages, share, refining))[0]
+        return both if both.mean_pages < (1 - _LEAST_SAVING) * fitted.mean_pages else fitted
+    return fitted
+
+
+def unfitted(index: MultiIndex, k: int, budget: int) -> Plan:
+    """Return a plan for a budget in pages: scan a few times k points, and refine with a quarter of what is left."""
+    rest = budget - 4 - 4 * k // index.kmeans.layouts[0].capacity
+    refine_pages = max(min(rest // 4, 2 * k + 8), budget - index.kmeans.page_count, 0) * index.coded
+    return Plan(budget - refine_pages, 0, refine_pages)
 
 
 def within_budget(index: MultiIndex, fitted: Plan, budget: int) -> Plan:

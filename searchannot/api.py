@@ -1,6 +1,7 @@
 """A collection, open for annotating, searching and curating."""
 
 import copy
+import logging
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +20,7 @@ from searchannot.annotation.queries import Picture, Query, Stored, items_of, one
 from searchannot.annotation.retrievers import CollectionRetriever
 from searchannot.annotation.search import find, search
 from searchannot.annotation.vocabulary import Reader
+from searchannot.caches import cached
 from searchannot.encoders import Encoder, has_text_tower, load_encoder
 from searchannot.encoding import encode_items
 from searchannot.errors import CollectionError, PictureError, SettingsError
@@ -26,7 +28,7 @@ from searchannot.files import PathLike, user_folder
 from searchannot.hashing import hash_of
 from searchannot.indexing.plan import Plan
 from searchannot.indexing.threads import one_blas_thread
-from searchannot.indexing.tuning import Tuner, within_budget
+from searchannot.indexing.tuning import Fitted, Tuner, within_budget
 from searchannot.maintenance.decide import save_decision
 from searchannot.options import Options, settled
 from searchannot.results import Annotation, Concept, Decisions, Explanation, Hit, SearchResult
@@ -41,6 +43,7 @@ from searchannot.store.store import Store
 from searchannot.workers import in_tasks
 
 Subject = Picture | Stored | Query
+_log = logging.getLogger(__name__)
 _BATCH = 256
 
 
@@ -282,9 +285,16 @@ class Collection:
         plan, segments, index = self.store.model.tuning.search.plan, self.store.segments, self.settings.index
         if segments and (budget := options.get("io_budget")):
             return within_budget(segments.index, plan, budget)
-        if not segments or (recall := options.get("recall") or index.recall) == index.recall:
-            return plan
-        if recall not in self._plans:
-            tuner = Tuner(segments.index, self.catalogue.not_minable)
-            self._plans[recall] = tuner.fit(self.settings.neighbours.most, recall, index.fixed_share).plan
-        return self._plans[recall]
+        if (recall := options.get("recall") or index.recall) != index.recall and segments:
+            plan = self._plans[recall] = self._plans.get(recall) or self._plan_for(recall)
+        return replace(plan, recall=recall)
+
+    def _plan_for(self, recall: float) -> Plan:
+        """Return the plan for another recall than the collection's own. The user's cache keeps it between runs."""
+
+        def fit() -> bytes:
+            _log.info("Fitting a plan for recall %g, once for the collection as it is now.", recall)
+            tuner = Tuner(self.store.segments.index, self.catalogue.not_minable)
+            return tuner.fit(self.settings.neighbours.most, recall, self.settings.index.fixed_share).to_json().encode()
+
+        return Fitted.from_json(cached(("plan", bytes(self.store.manifest), recall), ".json", fit).read_text()).plan

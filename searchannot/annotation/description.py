@@ -30,7 +30,7 @@ def describe(store: Store) -> dict[str, Any]:
         "changes_since_fitting": manifest.changes,
         "pages": {
             "kmeans": index.kmeans.page_count,
-            "va": index.va.page_count,
+            "va": index.va_page_count,
             "vectors": index.vectors.page_count,
             "text": sum(map(len, store.segments.text.files)),
         },

@@ -1,13 +1,18 @@
 """The Multi-Index against a plain NumPy search."""
 
+import logging
+import shutil
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from searchannot import Index, IndexingError
-from searchannot.indexing import build
+from searchannot.indexing import build, tuning
 from searchannot.indexing.build import build_segment
+from searchannot.indexing.directory import Directory
 from searchannot.indexing.exact import exact_search
 from searchannot.indexing.multi_index import MultiIndex
 from searchannot.indexing.plan import Plan
@@ -55,8 +60,7 @@ def test_fresh_queries_reach_the_recall_asked_for(large, wanted):
 @pytest.mark.parametrize("budget", [1, 2, 7, 40, 300, 10**6])
 def test_the_budget_is_never_exceeded_and_every_read_is_reported(large, budget):
     index, _, queries, _ = large
-    index.fit(50, 0.9)
-    for query in queries[:5]:
+    for query in (*queries[:5], 9 * queries[0]):
         before = index.members.reads
         [pages] = index.search(query, 50, pages=budget).pages
         assert index.members.reads - before == pages <= budget
@@ -179,3 +183,103 @@ def test_an_outlier_that_ruins_the_codes_does_not_ruin_the_answers(tmp_path):
     base, queries = curved(3000, 16), curved(50, 16, seed=1)
     base[7] = 1e9
     assert recall(Index.build(base, tmp_path).search(queries, 10).ids, plain_search(base, queries, 10)[1]) > 0.87
+
+
+def clustered(count, seed):
+    random, centres = np.random.default_rng(seed), np.random.default_rng(7).standard_normal((40, 32))
+    return (centres[random.integers(40, size=count)] + 0.6 * random.standard_normal((count, 32))).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def clusters(tmp_path_factory):
+    """The folder of an index of tight clusters, its vectors, and queries from between the clusters."""
+    Index.build(base := clustered(8000, 0), folder := tmp_path_factory.mktemp("clusters"))
+    return folder, base, 1.2 * np.random.default_rng(1).standard_normal((60, 32), np.float32)
+
+
+@pytest.mark.parametrize(("k", "wanted"), [(1, 0.9), (10, 0.9), (10, 0.98), (300, 0.9)])
+def test_queries_unlike_the_vectors_reach_the_recall_and_the_others_read_no_more(clusters, k, wanted):
+    folder, base, unlike = clusters
+    index, ordinary, truth = Index(folder), clustered(200, 2), plain_search(base, unlike, k)[1]
+    plan = index.fit(k, wanted).plan
+    assert recall(index.search(unlike, k, recall=wanted).ids, truth) >= wanted
+    assert (
+        index.search(ordinary, k, recall=wanted).pages.tolist()
+        == index.members.search(ordinary, k, plan).pages.tolist()
+    )
+
+
+def test_a_remote_query_refines_what_the_codes_cannot_tell_apart(tmp_path):
+    """As text does beside pictures, the queries differ along axes to which the codes give no bits."""
+    random, scales = np.random.default_rng(0), np.where(np.arange(64) < 6, 1, 0.08)
+    base, queries = random.normal(0, scales, (6000, 64)), random.normal(0, 0.4 / scales**0.7, (40, 64))
+    index, truth = Index.build(base, tmp_path, code_bytes=4), plain_search(base, queries, 10)[1]
+    whole = Plan(index.members.kmeans.page_count)
+    assert recall(index.matches(index.members.search(queries.astype(np.float32), 10, whole)).ids, truth) < 0.6
+    found = index.members.search(queries.astype(np.float32), 10, Plan(2, recall=0.9))
+    assert recall(index.matches(found).ids, truth) >= 0.9
+    assert found.pages.mean() < index.members.vectors.page_count
+
+
+@pytest.mark.parametrize("plan", [Plan(3, recall=0.9), Plan(3, 2, 2, recall=0.9), Plan(1, recall=1)])
+def test_a_mixed_batch_answers_as_single_queries_do_and_reports_every_read(large, plan):
+    members, queries = large[0].members, large[2][:12] * np.float32([1, 4, 1] * 4)[:, None]
+    excluded = np.random.default_rng(0).random(len(members)) < 0.3
+    together = members.search(queries, 20, plan, excluded)
+    assert (together.pages[1::3] > plan.budget).all()
+    assert not excluded[together.rows].any()
+    for query, rows, pages in zip(queries, together.rows, together.pages, strict=True):
+        before, alone = members.reads, members.search(query[None], 20, plan, excluded)
+        assert (alone.rows[0].tolist(), alone.pages[0], members.reads - before) == (rows.tolist(), pages, pages)
+        assert len(set(rows)) == 20
+
+
+def test_a_remote_query_ends_when_fewer_than_k_can_be_found(clusters):
+    members, excluded = Index(clusters[0]).members, np.arange(8000) >= 3
+    for rows in members.search(3 * clusters[2][:5], 10, Plan(1, recall=0.9), excluded).rows:
+        assert sorted(rows) == [-1] * 7 + [0, 1, 2]
+
+
+def test_a_budget_needs_no_fit_and_a_recall_is_fitted_once(clusters, tmp_path, caplog):
+    folder = shutil.copytree(clusters[0], tmp_path / "index", ignore=shutil.ignore_patterns("plans"))
+    caplog.set_level(logging.INFO)
+    (index := Index(folder)).search(clusters[1][0], 10, pages=3)
+    assert (index.members.reads, caplog.text) == (3, "")
+    fitted = index.fit(10, 0.9)
+    assert "Fitting a plan for k = 10 at recall 0.9" in caplog.text
+    assert ((again := Index(folder)).fit(10, 0.9), again.members.reads) == (fitted, 0)
+
+    [saved] = (folder / "plans").iterdir()
+    saved.write_text(saved.read_text()[:30])
+    assert Index(folder).fit(10, 0.9) == fitted
+    shutil.rmtree(folder / "plans")
+    (folder / "plans").touch()
+    assert Index(folder).fit(10, 0.9) == fitted
+    assert "Cannot save" in caplog.text
+
+
+def test_plans_that_read_many_pages_are_tried_on_few_queries(tmp_path, monkeypatch):
+    base, queries = np.split(np.random.default_rng(0).standard_normal((12_300, 32), np.float32), [12_000])
+    index, search, read = Index.build(base, tmp_path), MultiIndex.search, []
+
+    def counted(*arguments):
+        read.append((found := search(*arguments)).pages)
+        return found
+
+    monkeypatch.setattr(MultiIndex, "search", counted)
+    monkeypatch.setattr(tuning, "_TRIAL", (3000, 16))
+    monkeypatch.setattr(tuning, "_GLANCE", (500, 16))
+    assert index.fit(10, 0.9).mean_pages * 384 > 2 * 3000
+    assert max(pages.sum() for pages in read) < 1.2 * 3000
+    assert recall(index.search(queries, 10).ids, plain_search(base, queries, 10)[1]) > 0.89
+
+
+def test_the_va_member_is_loaded_only_when_used_even_if_its_files_have_gone(clusters, tmp_path, monkeypatch):
+    folder, load, loaded = shutil.copytree(clusters[0], tmp_path / "index"), Directory.load, []
+    plan = Index(folder).fit(10, 0.9).plan
+    monkeypatch.setattr(Directory, "load", lambda file: loaded.append(file) or load(file))
+    members, queries = MultiIndex([folder]), np.vstack([clusters[1][:3], clusters[2][:3]])
+    members.search(queries, 10, replace(plan, recall=0.9))
+    assert loaded == [folder / "kmeans.npz"]
+    shutil.rmtree(folder, ignore_errors=True)
+    assert members.search(queries[:3], 1, Plan(0, 99)).distances.max() < 1
