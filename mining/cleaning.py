@@ -18,7 +18,10 @@ NAME_SPACE = "\xa0"
 
 _BREAKING_TAG = regex.compile(r"</?(?:br|p|div|li|ul|ol|h\d|t[dhr]|table|figcaption|img)\b[^<>]*>", regex.I)
 _LINK = regex.compile(r"</?(?:a|span)\b[^<>]*>", regex.I)
-_TAG = regex.compile(r"</?[a-z][^<>]*>|\[/?(?:b|i|u|url|img)\b[^\[\]]{0,300}\]", regex.I)
+_TAG = regex.compile(r"</?[a-z][^<>]*>", regex.I)
+_FORUM_TAG = re.compile(r"\[/?(?:b|i|u|url|img)\b[^\[\]]{0,300}\]", re.I)
+#: A picture's size, that it is original content, or where else it was posted.
+_POSTERS_NOTE = re.compile(r"[\[(] ?(?:\d{1,5} ?[x×] ?\d{1,5}|o[cs]|oc ?/ ?os|x-?post[^\])]{0,60}) ?[\])]", re.I)
 _SCRIPT = regex.compile(r"<(script|style)\b.*?(?:</\1\s*>|$)|<!--.*?(?:-->|$)", regex.I | regex.S)
 _HASHTAG = regex.compile(r"#(\w+)")
 _WORD_START = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{Ll}{4})(?=\d+(?![^\W_]))")
@@ -64,9 +67,9 @@ _COUNTS = regex.compile(
 _YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 #: The commonest boilerplate, which even a collection too small for statistics should lose.
 _FORMULA = regex.compile(
-    r"""\[\s*(?:o[cs]|oc\s*/\s*os|x-?post[^\]]{0,60})\s*\] | \(o[cs]\) | \bx-?post(?:ed)?\b
+    r"""\bx-?post(?:ed)?\b
       | \b(?:img|imgp|dsc[fn]?|dcim|pxl|mg|gopr|dji|pict|cimg|sam)[_-]?\d\w*+ | \b(?:img|dsc[fn]?)(?:\b|_)
-      | \b(?:royalty[ -]free|all\ rights\ reserved|click\ (?:here|to\ \w++)|copyright|jpe?g|png)\b
+      | \b(?:royalty[ -]free|all\ rights\ reserved|image\ may\ contain|click\ (?:here|to\ \w++)|copyright|jpe?g|png)\b
       | \b(?:on\ top|top\ of|en\ train\ de)\b  # Idioms, whose nouns are not in the picture
       | \b(?:getty\ images|shutterstock|alamy|istock(?:photo)?|dreamstime)\b
       | \b(?:stock\ )?(?:photo|photograph|picture|pic|image)s?\b
@@ -79,7 +82,7 @@ _ABBREVIATION = regex.compile(r"\b(st|ste|mt|ft|pt|dr|mr|mrs)\.(?= )")
 _MAY_HAVE_ADDRESS = re.compile(r"[@/]|\.[a-z]|http|ftp:|www\.|at[\])]")
 _MAY_HAVE_NUMBER = re.compile(r" [A-Za-z]?[1-9]")
 _MAY_HAVE_FORMULA = re.compile(
-    r"\[|\(o|post|img|dsc|royalty|rights|copyright|click|jp|png|stock|alamy|dreamstime|photo|pic|image"
+    r"post|img|dsc|royalty|rights|copyright|click|jp|png|stock|alamy|dreamstime|photo|pic|image"
     r"|dcim|pxl|mg[^a-z ]|gopr|dji|sam[^a-z ]|top|train de"
 )
 # A text of only letters, spaces and commas can match any of them only if it has one of these words.
@@ -121,8 +124,10 @@ def clean_prose(prose: str) -> str:
         prose = html.unescape(html.unescape(prose))  # Crawls are often escaped twice.
     if not prose.isascii():
         prose = unicodedata.normalize("NFKC", mended(prose))
-    if "<" in prose or "[" in prose:
+    if "<" in prose:
         prose = _TAG.sub("", _BREAKING_TAG.sub(".", _LINK.sub(" ", _SCRIPT.sub(".", prose))))
+    if "[" in prose or "(" in prose:
+        prose = _FORUM_TAG.sub("", _POSTERS_NOTE.sub(".", prose))
     if _MAY_HAVE_ADDRESS.search(prose.lower()):
         prose = _FILE_NAME.sub(lambda name: _name_words(name[1]), _ADDRESS.sub(".", prose))
     if " " not in prose and _BARE_NAME.match(prose):
@@ -157,9 +162,17 @@ def turkish_case(text: str) -> str:
     return _TURKISH_ENDING.sub("", _TURKISH_CAPITAL.sub("ı", text))
 
 
+def unscrambled(text: str) -> str:
+    """Return the text as it was before it was read in the wrong encoding, where that can be told."""
+    if text.isascii():
+        return text
+    from ftfy import fix_encoding  # It is slow to import, and English seldom needs it.
+
+    return fix_encoding(text)
+
+
 def mended(text: str) -> str:
     """Undo mojibake, and drop the words that are past repair."""
-    from ftfy import fix_encoding  # It is slow to import, and English seldom needs it.
     from ftfy.badness import is_bad
 
     def is_broken(part: str) -> bool:
@@ -167,8 +180,8 @@ def mended(text: str) -> str:
 
     if not is_broken(text := _LOWERED_MOJIBAKE.sub(_raised, text)):
         return text
-    text = _BROKEN_MARK.sub("'", fix_encoding(text))
-    return _CHUNK.sub(lambda chunk: "." if is_broken(fixed := fix_encoding(chunk[0])) else fixed, text)
+    text = _BROKEN_MARK.sub("'", unscrambled(text))
+    return _CHUNK.sub(lambda chunk: "." if is_broken(fixed := unscrambled(chunk[0])) else fixed, text)
 
 
 def _raised(pair: regex.Match[str]) -> str:

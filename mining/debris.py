@@ -1,5 +1,7 @@
 """Recognise what stands where a caption or a keyword should, but was never meant to describe the picture."""
 
+import re
+
 import regex
 
 from .languages import ENGLISH, all_languages
@@ -24,7 +26,7 @@ _PLACEHOLDER = regex.compile(
 )
 _LONGEST_PLACEHOLDER = 60
 # The names of clubs and awards run words together, and nearly all have one of these in them.
-_CLUB = regex.compile(
+_CLUB = re.compile(
     r"""flickr|^insta(?!n|l[al])|(?:sta|later|travel|fashion)gram|^ig(?:ers|daily)|vsco|fav(?:e?s?(?:\d|$)|orited)|award
       |winner|challenges?(?!r)|contest(?!a)|interesting|excellen|masterpiece|perfect(?![oai])|superb(?=[mcs])|impressed
       |outstanding|unforgettable|awesome|amazing|stunning|brilliant|finest$|thebest|bestof|sbest|coolest|greatest
@@ -32,7 +34,7 @@ _CLUB = regex.compile(
       |(?:super|mega|ultimate|elegant)shot|super(?:aplus|hearts)|^spec(?:animal|nature|land|object)|deleteme|saveme
       |tagged|ilove|lovemy|oftheday|\d\w+aday$|nofilter|(?:like|follow|spam|tag)s?(?:4|for|back)|followme|catchycolo
       |magicdonkey|betterthan|peopleschoice|wowie|porn$|group$|^thegold|[a-z]{4}photo(?:s|graphy)?$""",
-    regex.X,
+    re.X,
 )
 _CLUB_CODE = regex.compile(
     r"""top[vfc]-?\d++|topvaa|i500|fv\d++|tag\d|\d++[vf]\d++[vf]|\d++(?:views|comments)\w*+|soe|ysplix|artlibre|bravo
@@ -60,7 +62,7 @@ def is_placeholder(text: str) -> bool:
 
 def is_club_name(word: str) -> bool:
     """Return whether a word in lower case names a photo site's club or award, such as "anawesomeshot"."""
-    return word.isalnum() and not is_ordinary(word, all_languages()[ENGLISH]) and bool(_CLUB.search(word))
+    return word.isalnum() and bool(_CLUB.search(word)) and not is_ordinary(word, all_languages()[ENGLISH])
 
 
 def is_site_tag(tag: str) -> bool:

@@ -44,20 +44,22 @@ class LanguageFinder:
         self._familiar: defaultdict[Language, set[str]] = defaultdict(set)
         self._rank()
 
-    def foresee(self, texts: Iterable[str]) -> None:
-        """Start from the language whose dictionary has most of the words of these lower-case texts, if one does."""
+    def foresee(self, texts: Sequence[str]) -> None:
+        """Count these lower-case texts for the language whose dictionary has most of their words, if one does."""
         sample = Counter(word for text in texts for word in _SAMPLED_WORD.findall(text[:_MOST_CHARACTERS]))
-        words = [word for word, _ in sample.most_common(_MOST_SAMPLED)]
+        if len(words := [word for word, _ in sample.most_common(_MOST_SAMPLED)]) < _FEWEST_SAMPLED:
+            return
 
         def share(language: Language) -> float:
             return sum(language.writes(word) and is_known(word, language) for word in words) / len(words)
 
-        if len(words) < _FEWEST_SAMPLED or share(self._english) >= _KNOWN_SHARE:
-            return
-        letters = _count_signs(set("".join(words)) - set(printable))
-        candidates = [language for language, _ in letters.most_common(3)] + [all_languages()[n] for n in _OFTEN_PLAIN]
-        if share(best := max(candidates, key=share)) >= max(_KNOWN_SHARE, share(self._english) + _LEAD):
-            self._learn(best, 0)
+        best, least = self._english, _KNOWN_SHARE
+        if share(best) < least:
+            by_letters = [language for language, _ in _count_signs(set("".join(words)) - set(printable)).most_common(3)]
+            least = max(least, share(best) + _LEAD)
+            best = max([*by_letters, *map(all_languages().__getitem__, _OFTEN_PLAIN)], key=share)
+        if share(best) >= least:
+            self._learn(best, 0, min(len(texts), _MOST_SAMPLED))
 
     def usual(self, site: int) -> Language:
         """Return the language to assume on a site, or in the collection as a whole for site 0."""
@@ -97,8 +99,9 @@ class LanguageFinder:
             return english
         opened = (language for language in candidates if language.code and not self.is_stray(language))
         known = {language: {word for word in words if is_known(word, language)} for language in opened}
-        # A language with no dictionary at hand is given the words that no other knows.
+        # A language with no dictionary at hand is given the words that no other knows, unless those are only names.
         strange = words.difference(*known.values())
+        strange = strange if 2 * len(strange) >= len(words) or not text.isascii() else set()
         for language in candidates.keys() - known:
             known[language] = set(filter(language.writes, strange)) | (words & language.function)
 
@@ -119,9 +122,9 @@ class LanguageFinder:
                 signs[language] += weight
         return signs
 
-    def _learn(self, language: Language, site: int) -> None:
-        self._texts[language] += 1
-        self._total += 1
+    def _learn(self, language: Language, site: int, texts: int = 1) -> None:
+        self._texts[language] += texts
+        self._total += texts
         if site:
             self._sites[site] = language
         if language is not self._usual or self._rivals:

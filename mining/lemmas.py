@@ -55,7 +55,11 @@ def form_of(word: str, language: Language) -> str:
 
 def stem_of(word: str, language: Language) -> str:
     """Return what all forms of the word have in common."""
-    form = form_of(word, language)
+    return stem_of_form(form_of(word, language), language)
+
+
+def stem_of_form(form: str, language: Language) -> str:
+    """Return the stem of a word that is in its dictionary form already."""
     if language.name == ENGLISH:
         return _english_stem(form, language)
     if language.name in _STEMMED and not (language.name in _GENDERED and is_known(form, language)):

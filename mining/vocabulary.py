@@ -16,7 +16,7 @@ from .debris import is_placeholder
 from .detection import LanguageFinder
 from .keywords import WORD, language_of, stems_in
 from .languages import AUTO, ENGLISH, TURKISH, Language, all_languages
-from .lemmas import form_of, stem_of
+from .lemmas import form_of, stem_of_form
 from .slurs import SLURS, has_slur, with_place_names
 from .stop_words import JOINING_WORDS, is_barred, is_stop_word
 from .tokens import FIELDS, KEYWORDS, MARKERS, Text, prose_runs
@@ -214,22 +214,19 @@ class Tokeniser:
                 language, runs = self._list_runs(content, site, crawled=crawled)
             else:
                 language, runs = self._prose_runs(content, site)
-            marker, known = FIELDS.index(name), self._tokens[language.name, listed].__getitem__
+            marker, known = FIELDS.index(name), self._tokens[language.name, listed].get
             for run in runs:
                 if len(tokens) + 2 > most:
                     return tokens
                 tokens.append(marker)
-                words = run[: most - len(tokens)]
-                try:
-                    tokens += list(map(known, words))
-                except KeyError:
-                    tokens += [self._token(word, language, listed=listed) for word in words]
+                for word in run[: most - len(tokens)]:
+                    tokens.append(known(word) or self._token(word, language, listed=listed))
         return tokens
 
     def foresee(self, texts: Iterable[Text]) -> None:
         """Look at a sample of the texts to come, since tags and short titles show their language only together."""
         if self._finder and not self._main:
-            self._finder.foresee(lower_case(text.content) for text in texts)
+            self._finder.foresee([lower_case(text.content) for text in texts])
 
     def terms_of(self, keyword: str) -> list[tuple[int, ...]]:
         """Return the terms by which a keyword would be mined: as a list's unit, and as a phrase of prose."""
@@ -317,8 +314,11 @@ class Tokeniser:
             languages = f"{language.name} {ENGLISH}" if self._finder else language.name
             return Reading(language.name, word, " ".join(stems_in(word, languages)))
         own = language_of(word, [language])
-        stems = stem_of(word, own) if word.isascii() and word.isalpha() else " ".join(stems_in(word, language.name))
-        return Reading(language.name, form_of(word, own), stems)
+        form = form_of(word, own)
+        stems = (
+            stem_of_form(form, own) if word.isascii() and word.isalpha() else " ".join(stems_in(word, language.name))
+        )
+        return Reading(language.name, form, stems)
 
     def _same_terms(self, token: int) -> list[int]:
         term = self._terms[token]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from searchannot.errors import SourceError
+from searchannot.mining.cleaning import unscrambled
 from searchannot.mining.debris import is_placeholder
 from searchannot.mining.tokens import KEYWORDS, Text
 from searchannot.sources.item import MOST_TEXTS, Description
@@ -148,11 +149,7 @@ class Columns:
             if (role := self._roles.get(plain := plain_name(name))) in _FACTS:
                 facts[role] = value
             elif role == KEYWORDS:
-                texts += _keywords_of(
-                    split_tags(value[:_MOST_CHARACTERS], often_spaced=plain.startswith("tag"))
-                    if isinstance(value, str)
-                    else value
-                )
+                texts += _keywords_of(_as_list(value, often_spaced=plain.startswith("tag")))
             elif role and isinstance(value, str):  # By far the commonest cell
                 texts += _prose_of(role, value, plain in self._prose_or_tags)
             elif role:
@@ -204,18 +201,19 @@ def _prose_of(field: str, cell: str, may_be_tags: bool) -> list[Text]:
 
 
 def _keywords_of(tags: object) -> Iterator[Text]:
+    return (text for text in texts_of(KEYWORDS, tags) if not _is_null(text.content))
+
+
+def _as_list(cell: object, *, often_spaced: bool = False) -> object:
     return (
-        text for text in texts_of(KEYWORDS, [tags] if isinstance(tags, str) else tags) if not _is_null(text.content)
+        split_tags(unscrambled(cell[:_MOST_CHARACTERS]), often_spaced=often_spaced) if isinstance(cell, str) else cell
     )
 
 
 def texts_of(field: str, value: object) -> Iterator[Text]:
     """Yield the texts in a cell, which may hold lists and objects."""
-    if field == KEYWORDS and isinstance(value, str):
-        value = split_tags(value[:_MOST_CHARACTERS])
-    for content in map(
-        clipped, [value] if isinstance(value, str) else islice(_strings_in(value, _DEEPEST), MOST_TEXTS)
-    ):
+    strings = _strings_in(_as_list(value) if field == KEYWORDS else value, _DEEPEST)
+    for content in map(clipped, islice(strings, MOST_TEXTS)):
         if field == KEYWORDS and ("\n" in content or len(content) > _LONGEST_KEYWORD):
             content = " ".join(content.split())[:_LONGEST_KEYWORD].rstrip()
         if content:
@@ -247,6 +245,8 @@ def clipped(text: str) -> str:
     """Return a text within the limit, and without the differences in spaces and accents that saving makes."""
     if text.isascii() and text.isprintable() and "  " not in text:
         return text[:_MOST_CHARACTERS].strip()
+    if "\x85" in text or "\xa0" in text:  # In mojibake these are no spaces, but parts of letters.
+        text = unscrambled(text[:_MOST_CHARACTERS])
     # JSON can hold half of a surrogate pair, which no file or database will take.
     text = unicodedata.normalize("NFC", text[:_MOST_CHARACTERS].encode(errors="replace").decode())
     return "\n".join(" ".join(line.split()) for line in _CONTROLS.sub("", text).splitlines()).strip()

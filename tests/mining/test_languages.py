@@ -116,6 +116,14 @@ def test_tags_alone_show_their_language(language, tags, singular):
     assert (reading.language, reading.stems) == (language, *stems_of(singular, language))
 
 
+def test_shop_titles_with_no_function_words_stay_english():
+    """Both "men" and "mens" are function words in Danish."""
+    titles = ["Zorba Mens Brown Sandal", "Zorba Men Red Art Flip Flops", "Women Blue Shirt", "Black Leather Belt"] * 20
+    tokenise = Tokeniser("auto")
+    tokenise.foresee(Text("caption", title) for title in titles)
+    assert {read(tokenise, title)[0] for title in titles[:8]} == {"english"}
+
+
 def test_a_stray_text_loses_its_function_words():
     assert read(after(ENGLISH * 100), "Ein Hund und eine Katze auf der Wiese")[1] == "hund katze wiese"
 

@@ -123,6 +123,17 @@ def test_prose_with_commas_stays_prose(prose):
     assert texts("txt", prose) == [("caption", prose)]
 
 
+@pytest.mark.parametrize("times", [1, 2])
+@pytest.mark.parametrize(
+    ("column", "cell"), [("caption", "情侣在池塘边"), ("caption", "à côté, voilà"), ("tags", "Река，орех，ёж")]
+)
+def test_a_garbled_cell_is_mended_before_it_is_cut_at_spaces_and_commas(column, cell, times):
+    garbled = cell
+    for _ in range(times):
+        garbled = garbled.encode().decode("latin-1")
+    assert texts(column, garbled) == texts(column, cell)
+
+
 def test_a_sentence_among_tags_stays_prose():
     sentence = "a girl stands in a field of wheat"
     assert texts("txt", f"{sentence}, 1girl, long_hair") == [("caption", sentence), *keywords(["1girl", "long_hair"])]
