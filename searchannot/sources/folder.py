@@ -12,7 +12,7 @@ from searchannot.errors import SourceError
 from searchannot.pictures import SUFFIXES, has_picture_suffix
 from searchannot.results import Location
 from searchannot.sources import ours
-from searchannot.sources.fields import Columns
+from searchannot.sources.fields import Columns, option_for
 from searchannot.sources.item import Item, merged
 from searchannot.sources.kind import Kind, files_of
 from searchannot.sources.mentions import Mentions
@@ -25,7 +25,8 @@ from searchannot.sources.web import web_item
 _SURVEYED = [kind for kind in KINDS if kind.mentions or kind.read_together]
 _PARTS = [kind for kind in KINDS if kind.read_part]
 _HOLDING_PICTURES = [kind for kind in KINDS if kind.read_part or kind.read_together]
-_TABLES, _MOST_TABLES_NAMED = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xls", ".ods"), 3
+_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xls", ".ods", ".txt")
+_MOST_TABLES_NAMED = 3
 #: Names the tables that a folder does not read. It is called only for a picture without text.
 _Advice = Callable[[], tuple[str, ...]]
 
@@ -94,6 +95,9 @@ def _tables_passed_over(listing: Listing, sidecars: Sidecars, columns: Columns) 
 def _advice_on(table: Path) -> str:
     if table.suffix.lower() in (".xlsx", ".xls", ".ods"):
         return "save it as CSV, and give that file as the source"
+    if table.suffix.lower() == ".txt":
+        column = Path(table.stem).suffix[1:]
+        return f"{option_for(column)} would read it" if column.isalpha() else "no picture has its name"
     with suppress(OSError, SourceError):
         if table.is_file() and ours.is_annotation_file(table):
             return f"it is {ours.ANNOTATIONS}"

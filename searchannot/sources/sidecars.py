@@ -22,7 +22,8 @@ _log = logging.getLogger(__name__)
 EXPORTED = Description(passed_over=(f"the exported .txt captions (they are {ours.ANNOTATIONS})",))
 _TAKEOUT_END, _TAKEOUT_LENGTH = ".supplemental-metadata", 46
 _TAKEOUT_PICTURE = re.compile(
-    r"(.*?)(?:-(?:edited|bearbeitet|modifié|editado|modificato|bewerkt|edytowane|編集済み))?(\(\d+\))?(\.[^.]*)",
+    r"(.*?)(?:-(?:edited|bearbeitet|modifié|(?:ha )?editado|editat|modificato|bewerkt|edytowane|編集済み|EFFECTS))?"
+    r"(\(\d+\))?(\.[^.]*)",
     re.DOTALL,
 )
 _MOST_BYTES_SNIFFED = 1 << 14

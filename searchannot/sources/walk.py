@@ -11,6 +11,7 @@ from searchannot.sources import ours
 _SYSTEM_FOLDERS = {
     *("$recycle.bin", "recycler", "system volume information", "__macosx", "network trash folder", "#recycle"),
     *("#snapshot", "@eadir", "@sharebin", "@recycle", "@recently-snapshot", "@__thumb", "@transcode", "~snapshot"),
+    *("@recycle.bin", "@snapshot", "@tmp", "temporary items"),
 }
 
 
@@ -55,4 +56,4 @@ def list_folder(folder: Path, prefix: str = "") -> Listing:
 
 def is_hidden(name: str) -> bool:
     """Tell whether a file or folder is the system's own, or Lightroom's previews, and so not one of the user's."""
-    return name.startswith(".") or (name := name.lower()) in _SYSTEM_FOLDERS or name.endswith(".lrdata")
+    return (name := name.lower()).startswith((".", "@gmt-")) or name in _SYSTEM_FOLDERS or name.endswith(".lrdata")

@@ -29,6 +29,7 @@ PAIRS = [
     ("a(2).jpg", "a.jpg(2).json", takeout("dog")),
     ("a(2).jpg", "a.jpg.supplemental-metadata(2).json", takeout("dog")),
     ("a (2).jpg", "a (2).jpg.supplemental-metadata.json", takeout("dog")),
+    ("a-ha editado.jpg", "a.jpg.json", takeout("dog")),
     ("a-edited.jpg", "a.jpg.supplemental-metadata.json", takeout("dog")),
     (f"{LONG}.jpg", f"{LONG[:46]}.json", takeout("dog")),
 ]
@@ -77,7 +78,17 @@ def test_a_repeated_key_keeps_its_own_text_in_linear_time(tmp_path):
 
 @pytest.mark.parametrize(
     "folder",
-    ["#recycle", "@Recycle", "$RECYCLE.BIN/S-1-5", "#snapshot/1", "@eaDir", ".Trash-1000", ".thumbnails", "__MACOSX"],
+    [
+        "#recycle",
+        "@Recycle",
+        "$RECYCLE.BIN/S-1-5",
+        "#snapshot/1",
+        "@eaDir",
+        ".Trash-1000",
+        ".thumbnails",
+        "__MACOSX",
+        "@GMT-2020.01.01-00.00.00",
+    ],
 )
 def test_bins_snapshots_and_thumbnails_are_passed_over(packed, folder):
     assert texts_by_content(packed({"home/trash/a.jpg": "A", f"home/{folder}/b.jpg": "B"})) == {"A": []}
@@ -93,6 +104,15 @@ def test_an_unknown_extension_is_a_column_that_can_be_named(packed):
     phrase = 'the files "*.prompt" (--text-column prompt would read them)'
     assert [item.passed_over for item in read(source)] == [(phrase,), ()]
     assert texts_by_content(source, text="prompt") == {"A": ["a heron"], "B": []}
+
+
+def test_a_text_file_that_no_picture_has_is_named(tmp_path):
+    folder = write_folder(tmp_path, {"a.jpg": "A", "a.de.txt": "Hund", "captions.txt": "a.jpg dog"})
+    assert read(folder)[0].passed_over == (
+        'the file "a.de.txt" (--text-column de would read it)',
+        'the file "captions.txt" (no picture has its name)',
+    )
+    assert texts_by_content(folder, text="de") == {"A": ["Hund"]}
 
 
 def test_a_table_that_a_folder_does_not_read_is_named_for_pictures_without_text(tmp_path):
