@@ -1,17 +1,24 @@
-"""Open the files that vectors are shared in, without loading them."""
+"""Open the files that vectors are shared in, without loading them where the format allows."""
 
+import re
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Vectors
+from .checks import check_shape
 from .errors import IndexingError
 
 HDF5 = (".hdf5", ".h5")
-SUFFIXES = (".npy", ".fvecs", ".bvecs", ".fbin", *HDF5)
+# These begin with the count and the dimensions, and in those each row begins with the dimensions.
+_COUNTED, _PREFIXED = {".fbin": "<f4", ".u8bin": "u1", ".i8bin": "i1"}, {".fvecs": "<f4", ".bvecs": "u1"}
+_SUFFIXES = (".npy", ".npz", *_PREFIXED, *_COUNTED, *HDF5)
+_NAMED_ARRAY = re.compile(r"(.+\.npz):(.+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -44,42 +51,91 @@ class _UnitLength:
         return np.asarray(chunk / np.maximum(np.linalg.norm(chunk, axis=1, keepdims=True), np.float32(1e-30)))
 
 
+def is_vector_file(path: Path) -> bool:
+    return _file_and_array(path)[0].suffix.lower() in _SUFFIXES
+
+
 def open_vectors(path: Path, part: str = "train") -> Vectors:
-    """`part` is the dataset to read, "train" or "test", if this is an ann-benchmarks HDF5 file."""
-    suffix = path.suffix.lower()
-    if suffix not in SUFFIXES or not path.is_file():
-        raise IndexingError(f"Expected a file of vectors ({', '.join(SUFFIXES)}) at {path}.")
-    try:
-        if suffix in HDF5:
-            return _open_hdf5(path, part)
-        if suffix == ".npy":
-            array = np.lib.format.open_memmap(path, "r")
-            return _Mapped(path, array.shape, array.dtype, array.offset, fortran=not array.flags.c_contiguous)
-        return _open_headed(path, suffix)
-    except (ValueError, OSError, KeyError) as error:
-        raise IndexingError(f"Cannot read {path} as {suffix}: {error}.") from error
-
-
-def _open_headed(path: Path, suffix: str) -> Vectors:
-    """.fbin begins with the count and the dimensions. In .fvecs and .bvecs, each row begins with the latter."""
-    dtype, size = np.dtype("u1" if suffix == ".bvecs" else "<f4"), path.stat().st_size
-    first, second = np.fromfile(path, "<u4", 2).tolist() if size >= 8 else (0, 0)
-    if suffix == ".fbin":
-        vectors = _Mapped(path, (first, second), dtype, offset=8)
-    else:
-        vectors = _Mapped(path, (size // (4 + first * dtype.itemsize), first), dtype, padding=4 // dtype.itemsize)
-    count, dimensions = vectors.shape
-    if vectors.offset + count * (vectors.padding + dimensions) * dtype.itemsize != size:
-        raise ValueError(
-            f"its header says {dimensions:,} dimensions, which its {size:,} bytes do not fit. Is it cut off?"
+    """`part` is "train" or "test", for a file that has both. An array of an .npz can be named as FILE.npz:NAME."""
+    path, name = _file_and_array(path)
+    if not path.is_file():
+        raise IndexingError(
+            f"{path} is a folder, not a file of vectors." if path.is_dir() else f"{path} does not exist."
         )
+    if (suffix := path.suffix.lower()) not in _SUFFIXES:
+        raise IndexingError(f"Expected a file of vectors, ending in one of {', '.join(_SUFFIXES)}. Got {path}.")
+    try:
+        if not path.stat().st_size:
+            raise ValueError("it is empty")
+        if suffix in HDF5:
+            vectors = _open_hdf5(path, part)
+        elif suffix == ".npz":
+            vectors = _load_npz(path, name, part)
+        elif suffix == ".npy":
+            array = np.lib.format.open_memmap(path, "r")
+            vectors = _Mapped(path, array.shape, array.dtype, array.offset, fortran=not array.flags.c_contiguous)
+        else:
+            vectors = _open_counted(path, suffix) if suffix in _COUNTED else _open_prefixed(path, suffix)
+        check_shape(vectors)
+    except (ValueError, OSError, BadZipFile, zlib.error, IndexingError) as error:
+        reason = "it is cut off" if "greater than file size" in str(error) else str(error).rstrip(".")
+        raise IndexingError(f"Cannot read {path} as {suffix}: {reason}.") from error
     return vectors
+
+
+def _file_and_array(path: Path) -> tuple[Path, str | None]:
+    named = _NAMED_ARRAY.fullmatch(path.name)
+    return (path.with_name(named[1]), named[2]) if named else (path, None)
+
+
+def _load_npz(path: Path, name: str | None, part: str) -> Vectors:
+    """Alone among the formats this is loaded whole, since it may be compressed."""
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+        if (name := name or (arrays.files[0] if len(arrays.files) == 1 else part)) not in arrays.files:
+            raise ValueError(f"it has no array {name}. Give {path.name}:NAME, with one of {', '.join(arrays.files)}")
+        return np.asarray(arrays[name])
+
+
+def _open_counted(path: Path, suffix: str) -> Vectors:
+    dtype, size = np.dtype(_COUNTED[suffix]), path.stat().st_size - 8
+    if size < 0:
+        raise ValueError("it is too short for a header")
+    count, dimensions = np.fromfile(path, "<u4", 2).tolist()
+    if count * (row_bytes := dimensions * dtype.itemsize) == size:
+        return _Mapped(path, (count, dimensions), dtype, offset=8)
+    says = f"its header says {count:,} vectors of {dimensions:,} dimensions"
+    if count * dimensions and size / (count * dimensions) in (1, 2, 4, 8):
+        raise ValueError(
+            f"{says}, and its size fits {size // (count * dimensions)}-byte values, not {dtype.itemsize}-byte. "
+            "Is the suffix wrong? If it is a slice of a larger file, put the slice's count in its first 4 bytes"
+        )
+    if not 0 < row_bytes <= size:
+        raise ValueError(f"{says}, but it has only {size:,} bytes of values. Is it in another format?")
+    if size % row_bytes:
+        raise ValueError(f"{says}, but it ends in the middle of vector {size // row_bytes:,}. Is it cut off?")
+    raise ValueError(
+        f"{says}, but it holds {size // row_bytes:,}. "
+        "If it is a slice of a larger file, put the slice's count in its first 4 bytes"
+    )
+
+
+def _open_prefixed(path: Path, suffix: str) -> Vectors:
+    dtype, size = np.dtype(_PREFIXED[suffix]), path.stat().st_size
+    dimensions = int(np.fromfile(path, "<u4", 1).sum())
+    count, extra = divmod(size, row_bytes := 4 + dimensions * dtype.itemsize)
+    if not count or np.fromfile(path, "<u4", 1, offset=(count - 1) * row_bytes)[0] != dimensions:
+        raise ValueError(f"it is not made of rows of {dimensions:,} dimensions, as it begins. Is it in another format?")
+    if extra:
+        raise ValueError(f"it ends in the middle of vector {count:,}. Is it cut off?")
+    return _Mapped(path, (count, dimensions), dtype, padding=4 // dtype.itemsize)
 
 
 def _open_hdf5(path: Path, part: str) -> Vectors:
     import h5py
 
     file = h5py.File(path, "r")
+    if not isinstance(file.get(part), h5py.Dataset):
+        raise ValueError(f"it has no dataset {part}, as ann-benchmarks' files do. It holds: {', '.join(file)}")
     vectors: Vectors = file[part]
     distance = file.attrs.get("distance", "euclidean")
     distance = distance.decode() if isinstance(distance, bytes) else distance

@@ -92,7 +92,10 @@ def io_curve(
     ],
     base: Annotated[
         Path | None,
-        Argument(metavar="BASE", help="Bare vectors: .npy, .fvecs, .bvecs, .fbin or ann-benchmarks HDF5."),
+        Argument(
+            metavar="BASE",
+            help="Bare vectors: .npy, .npz, .fvecs, .bvecs, .fbin, .u8bin, .i8bin or ann-benchmarks HDF5.",
+        ),
     ] = None,
     collection: Annotated[
         Path | None, Option("--collection", "-c", metavar="DIR", help="A collection, in place of BASE.")
@@ -108,6 +111,15 @@ def io_curve(
     splits: Annotated[
         list[str] | None, Option("--split", metavar="K:V", help="Another split to trace, such as 5:5. Repeatable.")
     ] = None,
+    refine: Annotated[bool, Option("--refine", help="Also trace K with refinement from the full vectors.")] = False,
+    faiss: Annotated[
+        list[str] | None,
+        Option(metavar="FACTORY", help="A faiss index to trace too, such as IVF256,PQ16. Repeatable."),
+    ] = None,
+    results: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="JSON Lines of another index's ids and reads, to plot too. Repeatable."),
+    ] = None,
     sample: Annotated[int, Option(min=1, max=100_000, metavar="N", help="The most queries to use.")] = 500,
     keywords: Annotated[bool, Option("--keywords", help="Also measure keyword quality, on a collection.")] = False,
     config: Annotated[
@@ -122,33 +134,33 @@ def io_curve(
 
     \b
     searchannot io-curve -c collection/ -k 2000 -o curve/
-    searchannot io-curve base.fvecs --queries query.fvecs -k 100 -o curve/ --split 5:5
+    searchannot io-curve base.fvecs --queries query.fvecs -k 100 -o curve/ --refine --faiss IVF256,PQ16
     """
     from searchannot.cli.terminal import harmless, messages, print_table, reporting
-    from searchannot.evaluation.curve_runs import curve_of_collection, curve_of_vectors, write_curve
+    from searchannot.evaluation.curve_runs import Request, curve_of_collection, curve_of_vectors, write_curve
     from searchannot.settings import load_settings
 
     if (base is None) == (collection is None):
         raise BadParameter("give either a file of vectors, or a collection with -c.")
-    if (base and keywords) or (collection and config):
-        raise BadParameter("--keywords is for a collection, and --config is for bare vectors.")
-    ratios = [_ratio(split) for split in splits or ()]
+    if (base and keywords) or (collection and (config or results)):
+        raise BadParameter("--keywords is for a collection, and --config and --results are for bare vectors.")
+    request = Request(k, sample, [_ratio(split) for split in splits or ()], refine, faiss or ())
     output.mkdir(parents=True, exist_ok=True)
     with reporting() as progress:
         if base:
-            points = curve_of_vectors(
-                base, queries, k, load_settings(config or "default").index, ratios, sample, output, progress
-            )
+            settings = load_settings(config or "default").index
+            measured = curve_of_vectors(base, queries, request, settings, results or (), output, progress)
         elif collection:
             opened = searchannot.Collection(collection, model=model)
-            points = curve_of_collection(opened, queries, k, ratios, sample, keywords=keywords, progress=progress)
-    write_curve(points, k, output)
+            measured = curve_of_collection(opened, queries, request, keywords=keywords, progress=progress)
+    write_curve(measured, output)
 
-    def first_reaching(name: str, recall: float) -> object:
-        return next((point.pages for point in points if point.index == name and point.recall >= recall), "never")
+    def first_reaching(label: str, recall: float) -> object:
+        reaching = (point for point in measured.points if point.label == label and point.recall >= recall)
+        return next((round(point.pages, 1) for point in reaching), "never")
 
-    recalls, names = (0.8, 0.9, 0.95), dict.fromkeys(point.index for point in points)
-    rows = ((name, *(first_reaching(name, recall) for recall in recalls)) for name in names)
+    recalls, labels = (0.8, 0.9, 0.95, 0.99), dict.fromkeys(point.label for point in measured.points)
+    rows = ((label, *(first_reaching(label, recall) for recall in recalls)) for label in labels)
     print_table(("pages for recall", *map(str, recalls)), rows)
     messages.print(f"Wrote curve.json, curve.csv, curve.png and curve.pdf in {harmless(str(output))}.")
 

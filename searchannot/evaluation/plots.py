@@ -1,12 +1,16 @@
 """The product's plots. They use no pyplot, so they need no display and leave its state alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import cycle, groupby
 from pathlib import Path
+from textwrap import fill
+from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from searchannot.evaluation.io_curve import Point
@@ -15,51 +19,76 @@ from searchannot.fitting.scores import Scores
 from searchannot.mining.reranking import Concepts
 
 # Okabe and Ito's colours, with markers that tell the lines apart in grey too.
+_COLOURS = ["#0072B2", "#E69F00", "#D55E00", "#009E73", "#CC79A7", "#000000", "#56B4E9", "#777777"]
 STYLES = [
     {"color": colour, "marker": marker, "markersize": 3.5, "linewidth": 1.2, "markerfacecolor": "none"}
-    for colour, marker in zip(["#0072B2", "#E69F00", "#D55E00", "#009E73", "#CC79A7", "#000000"], "so^Dvx", strict=True)
+    for colour, marker in zip(_COLOURS, "so^Dvx+*", strict=True)
 ]
+# One column of a two-column paper, in inches.
+_COLUMN = 3.3
+_LONGEST_PAIRED_LABEL = 20
 
 
 def panels(count: int, width: float = 3.6) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(width * count, 3.1), layout="constrained")
-    axes = list(figure.subplots(1, count, squeeze=False)[0])
-    for panel in axes:
+    return figure, _tidied(figure.subplots(1, count, squeeze=False)[0])
+
+
+def _tidied(axes: Iterable[Axes]) -> list[Axes]:
+    for panel in (axes := list(axes)):
         panel.grid(color="0.9", linewidth=0.6)
+        panel.set_axisbelow(True)
         panel.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    return axes
 
 
-def save(figure: Figure, path: Path) -> None:
-    with replacing(path) as partial:
-        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=200)
+def save(figure: Figure, path: Path, dpi: int = 200) -> None:
+    # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
+    with replacing(path) as partial, rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=dpi)
 
 
+@rc_context({"font.size": 8, "legend.fontsize": 7, "lines.markeredgewidth": 0.6})
 def plot_curve(points: Sequence[Point], k: int, paths: Sequence[Path]) -> None:
-    measures = {
-        "error": "Approximation error, $E - 1$",
-        "recall": f"Recall of the {k:,} nearest",
-        "latency_ms": "Time a query (ms)",
-    }
+    """Stack a panel for each measure, one column wide. Bands are 95% confidence intervals."""
+    measures = {"error": "Error, $E - 1$", "recall": f"Recall at {k:,}", "latency_ms": "Time (ms)"}
     if points[0].keyword_f1 is not None:
-        measures["keyword_f1"] = "Image F1 of five keywords"
-    figure, axes = panels(len(measures))
-    for panel, (measure, label) in zip(axes, measures.items(), strict=True):
-        for (name, run), style in zip(groupby(points, lambda point: point.index), cycle(STYLES)):
-            pairs = np.array([(point.pages, getattr(point, measure)) for point in run], float)
-            pairs[:, 1] -= measure == "error"  # The excess over 1 spans decades, which only a log scale can show.
-            panel.plot(*pairs.T, "--" if "+" in name else "-", label=name, **style)  # type: ignore[arg-type]
-        panel.axvline(min(point.least_pages for point in points), color="0.45", linestyle=":", label="Least possible")
-        panel.set(xscale="log", xlabel="Pages read (8 KB)", ylabel=label)
-        panel.xaxis.set_major_locator(LogLocator(subs=(1,) if max(point.pages for point in points) > 500 else (1, 3)))
-        panel.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        panel.xaxis.set_minor_formatter(NullFormatter())
-    axes[0].legend(frameon=False, fontsize="small")
-    axes[0].set_yscale("symlog", linthresh=1e-4, linscale=0.3)
-    axes[0].set_ylim(bottom=0)
-    axes[1].set_ylim(0, 1.02)
+        measures["keyword_f1"] = "F1 of five keywords"
+    curves = {label: list(run) for label, run in groupby(points, lambda point: point.label)}
+    labels = [*(fill(label, 56) for label in curves), "Least possible"]
+    columns = 1 + (max(map(len, labels)) <= _LONGEST_PAIRED_LABEL)
+    heights = [1.6, 1.6, 1.0, 1.2][: len(measures)]
+    figure = Figure(figsize=(_COLUMN, sum(heights) + 0.4 + 0.14 * len(labels) / columns), layout="constrained")
+    axes = _tidied(figure.subplots(len(measures), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
+    for panel, (measure, title) in zip(axes, measures.items(), strict=True):
+        lines = [_draw(panel, run, measure, style) for run, style in zip(curves.values(), cycle(STYLES))]
+        least = min(point.least_pages for point in points if point.least_pages)
+        lines.append(panel.axvline(least, color="0.45", linestyle=":", linewidth=0.9))
+        panel.set(xscale="log", ylabel=title)
+    axes[0].set_yscale("symlog", linthresh=1e-4, linscale=0.4)
+    axes[0].set_ylim(0, 1.5 * max([1e-3, *(point.error - 1 for point in points if point.error)]))
+    axes[1].set_ylim(0, 1.03)
+    axes[2].set_ylim(bottom=0)
+    axes[-1].set_xlabel("Pages read (8 KB)")
+    axes[-1].xaxis.set_major_locator(LogLocator(subs=(1,) if max(point.pages for point in points) > 500 else (1, 3)))
+    axes[-1].xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    axes[-1].xaxis.set_minor_formatter(NullFormatter())
+    figure.align_ylabels()
+    legend = figure.legend(lines, labels, loc="outside lower center", ncols=columns, frameon=False, labelspacing=0.3)
+    for text in legend.get_texts():
+        text.set_parse_math(False)  # A user's name for an index may hold dollar signs.
     for path in paths:
-        save(figure, path)
+        save(figure, path, dpi=300)
+
+
+def _draw(panel: Axes, curve: Sequence[Point], measure: str, style: dict[str, Any]) -> Line2D:
+    columns = [(point.pages, getattr(point, measure), getattr(point, f"{measure}_margin", None)) for point in curve]
+    pages, values, margins = np.array(columns, float).T
+    values -= measure == "error"  # The excess over 1 spans decades, which only a log scale can show.
+    panel.fill_between(pages, values - margins, values + margins, color=style["color"], alpha=0.18, linewidth=0)
+    dashes = "--" if curve[0].index.startswith("K+V") else "-"
+    style = style | {"markersize": 2.8, "linewidth": 0.9}
+    return panel.plot(pages, values, dashes, **style)[0]
 
 
 def plot_scores(scores: Sequence[Scores], path: Path) -> None:
