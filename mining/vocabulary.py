@@ -77,9 +77,18 @@ class Vocabulary:
         packed = self.readings[self.reading_starts[token] : self.reading_starts[token + 1]].tobytes().decode()
         return _unpacked(packed, self.spelling(token), str(self.language_names[self.languages[token]]))
 
-    def language(self, setting: str) -> str:
-        """Return the `language` under which to compare keywords: for auto, the collection's own and English."""
-        return " ".join(dict.fromkeys([*self.main_languages, ENGLISH])) if setting == AUTO else setting
+    def language(self, setting: str, uses: Ints | None = None) -> str:
+        """Return the `language` under which to compare keywords: for auto, the collection's own and English.
+
+        Given each token's `uses`, the most used comes first, and not the one that has the most different words.
+        """
+        if setting != AUTO:
+            return setting
+        names = list(self.main_languages)
+        if uses is not None and len(names) > 1:
+            languages = self.language_names[self.languages[MARKERS : len(uses)]]
+            names.sort(key=lambda name: -uses[MARKERS:][languages == name].sum())
+        return " ".join(dict.fromkeys([*names, ENGLISH]))
 
     @cached_property
     def main_languages(self) -> dict[str, int]:

@@ -53,7 +53,7 @@ class Store:
     @cached_property
     def language(self) -> str:
         """The languages in which keywords are compared."""
-        return self.model.vocabulary.language(self.settings.mining.language)
+        return self.model.vocabulary.language(self.settings.mining.language, self.model.usage.uses)
 
     @property
     def size(self) -> Size:

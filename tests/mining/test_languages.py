@@ -3,6 +3,7 @@
 import gzip
 import json
 
+import numpy as np
 import pytest
 
 from searchannot.mining.keywords import stems_of
@@ -122,6 +123,14 @@ def test_shop_titles_with_no_function_words_stay_english():
     tokenise = Tokeniser("auto")
     tokenise.foresee(Text("caption", title) for title in titles)
     assert {read(tokenise, title)[0] for title in titles[:8]} == {"english"}
+
+
+def test_a_collections_first_language_is_the_most_used():
+    tokenise = Tokeniser("auto")
+    captions = [ENGLISH[0]] * 9 + [CAPTIONS["german"][0], "Ein Mann und eine Frau mit einem Kind"]
+    uses = np.bincount([token for caption in captions for token in tokenise([Text("caption", caption)], 99)])
+    vocabulary = tokenise.vocabulary()
+    assert (vocabulary.language("auto"), vocabulary.language("auto", uses)) == ("german english", "english german")
 
 
 def test_a_stray_text_loses_its_function_words():
