@@ -27,8 +27,8 @@ def test_a_slur_is_a_keyword_of_its_owners_photos_but_not_of_a_shard(sample, tmp
     photos = tagged(sample, tmp_path / "photos", [f"{slur}, doll"] * 3)
     with tarfile.open(tmp_path / "crawl.tar", "w") as shard:
         shard.add(photos, "")
-    assert keywords(photos, sample) == {slur, "doll"}
-    assert keywords(tmp_path / "crawl.tar", sample) == {"doll"}
+    assert keywords(photos, sample, top=9) == {slur, "doll"}
+    assert keywords(tmp_path / "crawl.tar", sample, top=9) == {"doll"}
 
 
 @pytest.mark.slow
