@@ -55,26 +55,26 @@ def position_of(key: int) -> int:
 
 
 @kernel
-def offer(best: Best, query: int, distances: Floats, slots: Ints, count: int, first_position: int) -> None:
-    """Add `distances[slot]`, at `first_position + slot`, for each of the first `count` slots."""
+def offer(best: Best, query: int, distances: Floats, entries: Ints, count: int, first_position: int) -> None:
+    """Add `distances[entry]`, at `first_position + entry`, for each of the first `count` entries."""
     keys, held = best.keys[query], best.counts[query]
     for index in range(count):
         if held == len(keys):
             select_smallest(keys, best.k)
             best.limits[query] = np.int32(keys[best.k - 1] >> 32).view(np.float32)
             held = best.k
-        keys[held] = key_of(distances[slots[index]], first_position + slots[index])
+        keys[held] = key_of(distances[entries[index]], first_position + entries[index])
         held += 1
     best.counts[query] = held
 
 
 @kernel
-def within(distances: Floats, count: int, limit: float, slots: Ints) -> int:
-    """List in `slots` those of the first `count` distances that are at most `limit`."""
+def within(distances: Floats, count: int, limit: float, entries: Ints) -> int:
+    """List in `entries` those of the first `count` distances that are at most `limit`."""
     found = 0
-    for slot in range(count):
-        slots[np.uint64(found)] = slot
-        found += distances[slot] <= limit
+    for entry in range(count):
+        entries[np.uint64(found)] = entry
+        found += distances[entry] <= limit
     return found
 
 
@@ -90,9 +90,9 @@ def select_smallest(keys: Keys, k: int) -> None:
             key = keys[index]
             keys[index], keys[smaller] = keys[smaller], key
             smaller += np.uint64(key < pivot)
-        place = int(np.int64(smaller))
-        keys[place], keys[high] = pivot, keys[place]
-        if place >= k - 1:
-            high = place - 1
-        if place <= k - 1:
-            low = place + 1
+        settled = int(np.int64(smaller))
+        keys[settled], keys[high] = pivot, keys[settled]
+        if settled >= k - 1:
+            high = settled - 1
+        if settled <= k - 1:
+            low = settled + 1

@@ -36,15 +36,15 @@ def _keep_near(
     best: Best,
 ) -> None:
     """The matrix product only screens, with room for its rounding; survivors are measured anew."""
-    distances, slots = np.empty(len(points), np.float32), np.empty(len(points), np.int64)
+    distances, entries = np.empty(len(points), np.float32), np.empty(len(points), np.int64)
     for query in range(len(queries)):
         own, limit, count = np.float32(0), best.limits[query], 0
         for value in centred[query]:
             own += value * value
-        for slot in range(len(points)):
-            screen = np.float32(0.9999) * (own + lengths[slot]) - np.float32(2) * products[query, slot]
-            if screen <= limit and not barred[slot]:
-                distances[slot] = squared_distance(queries[query], points[slot])
-                slots[count] = slot
+        for entry in range(len(points)):
+            screen = np.float32(0.9999) * (own + lengths[entry]) - np.float32(2) * products[query, entry]
+            if screen <= limit and not barred[entry]:
+                distances[entry] = squared_distance(queries[query], points[entry])
+                entries[count] = entry
                 count += 1
-        offer(best, query, distances, slots, count, first_row)
+        offer(best, query, distances, entries, count, first_row)

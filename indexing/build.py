@@ -39,7 +39,7 @@ def build_segment(
     code_bytes: int | None = None,
     advance: Callable[[int], None] = lambda rows: None,
 ) -> Ints:
-    """Write both members and the full vectors into `folder`. Returns each row's place in `vectors`.
+    """Write both members and the full vectors into `folder`. Returns each row's position in `vectors`.
 
     The k-means member's pages hold codes if `coded`, else whole points. `advance` hears of the rows
     as they are written, each once for each member.
@@ -88,10 +88,10 @@ def _write_member(
     cells_per_page = max(1, _CELL_BYTES[stem.name] // (dimensions + 12))
 
     def encode(block: Block) -> tuple[Ints, NDArray[Any], Directory, Bytes, Bytes]:
-        places = arrange(block, partition, layout.capacity, cells_per_page)
-        ordered = block.vectors[places.order].astype(dtype, copy=False)
-        coded = encode_frame(ordered.astype(np.float32), places, layout.code_bytes)
-        return block.rows[places.order], ordered, *coded
+        arranged = arrange(block, partition, layout.capacity, cells_per_page)
+        ordered = block.vectors[arranged.order].astype(dtype, copy=False)
+        coded = encode_frame(ordered.astype(np.float32), arranged, layout.code_bytes)
+        return block.rows[arranged.order], ordered, *coded
 
     # Each region needs a few sample points, so past that the regions grow and are cut later.
     regions = min(count // (REGION_PAGES * layout.capacity), _SAMPLE_VALUES // dimensions // 16)

@@ -21,7 +21,7 @@ class Directory(NamedTuple):
     frame_centres: Floats  # (frames, dimensions)
     frame_axes: Floats  # (frames, dimensions, dimensions): an axis of the KLT in each row
     frame_bits: Bytes  # (frames, dimensions)
-    frame_places: NDArray[np.uint16]  # the same shape: where each dimension's bits begin
+    frame_places: NDArray[np.uint16]  # the same shape: each dimension's first bit in a code
     frame_distortions: Floats  # (frames,)
     levels: Floats
     level_starts: Ints  # by frame and dimension
@@ -63,7 +63,7 @@ class Directory(NamedTuple):
 
 @kernel
 def parent(starts: Ints, child: int) -> int:
-    """The last place in `starts` that is at most `child`, or 0. The halving has no branch to mispredict."""
+    """The last position in `starts` that is at most `child`, or 0. The halving has no branch to mispredict."""
     low, size = 0, len(starts)
     while size > 1:
         half = size >> 1

@@ -70,18 +70,18 @@ def _lower_bounds(
     rotated, rotated_for = np.empty_like(queries), -1
     for number in range(first_page, first_page + len(pages)):
         first = directory.point_starts[directory.cell_starts[number]]
-        slots = np.arange(directory.point_starts[directory.cell_starts[number + 1]] - first)
-        decode(pages[number - first_page], layout, directory, number, lower, slots, lows)
-        frame, _ = decode(pages[number - first_page], layout, directory, number, upper, slots, highs)
+        entries = np.arange(directory.point_starts[directory.cell_starts[number + 1]] - first)
+        decode(pages[number - first_page], layout, directory, number, lower, entries, lows)
+        frame, _ = decode(pages[number - first_page], layout, directory, number, upper, entries, highs)
         for query in range(len(queries)):
             if frame != rotated_for:
                 rotate(queries[query], directory.frame_centres[frame], directory.frame_axes[frame], rotated[query])
             slack = _SLACK * np.sqrt(np.sum(rotated[query] ** 2))
-            for slot in range(len(slots)):
+            for entry in range(len(entries)):
                 total = np.float32(0)
                 for dimension in range(queries.shape[1]):
-                    value = rotated[query, dimension] - lows[0, slot, dimension]
-                    gap = max(lows[1, slot, dimension] - value, value - highs[1, slot, dimension], np.float32(0))
+                    value = rotated[query, dimension] - lows[0, entry, dimension]
+                    gap = max(lows[1, entry, dimension] - value, value - highs[1, entry, dimension], np.float32(0))
                     total += gap * gap
-                bounds[query, first + slot] = max((1 - _SLACK) * np.sqrt(total) - slack, 0) ** 2
+                bounds[query, first + entry] = max((1 - _SLACK) * np.sqrt(total) - slack, 0) ** 2
         rotated_for = frame

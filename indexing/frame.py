@@ -60,26 +60,28 @@ def arrange(block: Block, partition: Partition, capacity: int, cells_per_page: i
     return Arrangement(np.concatenate(cells), *(offsets(np.array(size)) for size in sizes))
 
 
-def encode_frame(points: Floats, places: Arrangement, code_bytes: int) -> tuple[Directory, Bytes, Bytes]:
+def encode_frame(points: Floats, arranged: Arrangement, code_bytes: int) -> tuple[Directory, Bytes, Bytes]:
     """The directory, gains and codes of points that are in page order. Overwrites `points`."""
-    sizes, region_cells = np.diff(places.point_starts), places.cell_starts[places.page_starts]
+    sizes, region_cells = np.diff(arranged.point_starts), arranged.cell_starts[arranged.page_starts]
     centre = points.mean(axis=0, dtype=np.float64).astype(np.float32)
     points -= centre
-    centroids = _means(points, places.point_starts)
+    centroids = _means(points, arranged.point_starts)
     cell_of = np.repeat(np.arange(len(sizes)), sizes)
     sample = slice(None, None, -(-len(points) // _KLT_SAMPLE))
     rotation = klt(points[sample] - centroids[cell_of[sample]])
 
-    page_means = _means(points, places.point_starts[places.cell_starts])
-    middles = _means(page_means, places.page_starts)
+    page_means = _means(points, arranged.point_starts[arranged.cell_starts])
+    middles = _means(page_means, arranged.page_starts)
     origins = middles @ rotation
-    page_codes, page_scales = _to_bytes(page_means @ rotation - np.repeat(origins, np.diff(places.page_starts), axis=0))
+    page_codes, page_scales = _to_bytes(
+        page_means @ rotation - np.repeat(origins, np.diff(arranged.page_starts), axis=0)
+    )
     cell_origins = np.repeat(origins, np.diff(region_cells), axis=0)
     cell_codes, scales = _to_bytes(centroids @ rotation - cell_origins)
     centroids = cell_origins + scales[:, None] * cell_codes
 
     residuals = points
-    for start, stop in pairwise(places.point_starts[region_cells]):
+    for start, stop in pairwise(arranged.point_starts[region_cells]):
         residuals[start:stop] = points[start:stop] @ rotation - centroids[cell_of[start:stop]]
     squared_lengths = np.einsum("ij,ij->i", residuals, residuals)
     gains = quantise_gains(squared_lengths)
@@ -89,21 +91,21 @@ def encode_frame(points: Floats, places: Arrangement, code_bytes: int) -> tuple[
         frame_centres=centre[None],
         frame_axes=np.ascontiguousarray(rotation.T)[None],
         frame_bits=quantiser.bits[None],
-        frame_places=quantiser.places[None],
+        frame_places=quantiser.first_bits[None],
         frame_distortions=np.array([quantiser.distortion], np.float32),
         levels=quantiser.levels,
         level_starts=level_offsets(quantiser.bits),
         region_starts=np.array([0, len(middles)]),
         region_centres=middles + centre,
         region_origins=origins,
-        page_starts=places.page_starts,
+        page_starts=arranged.page_starts,
         page_codes=page_codes,
         page_scales=page_scales,
-        cell_starts=places.cell_starts,
+        cell_starts=arranged.cell_starts,
         cell_codes=cell_codes,
         cell_scales=scales,
-        cell_spreads=_means(squared_lengths[:, None], places.point_starts)[:, 0],
-        point_starts=places.point_starts,
+        cell_spreads=_means(squared_lengths[:, None], arranged.point_starts)[:, 0],
+        point_starts=arranged.point_starts,
     )
     return directory, gains, quantiser.encode(residuals, code_bytes)
 

@@ -50,35 +50,35 @@ def quantise_gains(squared_lengths: Floats) -> Bytes:
 
 
 @kernel
-def stored_row(page: Bytes, layout: Layout, slot: int) -> int:
-    first, row = (1 + layout.code_bytes) * layout.capacity + slot, 0
-    for place in range(ROW_BYTES):
-        row |= np.int64(page[first + place * layout.capacity]) << (8 * place)  # type: ignore[assignment]
+def stored_row(page: Bytes, layout: Layout, entry: int) -> int:
+    first, row = (1 + layout.code_bytes) * layout.capacity + entry, 0
+    for byte in range(ROW_BYTES):
+        row |= np.int64(page[first + byte * layout.capacity]) << (8 * byte)  # type: ignore[assignment]
     return row
 
 
 @kernel
 def decode(
-    page: Bytes, layout: Layout, directory: Directory, number: int, levels: Floats, slots: Ints, points: Floats
+    page: Bytes, layout: Layout, directory: Directory, number: int, levels: Floats, entries: Ints, points: Floats
 ) -> tuple[int, Floats]:
-    """Fill `points`, of shape (2, slots, dimensions), with centroids and residuals, in their frame.
+    """Fill `points`, of shape (2, entries, dimensions), with centroids and residuals, in their frame.
 
-    Returns that frame and the gains. `slots` rise. `levels` is the directory's, or a table like it.
+    Returns that frame and the gains. `entries` rise. `levels` is the directory's, or a table like it.
     """
     region = parent(directory.page_starts, number)
     frame, dimensions = parent(directory.region_starts, region), points.shape[2]
-    bits, places = directory.frame_bits[frame], directory.frame_places[frame]
+    bits, first_bits = directory.frame_bits[frame], directory.frame_places[frame]
     tables, origin = directory.level_starts[frame * dimensions :], directory.region_origins[region]
     cell, point_starts, cell_codes = directory.cell_starts[number], directory.point_starts, directory.cell_codes
-    first, gains = point_starts[cell], np.empty(len(slots), np.float32)
-    for index in range(len(slots)):
-        while point_starts[cell + 1] <= first + slots[index]:
+    first, gains = point_starts[cell], np.empty(len(entries), np.float32)
+    for index in range(len(entries)):
+        while point_starts[cell + 1] <= first + entries[index]:
             cell += 1
-        gains[index], scale = GAINS[page[slots[index]]], directory.cell_scales[cell]
+        gains[index], scale = GAINS[page[entries[index]]], directory.cell_scales[cell]
         for dimension in range(dimensions):
             points[0, index, dimension] = origin[dimension] + scale * np.float32(cell_codes[cell, dimension])
         for dimension in range(dimensions):
-            byte = page[np.uint64((1 + (places[dimension] >> 3)) * layout.capacity + slots[index])]
-            code = np.int64(byte) >> (places[dimension] & 7) & (1 << np.int64(bits[dimension])) - 1
+            byte = page[np.uint64((1 + (first_bits[dimension] >> 3)) * layout.capacity + entries[index])]
+            code = np.int64(byte) >> (first_bits[dimension] & 7) & (1 << np.int64(bits[dimension])) - 1
             points[1, index, dimension] = gains[index] * levels[np.uint64(tables[dimension] + code)]
     return frame, gains

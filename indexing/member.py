@@ -21,7 +21,7 @@ _FEWEST_PAGES_PER_THREAD = 128
 
 
 class Member:
-    """A point's position is its place in this member's order, plus `first_position`."""
+    """A point's position is its local position in this member's order, plus `first_position`."""
 
     def __init__(
         self,
@@ -64,12 +64,12 @@ class Member:
     def rows(self, positions: Ints) -> Ints:
         """The rows that the VA+ member's pages give for these positions, which were scanned."""
         rows = np.empty(len(positions), np.int64)
-        pages, slots = self._pages_and_slots(positions - self.first_position)
+        pages, entries = self._pages_and_entries(positions - self.first_position)
         segments = self._segment_pages.searchsorted(pages, side="right") - 1
         for picked in groups(segments):
             start, segment = self.placements[segments[picked[0]]], segments[picked[0]]
             found = _stored_rows(
-                self.files[segment].pages, self.layouts[segment], pages[picked] - start.page, slots[picked]
+                self.files[segment].pages, self.layouts[segment], pages[picked] - start.page, entries[picked]
             )
             rows[picked] = start.row + found
         return rows
@@ -80,18 +80,18 @@ class Member:
         With `any_axes`, points that share one frame are left in it, which saves turning them back.
         """
         order, gaps = positions.argsort(), np.empty((len(positions), len(origin)), np.float32)
-        places = positions[order] - self.first_position
-        for segment, (first, stop) in enumerate(pairwise(places.searchsorted(self._segment_rows).tolist())):
+        local = positions[order] - self.first_position
+        for segment, (first, stop) in enumerate(pairwise(local.searchsorted(self._segment_rows).tolist())):
             pages, layout, start = self.files[segment].pages, self.layouts[segment], self.placements[segment]
             if first < stop and layout.code_bytes:
-                alone = any_axes and stop - first == len(places)
+                alone = any_axes and stop - first == len(local)
                 gaps[order[first:stop]] = _decode_offsets(
-                    pages, layout, self.directory, start, places[first:stop], origin, alone
+                    pages, layout, self.directory, start, local[first:stop], origin, alone
                 )
             elif first < stop:
-                numbers, slots = self._pages_and_slots(places[first:stop])
+                numbers, entries = self._pages_and_entries(local[first:stop])
                 gaps[order[first:stop]] = (
-                    points_in(pages, len(origin), self._dtype)[numbers - start.page, slots] - origin
+                    points_in(pages, len(origin), self._dtype)[numbers - start.page, entries] - origin
                 )
         return gaps
 
@@ -122,38 +122,40 @@ class Member:
             if cuts[segment] < cuts[segment + 1]:
                 yield segment, slice(cuts[segment], cuts[segment + 1])
 
-    def _pages_and_slots(self, places: Ints) -> tuple[Ints, Ints]:
-        pages = self.page_bounds.searchsorted(places, side="right") - 1
-        return pages, places - self.page_bounds[pages]
+    def _pages_and_entries(self, local: Ints) -> tuple[Ints, Ints]:
+        pages = self.page_bounds.searchsorted(local, side="right") - 1
+        return pages, local - self.page_bounds[pages]
 
 
 @kernel
-def _stored_rows(pages: Bytes, layout: Layout, numbers: Ints, slots: Ints) -> Ints:
-    rows = np.empty(len(slots), np.int64)
-    for index in range(len(slots)):
-        rows[index] = stored_row(pages[numbers[index]], layout, slots[index])
+def _stored_rows(pages: Bytes, layout: Layout, numbers: Ints, entries: Ints) -> Ints:
+    rows = np.empty(len(entries), np.int64)
+    for index in range(len(entries)):
+        rows[index] = stored_row(pages[numbers[index]], layout, entries[index])
     return rows
 
 
 @kernel
 def _decode_offsets(
-    pages: Bytes, layout: Layout, directory: Directory, start: Placement, places: Ints, origin: Floats, any_axes: bool
+    pages: Bytes, layout: Layout, directory: Directory, start: Placement, local: Ints, origin: Floats, any_axes: bool
 ) -> Floats:
-    """From `origin` to the points at these rising places, in which those of one frame form a run."""
-    gaps, parts = np.empty((len(places), len(origin)), np.float32), np.empty((2, len(places), len(origin)), np.float32)
-    frames, ends, slots = np.empty(len(places), np.int64), np.zeros(len(places) + 1, np.int64), np.empty_like(places)
+    """From `origin` to the points at these rising local positions, in which those of one frame form a run."""
+    gaps, parts = np.empty((len(local), len(origin)), np.float32), np.empty((2, len(local), len(origin)), np.float32)
+    frames, ends, entries = np.empty(len(local), np.int64), np.zeros(len(local) + 1, np.int64), np.empty_like(local)
     rotated, runs, done = np.empty(len(origin), np.float32), 0, 0
-    while done < len(places):
-        number = parent(directory.cell_starts, parent(directory.point_starts, places[done]))
+    while done < len(local):
+        number = parent(directory.cell_starts, parent(directory.point_starts, local[done]))
         first, stop = (
             directory.point_starts[directory.cell_starts[number]],
             directory.point_starts[directory.cell_starts[number + 1]],
         )
         count = 0
-        while done + count < len(places) and places[done + count] < stop:
-            slots[count] = places[done + count] - first
+        while done + count < len(local) and local[done + count] < stop:
+            entries[count] = local[done + count] - first
             count += 1
-        frame, _ = decode(pages[number - start.page], layout, directory, number, directory.levels, slots[:count], parts)
+        frame, _ = decode(
+            pages[number - start.page], layout, directory, number, directory.levels, entries[:count], parts
+        )
         if not runs or frames[runs - 1] != frame:
             rotate(origin, directory.frame_centres[frame], directory.frame_axes[frame], rotated)
             frames[runs], runs = frame, runs + 1

@@ -16,7 +16,7 @@ from .errors import DamagedPageError
 
 PAGE_BYTES = 8192
 _LONGEST_RUN = 16
-_PAGES_KEPT = 1 << 14
+_MOST_RESIDENT_PAGES = 1 << 14
 
 
 class PageWriter:
@@ -81,7 +81,7 @@ class PageFile:
 
     def release(self) -> None:
         """Leave a large file's pages to the system's cache, so that they stop counting as this process's memory."""
-        if len(self) > _PAGES_KEPT:
+        if len(self) > _MOST_RESIDENT_PAGES:
             self._advise("MADV_DONTNEED", 0, len(self))
 
     def stream(self, first: int, stop: int) -> Bytes:
@@ -91,7 +91,7 @@ class PageFile:
         # From the map, not the path: a writer may have deleted the file since it was opened.
         self._advise("MADV_WILLNEED", first, stop - first)
         pages = self.pages[first:stop].copy()
-        if len(self) > _PAGES_KEPT:
+        if len(self) > _MOST_RESIDENT_PAGES:
             self._advise("MADV_DONTNEED", first, stop - first)
         for number, page in enumerate(pages, first):
             self._check(number, page)

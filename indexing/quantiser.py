@@ -38,11 +38,11 @@ def pack_into_bytes(importance: Floats, code_bytes: int) -> tuple[Bytes, NDArray
     for dimension in np.argsort(-importance, kind="stable"):
         homes[dimension] = loads.argmin()
         loads[homes[dimension]] += wanted[dimension] + 0.01  # Even one that wants no bits takes a turn.
-    bits, places = np.zeros(len(wanted), np.uint8), np.zeros(len(wanted), np.uint16)
+    bits, first_bits = np.zeros(len(wanted), np.uint8), np.zeros(len(wanted), np.uint16)
     for members in groups(homes):
         bits[members] = allocate_bits(importance[members], 8 if code_bytes else 0)
-        places[members] = 8 * homes[members] + offsets(bits[members])[:-1] % 8
-    return bits, places
+        first_bits[members] = 8 * homes[members] + offsets(bits[members])[:-1] % 8
+    return bits, first_bits
 
 
 def importance_of(variances: Floats) -> Floats:
@@ -57,7 +57,7 @@ class Quantiser:
 
     #: By dimension: its bits, and where they begin in a code. With no bits, its one level is 0.
     bits: Bytes
-    places: NDArray[np.uint16]
+    first_bits: NDArray[np.uint16]
     #: Each dimension's 2**bits rising levels, end to end. A value goes to the nearest.
     levels: Floats
     #: The mean squared error of a point.
@@ -66,15 +66,15 @@ class Quantiser:
     @classmethod
     def fit(cls, points: Floats, code_bytes: int) -> Self:
         columns = np.sort(points[:: -(-len(points) // _LLOYD_SAMPLE)].T.astype(np.float64, order="C"))
-        bits, places = pack_into_bytes(importance_of(columns.var(axis=1)), code_bytes)
+        bits, first_bits = pack_into_bytes(importance_of(columns.var(axis=1)), code_bytes)
         fits = [_lloyd(column, 1 << int(width)) for column, width in zip(columns, bits, strict=True)]
         levels = np.concatenate([levels for levels, _ in fits]).astype(np.float32)
-        return cls(bits, places, levels, sum(error for _, error in fits))
+        return cls(bits, first_bits, levels, sum(error for _, error in fits))
 
     def encode(self, points: Floats, code_bytes: int) -> Bytes:
         codes = np.zeros((len(points), code_bytes), np.uint8)
         if code_bytes:
-            _encode(points, self.bits, self.places, self.levels, level_offsets(self.bits), codes)
+            _encode(points, self.bits, self.first_bits, self.levels, level_offsets(self.bits), codes)
         return codes
 
 
@@ -112,11 +112,11 @@ def _refine_levels(values: np.ndarray, sums: np.ndarray, levels: np.ndarray) -> 
 
 
 @kernel
-def _encode(points: Floats, bits: Bytes, places: Ints, levels: Floats, starts: Ints, codes: Bytes) -> None:
+def _encode(points: Floats, bits: Bytes, first_bits: Ints, levels: Floats, starts: Ints, codes: Bytes) -> None:
     for point in range(len(points)):
         for dimension in range(len(bits)):
             first, twice, code = starts[dimension], 2 * points[point, dimension], 0
-            for place in range(np.int64(bits[dimension]) - 1, -1, -1):
-                above = np.uint64(first + code + (1 << place))
-                code += (twice > levels[above - np.uint64(1)] + levels[above]) << place
-            codes[point, places[dimension] >> 3] |= code << (places[dimension] & 7)
+            for bit in range(np.int64(bits[dimension]) - 1, -1, -1):
+                above = np.uint64(first + code + (1 << bit))
+                code += (twice > levels[above - np.uint64(1)] + levels[above]) << bit
+            codes[point, first_bits[dimension] >> 3] |= code << (first_bits[dimension] & 7)

@@ -40,14 +40,14 @@ def compute_biases(
     points = np.empty((2, layout.capacity, directory.frame_centres.shape[1]), np.float32)
     for number in numbers:
         first = directory.point_starts[directory.cell_starts[number]]
-        slots = np.arange(directory.point_starts[directory.cell_starts[number + 1]] - first)
-        frame, gains = decode(pages[number - start.page], layout, directory, number, directory.levels, slots, points)
-        for slot in range(len(slots)):
-            bias = gains[slot] * gains[slot] * directory.frame_distortions[frame]
+        entries = np.arange(directory.point_starts[directory.cell_starts[number + 1]] - first)
+        frame, gains = decode(pages[number - start.page], layout, directory, number, directory.levels, entries, points)
+        for entry in range(len(entries)):
+            bias = gains[entry] * gains[entry] * directory.frame_distortions[frame]
             for dimension in range(points.shape[2]):
-                residual = points[1, slot, dimension]
-                bias += residual * (np.float32(2) * points[0, slot, dimension] + residual)
-            biases[first + slot] = bias
+                residual = points[1, entry, dimension]
+                bias += residual * (np.float32(2) * points[0, entry, dimension] + residual)
+            biases[first + entry] = bias
 
 
 @kernel
@@ -66,7 +66,7 @@ def scan_codes(
     cell_starts, point_starts, dimensions = directory.cell_starts, directory.point_starts, queries.shape[1]
     rotated, offset = np.empty((2, dimensions), np.float32)
     products, distances, to_cells = np.empty((3, layout.capacity), np.float32)
-    tables, slots = np.empty((layout.code_bytes, 256), np.float32), np.empty(layout.capacity, np.int64)
+    tables, entries = np.empty((layout.code_bytes, 256), np.float32), np.empty(layout.capacity, np.int64)
     regions, frames = np.empty((2, numbers.shape[1]), np.int64)
     for query in range(len(queries)):
         for visit, number in enumerate(numbers[query]):
@@ -101,18 +101,18 @@ def scan_codes(
                 _look_up(page, tables, products)
                 first = point_starts[cell]
                 _combine(page, point_starts[cell : last_cell + 1], to_cells, products, biases[first:], distances)
-                count = within(distances, point_starts[last_cell] - first, best.limits[query], slots)
+                count = within(distances, point_starts[last_cell] - first, best.limits[query], entries)
                 if layout.row_bytes or len(skip.excluded):
                     near, count = count, 0
-                    for slot in slots[:near]:
-                        row = start.row + stored_row(page, layout, slot) if layout.row_bytes else first + slot
-                        slots[count] = slot
+                    for entry in entries[:near]:
+                        row = start.row + stored_row(page, layout, entry) if layout.row_bytes else first + entry
+                        entries[count] = entry
                         count += not _passed_over(skip, query, row)
-                offer(best, query, distances, slots, count, start.position + first)
+                offer(best, query, distances, entries, count, start.position + first)
 
 
 @kernel
-def _fill_tables(query: Floats, bits: Bytes, places: Ints, levels: Floats, starts: Ints, tables: Floats) -> None:
+def _fill_tables(query: Floats, bits: Bytes, first_bits: Ints, levels: Floats, starts: Ints, tables: Floats) -> None:
     """For each byte of a code and each of its values: -2 q·levels over the dimensions in that byte.
 
     A byte's dimensions come lowest bits first, so each extends the part of the table filled so far.
@@ -120,10 +120,10 @@ def _fill_tables(query: Floats, bits: Bytes, places: Ints, levels: Floats, start
     tables[:, 0] = 0
     for dimension in range(len(query)):
         weight, first = np.float32(-2) * query[dimension], starts[dimension]
-        table = tables[places[dimension] >> 3]
+        table = tables[first_bits[dimension] >> 3]
         if not bits[dimension]:
             continue
-        filled = 1 << (places[dimension] & 7)
+        filled = 1 << (first_bits[dimension] & 7)
         for code in range((1 << bits[dimension]) - 1, -1, -1):
             term, at = weight * levels[first + code], np.uint64(code * filled)
             for low in range(np.uint64(filled)):
@@ -136,21 +136,21 @@ def _look_up(page: Bytes, tables: Floats, products: Floats) -> None:
     planes = page[size : size * (len(tables) + 1)].reshape(len(tables), size)
     products[:] = 0
     for b in range(0, fours, 4):  # Four planes a pass quarters the traffic to `products`.
-        for slot in range(size):
-            products[slot] += (tables[b, planes[b, slot]] + tables[b + 1, planes[b + 1, slot]]) + (
-                tables[b + 2, planes[b + 2, slot]] + tables[b + 3, planes[b + 3, slot]]
+        for entry in range(size):
+            products[entry] += (tables[b, planes[b, entry]] + tables[b + 1, planes[b + 1, entry]]) + (
+                tables[b + 2, planes[b + 2, entry]] + tables[b + 3, planes[b + 3, entry]]
             )
     for b in range(fours, len(tables)):
-        for slot in range(size):
-            products[slot] += tables[b, planes[b, slot]]
+        for entry in range(size):
+            products[entry] += tables[b, planes[b, entry]]
 
 
 @kernel
 def _combine(page: Bytes, starts: Ints, to_cells: Floats, products: Floats, biases: Floats, distances: Floats) -> None:
     cell = np.uint64(0)
-    for slot in range(starts[-1] - starts[0]):
-        cell += np.uint64(starts[0] + slot >= starts[cell + np.uint64(1)])
-        distances[slot] = max(to_cells[cell] + GAINS[page[slot]] * products[slot] + biases[slot], np.float32(0))
+    for entry in range(starts[-1] - starts[0]):
+        cell += np.uint64(starts[0] + entry >= starts[cell + np.uint64(1)])
+        distances[entry] = max(to_cells[cell] + GAINS[page[entry]] * products[entry] + biases[entry], np.float32(0))
 
 
 @kernel
@@ -158,14 +158,14 @@ def scan_points(
     points: Floats, rows: Ints, pages: Ints, askers: Ints, queries: Floats, excluded: Flags, best: Best
 ) -> None:
     """Offer `points[pages[i]]`, which are whole and whose rows lie within `rows[pages[i]]`, to `askers[i]`."""
-    distances, slots = np.empty(points.shape[1], np.float32), np.empty(points.shape[1], np.int64)
+    distances, entries = np.empty(points.shape[1], np.float32), np.empty(points.shape[1], np.int64)
     for page, query in zip(pages, askers):  # noqa: B905 (numba has no `strict`)
         count = 0
-        for slot in range(rows[page, 1] - rows[page, 0]):
-            distances[slot] = squared_distance(queries[query], points[page, slot])
-            slots[count] = slot
-            count += distances[slot] <= best.limits[query] and not (len(excluded) and excluded[rows[page, 0] + slot])
-        offer(best, query, distances, slots, count, rows[page, 0])
+        for entry in range(rows[page, 1] - rows[page, 0]):
+            distances[entry] = squared_distance(queries[query], points[page, entry])
+            entries[count] = entry
+            count += distances[entry] <= best.limits[query] and not (len(excluded) and excluded[rows[page, 0] + entry])
+        offer(best, query, distances, entries, count, rows[page, 0])
 
 
 @kernel

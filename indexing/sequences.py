@@ -63,14 +63,14 @@ class SequencePages:
     def take(self, rows: Ints) -> Ragged:
         """The sequences of these rows, reading each page once."""
         order = rows.argsort()
-        pages, slots, distinct = _locate(rows[order], self._row_starts)
+        pages, entries, distinct = _locate(rows[order], self._row_starts)
         parts: list[tuple[Numbers, Ints]] = []
         cuts, distinct_cuts = (found.searchsorted(self._page_starts).tolist() for found in (pages, distinct))
         for segment, file in enumerate(self.files):
             if (run := slice(*cuts[segment : segment + 2])).start < run.stop or not segment:
                 first = self._page_starts[segment]
                 file.read(distinct[slice(*distinct_cuts[segment : segment + 2])] - first)
-                parts.append(_decode(file.pages, pages[run] - first, slots[run]))
+                parts.append(_decode(file.pages, pages[run] - first, entries[run]))
         numbers, lengths = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         return Ragged(*_reorder(numbers, lengths, order))
 
@@ -107,22 +107,22 @@ def _append(numbers: Numbers, page: Bytes, at: int) -> int:
 
 
 @kernel
-def _decode(pages: Bytes, numbers: Ints, slots: Ints) -> tuple[Numbers, Ints]:
-    """The sequences at these pages and slots, which never fall, end to end; and their lengths."""
-    spans, total, start, at, slot = np.empty((len(slots), 2), np.int64), 0, 0, 0, 0
-    for index in range(len(slots)):
+def _decode(pages: Bytes, numbers: Ints, entries: Ints) -> tuple[Numbers, Ints]:
+    """The sequences at these pages and entries, which never fall, end to end; and their lengths."""
+    spans, total, start, at, entry = np.empty((len(entries), 2), np.int64), 0, 0, 0, 0
+    for index in range(len(entries)):
         page = pages[numbers[index]]
         if index and numbers[index] != numbers[index - 1]:
-            at = slot = 0
-        while slot <= slots[index]:
+            at = entry = 0
+        while entry <= entries[index]:
             size, start = np.int64(page[np.uint64(at)]), at + 1
             if size >= 128:  # A length needs at most two bytes.
                 size, start = size - 128 + (np.int64(page[start]) << 7), start + 1
-            at, slot = start + int(size), slot + 1
+            at, entry = start + int(size), entry + 1
         spans[index, 0], spans[index, 1] = start, at
         total += at - start
-    decoded, lengths, count = np.empty(total + 1, np.int32), np.empty(len(slots), np.int64), 0
-    for index in range(len(slots)):
+    decoded, lengths, count = np.empty(total + 1, np.int32), np.empty(len(entries), np.int64), 0
+    for index in range(len(entries)):
         before, number, shift = count, 0, 0
         for byte in pages[numbers[index], spans[index, 0] : spans[index, 1]]:
             more = -int(np.int64(byte >> 7))  # A mask in place of a branch, which would not predict.
@@ -135,27 +135,31 @@ def _decode(pages: Bytes, numbers: Ints, slots: Ints) -> tuple[Numbers, Ints]:
 
 @kernel
 def _locate(rows: Ints, row_starts: Ints) -> tuple[Ints, Ints, Ints]:
-    """For rows that never fall: each one's page and slot, and the distinct pages."""
-    pages, slots, distinct = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+    """For rows that never fall: each one's page and entry, and the distinct pages."""
+    pages, entries, distinct = (
+        np.empty(len(rows), np.int64),
+        np.empty(len(rows), np.int64),
+        np.empty(len(rows), np.int64),
+    )
     page, count = -1, 0
     for index, row in enumerate(rows):
         if row >= row_starts[page + 1]:
             page = distinct[count] = parent(row_starts, row)
             count += 1
-        pages[index], slots[index] = page, row - row_starts[page]
-    return pages, slots, distinct[:count]
+        pages[index], entries[index] = page, row - row_starts[page]
+    return pages, entries, distinct[:count]
 
 
 @kernel
-def _reorder(numbers: Numbers, lengths: Ints, places: Ints) -> tuple[Numbers, Ints]:
-    """Move sequence i to places[i]."""
-    moved, starts, source = np.empty(len(numbers), np.int32), np.zeros(len(places) + 1, np.int64), np.uint64(0)
-    for index, place in enumerate(places):
-        starts[place + 1] = lengths[index]
-    for place in range(len(places)):
-        starts[place + 1] += starts[place]
-    for index, place in enumerate(places):
-        target = np.uint64(starts[place])
+def _reorder(numbers: Numbers, lengths: Ints, positions: Ints) -> tuple[Numbers, Ints]:
+    """Move sequence i to positions[i]."""
+    moved, starts, source = np.empty(len(numbers), np.int32), np.zeros(len(positions) + 1, np.int64), np.uint64(0)
+    for index, position in enumerate(positions):
+        starts[position + 1] = lengths[index]
+    for position in range(len(positions)):
+        starts[position + 1] += starts[position]
+    for index, position in enumerate(positions):
+        target = np.uint64(starts[position])
         for step in range(np.uint64(lengths[index])):
             moved[target + step] = numbers[source + step]
         source += np.uint64(lengths[index])

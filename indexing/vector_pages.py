@@ -79,8 +79,8 @@ class VectorPages:
         # The system maps many pages round each one that is touched, so a file is taken a stretch at a time.
         for picked in groups(self.pages_of(rows) // _STRETCH_PAGES + segments):
             file = self.files[segment := segments[picked[0]]]
-            pages, slots = np.divmod(rows[picked] - self.row_starts[segment], self._capacity)
+            pages, entries = np.divmod(rows[picked] - self.row_starts[segment], self._capacity)
             file.read(np.unique(pages))
-            vectors[picked] = points_in(file.pages, self.shape[1], self.dtype)[pages, slots]
+            vectors[picked] = points_in(file.pages, self.shape[1], self.dtype)[pages, entries]
             file.release()
         return vectors

@@ -23,9 +23,9 @@ def test_bits_go_one_at_a_time_to_the_widest_dimension(variances, total):
 
 
 def test_bits_fill_each_byte_and_no_wide_dimension_is_left_out():
-    bits, places = pack_into_bytes(np.ones(24), 19)
-    assert (bits.min(), (places % 8 + bits).max()) == (4, 8)
-    assert np.bincount(places // 8, bits).tolist() == [8] * 19
+    bits, first_bits = pack_into_bytes(np.ones(24), 19)
+    assert (bits.min(), (first_bits % 8 + bits).max()) == (4, 8)
+    assert np.bincount(first_bits // 8, bits).tolist() == [8] * 19
 
 
 @pytest.mark.parametrize(("bits", "error"), [(1, 0.3634), (2, 0.1175), (4, 0.009497)])

@@ -14,6 +14,7 @@ from searchannot.indexing import build, tuning
 from searchannot.indexing.build import build_segment
 from searchannot.indexing.directory import Directory
 from searchannot.indexing.exact import exact_search
+from searchannot.indexing.growing_index import GrowingIndex
 from searchannot.indexing.multi_index import MultiIndex
 from searchannot.indexing.plan import Plan
 from searchannot.indexing.tuning import Tuner
@@ -283,3 +284,16 @@ def test_the_va_member_is_loaded_only_when_used_even_if_its_files_have_gone(clus
     assert loaded == [folder / "kmeans.npz"]
     shutil.rmtree(folder, ignore_errors=True)
     assert members.search(queries[:3], 1, Plan(0, 99)).distances.max() < 1
+
+
+@settings(max_examples=8)
+@given(st.lists(st.integers(1, 2500), min_size=1, max_size=3), st.integers(2, 40), st.booleans(), st.integers(0, 99))
+def test_remote_queries_reach_the_recall_across_segments(tmp_path_factory, sizes, dimensions, coded, seed):
+    folders, parts = [tmp_path_factory.mktemp("segment") for _ in sizes], []
+    for number, (size, folder) in enumerate(zip(sizes, folders, strict=True)):
+        base = curved(size, dimensions, seed + number)
+        parts.append(base[build_segment(base, folder, coded=coded)])
+    base, queries = np.vstack(parts), np.random.default_rng(seed).standard_normal((20, dimensions), np.float32)
+    queries *= 4 * dimensions**0.5 / np.linalg.norm(queries, axis=1, keepdims=True)
+    found = GrowingIndex(folders).search(queries, k := min(10, len(base)), Plan(2, recall=0.9))
+    assert recall(found.rows, plain_search(base, queries, k)[1]) >= 0.9
