@@ -15,8 +15,10 @@ from searchannot.mining.vocabulary import Texts
 
 # Near-copies are grouped only if they have text, and a grouping can miss one. So the nearest few are measured too.
 _MEASURED = 6
-# A near-copy is within a share of the typical squared distance, or of that to the tenth or thousandth neighbour.
-_OF_TYPICAL, _OF_NEIGHBOUR = 0.002, {10: 0.2, 1000: 0.02}
+# A near-copy is within this share of the typical squared distance, or of that to the thousandth neighbour.
+_OF_TYPICAL, _OF_SURROUNDINGS, _SURROUNDINGS = 0.002, 0.02, 1000
+# Saving a picture again can move it farther: by these shares of the typical one, and of that to the tenth neighbour.
+_RESAVED_OF_TYPICAL, _RESAVED_OF_TENTH = 0.1, 0.2
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class CollectionRetriever:
     #: The rows of the segments to pass over.
     excluded: Flags | None
     #: A query is no evidence for itself, and nor are its near-copies. That holds for the collection's
-    #: "own" pictures, for "any" picture, or for "none".
+    #: "own" pictures, for "any" that is one of those saved again too, or for "none".
     leaves_out: Literal["own", "any", "none"] = "own"
 
     @classmethod
@@ -77,7 +79,12 @@ class CollectionRetriever:
         # Apart, so that a query's neighbours do not depend on what else is in its batch.
         plain = self._search([query for query, held in zip(queries, is_held, strict=True) if not held], most)
         found = self._search([query for query, held in zip(queries, is_held, strict=True) if held], most + 1)
-        others = self._without_copies(list(found), [r for r, held in zip(own_rows, is_held, strict=True) if held], most)
+        held_rows = (row for row, held in zip(own_rows, is_held, strict=True) if held)
+        marked = [
+            replace(neighbours, own_row=self._resaved_row(neighbours) if row is None else row)
+            for neighbours, row in zip(found, held_rows, strict=True)
+        ]
+        others = self._without_own(marked, most)
         return (next(others if held else plain) for held in is_held)
 
     def texts(self, rows: Ints) -> tuple[Texts, int]:
@@ -124,25 +131,28 @@ class CollectionRetriever:
 
         return replace(found, rows=rows[order], distances=distances[order], offsets=offsets)
 
-    def _without_copies(self, batch: list[Neighbours], own_rows: list[int | None], most: int) -> Iterator[Neighbours]:
+    def _resaved_row(self, found: Neighbours) -> int | None:
+        """Return the nearest row, if the query is that picture saved again."""
+        if found.vector is None or not len(found.rows):
+            return None
+        [gap] = self.catalogue.vectors(found.rows[:1]) - found.vector
+        limit = min(_RESAVED_OF_TYPICAL, max(_RESAVED_OF_TENTH * found.distances[:10][-1], _OF_TYPICAL))
+        return int(found.rows[0]) if gap @ gap < limit * self._typical_distance else None
+
+    def _without_own(self, batch: list[Neighbours], most: int) -> Iterator[Neighbours]:
         """The one rule for leaving a picture out: its own row, the nearest that are all but it, and their groups."""
         store, unshadowed = self.catalogue.store, self.catalogue.confirmed.unshadowed
         nearest = np.zeros((len(batch), 1 + _MEASURED), np.int64)
-        for rows, found, own_row in zip(nearest, batch, own_rows, strict=True):
-            rows[:] = (found.rows[0] if len(found.rows) else 0) if own_row is None else own_row
+        for rows, found in zip(nearest, batch, strict=True):
+            rows[:] = found.own_row or 0
             rows[1:][: len(found.rows)] = found.rows[:_MEASURED]
         vectors = self.catalogue.vectors(nearest.ravel()).reshape(*nearest.shape, -1)
-        for rows, near, found, own_row in zip(unshadowed(nearest), vectors, batch, own_rows, strict=True):
-            limit = max(
-                _OF_TYPICAL, *(share * found.distances[:rank][-1:].sum() for rank, share in _OF_NEIGHBOUR.items())
-            )
-            own = found.vector if own_row is None and found.vector is not None else near[0]
-            distances = np.square(near - own).sum(axis=1)
-            is_copy = distances < limit * self._typical_distance * store.settings.mining.drop_reposts
-            is_copy[0] |= own_row is not None
-            if len(copies := rows[is_copy]):
-                groups = set(store.model.near_copies.original_of(copies).tolist())
-                others = store.model.near_copies.apart_from(groups, unshadowed(found.rows)).nonzero()[0]
-                yield replace(found, own_row=int(copies[0])).only(others[:most])
-            else:
-                yield found.only(np.arange(min(most, len(found.rows))))
+        distances = np.square(vectors - vectors[:, :1]).sum(axis=2) / self._typical_distance
+        for rows, gaps, found in zip(unshadowed(nearest), distances, batch, strict=True):
+            others = np.arange(len(found.rows))
+            if found.own_row is not None:
+                limit = max(_OF_TYPICAL, _OF_SURROUNDINGS * found.distances[:_SURROUNDINGS][-1:].sum())
+                near_copies = np.where(gaps < limit * store.settings.mining.drop_reposts, rows, rows[0])
+                groups = set(store.model.near_copies.original_of(near_copies).tolist())
+                others = others[store.model.near_copies.apart_from(groups, unshadowed(found.rows))]
+            yield found.only(others[:most])

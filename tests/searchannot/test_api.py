@@ -11,9 +11,7 @@ from searchannot.encoders.global_feature import GlobalFeature
 from searchannot.pictures import load_picture
 
 
-@pytest.mark.parametrize(
-    ("name", "keyword"), [("chelsea", "tabby cat"), ("coins", "greek coin"), ("coffee", "coffee")]
-)
+@pytest.mark.parametrize(("name", "keyword"), [("chelsea", "tabby cat"), ("coins", "greek coin"), ("coffee", "coffee")])
 def test_paths_bytes_images_and_arrays_all_get_the_keyword(built, sample, name, keyword):
     path, collection = sample / f"views/{name}.jpg", Collection(built)
     with Image.open(path) as image:

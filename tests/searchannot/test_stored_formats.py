@@ -191,7 +191,11 @@ def test_an_old_picture_is_known_after_an_edit_and_a_move_and_is_encoded_once(re
     for name in ("retina-0.jpg", "coins-0.jpg"):
         (photos / name).rename(photos / "moved" / name)
     report = build(photos, released)
-    assert (report.added, report.removed, report.images) == (0, 1, 24)  # The two files of the brick are now one picture.
+    assert (report.added, report.removed, report.images) == (
+        0,
+        1,
+        24,
+    )  # The two files of the brick are now one picture.
     (photos / "moved/retina-0.jpg").unlink()
     assert build(photos, released, encoder=Unused()).unchanged == 24
     check_decisions(released, 24)
