@@ -4,16 +4,16 @@ from dataclasses import replace
 from unittest import mock
 
 import numpy as np
+from searchannot.annotation.assembly import assemble
 
 from bench.sets import HEADINGS, SETS, changed, figures, refitted, run, score_lists
 from bench.tables import table
-from searchannot.annotation.assembly import assemble
 from searchannot.indexing.brute_force import brute_force
 from searchannot.mining.keys import find_keys
 from searchannot.mining.ranker import SIGNALS, candidate_signals
 from searchannot.mining.vocabulary import Tokeniser
 from searchannot.mining.word_lists import WordList
-from searchannot.options import read_words
+from searchannot.word_lists import read_words
 
 
 def presets(sets):

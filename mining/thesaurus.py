@@ -51,14 +51,34 @@ class Thesaurus:
         """Return the entries that a keyword names. The spelling decides first, since "glasses" is not "glass"."""
         return self._by_name.get(keyword.lower()) or self._by_stems.get(stems_of(keyword, self.language), ())
 
-    def with_names(self, names: Sequence[str], language: str) -> Self:
-        """Return the thesaurus with these names as its last entries, each a sense of its own."""
+    def entries_near(self, keyword: str, context: Sequence[str]) -> tuple[int, ...]:
+        """Return the entries of a keyword in the senses that its `context` points to, as "birds" does for "crane"."""
+        if len(entries := self.entries_of(keyword)) < 2:
+            return entries
+        senses = {int(self.senses[entry]) for word in context for entry in self.entries_of(word)}
+        stems = {stem for word in context for stem in stems_of(word, self.language)}
+
+        def fits(entry: int) -> bool:
+            sense = int(self.senses[entry])
+            hint = self.readings[int(self.senses.searchsorted(sense))].partition(" (")[2]
+            is_hinted = bool(hint) and not stems.isdisjoint(stems_of(hint, self.language))
+            return is_hinted or not senses.isdisjoint([sense, *self.broader[sense].tolist()])
+
+        return tuple(filter(fits, entries)) or entries
+
+    def extended(self, synonyms: Sequence[Sequence[str]], links: Iterable[tuple[int, int]], language: str) -> Self:
+        """Return the thesaurus with a new sense for each set of synonyms. Each link is a sense and a broader one."""
+        names = [name for own in synonyms for name in own]
+        senses = np.repeat(np.arange(len(synonyms)), np.array(list(map(len, synonyms)), np.int64))
+        parents = [[sense for sense in row if sense >= 0] for row in self.broader.tolist()] + [[] for _ in synonyms]
+        for sense, above in links:
+            parents[sense] += [above] * (above != sense and above not in parents[sense])
         return replace(
             self,
             names=[*self.names, *names],
             readings=[*self.readings, *names],
-            senses=np.concatenate([self.senses, len(self.broader) + np.arange(len(names))]),
-            broader=np.pad(self.broader, ((0, len(names)), (0, 0)), constant_values=-1),
+            senses=np.concatenate([self.senses, len(self.broader) + senses]),
+            broader=_padded(_ancestors(parents)),
             language=language,
         )
 

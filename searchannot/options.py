@@ -1,17 +1,13 @@
 """What a caller can ask of annotation. The command line and the HTTP API make their options from this."""
 
-import csv
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypedDict
 
 from searchannot.errors import SettingsError
+from searchannot.word_lists import Words, read_words
 
-#: The words themselves, or the path of a UTF-8 file with one on each line.
-Words = str | os.PathLike[str] | Iterable[str]
-_MOST_MARKS, _MOST_LIST_BYTES = 200, 1 << 26
+_MOST_MARKS = 200
 
 
 class About(NamedTuple):
@@ -30,7 +26,9 @@ class Options(TypedDict, total=False):
         int | None, About(int, "N", "Give exactly so many keywords. Default: those that are likely.", 1, 100_000)
     ]
     min_score: Annotated[float | None, About(float, "P", "Leave out the keywords whose probability is lower.", 0, 1)]
-    vocabulary: Annotated[Words | None, About(Words, "FILE", "Give only the keywords in this list, in its spelling.")]
+    vocabulary: Annotated[
+        Words | None, About(Words, "FILE", "Give only this list's keywords: plain, Lightroom's or SKOS.")
+    ]
     exclude: Annotated[Words | None, About(Words, "FILE", "Never give these keywords, or a phrase that has one.")]
     own_words: Annotated[bool | None, About(bool, None, "Keep to the collection's own words.")]
     io_budget: Annotated[
@@ -77,23 +75,3 @@ def _checked(name: str, value: Any) -> object:
     if highest and not lowest <= value <= highest:
         raise SettingsError(f"{name} must be from {lowest} to {highest:,}, not {value}.")
     return value
-
-
-def read_words(words: Words) -> list[str]:
-    """Return a word list's entries. In a file, commas, semicolons and tabs separate them too, unless in quotes."""
-    if not isinstance(words, str | os.PathLike):
-        return [word.strip() for word in words if word.strip()]
-    path = Path(words)
-    if not path.is_file() or path.stat().st_size > _MOST_LIST_BYTES:
-        raise SettingsError(f"Expected a word list of at most 64 MB at {path}, with one keyword on each line.")
-    try:
-        lines = path.read_text("utf-8-sig").splitlines()
-        rows = (
-            next(csv.reader([line], delimiter=max(",;\t", key=line.count), skipinitialspace=True), []) for line in lines
-        )
-        found = read_words(cell for row in rows for cell in row)
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise SettingsError(f"Cannot read the word list {path}: {error}. Save it as UTF-8 text.") from None
-    if not found:
-        raise SettingsError(f"The word list {path} is empty. Put one keyword on each line.")
-    return found

@@ -35,6 +35,8 @@ class Keyword:
     origin: Literal["collection", "vocabulary", "both", "curator"] | None = None
     #: The probability that this collection's text for such a picture would use it. Rows do not carry it.
     mined_score: float = field(default=0.0, compare=False)
+    #: The levels above it in a nested word list, from the top down.
+    parents: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,7 @@ def workplace(sample, tmp_path_factory):
     for name in ("photos", "Photos/2026"):
         shutil.copytree(sample / "views", folder / name)
     shutil.copy(sample / "views/chelsea.jpg", folder / "photo.jpg")
+    (folder / "Keywords.txt").write_text("[ANIMALS]\n\tcat\n\t\t{tabby}\nrocket\ncoffee\n")
     (folder / "ids.txt").write_text("crawl/000000100\n")
 
     base, queries = (random.standard_normal((count, 8), np.float32) for count in (300, 20))
@@ -76,6 +77,8 @@ def run_line(line):
     match shlex.split(line.replace("--config fast", "--config li2006"), comments=True):
         case ["searchannot", name, *arguments] if ONLY_PARSED & {name, *arguments}:
             get_command(app).commands[name].make_context(name, arguments)
+        case ["searchannot", "annotate", *arguments] if not {"-c", "--collection", "--help"} & set(arguments):
+            run_line(shlex.join(["searchannot", "annotate", *arguments, "-c", "collection"]))  # It needs no model.
         case ["searchannot", *arguments]:
             result = CliRunner().invoke(app, arguments, catch_exceptions=False)
             assert result.exit_code == 0, f"{line}\n{result.output}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from searchannot.annotation.choosing import Choice, Request, best_of
 from searchannot.annotation.evidence import Analysis, Judgement, confirmed_among, evidence_of, familiarity
 from searchannot.annotation.feedback import with_feedback
 from searchannot.annotation.held_out import View, views_of
+from searchannot.annotation.house_lists import warn_if_unreadable
 from searchannot.annotation.neighbourhood import cutoff_size, exponents, neighbour_weights
 from searchannot.annotation.queries import Query
 from searchannot.annotation.ranking import Ranked, Ranking
@@ -30,6 +31,7 @@ from searchannot.results import Annotation, Keyword, Pages
 from searchannot.settings import Settings
 from searchannot.store.decisions import Decision
 from searchannot.store.model import Parameters
+from searchannot.word_lists import names_of, terms_of
 
 Keywords = tuple[Keyword, ...]
 _EVIDENCE = 3
@@ -75,11 +77,14 @@ class Annotator:
             parameters = replace(parameters, omega=omega)
         if cutoff := options.get("similarity_cutoff"):
             settings = settings.changed(neighbours={"similarity_cutoff": cutoff})
-        only, never = (cast(tuple[str, ...], options.get(name, ())) for name in ("vocabulary", "exclude"))
+        only, never = lists = terms_of(options.get("vocabulary")), terms_of(options.get("exclude"))
+        if reader:
+            warn_if_unreadable(only, settings.encoder.model)
         glossary, top = glossary_for(reader, only, store.language), options.get("top")
         is_classic = settings.encoder.model in FEATURES and not glossary.judge
         least = options.get("min_score", 0 if top else POSSIBLE if is_classic else LIKELY) or 0
-        request = Request(store.language, top, least, *(catalogue.word_list(w) if w else None for w in (only, never)))
+        wanted, unwanted = (catalogue.word_list(names_of(terms)) if terms else None for terms in lists)
+        request = Request(store.language, top, least, wanted, unwanted, only, never)
         convert = partial(by_classic_features, quality=model.tuning.quality) if is_classic else unjudged
         ranking = Ranking(glossary, reader, bool(options.get("own_words")), convert)
         retriever = with_feedback(retriever or CollectionRetriever.of(catalogue), catalogue, options)
@@ -137,7 +142,8 @@ class Annotator:
         if not decision:
             return keywords
         decision = request.narrowed(decision)
-        return decision.applied_to(keywords, request.language)[: request.top or max(count, len(decision.accepted))]
+        keywords = decision.applied_to(keywords, request.language)[: request.top or max(count, len(decision.accepted))]
+        return tuple(map(request.filed, keywords))
 
     def merit(self, mined: Mined, signals: Floats, scores: Floats) -> Floats:
         """Return what the candidates are ordered by."""
@@ -159,7 +165,7 @@ class Annotator:
 
     def _keywords(self, choices: list[Choice], analysis: Analysis) -> Keywords:
         """Return the choices with their origins, and the mined ones with their evidence."""
-        keywords = [Keyword(choice.text, choice.score, (), 0.0, 0.0, origin="vocabulary") for choice in choices]
+        keywords = [Keyword(c.text, c.score, (), 0.0, 0.0, origin="vocabulary", parents=c.parents) for c in choices]
         proposed = [(number, choice, choice.proposal) for number, choice in enumerate(choices) if choice.proposal]
         if not (mined := analysis.mined) or not proposed:
             return tuple(keywords)
@@ -179,5 +185,6 @@ class Annotator:
                 concept=self.miner.concept_of(keys[at]),
                 origin="both" if is_judged and choice.is_entry else "collection",
                 mined_score=proposal.score,
+                parents=choice.parents,
             )
         return tuple(keywords)

@@ -1,18 +1,20 @@
 """Choose the keywords that a caller asks for from a picture's ranked candidates, and apply a curator's decision."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from searchannot.annotation.ranking import Ranked
 from searchannot.annotation.vocabulary import Glossary
-from searchannot.mining.keywords import mentions, stems_of
+from searchannot.mining.keywords import Stems, mentions, stems_of
 from searchannot.mining.proposals import Proposal
 from searchannot.mining.scoring import falling
 from searchannot.mining.selection import Option, select
 from searchannot.mining.word_lists import WordList
+from searchannot.results import Keyword
 from searchannot.store.decisions import Decision
+from searchannot.word_lists import Term, names_of
 
 
 class Choice(NamedTuple):
@@ -21,6 +23,7 @@ class Choice(NamedTuple):
     #: What the neighbours put forward, if they did; and whether the vocabulary has it.
     proposal: Proposal | None
     is_entry: bool
+    parents: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -32,22 +35,38 @@ class Request:
     min_score: float = 0.0
     only: WordList | None = None
     never: WordList | None = None
+    #: The terms of those two lists.
+    allowed: Sequence[Term] = ()
+    barred: Sequence[Term] = ()
 
     @cached_property
     def bars(self) -> Callable[[str], bool]:
         """From a keyword to whether it is excluded."""
-        never = self.never
+        never = names_of(self.barred)
         return lru_cache(1 << 16)(
-            partial(mentions, keywords=never.spellings, language=self.language) if never else lambda text: False
+            partial(mentions, keywords=never, language=self.language) if never else lambda text: False
         )
+
+    def term_of(self, keyword: str) -> Term | None:
+        """Return the term of the caller's list that a keyword names, if only as a synonym."""
+        return self._by_stems.get(stems_of(keyword, self.language))
+
+    @cached_property
+    def _by_stems(self) -> dict[Stems, Term]:
+        named = [(term.text, term) for term in self.allowed] + [(n, term) for term in self.allowed for n in term.names]
+        return {stems_of(name, self.language): term for name, term in reversed(named)}
 
     def narrowed(self, decision: Decision) -> Decision:
         """Return a decision with only those accepted keywords that the word lists allow, in their spelling."""
         accepted = [text for text in decision.accepted if not self.bars(text)]
-        if self.only:
-            listed = {stems_of(entry, self.language): entry for entry in self.only.spellings}
-            accepted = [listed[stems] for text in accepted if (stems := stems_of(text, self.language)) in listed]
+        if self.allowed:
+            accepted = list(dict.fromkeys(term.text for term in filter(None, map(self.term_of, accepted))))
         return decision.model_copy(update={"accepted": accepted})
+
+    def filed(self, keyword: Keyword) -> Keyword:
+        """Return a curator's keyword with the levels above it in the caller's list."""
+        term = None if keyword.parents else self.term_of(keyword.text)
+        return replace(keyword, parents=term.parents) if term else keyword
 
 
 def best_of(
@@ -68,7 +87,13 @@ def best_of(
     chosen = select(options(), count, fill=bool(request.top), distinct=is_listed)
     chosen.sort(key=lambda option: -ranked.merit[option.position])
     return [
-        Choice(word.text, score, proposals[numbers[position]] if is_mined else None, entries[position] >= 0)
+        Choice(
+            word.text,
+            score,
+            proposals[numbers[position]] if is_mined else None,
+            entries[position] >= 0,
+            glossary.listed[entries[position]].parents if glossary.listed else (),
+        )
         for (position, word, _, is_mined), score in zip(
             chosen, falling([scores[option.position] for option in chosen]), strict=True
         )

@@ -15,6 +15,7 @@ import numpy as np
 from cachetools import LRUCache
 from cachetools import cached as remembered
 
+from searchannot.annotation.house_lists import joined
 from searchannot.caches import cached
 from searchannot.errors import SettingsError
 from searchannot.indexing.threads import ordered_map
@@ -26,6 +27,7 @@ from searchannot.mining.languages import ENGLISH, languages_in
 from searchannot.mining.proposals import Word
 from searchannot.mining.ranker import Ranker
 from searchannot.mining.thesaurus import Thesaurus
+from searchannot.word_lists import Term
 
 _FILES = resources.files("searchannot.configs")
 #: The files in configs/. The second is there for some text towers, under their weights' digest.
@@ -71,9 +73,9 @@ class Glossary:
     """The keywords that can be given without being mined."""
 
     thesaurus: Thesaurus
-    #: Which entries may be given, and a caller's spelling for those of its list. None without a list.
+    #: Which entries may be given, and the term of a caller's list that each stands for. None without a list.
     allowed: Flags
-    listed: Mapping[int, str] | None
+    listed: Mapping[int, Term] | None
     #: None where no text tower is to judge them.
     judge: Judge | None
 
@@ -83,7 +85,8 @@ class Glossary:
         thesaurus, listed = self.thesaurus, self.listed or {}
 
         def of(entry: int) -> Word:
-            text = listed.get(entry) or thesaurus.names[thesaurus.senses.searchsorted(thesaurus.senses[entry])]
+            first = thesaurus.senses.searchsorted(thesaurus.senses[entry])
+            text = listed[entry].text if entry in listed else thesaurus.names[first]
             return Word(text, stems_of(text, thesaurus.language), (entry,))
 
         return cache(of)
@@ -107,19 +110,18 @@ class Glossary:
 
 
 @remembered(LRUCache(8), key=lambda reader, *others: (reader and reader.weights, *others), lock=Lock())
-def glossary_for(reader: Reader | None, entries: tuple[str, ...], language: str) -> Glossary:
-    """Return the built-in vocabulary, or a caller's `entries` among it. Without a reader it has no judge.
+def glossary_for(reader: Reader | None, terms: tuple[Term, ...], language: str) -> Glossary:
+    """Return the built-in vocabulary, or a caller's `terms` among it. Without a reader it has no judge.
 
     The vocabulary is English, so a collection in another language has it only to judge a list by.
     """
-    if not entries and languages_in(language)[0].name != ENGLISH:
+    if not terms and languages_in(language)[0].name != ENGLISH:
         return Glossary(Thesaurus.parse(""), np.empty(0, bool), None, None)
     thesaurus, judge = built_in(), _judge(reader) if reader else None
-    if not entries:
+    if not terms:
         return Glossary(thesaurus, np.ones(len(thesaurus.names), bool), None, judge)
-    unknown = [entry for entry in dict.fromkeys(entries) if not thesaurus.entries_of(entry)]
-    thesaurus = thesaurus.with_names(unknown, language)
-    listed = {number: entry for entry in reversed(entries) for number in thesaurus.entries_of(entry)}
+    thesaurus, listed = joined(thesaurus, terms, language)
+    unknown = thesaurus.names[len(built_in().names) :]
     if reader and judge and unknown:
         if len(unknown) > MOST_UNKNOWN_ENTRIES:
             raise SettingsError(

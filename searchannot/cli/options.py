@@ -7,7 +7,8 @@ from typing import Annotated, Any, Optional
 
 from typer import Argument, Option
 
-from searchannot.options import OPTIONS, Words
+from searchannot.options import OPTIONS
+from searchannot.word_lists import Words
 
 Sources = Annotated[
     list[Path],

@@ -21,7 +21,9 @@ def _schema(*, marked: bool) -> pa.Schema:
     keyword = {"text": text, "score": number, "evidence": texts, "p1": number, "p2": number, "concept": text}
     columns = {
         "id": text,
-        "keywords": pa.list_(pa.struct(keyword | ({"new": pa.bool_()} if marked else {}) | {"origin": text})),
+        "keywords": pa.list_(
+            pa.struct(keyword | ({"new": pa.bool_()} if marked else {}) | {"origin": text, "parents": texts})
+        ),
         "file": text,
         "member": text,
         "offset": pa.int64(),

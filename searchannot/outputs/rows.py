@@ -44,6 +44,8 @@ def _keyword_fields(k: Keyword) -> Row:
         fields["new"] = k.new
     if k.origin:
         fields["origin"] = k.origin
+    if k.parents:
+        fields["parents"] = list(k.parents)
     return fields
 
 

@@ -14,7 +14,7 @@ from searchannot.sources.tables.rows import NoImageColumnError
 
 _FIRST = ("id", "keywords", "scores", "file", "member", "offset", "error")
 _MARKS = ("new", "unsupported")
-_LAST = ("identity", "origins")
+_LAST = ("identity", "origins", "paths")
 _FORMULA = re.compile(r"[ ']*[=+\-@\t\r]")
 _SEPARATOR = re.compile(r"(?<!\\);")
 
@@ -28,12 +28,14 @@ def encode(rows: list[Row], *, marked: bool) -> bytes:
     for row in rows:
         keywords = row["keywords"]
         origins = [keyword.get("origin", "") for keyword in keywords]
+        paths = ["|".join([*keyword["parents"], keyword["text"]]) for keyword in keywords if keyword.get("parents")]
         cells = row | {
             "keywords": _joined(keyword["text"] for keyword in keywords),
             "scores": _joined(str(keyword["score"]) for keyword in keywords),
             "new": _joined(keyword["text"] for keyword in keywords if keyword.get("new")),
             "unsupported": _joined(row.get("unsupported", ())),
             "origins": _joined(origins) if any(origins) else "",
+            "paths": _joined(paths),
         }
         writer.writerow(_as_text(str(cells.get(name, ""))) for name in _FIRST + _MARKS * marked + _LAST)
     return text.getvalue().encode()
@@ -58,7 +60,10 @@ def is_ours(path: Path) -> bool:
 
 
 def _row_of(cells: dict[str, str]) -> Row:
-    keywords: list[Row] = [{"text": text} for text in _entries(cells.get("keywords", "")) if text]
+    # A path ends in its keyword, so the two still pair up after someone has edited the keywords.
+    parents = {levels[-1]: levels[:-1] for levels in (path.split("|") for path in _entries(cells.get("paths", "")))}
+    texts = filter(None, _entries(cells.get("keywords", "")))
+    keywords: list[Row] = [{"text": text, "parents": parents.get(text)} for text in texts]
     scores = [score.replace(",", ".") for score in _entries(cells.get("scores", "")) if score]
     for field, values in (("score", scores), ("origin", _entries(cells.get("origins", "")))):
         if len(values) == len(keywords):  # Otherwise someone has edited one of the lists, and they no longer pair up.

@@ -65,7 +65,7 @@ def export_xmp(
 
 def _export(annotation: Annotation, files: "list[_File]", lightroom: bool) -> Iterator[Change]:
     """A keyword that was deleted in one of a photo's files or sidecars is given to none of them."""
-    keywords = [keyword.text for keyword in annotation.keywords]
+    keywords = ["|".join((*keyword.parents, keyword.text)) for keyword in annotation.keywords]
     deleted = levels_of(tag[-1:] for file in files for tag in file.keywords().deleted)
     wanted = [keyword for keyword in keywords if not levels_of([tag_of(keyword)[-1:]]) & deleted]
     sidecars = [file.sidecar(lightroom, files) for file in files]

@@ -5,12 +5,14 @@ from typing import Annotated, Any, Optional, Self, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
-from searchannot.options import OPTIONS, Options, Words
+from searchannot.options import OPTIONS, Options
 from searchannot.store.decisions import MOST_KEYWORDS
+from searchannot.word_lists import Words
 
 MOST_IN_A_BATCH = 256
 Id = Annotated[str, Field(min_length=1, max_length=4096)]
 _Word = Annotated[str, Field(max_length=200)]
+_Line = Annotated[str, Field(max_length=2000)]
 _Decided = Annotated[list[_Word], Field(max_length=MOST_KEYWORDS)]
 
 
@@ -46,7 +48,7 @@ class Picture(_Body):
 def _field(name: str) -> tuple[object, object]:
     kind, _, description, lowest, highest = OPTIONS[name]
     if kind is Words:
-        return list[_Word] | None, Field(None, description=description, max_length=100_000)
+        return list[_Line] | None, Field(None, description=description, max_length=100_000)
     if kind is list:
         return list[Id], Field([], description=description, max_length=int(highest or 0))
     return Optional[kind], Field(None, description=description, ge=lowest, le=500 if name == "top" else highest)  # noqa: UP045

@@ -11,6 +11,7 @@ from PIL import Image
 
 from searchannot import Annotation, Keyword, Location
 from searchannot.outputs.xmp_sidecars import export_xmp
+from tests.raw_files import jpeg, raw_file
 
 pytestmark = [
     pytest.mark.slow,
@@ -75,6 +76,26 @@ def test_an_export_only_adds_our_keywords(folder, tmp_path):
     facts, tags = imported(folder, tmp_path / "before")
     assert (facts["xmp.jpg"][0][:3], tags["xmp.jpg"]) == ([5, 47.5, 15.25], {"places|Graz", "Ann"})
     assert export(folder) == {"created"}
+    assert imported(folder, tmp_path / "after") == (facts, {name: own | OURS for name, own in tags.items()})
+
+
+def test_so_does_embedding_them(folder, tmp_path):
+    facts, tags = imported(folder, tmp_path / "before")
+    assert (export(folder, embed=True), list(folder.glob("*.xmp"))) == ({"updated"}, [])
+    assert imported(folder, tmp_path / "after") == (facts, {name: own | OURS for name, own in tags.items()})
+    export(folder, embed=True, undo=True)
+    assert imported(folder, tmp_path / "undone") == (facts, tags)
+
+
+def test_a_raw_file_and_its_jpeg_get_the_same(tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    (folder / "a.jpg").write_bytes(jpeg())
+    (folder / "a.dng").write_bytes(raw_file("dng", jpeg()))
+    values = (f"-{value}" for value in PHOTOS["xmp.jpg"].split())
+    subprocess.run(["exiftool", "-overwrite_original", *values, folder / "a.dng"], check=True)
+    facts, tags = imported(folder, tmp_path / "before")
+    assert facts["a.dng"][0][:3] == [5, 47.5, 15.25]
+    export(folder)
     assert imported(folder, tmp_path / "after") == (facts, {name: own | OURS for name, own in tags.items()})
 
 
