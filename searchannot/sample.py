@@ -78,12 +78,12 @@ _WHOLE = (
     "coins.png",
     "hubble_deep_field.jpg",
     "brick.png",
+    "grass.png",
     "ihc.png",
 )
 _OTHERS = (
     ("sklearn", "datasets/images/china.jpg"),
     ("sklearn", "datasets/images/flower.jpg"),
-    ("matplotlib", "mpl-data/sample_data/grace_hopper.jpg"),
 )
 #: The default pipeline without its model. Crops of one photograph would otherwise count as near-copies.
 SETTINGS = """
@@ -95,7 +95,7 @@ drop_reposts = false
 CREDITS = (
     "Photographs: NASA and SpaceX (public domain); Stefan van der Walt, Rachel Michetti, Lav Varshney, Mikael "
     "Häggström, linolafett and CC0Textures (CC0); the Brooklyn Museum and the Center for Microscopy and "
-    "Molecular Imaging (no known copyright restrictions); James S. Davis, US Navy (public domain); danielbuechele "
+    "Molecular Imaging (no known copyright restrictions); danielbuechele "
     "and vultilion on Flickr (CC BY 2.0)."
 )
 
@@ -119,7 +119,7 @@ def write_sample(folder: Path, views: int = 24) -> tuple[Path, Path]:
 
 
 def write_photographs(folder: Path) -> list[Path]:
-    """Write three photographs that are not in the sample, then some that are, whole. Return their paths."""
+    """Write two photographs that are not in the sample, then some that are, whole. Return their paths."""
     (folder := folder / "photographs").mkdir()
     shipped = [*_OTHERS, *(("skimage", f"data/{file}") for file in _WHOLE)]
     for package, file in shipped:

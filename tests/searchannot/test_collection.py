@@ -48,7 +48,7 @@ def contents(folder, sample):
 
 def test_one_image_is_a_collection(photos, tmp_path):
     assert build(photos / "coffee.jpg", tmp_path / "one", "li2006").images == 1
-    assert [k.text for k in Collection(tmp_path / "one").annotate(photos / "rocket.jpg").keywords] == ["coffee"]
+    assert [k.text for k in Collection(tmp_path / "one").annotate(photos / "rocket.jpg", top=5).keywords] == ["coffee"]
 
 
 def test_a_second_build_encodes_and_adds_nothing(photos, folder):

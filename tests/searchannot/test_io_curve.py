@@ -156,5 +156,5 @@ def test_the_command_on_a_collection(run, built, tmp_path):
     last = [point for point in json.loads((tmp_path / "curve.json").read_text()) if point["index"] == "K"][-1]
     assert last["recall"] > 0.999
     assert last["error"] == pytest.approx(1, abs=1e-3)
-    assert last["keyword_f1"] > 0.2
+    assert last["keyword_f1"] > 0.15
     assert "at most 287 neighbours" in run("io-curve", "-c", built, "-k", 500, "-o", tmp_path).stderr

@@ -207,7 +207,7 @@ def test_a_renamed_subfolder_keeps_its_pictures_and_loses_its_old_ids(photos, fo
         renamed / "ihc-0.jpg",
     )
     assert (encoder.calls, Collection(folder).decisions(Stored(nearest.id)).accepted) == ([], ("histology",))
-    searchannot.mine(folder, tmp_path / "mined.jsonl")
+    searchannot.mine(folder, tmp_path / "mined.jsonl", top=1)
     assert searchannot.export(tmp_path / "mined.jsonl", "xmp", collection=folder).created == 12
 
 
