@@ -71,7 +71,7 @@ def encode_items(
     items: Iterable[Item], encoder: Encoder, identify: Callable[[Item], bytes] = item_identity
 ) -> Iterator[Encoded]:
     """Encode each item on this machine's threads. One that carries a vector needs no encoding."""
-    return encode_here((Encoded(comparable(item, encoder.identity), identify(item)) for item in items), encoder)
+    return encode_here((Encoded(item, identify(item)) for item in items), encoder)
 
 
 def encode_here(stream: Iterable[Encoded], encoder: Encoder) -> Iterator[Encoded]:
@@ -146,7 +146,8 @@ def _encode_batch(encoder: BatchEncoder, task: list[Encoded]) -> list[Encoded]:
 
 
 def _encode(encoder: Encoder, encode: Callable[[Image.Image], Floats], encoded: Encoded) -> Encoded:
-    item, vector, error = encoded.item, encoded.item.vector, encoded.item.error
+    item = comparable(encoded.item, encoder.identity)
+    vector, error = item.vector, item.error
     if vector is None and encoded.is_needed and not error:
         try:
             vector = encode(load_picture(item.content, encoder.input_side, item.original_size))

@@ -5,25 +5,26 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from searchannot.encoders import Encoder, external, has_weights, load_encoder
+from searchannot.encoders import Encoder
 from searchannot.encoding import Encoded, encode_here, encode_on, is_portable
-from searchannot.errors import SettingsError, SourceError
+from searchannot.errors import SourceError
 from searchannot.files import PathLike, paths_in, relative
 from searchannot.indexing.threads import on_cores
-from searchannot.maintenance.claims import check_claims, dimensions_made_by, give_model
+from searchannot.maintenance.claims import check_claims, commit_model, gets_its_model
 from searchannot.maintenance.commit import Revision, after_build
 from searchannot.maintenance.intake import Encode, Intake
 from searchannot.maintenance.reconcile import Reconciler
 from searchannot.maintenance.skipped import sources_to_retry
 from searchannot.maintenance.staging import staging
+from searchannot.maintenance.starting_point import starting_point
 from searchannot.progress import Progress, silent
-from searchannot.settings import EncoderSettings, Settings, load_settings
+from searchannot.settings import Settings, load_settings
 from searchannot.sources import Source, estimate_items, pooled
 from searchannot.sources.fields import Columns
 from searchannot.store import decision_log, saved_vectors
@@ -31,7 +32,6 @@ from searchannot.store.decision_log import create_log
 from searchannot.store.manifest import Manifest
 from searchannot.store.opening import changing, open_store
 from searchannot.store.saved_vectors import SavedVectors
-from searchannot.store.store import Store
 from searchannot.store.writer import Writer
 from searchannot.workers import Workers, in_tasks
 
@@ -137,9 +137,11 @@ class _Build:
             return self._run(writer, asked)
 
     def _run(self, writer: Writer, asked: Settings | None) -> BuildReport:
-        old, encoder = self._starting_point(writer, asked)
+        old, encoder = starting_point(writer, self.sources, asked, self.model, self.own_encoder)
         sources = list(map(old.admit, self.sources))  # One of the wrong kind is refused before any work.
-        old = self._with_claims_checked(writer, old, encoder)
+        check_claims(writer, old, self.sources, encoder)
+        if gets_its_model(writer, old) or not sources:
+            old = commit_model(writer, old, encoder, self.progress)
         if not sources:
             return BuildReport(images=old.images, images_without_text=old.size.images - old.size.with_text)
         paths = [path for source in self.sources for path in source.given]
@@ -170,74 +172,9 @@ class _Build:
             raise PartialBuildError(intake.failures, report)
         return report
 
-    def _starting_point(self, writer: Writer, asked: Settings | None) -> tuple[Store, Encoder]:
-        """Return the collection as it is, but with the settings and the encoder that this build is to use."""
-        if writer.manifest:
-            old = open_store(writer.root)
-            settings = _continued(old, asked or old.settings)
-        else:
-            with SavedVectors(writer.root) as saved:
-                settings = asked or saved.settings or load_settings("default")
-                if not len(saved):
-                    saved.remember(settings)
-            old = Store.empty(writer.root.resolve(), settings)
-        chosen = self._encoder_settings(old, settings.encoder)
-        # An unknown model's identity is only a length, and gives way to that of the model that is named.
-        stored = "" if self.model and not old.takes_pictures else old.manifest.encoder
-        if chosen.model == external.MODEL and not stored and (dimensions := self.sources[0].dimensions):
-            encoder = self.own_encoder or external.External(dimensions)
-        else:
-            encoder = self.own_encoder or load_encoder(chosen, stored or None)
-        if stored:
-            old.check_encoder(encoder)
-        chosen = chosen.model_copy(update={"revision": getattr(encoder, "revision", chosen.revision)})
-        changes = {"settings": settings.model_copy(update={"encoder": chosen}), "encoder": encoder.identity}
-        if self.model and not old.manifest.claimed_dimensions and (old.takes_vectors or self._of_vectors):
-            changes["claimed_dimensions"] = dimensions_made_by(encoder)
-        new = dataclasses.replace(old, manifest=old.manifest.model_copy(update=changes))
-        if old.takes_vectors:
-            new.check_input(f"the collection in {old.root}", old.given_dimensions)
-        return new, encoder
-
-    @cached_property
-    def _of_vectors(self) -> list[Source]:
-        return [source for source in self.sources if source.dimensions]
-
-    def _encoder_settings(self, old: Store, settings: EncoderSettings) -> EncoderSettings:
-        """Vectors made elsewhere have the model that `model` names or once named, whichever a preset has."""
-        if self.model:
-            if not has_weights(self.model) and (old.takes_vectors or self._of_vectors):
-                raise SettingsError(f"Vectors can be given only a neural model, and {self.model} is not one.")
-            return settings.with_model(self.model)
-        if old.takes_vectors:
-            return settings if settings.model == old.settings.encoder.model else old.settings.encoder
-        is_of_vectors = not old.manifest.encoder and self.sources[0].dimensions
-        return settings.with_model(external.MODEL) if is_of_vectors else settings
-
-    def _with_claims_checked(self, writer: Writer, old: Store, encoder: Encoder) -> Store:
-        """Check the vectors that are said to be the encoder's, and give it to a collection that had no model."""
-        stored, claims = old.manifest.columns, {source.path: source.columns for source in self._of_vectors}
-        if not old.takes_pictures:
-            if writer.manifest or len(self.sources) > 1:
-                _log.warning("Vectors do not say which model made them. All in one collection must come from the same.")
-            return old
-        is_first_model = writer.manifest and external.dimensions_in(writer.manifest.encoder)
-        for name in old.manifest.sources:
-            if (path := old.source_root(name)) in claims or is_first_model:
-                claims[path] = claims.get(path, Columns()).over(stored.get(name, Columns()))
-        check_claims(list(claims.items()), old, encoder)
-        if is_first_model:
-            give_model(writer, old, encoder, self.progress)
-            return open_store(old.root)
-        if not self.sources and writer.manifest != old.manifest:
-            writer.commit(
-                after_build(writer, old, Revision(np.empty(0, int), old.model.removals), encoder, self.progress)
-            )
-        return old
-
     def _encode(self, settings: Settings, encoder: Encoder) -> Encode:
         portable = is_portable(self.workers, settings.encoder, own_encoder=self.own_encoder is not None)
-        if len(self._of_vectors) == len(self.sources):
+        if all(source.dimensions for source in self.sources):
             return _as_given
         if portable:
             return partial(encode_on, workers=self.workers, settings=settings.encoder, identity=encoder.identity)
@@ -247,21 +184,6 @@ class _Build:
 def _as_given(stream: Iterator[Encoded]) -> Iterator[Encoded]:
     """Pass on vectors made elsewhere, which need no work. Reading a run at a time keeps the processor's caches warm."""
     return chain.from_iterable(in_tasks(stream, 1 / 128))
-
-
-def _continued(old: Store, settings: Settings) -> Settings:
-    """Return the settings, having checked that they leave alone what a collection cannot change."""
-    if settings.mining.language == "auto":
-        settings = settings.changed(mining={"language": old.settings.mining.language})
-    for name, was, now in (
-        ("index.coded", old.settings.index.coded, settings.index.coded),
-        ("mining.language", old.settings.mining.language, settings.mining.language),
-    ):
-        if was != now:
-            raise SettingsError(
-                f"{old.root} was built with {name} = {was}, which cannot change. Build a new collection."
-            )
-    return settings
 
 
 def _with_sources(manifest: Manifest, read: Sequence[Source], root: Path) -> Manifest:

@@ -7,20 +7,21 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from searchannot.encoders import Encoder
-from searchannot.encoders.external import unit
+from searchannot.encoders.external import dimensions_in, unit
 from searchannot.encoding import encode_items
 from searchannot.errors import EncoderError, SourceError
 from searchannot.indexing.arrays import Floats
 from searchannot.maintenance.commit import Revision, after_build
 from searchannot.progress import Progress
+from searchannot.sources import Source
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import file_item
 from searchannot.sources.vectors import pictures_at_hand
 from searchannot.store.decision_log import DecisionLog
 from searchannot.store.decisions import Decision
+from searchannot.store.opening import open_store
 from searchannot.store.store import Store
 from searchannot.store.writer import Writer
 
@@ -30,14 +31,23 @@ _PICTURES_COMPARED = 16
 _LEAST_COSINE = 0.8
 
 
-def dimensions_made_by(encoder: Encoder) -> int:
-    return len(encoder.encode(Image.linear_gradient("L").convert("RGB")))
+def gets_its_model(writer: Writer, store: Store) -> bool:
+    """Return whether a build, which starts from `store`, names the model of a collection that had none."""
+    return store.takes_pictures and bool(writer.manifest and dimensions_in(writer.manifest.encoder))
 
 
-def check_claims(sources: Sequence[tuple[Path, Columns]], store: Store, encoder: Encoder) -> None:
+def check_claims(writer: Writer, store: Store, sources: Sequence[Source], encoder: Encoder) -> None:
     """Raise EncoderError if the encoder gives other vectors than a source does, to the pictures that are at hand."""
+    if not store.takes_pictures:
+        if writer.manifest or len(sources) > 1:
+            _log.warning("Vectors do not say which model made them. All in one collection must come from the same.")
+        return
+    claims = {source.path: source.columns for source in sources if source.dimensions}
+    for name in store.manifest.sources:
+        if (path := store.source_root(name)) in claims or gets_its_model(writer, store):
+            claims[path] = claims.get(path, Columns()).over(store.manifest.columns.get(name, Columns()))
     model, unchecked = store.settings.encoder.model, []
-    for path, columns in sources:
+    for path, columns in claims.items():
         if not (cosines := _cosines(path, columns, store, encoder)):
             unchecked.append(path)
         elif (cosine := float(np.median([*cosines.values()]))) < _LEAST_COSINE:
@@ -67,16 +77,21 @@ def _cosines(path: Path, columns: Columns, store: Store, encoder: Encoder) -> di
     }
 
 
-def give_model(writer: Writer, old: Store, encoder: Encoder, progress: Progress) -> None:
-    """Commit a collection of vectors anew, with each at length 1 and with the encoder's text tower in its fit.
+def commit_model(writer: Writer, old: Store, encoder: Encoder, progress: Progress) -> Store:
+    """Commit the model that the manifest of `old` names, with no new pictures, and return the collection.
 
-    `old` already has the manifest that names the model. Identities and decisions stay as they are.
+    If it had none, it is written anew, with each vector at length 1 and with the text tower in its fit. Identities
+    and decisions stay as they are.
     """
-    live = np.flatnonzero(~old.segments.removed)
-    pictures = ((record, _scaled(vector, "<f2")) for record, vector in old.segments.pictures(live))
-    manifest = after_build(writer, old, Revision(live, old.model.removals, pictures, len(live)), encoder, progress)
-    old.decisions.amended(_with_scaled_pictures)  # It goes first, since running the build again would repeat it.
-    writer.commit(manifest)
+    is_first = gets_its_model(writer, old)
+    rows = np.flatnonzero(~old.segments.removed & is_first)
+    pictures = ((record, _scaled(vector, "<f2")) for record, vector in old.segments.pictures(rows))
+    manifest = after_build(writer, old, Revision(rows, old.model.removals, pictures, len(rows)), encoder, progress)
+    if is_first:  # This goes before the commit, since only until then would another run make up for a crash.
+        old.decisions.amended(_with_scaled_pictures)
+    if manifest != writer.manifest:
+        writer.commit(manifest)
+    return open_store(old.root)
 
 
 def _with_scaled_pictures(log: DecisionLog) -> Iterator[Decision]:

@@ -10,7 +10,7 @@ from PIL import Image
 from pyarrow import csv
 from typer.testing import CliRunner
 
-from searchannot import BuildReport, Collection, EncoderError, PictureError, SettingsError, Stored, build, remove
+from searchannot import BuildReport, Collection, EncoderError, SettingsError, Stored, build, remove
 from searchannot.cli import app
 from searchannot.encoders import load_encoder
 from searchannot.settings import EncoderSettings
@@ -66,8 +66,9 @@ def test_it_takes_pictures_vectors_and_words(clip, photos, made, sample, tmp_pat
     assert found @ words == pytest.approx((made @ words).max(), abs=1e-3)
     grey = np.full((3, made.shape[1]), 99, np.uint8)
     assert [len(list(collection.annotate_all(given))) for given in (made[:3], grey, source)] == [3, 1, COUNT]
-    with pytest.raises(PictureError, match="all zeros"):
-        collection.annotate(0 * made[0])
+    short, long, zero = collection.annotate_all(made[0] * np.float32([[1], [512], [0]]), top=5)
+    assert short.keywords == long.keywords != ()
+    assert "all zeros" in zero.error
     with pytest.raises(EncoderError, match="makes 24-d vectors, but the input has 5-d"):
         collection.annotate(np.ones(5))
 
