@@ -5,10 +5,13 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from searchannot.encoding import Encoded, comparable
 from searchannot.errors import SourceError
 from searchannot.maintenance import skipped
 from searchannot.maintenance.staging import Staging
+from searchannot.pictures.orientation import UPRIGHT, orientation_of
 from searchannot.progress import Advance
 from searchannot.sources import Source
 from searchannot.sources.item import Item
@@ -68,21 +71,23 @@ class Intake:
         namer, stored = Namer(self.old), self.old.manifest.columns
         sources = [replace(s, columns=s.columns.over(stored.get(s.name, s.columns))) for s in map(namer, given)]
         failures, first_skipped, usable = dict[int, SourceError](), dict[int, Item](), set[int]()
-        numbers = deque[int]()  # Each item's source, while the item is being encoded
+        waiting = deque[tuple[int, int]]()  # Each item's source and orientation, while the item is being encoded
         is_resumed = len(self.staged.saved) > 0
 
         def stream() -> Iterator[Encoded]:
             for number, source in enumerate(sources):
                 try:
                     for item in parts.items(source):
-                        numbers.append(number)
-                        yield self._identified(item, is_resumed=is_resumed)
+                        orientation = orientation_of(item.content) if isinstance(item.content, bytes) else UPRIGHT
+                        waiting.append((number, orientation))
+                        yield self._identified(item, orientation, is_resumed=is_resumed)
                 except SourceError as error:
                     failures[number] = error
 
         with skipped.recording(self.old.root, sources) as log, PartReader() as parts:
             for encoded in encode(stream()):
-                item, source = encoded.item, sources[number := numbers.popleft()]
+                number, orientation = waiting.popleft()
+                item, source = encoded.item, sources[number]
                 advance(1)
                 if item.error:
                     log.add(source, item)
@@ -91,7 +96,7 @@ class Intake:
                     self.unread.update([source.name] if item.held_text else [])
                     continue
                 usable.add(number)
-                if (named := self._stage(encoded, source, namer)) and named.unread:
+                if (named := self._stage(encoded, orientation, source, namer)) and named.unread:
                     log.add_unread(source, named)
                     self.unread.add(named.key)
             for number, source in enumerate(sources):
@@ -108,16 +113,24 @@ class Intake:
             raise SourceError("\n".join([*reasons, *listed]))
         self._warn()
 
-    def _identified(self, item: Item, *, is_resumed: bool) -> Encoded:
+    def _identified(self, item: Item, orientation: int, *, is_resumed: bool) -> Encoded:
         identity = self.old.identify(item)
         if item.error or item.vector is not None:
             return Encoded(item := comparable(item, self.old.manifest.encoder), identity, item.vector, is_needed=False)
         if is_resumed:
-            upgrade.claim_adopted(self.staged.saved, item, identity, self.old.manifest.encoder)
+            upgrade.claim_adopted(self.staged.saved, item, _saved_as(identity, orientation), self.old.manifest.encoder)
         is_unwanted = not self.restore and self.old.is_removed(identity)
-        return Encoded(item, identity, is_needed=not (is_unwanted or self.staged.has_vector(identity)))
+        return Encoded(item, identity, is_needed=not (is_unwanted or self._has_vector(item.key, identity, orientation)))
 
-    def _stage(self, encoded: Encoded, source: Source, namer: Namer) -> Item | None:
+    def _has_vector(self, name: str, identity: bytes, orientation: int) -> bool:
+        row = self.old.segments.row_of_identity(identity)
+        is_stored = row is not None and not self.old.segments.record(row).is_turned(name, orientation)
+        return is_stored or bool(self._saved(identity, orientation))
+
+    def _saved(self, identity: bytes, orientation: int) -> bytes | None:
+        return self.staged.saved.get(_saved_as(identity, orientation), self.old.manifest.encoder)
+
+    def _stage(self, encoded: Encoded, orientation: int, source: Source, namer: Namer) -> Item | None:
         """Stage one readable input. Return it under its id, or None if it is left out as removed."""
         item, identity, removals = encoded.item, encoded.identity, self.old.model.removals
         made = encoded.vector if item.vector is None else None
@@ -129,10 +142,13 @@ class Intake:
                 return None
             self.restored.update(removed)
         if made is not None:
-            self.staged.add_vector(identity, made)
-        entry = Entry.of(item, source.root)
+            self.staged.add_vector(_saved_as(identity, orientation), made)
+        # The staging looks vectors up by identity alone, so a turned picture's goes with its entry.
+        saved = orientation != UPRIGHT and self._saved(identity, orientation)
+        given = np.frombuffer(saved, np.float16) if saved else item.vector
+        entry = Entry.of(item, source.root, orientation if item.vector is None else None)
         entry = entry if identity == encoded.identity else entry._replace(alias=encoded.identity.hex())
-        self.counts["duplicates"] += not self.staged.add_entry(identity, entry, item.vector)
+        self.counts["duplicates"] += not self.staged.add_entry(identity, entry, given)
         if len(self.passed_over) < _MOST_PASSED_OVER:
             self.passed_over.update(item.passed_over)
         return item
@@ -143,3 +159,8 @@ class Intake:
             _log.warning("Left out %s, removed earlier. To take them back, build with --restore.", self._left_out)
         for what, count in self.passed_over.most_common(5):
             _log.warning("For %s of the pictures without text, passed over %s.", f"{count:,}", what)
+
+
+def _saved_as(identity: bytes, orientation: int) -> bytes:
+    """Return the key of an unfinished build's vector, which is of no use once its picture has been turned."""
+    return identity if orientation == UPRIGHT else identity + bytes([orientation])

@@ -66,6 +66,8 @@ class Reconciler:
             entry = self._with_unread_text(entry, stored := record.entries[entry.id])
             if stored.alias and not entry.alias and record.identity == identity:
                 staged.update_entry(entry := entry._replace(alias=stored.alias))
+            if stored.orientation is None and record.identity == identity:  # Recording it is not worth a rewrite.
+                entry = entry._replace(orientation=None)
             if record.identity != identity and record.identity in self.intake.old.decisions.standing:
                 self._warn("The decisions on %s stay with its old picture: the file is now another one.", entry)
             self._known[self._holder_of(stored)] += 1

@@ -116,15 +116,6 @@ def open_picture(content: bytes) -> Iterator[Image.Image]:
         yield picture
 
 
-def presentation_of(content: bytes) -> tuple[object, ...]:
-    """Return what changes a picture's look but not its identity: its orientation and colours. Raises PictureError."""
-    with open_picture(content) as picture:
-        turns = [picture.info.get("original_orientation")]  # HEIF's
-        with suppress(Exception):  # A PNG's own method would decode the pixels.
-            turns.append(Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1))
-        return picture.size, turns, picture.info.get("icc_profile")
-
-
 @contextmanager
 def _as_picture_errors() -> Iterator[None]:
     try:

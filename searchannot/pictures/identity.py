@@ -166,6 +166,14 @@ def _heif(file: Reader) -> _Pieces:
                 yield kind + b"".join(ranks[item] for item in items)
 
 
+def primary_properties(content: bytes) -> dict[bytes, bytes]:
+    """Return the properties of a HEIF or AVIF file's picture, by kind. Raises ValueError or LookupError."""
+    (meta := dict(boxes(Reader(memoryview(content))))[b"meta"]).take(4)
+    parts = dict(boxes(meta))
+    primary = parts[b"pitm"].number(4 if _version(parts[b"pitm"]) else 2)
+    return {kind: bytes(body.view) for kind, body in _properties(parts[b"iprp"])[primary]}
+
+
 def _version(box: Reader) -> int:
     return box.take(4)[0]
 

@@ -20,7 +20,7 @@ from searchannot.encoding import Encoded, encode_here
 from searchannot.errors import PictureError
 from searchannot.hashing import digest_of
 from searchannot.indexing.arrays import Floats
-from searchannot.pictures import presentation_of
+from searchannot.pictures.orientation import presentation_of
 from searchannot.sources.item import Item
 
 _log = logging.getLogger(__name__)

@@ -36,12 +36,14 @@ class Entry(NamedTuple):
     url: str | None = None
     #: The identity of its file, in hexadecimal, if the collection knows its picture by another.
     alias: str | None = None
+    #: How its file says to turn it, as EXIF's number, if that was recorded. Its identity leaves that out.
+    orientation: int | None = None
 
     @classmethod
-    def of(cls, item: Item, root: Path) -> Self:
+    def of(cls, item: Item, root: Path, orientation: int | None = None) -> Self:
         assert item.location
         file, member, offset = item.location.file, item.location.member, item.location.offset
-        return cls(item.key, relative(file, root), member, offset, item.texts, item.url)
+        return cls(item.key, relative(file, root), member, offset, item.texts, item.url, None, orientation)
 
     @property
     def source(self) -> str:
@@ -81,6 +83,11 @@ class Record(NamedTuple):
     @property
     def texts(self) -> tuple[Text, ...]:
         return tuple(text for entry in self.entries.values() for text in entry.texts)
+
+    def is_turned(self, name: str, orientation: int) -> bool:
+        """Return whether a file of this picture is turned otherwise than its id was or, if that is new, than any."""
+        known = [self.entries[name]] if name in self.entries else self.entries.values()
+        return all(entry.orientation not in (None, orientation) for entry in known)
 
     @staticmethod
     def pack(identity: bytes, packed_entries: Iterable[bytes]) -> bytes:
