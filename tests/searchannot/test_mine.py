@@ -14,13 +14,13 @@ from searchannot.mining.lexicon import SIGNALS, fit_lexicon
 
 
 def mined(collection, path, **options):
-    searchannot.mine(collection, path, workers=1, **options)
+    searchannot.mine(collection, path, workers=1, **{"top": 3} | options)
     return {row.id: row for row in searchannot.read_annotations(path)}
 
 
 @pytest.fixture(scope="module")
 def rows(topics, tmp_path_factory):
-    return mined(topics.collection, tmp_path_factory.mktemp("mined") / "out.jsonl", top=3)
+    return mined(topics.collection, tmp_path_factory.mktemp("mined") / "out.jsonl")
 
 
 def test_every_picture_gets_its_topics_words_marked_against_its_own(topics, rows):
