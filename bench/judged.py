@@ -177,7 +177,7 @@ def sheets(sets):
             sheet.paste(picture, (left := number % 6 * 260, top := number // 6 * 270))
             own = (f"{k.text}{'*' * (k.origin != 'vocabulary')} {k.score:.0%}" for k in given[Path(item.key).name])
             draw.text((left, top + 162), textwrap.fill(", ".join(own), 39), "black", font)
-        sheet.save(sets.work / f"{pictures}-with-{name or 'none'}.jpg", quality=85)
+        sheet.save(sets.work / f"{pictures}-with-{name or 'none'}.png")
 
 
 if __name__ == "__main__":
