@@ -30,6 +30,11 @@ class Word(NamedTuple):
     #: Whether it is words that merely stand together in prose, and neither a name nor an entry.
     is_loose: bool = False
 
+    @property
+    def key(self) -> str:
+        """It is the same for "T-shirt" and "tshirts"."""
+        return "".join(self.stems)
+
 
 class Proposal(NamedTuple):
     """A keyword that the neighbours' texts put forward."""
@@ -56,7 +61,7 @@ class Proposer:
         """
         names = whole_names(best, mined.phrases, written, self._terms)
         agreements = _agreements(best, mined.phrases.members, distances)
-        proposals: dict[Stems, Proposal] = {}
+        proposals: dict[str, Proposal] = {}
         for candidate, tokens, name, score, agreement in zip(
             best.tolist(),
             self._miner.tokens_of(mined, best).tolist(),
@@ -67,14 +72,15 @@ class Proposer:
         ):
             own = self._word(*tokens)
             for word in _standing_for(own, self._word(*name)) if name[0] >= 0 else (own,):
-                if word and word.stems not in proposals:
-                    proposals[word.stems] = Proposal(word, candidate, score, agreement)
+                if word and word.key not in proposals:
+                    proposals[word.key] = Proposal(word, candidate, score, agreement)
         return list(proposals.values())
 
     def _worded(self, *tokens: int) -> Word | None:
         """Return None for filler. A person's listed keyword keeps its spelling, and prose takes the thesaurus's."""
         text, stems = self._wording.spell(*tokens), self._wording.stems(*tokens)
-        entries = self._thesaurus.entries_of(text)
+        names = self._thesaurus.names
+        entries = tuple(entry for entry in self._thesaurus.entries_of(text) if _can_be(text, names[entry]))
         if self._miner.vocabulary.listed[tokens[0]]:
             return Word(text, stems, entries)
         if self._wording.is_filler(*tokens) and not (entries and len(stems) > 1):
@@ -82,7 +88,7 @@ class Proposer:
         if tokens[1] < 0 and self._is_term_of_the_trade(tokens[0], text):
             return Word(self._miner.spelling(*tokens), stems, entries)
         return Word(
-            self._thesaurus.names[entries[0]] if entries else text, stems, entries, tokens[1] >= 0 and not entries
+            names[entries[0]] if entries else text, stems, entries, tokens[1] >= 0 and not entries
         )
 
     def _is_term_of_the_trade(self, token: int, form: str) -> bool:
@@ -100,6 +106,11 @@ class Proposer:
             spelling = vocabulary.spelling(usage.usual_tokens[term])
             links[term] = {"and": JOINT, "the": ARTICLE}.get(spelling, links[term])
         return Terms(vocabulary.terms, vocabulary.stop, links, usage.idf)
+
+
+def _can_be(text: str, name: str) -> bool:
+    """Return whether a word can mean an entry that has its stem. A chop is not chopping, nor is "fashioned" fashion."""
+    return not (name.endswith("ing") > text.endswith("ing") or text.endswith("ed") > name.endswith("ed"))
 
 
 def _standing_for(part: Word | None, name: Word | None) -> tuple[Word | None, ...]:

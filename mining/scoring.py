@@ -20,10 +20,12 @@ _CREDITED_RECALLS = 0.04, 0.12
 # The most say that a collection has in the order; the mined score of a word that it lacks; and what the tower's
 # softmax is worth beside a mined score, so that the one thing that the tower is sure of still comes through.
 _MOST_LEAD, _UNMINED, _SEEN = 0.9, 0.005, 0.4
+# The most say that it has in a score.
+_MOST_VOUCHING = 0.75
 # Texts leave much unsaid, so the odds that a word is true are so many times the odds that a text would use it.
 _UNSAID = 6.0
 # Colour and texture say little of a picture's subject. The best that they reach is this many times their recall.
-_CEILING = 1.4
+_CEILING = 2.0
 # A word outside the vocabulary has this share of its score, rising to all of it at this agreement.
 _UNPROVEN, _PROOF = 0.48, 0.45
 
@@ -45,6 +47,13 @@ def led(scores: Floats, mined: Floats, seen: Floats, lead: float) -> Floats:
     """Return what to order by: the scores, moved towards the mined ones as far as the collection leads."""
     say = _MOST_LEAD * lead
     return np.asarray((1 - say) * logit(scores) + say * logit(mined + _SEEN * seen + _UNMINED)) if lead else scores
+
+
+def vouched_for(judged: Floats, mined: Floats, lead: float) -> Floats:
+    """Return the judge's scores, raised where a leading collection is surer. A polar bear still does not become a dog."""
+    say = _MOST_VOUCHING * lead
+    raised = 1 / (1 + np.exp((say - 1) * logit(judged) - say * logit(unjudged(mined)))) if lead else judged
+    return np.maximum(judged, raised)
 
 
 def unjudged(mined: Floats) -> Floats:

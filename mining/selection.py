@@ -29,9 +29,9 @@ def select(options: Iterable[Option], count: int, *, fill: bool, distinct: bool)
     chosen: list[Option] = []
     repeats, seen, said = [], set(), set[str]()
     for option in options:
-        if option.word.stems in seen:
+        if (key := option.word.key) in seen:
             continue
-        seen.add(option.word.stems)
+        seen.add(key)
         if not distinct and (_repeats_words(option, said) or _repeats_a_thing(option, chosen)):
             repeats.append(option)
             continue
@@ -59,12 +59,12 @@ def _repeats_words(option: Option, said: set[str]) -> bool:
 
 
 def _repeats_a_thing(option: Option, chosen: list[Option]) -> bool:
-    """A thing has one name, and one broader term. Where a collection has two names for it, both are meant."""
+    """A thing has one name, and one broader term besides those that the collection gives it."""
     if not option.senses:
         return False
     sense = option.senses[0]
     kinds = [other.senses for other in chosen if sense in other.senses]
-    if sum(senses[0] == sense for senses in kinds) > option.is_mined:
+    if any(senses[0] == sense for senses in kinds):
         return True
     return not option.is_mined and any(
         sum(bool(other.senses) and other.senses[0] in senses for other in chosen) > 1 for senses in kinds

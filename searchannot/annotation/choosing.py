@@ -16,6 +16,8 @@ from searchannot.results import Keyword
 from searchannot.store.decisions import Decision
 from searchannot.word_lists import Term, names_of
 
+_AS_LIKELY = 0.7
+
 
 class Choice(NamedTuple):
     text: str
@@ -76,9 +78,16 @@ def best_of(
     (entries, numbers), proposals = (own.tolist() for own in ranked.candidates), ranked.evidence.proposals
     scores, is_listed = ranked.scores.tolist(), glossary.listed is not None
 
+    def usual_name(entry: int, score: float) -> int:
+        """Return a synonym's first name, so that a thing has one. But "anemone" alone may not be a sea anemone."""
+        first = int((senses := glossary.thesaurus.senses).searchsorted(senses[entry]))
+        return first if first in entries and scores[entries.index(first)] >= _AS_LIKELY * score else entry
+
     def options() -> Iterator[Option]:
         for position in ranked.order[ranked.scores[ranked.order] >= request.min_score].tolist():
             entry, number = entries[position], numbers[position]
+            if number < 0 and not is_listed:
+                entry = usual_name(entry, scores[position])
             word = glossary.word(entry) if is_listed or number < 0 else proposals[number].word
             is_rejected = decision and mentions(word.text, decision.rejected, request.language)
             if not (is_rejected or request.bars(word.text)):

@@ -12,7 +12,7 @@ from searchannot.mining.arrays import Floats, Ints
 from searchannot.mining.descriptions import Sighting
 from searchannot.mining.judging import CARRIED, MINED, SEEN, Candidates, Standing
 from searchannot.mining.proposals import Proposal
-from searchannot.mining.scoring import LIKELY, led, proven, unjudged
+from searchannot.mining.scoring import LIKELY, led, proven, unjudged, vouched_for
 
 # The tower reads a word in the time of a third of a picture, so only for a mined score of at least this.
 _WORTH_READING = 0.2
@@ -69,7 +69,7 @@ class Ranking:
             )
             # A list's term stands for the collection's synonyms and narrower words.
             mined = signals[:, MINED if self.glossary.listed is None else CARRIED].max(axis=1).astype(float) ** 2
-            scores = np.maximum(judge.ranker.probabilities(signals), standing.lead * unjudged(mined))
+            scores = vouched_for(judge.ranker.probabilities(signals), mined, standing.lead)
         else:
             candidates, mined = self._carried(evidence)
             scores = self.convert(mined)

@@ -81,12 +81,11 @@ class Glossary:
 
     @cached_property
     def word(self) -> Callable[[int], Word]:
-        """From an entry to its keyword: the list's, or else its sense's first name, so that a thing has one."""
+        """From an entry to its keyword, in the list's spelling if there is one."""
         thesaurus, listed = self.thesaurus, self.listed or {}
 
         def of(entry: int) -> Word:
-            first = thesaurus.senses.searchsorted(thesaurus.senses[entry])
-            text = listed[entry].text if entry in listed else thesaurus.names[first]
+            text = listed[entry].text if entry in listed else thesaurus.names[entry]
             return Word(text, stems_of(text, thesaurus.language), (entry,))
 
         return cache(of)

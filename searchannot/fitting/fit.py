@@ -67,7 +67,9 @@ def fit_model(
     fitted = fit_lexicon(phrase_keys(phrases), descriptions, vectors, *all_phrases(texts, vocabulary))
 
     progress("Making concepts and fitting the page budget", None)
-    examples = min(MOST_EXAMPLES, (len(sample) + 1) // 2)
+    # Concepts that are made from contexts need half of the texts for themselves.
+    is_by_tower = settings.concepts.vectors != "contexts" and fitted.lexicon.descriptions.size
+    examples = min(MOST_EXAMPLES, len(sample) if is_by_tower else (len(sample) + 1) // 2)
     concepts = _concepts(texts, examples, vocabulary, usage, fitted, settings)
     tuner = Tuner(segments.index, model.not_minable(len(segments)))
     tuning = replace(
