@@ -31,7 +31,7 @@ def marks_for(collection, query, truth, share=0.5):
 
 
 def scored(collection, queries, truths, marks, strengths):
-    with mock.patch("searchannot.annotation.pipeline.strengths_for", return_value=strengths):
+    with mock.patch("searchannot.annotation.feedback.strengths_for", return_value=strengths):
         annotations = [collection.annotate(query, top=10, **own) for query, own in zip(queries, marks, strict=True)]
     return evaluate_annotations(zip(annotations, truths, strict=True))
 
@@ -66,7 +66,7 @@ def constants(sets):
         collection = sets.collection("corel5k", preset)
         catalogue, best = collection.catalogue, strengths_for(collection.settings.encoder.model)
         chosen = np.random.default_rng(0).choice(len(collection), LEFT_OUT, replace=False).tolist()
-        queries, truths = list(map(catalogue.query, chosen)), [Truth.of(catalogue.listing(r).texts) for r in chosen]
+        queries, truths = catalogue.queries(np.array(chosen)), [Truth.of(catalogue.listing(r).texts) for r in chosen]
         marks = [marks_for(collection, *pair) for pair in zip(queries, truths, strict=True)]
         tried = {}
         for name, values in (grid | ({"reweighting": (0, 0.5, 1, 2)} if best.reweighting else {})).items():

@@ -1,6 +1,7 @@
-"""Whether keywords are true, by the evaluation sets' own judge; and whether a collection that knows its subject leads."""
+"""Whether keywords are true, by the sets' own judge; and whether a collection that knows its subject leads."""
 
 import json
+import shutil
 import sys
 import textwrap
 import time
@@ -10,6 +11,8 @@ from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from string import ascii_lowercase
+from tempfile import TemporaryDirectory
 from unittest import mock
 
 import numpy as np
@@ -39,7 +42,9 @@ def tool(sets, name):
 
 
 def opened(sets, name, preset="default"):
-    return sets.collection(name, preset) if name else searchannot.Collection(config=preset, encoder=sets.encoder(preset))
+    return (
+        sets.collection(name, preset) if name else searchannot.Collection(config=preset, encoder=sets.encoder(preset))
+    )
 
 
 @cache
@@ -147,8 +152,23 @@ def stages(sets):
     table("What each stage adds", ["left out", *headings, "fashion image F1", "two brands: whole / in parts"], rows)
 
 
+def confirmed(sets):
+    """Confirm a new word on each of 20 queries' nearest neighbours, in a copy of the Flickr8k collection."""
+    with TemporaryDirectory() as folder:
+        copy = shutil.copytree(sets.collection("flickr8k"), Path(folder, "collection"))
+        collection, pictures = searchannot.Collection(copy, encoder=sets.encoder("default")), queries(sets, "flickr8k")
+        words = [f"zorb{letter}" for letter in ascii_lowercase[:20]]
+        for word, query in zip(words, pictures, strict=False):
+            nearest = collection.search(query, top=1).neighbours[0]
+            collection.decide(searchannot.Stored(nearest.id), accept=[word], confirm=True)
+        given = list(texts(keywords(collection.annotator({}), pictures)).values())
+    reached = sum(word in own for word, own in zip(words, given, strict=False))
+    others = sum(word in own for word in words for own in given[20:]) / 20
+    table("A confirmed new word", ["queries reached, of 20", "others reached by a word, of 980"], [(reached, others)])
+
+
 def speed(sets):
-    """The processor's time for a batch of 256 vectors, at the best of five runs."""
+    """The processor's time for a batch of 256 vectors, at the best of six runs."""
     pictures = queries(sets, "flickr8k")[:256]
 
     def milliseconds(annotator):
@@ -169,8 +189,12 @@ def sheets(sets):
     """Write contact sheets into WORK. A keyword that the collection has is starred."""
     font = ImageFont.load_default(13)
     for name, pictures in [(None, "judged"), ("flickr8k", "judged"), *zip(SUBJECTS, SUBJECTS, strict=True)]:
-        given = keywords(opened(sets, name).annotator({}), queries(sets, pictures)[:: len(queries(sets, pictures)) // 24])
-        items = [item for item in Source.at(sets.data / pictures / "queries", Columns()) if Path(item.key).name in given]
+        given = keywords(
+            opened(sets, name).annotator({}), queries(sets, pictures)[:: len(queries(sets, pictures)) // 24]
+        )
+        items = [
+            item for item in Source.at(sets.data / pictures / "queries", Columns()) if Path(item.key).name in given
+        ]
         draw = ImageDraw.Draw(sheet := Image.new("RGB", (1560, 1080), "white"))
         for number, item in enumerate(items[:24]):
             (picture := load_picture(item.content, 160)).thumbnail((250, 160))
@@ -181,4 +205,4 @@ def sheets(sets):
 
 
 if __name__ == "__main__":
-    run(__doc__, {"truth": truth, "leading": leading, "stages": stages, "speed": speed, "sheets": sheets})
+    run(__doc__, {section.__name__: section for section in (truth, leading, stages, confirmed, speed, sheets)})

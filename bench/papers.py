@@ -6,24 +6,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.sets import changed, run
+import searchannot
+from bench.sets import run
 from bench.tables import table
-from searchannot.annotation.annotator import Annotator, Request
-from searchannot.annotation.assembly import assemble, field_weights
-from searchannot.annotation.parameters import Parameters
-from searchannot.annotation.retrieval import Neighbours
+from searchannot.annotation.annotator import Annotator
+from searchannot.annotation.catalogue import Catalogue
+from searchannot.annotation.held_out import View
+from searchannot.annotation.queries import Query
+from searchannot.annotation.retrievers import CollectionRetriever, Neighbours
 from searchannot.evaluation.keywords import evaluate_annotations
 from searchannot.evaluation.plots import STYLES, panels, save
+from searchannot.fitting.tune import Example, tune
 from searchannot.indexing.plan import Plan
 from searchannot.mining.concepts import concept_keywords, context_vectors, generate_concepts
-from searchannot.mining.lexicon import fit_lexicon
-from searchannot.mining.miner import Miner
-from searchannot.mining.ranker import Ranker
+from searchannot.mining.lexicon import BLIND
 from searchannot.mining.tokens import Text
 from searchannot.mining.vocabulary import Texts, Tokeniser, Usage
-from searchannot.results import Annotation
-from searchannot.settings import load_settings
-from searchannot.store.self_tuning import Example, tune
 
 
 class Bm25:
@@ -52,17 +50,16 @@ def table_1(sets):
         [json.loads(line) for line in (sets.data / f"corel5k/blobs-{part}.jsonl").read_text().splitlines()]
         for part in ("reference", "queries")
     )
-    tokenise, settings = Tokeniser("english"), load_settings("li2006")
+    tokenise, blank = Tokeniser("english"), searchannot.Collection(config="li2006").store
     retriever = Bm25(
         [row["blobs"] for row in reference],
         [tokenise([Text("keywords", k) for k in row["keywords"]], 99) for row in reference],
     )
     vocabulary, (texts, _) = tokenise.vocabulary(), retriever.texts(range(len(reference)))
-    usage, none = Usage.count([texts], vocabulary), np.empty(0, int)
+    usage = Usage.count([texts], vocabulary)
     terms = concept_keywords(vocabulary, usage)
     concepts = generate_concepts(terms, context_vectors(texts, vocabulary, terms, terms), usage.frequencies[terms])
-    lexicon = fit_lexicon(none, np.empty((0, 0)), np.zeros((1, 1), np.float32), np.empty((0, 3), int), none).lexicon
-    miner = Miner(vocabulary, usage, concepts, field_weights(settings))
+    model = replace(blank.model, vocabulary=vocabulary, usage=usage, concepts=concepts)
     sample = np.random.default_rng(0).permutation(len(reference))[:1500]
     found = retriever.retrieve([reference[row]["blobs"] for row in sample], 2000)
     examples = [
@@ -71,16 +68,15 @@ def table_1(sets):
         )
         for row, neighbours in zip(sample, found, strict=True)
     ]
-    tuned, _ = tune(
-        Annotator(retriever, miner, lexicon, Ranker.general(), Parameters.general(settings), settings, str), examples
-    )
+    tuned, _ = tune(Annotator.of(Catalogue(replace(blank, model=model)), retriever=retriever), examples)
+
+    def best_five(annotator, neighbours):
+        judgement = annotator.judge(annotator.analyse(neighbours), View(model.lexicon, BLIND))
+        return set(annotator.miner.spell_all(judgement.analysis.mined, np.argsort(-judgement.merit, kind="stable")[:5]))
 
     def measure(ranking):
-        annotator = replace(tuned, settings=changed(settings, mining={"ranking": ranking}))
-        given = [
-            {k.text for k in keywords}
-            for keywords, _ in annotator.annotate([row["blobs"] for row in queries], Request(5))
-        ]
+        annotator = replace(tuned, settings=tuned.settings.changed(mining={"ranking": ranking}))
+        given = [best_five(annotator, own) for own in retriever.retrieve([row["blobs"] for row in queries], 2000)]
         pairs = [(words, set(row["keywords"])) for words, row in zip(given, queries, strict=True)]
         hits, said, true = (
             Counter(w for pair in pairs for w in pick(*pair))
@@ -94,8 +90,8 @@ def table_1(sets):
     table("Li et al., Table 1: BM25 over blobs", ["", "best 49 words P", "R", "image P", "R"], rows)
 
 
-def score(annotator, found, truths):
-    annotations = (Annotation("", annotator.annotate_from(neighbours, None, Request(10))[0]) for neighbours in found)
+def score(annotator, vectors, truths):
+    annotations = (outcome.annotation for outcome in annotator.annotate([Query("", vector) for vector in vectors]))
     return evaluate_annotations(zip(annotations, truths, strict=True)).scores
 
 
@@ -107,11 +103,12 @@ def figure_3(sets):
         axes, (("Corel against Corel", "corel5k"), ("Corel against Flickr8k", "flickr8k")), strict=True
     ):
         collection, (vectors, truths) = sets.collection(reference, "li2006"), sets.queries("corel5k", "li2006")
-        annotator, retriever = assemble(
-            collection.store.segments, collection.store.model, collection.settings, Plan(10**6)
+        annotator = Annotator.of(
+            collection.catalogue, {"top": 10}, CollectionRetriever.of(collection.catalogue, Plan(10**6))
         )
         annotator = replace(annotator, parameters=replace(annotator.parameters, similarity_scale=1e-6))
-        scores = [score(annotator, retriever.retrieve(vectors, size), truths)[4] for size in sizes]
+        settings = (annotator.settings.changed(neighbours={"most": size}) for size in sizes)
+        scores = [score(replace(annotator, settings=own), vectors, truths)[4] for own in settings]
         for measure, style in zip(("precision", "recall"), STYLES, strict=False):
             panel.plot(sizes, values := [getattr(s, f"image_{measure}") for s in scores], label=measure, **style)
             rows.append((f"{title}, {measure}", *values))
@@ -122,10 +119,13 @@ def figure_3(sets):
 
 
 class Sparser:
-    """A retriever that has lost a random share of the collection's keywords."""
+    """A retriever that has lost a random share of the collection's keywords, and finds only some of the neighbours."""
 
-    def __init__(self, retriever, share):
-        self._retriever, self._share = retriever, share
+    def __init__(self, retriever, share, positions):
+        self._retriever, self._share, self._positions = retriever, share, positions
+
+    def retrieve(self, queries, most):
+        return (own.only(np.arange(len(own.rows))[self._positions]) for own in self._retriever.retrieve(queries, most))
 
     def texts(self, rows):
         texts, pages = self._retriever.texts(rows)
@@ -135,12 +135,10 @@ class Sparser:
 
 def cheng(sets):
     collection, (vectors, truths) = sets.collection("corel5k", "cheng2004"), sets.queries("corel5k", "cheng2004")
-    base, retriever = assemble(collection.store.segments, collection.store.model, collection.settings)
-    found = list(retriever.retrieve(vectors, 500))
 
-    def scores(omega=1.0, lost=0.0, places=slice(None)):
-        annotator = replace(base, retriever=Sparser(retriever, lost), parameters=replace(base.parameters, omega=omega))
-        return score(annotator, (n.only(np.arange(len(n.rows))[places]) for n in found), truths)
+    def scores(omega=1.0, lost=0.0, positions=slice(None)):
+        annotator = collection.annotator({"top": 10, "omega": omega})
+        return score(replace(annotator, retriever=Sparser(annotator.retriever, lost, positions)), vectors, truths)
 
     def pairs(scores):
         return [f"{scores[top - 1].image_recall:.2f}/{scores[top - 1].image_precision:.2f}" for top in (1, 2, 4, 8)]
@@ -153,7 +151,7 @@ def cheng(sets):
     figure, axes = panels(4, width=3)
     by_keywords = {"100%": whole} | {f"{100 - lost}%": scores(lost=lost / 100) for lost in (20, 40, 60, 80)}
     by_neighbours = {"100%": whole} | {
-        f"{100 - lost}%": scores(places=slice(5 * lost, None)) for lost in (10, 20, 30, 40)
+        f"{100 - lost}%": scores(positions=slice(5 * lost, None)) for lost in (10, 20, 30, 40)
     }
     plans = [
         (title, curves, m)

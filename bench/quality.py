@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 from searchannot.annotation.assembly import assemble
 
-from bench.sets import HEADINGS, SETS, changed, figures, refitted, run, score_lists
+from bench.sets import HEADINGS, SETS, figures, refitted, run, score_lists
 from bench.tables import table
 from searchannot.indexing.brute_force import brute_force
 from searchannot.mining.keys import find_keys
@@ -29,14 +29,14 @@ def presets(sets):
 def peer_lists(collection, queries, house=None):
     """What simpler methods give, from the same vectors and the same words, with exact search."""
     store, model = collection.store, collection.store.model
-    annotator, retriever = assemble(store.segments, model, collection.settings)
+    annotator = collection.annotator({})
     terms = np.flatnonzero((model.usage.frequencies > 0) & ~model.vocabulary.stop)
     words = [annotator.miner.spelling(annotator.miner.usage.usual_tokens[term]) for term in terms]
     if house:
         listed = WordList.of(house, Tokeniser("english", model.vocabulary))
         terms = terms[find_keys(listed.keys, terms)[1]]
         words = [listed.spellings[place] for place in listed.keys.searchsorted(terms)]
-    texts, _ = retriever.texts(np.arange(len(store.segments.index)))
+    texts, _ = annotator.retriever.texts(np.arange(len(store.segments.index)))
     places, known = find_keys(terms, model.vocabulary.terms[texts.tokens])
     holds = np.zeros((len(store.segments.index), len(terms)), np.float32)
     holds[texts.owners[known], places[known]] = 1
@@ -87,7 +87,7 @@ def open_test(sets):
 
 
 def stages(sets):
-    """Each variant is fitted again, so that the other signals can make up for what is missing."""
+    """The collection's own words only. Each variant is fitted again, so that the other signals can make up for it."""
     variants = {
         "SRC's salience": ({}, ["salience"]),
         "P2": ({"mining": {"omega": 1.0}}, ["p2"]),
@@ -101,7 +101,9 @@ def stages(sets):
         with mock.patch(
             "searchannot.annotation.annotator.candidate_signals", lambda *given: candidate_signals(*given) * kept
         ):
-            scores = sets.evaluate(refitted(collection, changed(collection.settings, **changes)), name).scores[4]
+            scores = sets.evaluate(
+                refitted(collection, collection.settings.changed(**changes)), name, own_words=True
+            ).scores[4]
         return scores.image_f1, scores.word_f1
 
     headings = ["left out", *(f"{name} {unit} F1" for name in SETS for unit in ("image", "word"))]
@@ -114,13 +116,9 @@ def alone(sets):
 
     def f1(name, ranking, omega):
         collection = sets.collection(name)
-        annotator = collection._annotator
-        collection._annotator = replace(
-            annotator,
-            settings=changed(collection.settings, mining={"ranking": ranking}),
-            parameters=replace(annotator.parameters, omega=annotator.parameters.omega if omega is None else omega),
-        )
-        scores = sets.evaluate(collection, name).scores[4]
+        settings = collection.settings.changed(mining={"ranking": ranking})
+        store = replace(collection.store, manifest=collection.store.manifest.model_copy(update={"settings": settings}))
+        scores = sets.evaluate(collection.of_store(store, encoder=collection.encoder), name, omega=omega).scores[4]
         return scores.image_f1, scores.word_f1
 
     orders = {

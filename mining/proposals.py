@@ -14,8 +14,8 @@ from .names import ARTICLE, JOINT, Terms, whole_names
 from .thesaurus import Thesaurus
 from .wording import Wording
 
-# A neighbour is very near within this squared distance, in units of the collection's typical one.
-_VERY_NEAR, _POLLED = 0.35, 32
+#: A neighbour is very near within this squared distance, in units of the collection's typical one.
+VERY_NEAR, _POLLED = 0.35, 32
 # A form that a collection writes this often, and its dictionary form next to never, is a term of its trade.
 _USES_OF_A_TERM, _NEXT_TO_NEVER = 200, 0.02
 
@@ -87,9 +87,7 @@ class Proposer:
             return None
         if tokens[1] < 0 and self._is_term_of_the_trade(tokens[0], text):
             return Word(self._miner.spelling(*tokens), stems, entries)
-        return Word(
-            names[entries[0]] if entries else text, stems, entries, tokens[1] >= 0 and not entries
-        )
+        return Word(names[entries[0]] if entries else text, stems, entries, tokens[1] >= 0 and not entries)
 
     def _is_term_of_the_trade(self, token: int, form: str) -> bool:
         """Return whether the collection only ever writes this form, as a shop writes "men" for a department."""
@@ -125,7 +123,7 @@ def _standing_for(part: Word | None, name: Word | None) -> tuple[Word | None, ..
 @kernel
 def _agreements(candidates: Ints, members: NDArray[np.uint64], distances: Floats) -> Floats:
     """Return the chance that some very near holder is right, at even odds each, times the holders' share of them."""
-    nearness, agreements = np.exp(-((distances[:_POLLED] / _VERY_NEAR) ** 2)), np.zeros(len(candidates))
+    nearness, agreements = np.exp(-((distances[:_POLLED] / VERY_NEAR) ** 2)), np.zeros(len(candidates))
     say = nearness**4 + 1e-30  # A copy outweighs any number of pictures that are merely alike.
     for position, candidate in enumerate(candidates):
         doubt, share = 1.0, 0.0

@@ -3,7 +3,7 @@
 The constants were chosen on held-out reference pictures and on bench/labels/fitting.jsonl.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _CREDITED_RECALLS = 0.04, 0.12
 # softmax is worth beside a mined score, so that the one thing that the tower is sure of still comes through.
 _MOST_LEAD, _UNMINED, _SEEN = 0.9, 0.005, 0.4
 # The most say that it has in a score.
-_MOST_VOUCHING = 0.75
+_MOST_VOUCHING = 0.85
 # Texts leave much unsaid, so the odds that a word is true are so many times the odds that a text would use it.
 _UNSAID = 6.0
 # Colour and texture say little of a picture's subject. The best that they reach is this many times their recall.
@@ -50,7 +50,7 @@ def led(scores: Floats, mined: Floats, seen: Floats, lead: float) -> Floats:
 
 
 def vouched_for(judged: Floats, mined: Floats, lead: float) -> Floats:
-    """Return the judge's scores, raised where a leading collection is surer. A polar bear still does not become a dog."""
+    """Return the judge's scores, raised where a leading collection is surer. The judge can still object."""
     say = _MOST_VOUCHING * lead
     raised = 1 / (1 + np.exp((say - 1) * logit(judged) - say * logit(unjudged(mined)))) if lead else judged
     return np.maximum(judged, raised)
@@ -71,18 +71,6 @@ def proven(scores: Floats, agreements: Floats, credit: float) -> Floats:
     """Return the scores of words that may be names, or that no picture can show. They are unlikely until proven."""
     held = scores * np.minimum(_UNPROVEN + (1 - _UNPROVEN) * (agreements / _PROOF) ** 4, 1)
     return np.maximum(held, agreements * credit)
-
-
-def falling(scores: Sequence[float]) -> list[float]:
-    """Return the nearest scores that never rise, by pooling each run that does. Their sum stays as it was."""
-    pools: list[tuple[float, int]] = []
-    for score in scores:
-        mean, count = score, 1
-        while pools and pools[-1][0] < mean:
-            earlier, more = pools.pop()
-            mean, count = (mean * count + earlier * more) / (count + more), count + more
-        pools.append((mean, count))
-    return [mean for mean, count in pools for _ in range(count)]
 
 
 def logit(probabilities: Floats) -> Floats:

@@ -22,6 +22,7 @@ from searchannot.encoders import FEATURES
 from searchannot.mining.arrays import Floats, Ints
 from searchannot.mining.clusters import cluster_count
 from searchannot.mining.miner import Mined, Miner
+from searchannot.mining.proposals import Proposal
 from searchannot.mining.ranker import LOG_FREQUENCY, SIGNALS, Ranker, candidate_signals
 from searchannot.mining.salience import PROPERTIES
 from searchannot.mining.scoring import LIKELY, POSSIBLE, by_classic_features, unjudged
@@ -44,6 +45,7 @@ class Outcome:
     query: Query
     keywords: Keywords
     judgement: Judgement
+    proposals: Sequence[Proposal]
 
     @property
     def annotation(self) -> Annotation:
@@ -84,18 +86,19 @@ class Annotator:
         is_classic = settings.encoder.model in FEATURES and not glossary.judge
         least = options.get("min_score", 0 if top else POSSIBLE if is_classic else LIKELY) or 0
         wanted, unwanted = (catalogue.word_list(names_of(terms)) if terms else None for terms in lists)
-        request = Request(store.language, top, least, wanted, unwanted, only, never)
+        request = Request(store.language, top, least, bool(options.get("own_words")), wanted, unwanted, only, never)
         convert = partial(by_classic_features, quality=model.tuning.quality) if is_classic else unjudged
-        ranking = Ranking(glossary, reader, bool(options.get("own_words")), convert)
         retriever = with_feedback(retriever or CollectionRetriever.of(catalogue), catalogue, options)
-        return cls(catalogue, retriever, model.ranker, parameters, settings, request, ranking)
+        return cls(
+            catalogue, retriever, model.ranker, parameters, settings, request, Ranking(glossary, reader, convert)
+        )
 
     @property
     def miner(self) -> Miner:
         return self.catalogue.miner
 
     def annotate(self, queries: Sequence[Query]) -> Iterator[Outcome]:
-        """The flow. Call it under `one_blas_thread`."""
+        """Yield each query's outcome. This is the whole flow. Call it under `one_blas_thread`."""
         found = list(self.retriever.retrieve(queries, self.settings.neighbours.most))
         views = views_of(found, self.catalogue.store)
         sightings = self.ranking.sightings([query.vector for query in queries])
@@ -105,7 +108,7 @@ class Annotator:
             evidence = evidence_of(judgement, self.catalogue, self.parameters, self.ranking.glossary, self.request)
             ranked = self.ranking.rank(evidence, sighting, self.request.top or 0, may_read=not query.stored)
             keywords = self.choose(ranked, analysis, self.catalogue.decision_on(query.identity))
-            yield Outcome(query, keywords, judgement)
+            yield Outcome(query, keywords, judgement, evidence.proposals)
 
     def analyse(self, neighbours: Neighbours) -> Analysis:
         """Cut the neighbours off at λ, weigh them, and mine their texts for salient phrases, P1 and P2."""
@@ -131,7 +134,9 @@ class Annotator:
             self.parameters.omega,
             view.lexicon.signals(mined.keys, view.appearance),
         )
-        scores = self.ranker.probabilities(signals) * familiarity(analysis.distances[0], self.parameters)
+        scores = self.ranker.probabilities(signals) * familiarity(
+            analysis.distances[0], self.parameters.familiar_distance
+        )
         return Judgement(analysis, signals, scores, self.merit(mined, signals, scores))
 
     def choose(self, ranked: Ranked, analysis: Analysis, decision: Decision | None) -> Keywords:

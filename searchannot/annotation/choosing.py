@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from searchannot.annotation.ranking import Ranked
 from searchannot.annotation.vocabulary import Glossary
 from searchannot.mining.keywords import Stems, mentions, stems_of
 from searchannot.mining.proposals import Proposal
-from searchannot.mining.scoring import falling
 from searchannot.mining.selection import Option, select
 from searchannot.mining.word_lists import WordList
 from searchannot.results import Keyword
@@ -35,6 +35,7 @@ class Request:
     language: str
     top: int | None = None
     min_score: float = 0.0
+    own_words: bool = False
     only: WordList | None = None
     never: WordList | None = None
     #: The terms of those two lists.
@@ -86,6 +87,8 @@ def best_of(
     def options() -> Iterator[Option]:
         for position in ranked.order[ranked.scores[ranked.order] >= request.min_score].tolist():
             entry, number = entries[position], numbers[position]
+            if number < 0 and request.own_words:
+                continue
             if number < 0 and not is_listed:
                 entry = usual_name(entry, scores[position])
             word = glossary.word(entry) if is_listed or number < 0 else proposals[number].word
@@ -95,6 +98,8 @@ def best_of(
 
     chosen = select(options(), count, fill=bool(request.top), distinct=is_listed)
     chosen.sort(key=lambda option: -ranked.merit[option.position])
+    # Where a collection or a paper sets the order, a later keyword may be likelier. No score is overstated for that.
+    falling = accumulate((scores[option.position] for option in chosen), min)
     return [
         Choice(
             word.text,
@@ -103,7 +108,5 @@ def best_of(
             entries[position] >= 0,
             glossary.listed[entries[position]].parents if glossary.listed else (),
         )
-        for (position, word, _, is_mined), score in zip(
-            chosen, falling([scores[option.position] for option in chosen]), strict=True
-        )
+        for (position, word, _, is_mined), score in zip(chosen, falling, strict=True)
     ]

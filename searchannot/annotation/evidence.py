@@ -17,7 +17,7 @@ from searchannot.mining.arrays import Floats, Ints, best_first
 from searchannot.mining.keys import place_of
 from searchannot.mining.lexicon import Lexicon
 from searchannot.mining.miner import Mined
-from searchannot.mining.proposals import Proposal
+from searchannot.mining.proposals import VERY_NEAR, Proposal
 from searchannot.mining.scoring import standing_of
 from searchannot.results import Pages
 from searchannot.store.model import Parameters
@@ -65,7 +65,7 @@ def evidence_of(
     assured = _assured(analysis, mined, catalogue, parameters)
     if glossary.judge:
         claims = np.maximum(judgement.scores, assured)
-        claims[claims < _FAINTEST * (not request.top or request.top <= _PROPOSED)] = -np.inf
+        claims[claims < _FAINTEST * (not request.own_words)] = -np.inf
     else:
         claims = np.where(assured > judgement.scores, 1e9 * (1 + assured), judgement.merit)
     if request.never:
@@ -84,9 +84,9 @@ def evidence_of(
     return Evidence(proposals, assured[candidates], claims[candidates], standing, stored_vector)
 
 
-def familiarity(distance: float, parameters: Parameters) -> float:
-    """Return 1 for a neighbour as near as those that the collection was tuned on, fading to 0 beyond."""
-    return math.exp(-min(max((distance / parameters.familiar_distance - 1) / _STRANGENESS, 0), 20))
+def familiarity(distance: float, familiar: float) -> float:
+    """Return 1 for a neighbour within the familiar distance, fading to 0 beyond."""
+    return math.exp(-min(max((distance / familiar - 1) / _STRANGENESS, 0), 20))
 
 
 def confirmed_among(rows: Ints, confirmed: Confirmed) -> Ints:
@@ -107,7 +107,9 @@ def _assured(analysis: Analysis, mined: Mined, catalogue: Catalogue, parameters:
     weights = ridge_weights(offsets(np.arange(len(rows))), parameters.sharpness, parameters.ridge)
     distances, frequencies = analysis.distances[positions], catalogue.store.model.usage.frequencies
     farther = distances / max(analysis.distances[0], 1e-9) - 1
-    lifts = _NEW_WORD_LIFT * np.exp(-farther / _FARTHER) * [familiarity(own, parameters) for own in distances]
+    # Among a few pictures the nearest may be far, and then only one that is very near can lend a name.
+    familiar = parameters.familiar_distance if catalogue.store.model.tuning.quality else VERY_NEAR
+    lifts = _NEW_WORD_LIFT * np.exp(-farther / _FARTHER) * [familiarity(own, familiar) for own in distances]
     is_new = [not 0 <= key < len(frequencies) or frequencies[key] <= _NEW_WORD_TEXTS for key in mined.keys.tolist()]
     lifted = np.maximum(weights[positions] @ holds, (lifts[:, None] * holds).max(axis=0) * is_new)
     return np.asarray(np.minimum(lifted, _HIGHEST_LIFT))

@@ -51,7 +51,6 @@ class Ranking:
     glossary: Glossary
     #: It reads the mined words that neither the vocabulary nor the collection has a vector for.
     reader: Reader | None
-    own_words: bool
     #: From mined scores to the probability of being true, for want of a judge.
     convert: Callable[[Floats], Floats] = unjudged
 
@@ -88,7 +87,7 @@ class Ranking:
         order = np.lexsort((-merit, ~is_first))
         if self.glossary.listed is not None:
             order = order[(entries[order] >= 0) & self.glossary.allowed[entries[order]]]
-        return Ranked(evidence, candidates, scores, merit, order[numbers[order] >= 0] if self.own_words else order)
+        return Ranked(evidence, candidates, scores, merit, order)
 
     def _carried(self, evidence: Evidence) -> tuple[Candidates, Floats]:
         """Return the proposals and their mined scores, which P2 carries to a list's synonyms and broader terms."""

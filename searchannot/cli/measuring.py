@@ -83,7 +83,7 @@ def evaluate(
     print_table(
         headings, ((s.top, *(f"{value:.3f}" for value in astuple(s)[2:-1]), s.words_recalled) for s in result.scores)
     )
-    print(f"\n{result.scores[0].images:,} pictures. Expected calibration error: {result.calibration_error:.3f}.")
+    print(f"\n{result.scores[0].images:,} pictures. Mined scores' calibration error: {result.calibration_error:.3f}.")
 
 
 def io_curve(
