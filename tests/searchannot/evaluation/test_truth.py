@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from searchannot import Location, SourceError, evaluate
+from searchannot import Location, SourceError, build, evaluate
 from searchannot.evaluation.keywords import read_truth
 
 
@@ -61,7 +61,8 @@ def test_a_line_that_is_not_truth_is_refused(truth, row):
         read_truth(truth(row))
 
 
-def test_namesakes_have_their_own_truth_or_are_refused(built, held, truth):
+def test_namesakes_have_their_own_truth_or_are_refused(sample, held, truth, tmp_path):
+    build(sorted(sample.glob("reference/*-[0-5].jpg")), built := tmp_path / "c", sample / "settings.toml")
     right = evaluate(built, held, truth(("coins/001", "pompeii"), ("rocket/001", "rocket")))
     swapped = evaluate(built, held, truth(("rocket/001", "pompeii"), ("coins/001", "rocket")))
     assert right.scores[2].image_recall > swapped.scores[2].image_recall == 0
