@@ -1,6 +1,7 @@
 """Run the product's commands and its server, and measure them."""
 
 import json
+import secrets
 import signal
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import psutil
+
+TOKEN = secrets.token_urlsafe()
 
 
 class Cost(NamedTuple):
@@ -46,9 +49,9 @@ def seconds(function, *arguments):
 
 
 @contextmanager
-def serving(folder):
-    """Yields the server's process id and address."""
-    line = command("serve", "-c", folder, "--port", 0)
+def serving(folder, *inputs):
+    """Yield the server's process id and address. Its token is `TOKEN`."""
+    line = command("serve", *inputs, *(["-c", folder] if folder else []), "--port", 0, f"--token={TOKEN}")
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             yield server.pid, urlsplit(server.stdout.readline().strip()).netloc
@@ -58,7 +61,8 @@ def serving(folder):
 
 def ask(connection, route, body=None):
     content = json.dumps(body) if body else None
-    connection.request("POST" if body else "GET", f"/api/{route}", content, {"Content-Type": "application/json"})
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {TOKEN}"}
+    connection.request("POST" if body else "GET", f"/api/{route}", content, headers)
     reply = connection.getresponse()
     answer = json.loads(reply.read())
     if reply.status != 200:

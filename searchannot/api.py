@@ -4,9 +4,9 @@ import copy
 import logging
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -36,7 +36,7 @@ from searchannot.settings import Settings, load_settings
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
 from searchannot.store import upgrade
-from searchannot.store.decisions import LONGEST_KEYWORD
+from searchannot.store.decisions import LONGEST_KEYWORD, Decision
 from searchannot.store.opening import open_empty, open_store, refreshed
 from searchannot.store.query_vectors import encode_new
 from searchannot.store.store import Store
@@ -199,14 +199,12 @@ class Collection:
         With `confirm`, the picture joins the collection, and its accepted keywords help later queries.
         False takes it out again.
         """
-        query, language = self.query(picture), self.store.language
+        changes = partial(Decision.amended, accept=accept, reject=reject, undo=undo, confirm=confirm)
+        return self.amend(self.query(picture), partial(changes, language=self.store.language))
+
+    def amend(self, query: Query, change: Callable[[Decision], Decision]) -> Decisions:
         with self._deciding:
-            store = save_decision(
-                self.store,
-                query,
-                lambda old: old.amended(language, accept=accept, reject=reject, undo=undo, confirm=confirm),
-            )
-            self.catalogue = self.catalogue.at(store)
+            self.catalogue = self.catalogue.at(save_decision(self.store, query, change))
             return self.catalogue.decisions_on(query.identity)
 
     def decisions(self, picture: Subject) -> Decisions:
@@ -214,7 +212,10 @@ class Collection:
         return self.catalogue.decisions_on(self.query(picture).identity)
 
     def decided(self, annotations: Iterable[Annotation]) -> Iterator[Annotation]:
-        """Apply the decisions as they now stand to annotations that were written earlier."""
+        """Apply the decisions as they now stand to annotations that were written earlier.
+
+        A picture that was decided on in the review page gets the keywords that were shown there, and no others.
+        """
         standing, language = self.store.decisions.standing, self.store.language
         for batch in in_tasks(annotations, 1 / _BATCH):
             nameless = [row for row in batch if standing and not (row.identity or row.error)]
@@ -222,7 +223,8 @@ class Collection:
             for row in batch:
                 identity = bytes.fromhex(row.identity or "") or (b"" if row.error else next(found, b""))
                 if decision := standing.get(identity):
-                    yield replace(row, identity=identity.hex(), keywords=decision.applied_to(row.keywords, language))
+                    keywords = decision.applied_to(decision.as_shown(row.keywords), language)
+                    yield replace(row, identity=identity.hex(), keywords=keywords)
                 else:
                     yield row
 

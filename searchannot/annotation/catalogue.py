@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Self
 
@@ -18,6 +19,7 @@ from searchannot.mining.tokens import FIELDS, MARKERS
 from searchannot.mining.vocabulary import Tokeniser, Vocabulary
 from searchannot.mining.word_lists import WordList
 from searchannot.results import Decisions, Neighbour
+from searchannot.store.decision_log import DecisionLog
 from searchannot.store.decisions import CONFIRMED_ID, Decision
 from searchannot.store.store import Store
 
@@ -43,6 +45,12 @@ class Catalogue:
         if store.decisions.confirmed != self.confirmed.decisions:
             later._take_in(Confirmed(store, self.confirmed))
         return later
+
+    def without_decisions(self) -> Self:
+        """Return a catalogue under which a picture gets the suggestions that it had before it was decided on."""
+        other = copy.copy(self)
+        other.store = replace(self.store, decisions=DecisionLog(self.store.root))
+        return other
 
     def _take_in(self, confirmed: Confirmed) -> None:
         self.confirmed, settings = confirmed, self.store.settings.mining

@@ -70,12 +70,26 @@ class FeedbackRetriever:
         marked = np.concatenate([self.relevant, self.irrelevant])
         liked, disliked = np.split(self.catalogue.vectors(marked), [len(self.relevant)])
         moved = [replace(q, vector=rocchio(q.vector, liked, disliked, self.strengths)) for q in queries]
-        for query, found in zip(moved, self.base.retrieve(moved, most + len(marked)), strict=True):
+        for given, query, found in zip(queries, moved, self.base.retrieve(moved, most + len(marked)), strict=True):
             reranked = self._reranked(query.vector, found, liked, disliked, self.catalogue.vector_pages(marked))
-            yield reranked.only(np.arange(min(most, len(reranked.rows))))
+            yield self._no_stranger(given.vector, reranked).only(np.arange(min(most, len(reranked.rows))))
 
     def texts(self, rows: Ints) -> tuple[Texts, int]:
         return self.base.texts(rows)
+
+    def _no_stranger(self, given: Floats, found: Neighbours) -> Neighbours:
+        """Bring the neighbours as near as they are to the query that was `given`, in their new order.
+
+        A push takes the query where there are no pictures. That says which are nearest, not that all are far.
+        """
+        if not (len(found.rows) and len(self.irrelevant) and found.offsets and found.vector is not None):
+            return found
+        near = found.rows[:_RERANKED]
+        before, after = (np.sort((self.catalogue.offsets(q, near) ** 2).sum(axis=1)) for q in (given, found.vector))
+        excess = np.maximum(after - before, 0).take(np.arange(len(found.rows)), mode="clip")
+        distances, offsets = np.maximum.accumulate(np.maximum(found.distances - excess, 0)), found.offsets
+        scales = np.sqrt(distances / np.maximum(found.distances, 1e-12)).astype(np.float32)
+        return replace(found, distances=distances, offsets=lambda at: offsets(at) * scales[at, None])
 
     def _reranked(self, query: Floats, found: Neighbours, liked: Floats, disliked: Floats, pages: int) -> Neighbours:
         unmarked = np.flatnonzero(~np.isin(found.rows, [*self.relevant, *self.irrelevant]))

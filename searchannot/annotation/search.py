@@ -62,7 +62,7 @@ def find(annotator: Annotator, keyword: str, top: int) -> list[Hit]:
     latest_first = reversed(list(catalogue.store.decisions.standing.items()))
     accepting = (identity for identity, decision in latest_first if decision.accepts(keyword, language))
     accepted = [row for row in map(catalogue.row_of_identity, accepting) if row is not None]
-    holders = _holders(catalogue, keyword)
+    holders, curated = _holders(catalogue, keyword), set(accepted)
 
     def listed(rows: Iterable[int], origin: Literal["curator", "text"]) -> Iterator[Hit]:
         for row in rows:
@@ -76,12 +76,12 @@ def find(annotator: Annotator, keyword: str, top: int) -> list[Hit]:
         return mined_hit(next(annotator.annotate([query])).annotation, keyword, language)
 
     passed_over = catalogue.store.segments.removed.copy()
-    passed_over[holders] = True
+    passed_over[holders] = passed_over[[row for row in curated if row < len(passed_over)]] = True
     candidates = _candidates(catalogue, np.concatenate([np.array(accepted, int), holders]), passed_over)
     hits: dict[str, Hit] = {}
     for hit in chain(
         islice(listed(accepted, "curator"), top),
-        islice(listed(map(int, holders), "text"), top),
+        islice(listed((row for row in map(int, holders) if row not in curated), "text"), top),
         sorted(filter(None, ordered_map(mined, candidates)), key=lambda hit: -hit.score)[:top],
     ):
         hits.setdefault(hit.id, hit)

@@ -14,21 +14,25 @@ class Target(StrEnum):
     xmp = "xmp"
     txt = "txt"
     html = "html"
+    csv = "csv"
 
 
 def export(
     annotations: Annotated[
         Path, Argument(metavar="ANNOTATIONS", help="The .jsonl, .csv or .parquet file that `annotate` or `mine` wrote.")
     ],
-    to: Annotated[Target, Option(help="Sidecars beside the photos, caption files, or a gallery.")],
+    to: Annotated[Target, Option(help="Sidecars beside the photos, caption files, a gallery, or a spreadsheet.")],
     collection: Annotated[
         Path | None,
         Option("--collection", "-c", metavar="DIR", help="The collection, for its curators' decisions. html needs it."),
     ] = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="OUT", help="The folder for txt, or the page. Default: beside ANNOTATIONS."),
+        Option("--output", "-o", metavar="OUT", help="The folder for txt, or the file. Default: beside ANNOTATIONS."),
     ] = None,
+    reviewed: Annotated[
+        bool, Option("--reviewed", help="Only the pictures that have a decision, with only their accepted keywords.")
+    ] = False,
     top: Annotated[int | None, Option(min=1, metavar="N", help="The most keywords for each picture.")] = None,
     min_score: Annotated[float | None, Option(min=0, max=1, metavar="P", help="Leave out lower scores.")] = None,
     preview: Annotated[
@@ -39,7 +43,7 @@ def export(
     embed: Annotated[
         bool, Option("--embed", help="xmp: change JPEG, TIFF, PNG and DNG files themselves, through ExifTool.")
     ] = False,
-    overwrite: Annotated[bool, Option("--overwrite", help="txt: replace captions that were edited, too.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="txt, csv: replace files that were edited, too.")] = False,
     limit: Annotated[int, Option(min=1, metavar="N", help="html: the most pictures on the page.")] = 500,
 ) -> None:
     """Write annotations where other programs read them.
@@ -47,12 +51,14 @@ def export(
     XMP sidecars keep the owner's keywords and all else in them. Without --embed, pictures are never changed.
     Exported keywords are marked as ours, so a later build does not take them for reference text.
     With -c, accepted keywords are added and rejected ones left out, however old ANNOTATIONS is.
+    A picture that was reviewed on the page gets no keyword that was not shown there.
     The exit status is 1 if no picture could be exported, or if a file could not be written.
 
     \b
     searchannot export keywords.jsonl --to xmp --min-score 0.3 --preview
     searchannot export keywords.jsonl --to txt -o captions/
     searchannot export keywords.jsonl -c collection/ --to html
+    searchannot export keywords.jsonl -c collection/ --to csv --reviewed
     """
     from searchannot.cli.terminal import harmless, messages, reporting
 
@@ -68,6 +74,7 @@ def export(
             to.value,
             output,
             collection=collection,
+            reviewed=reviewed,
             top=top,
             min_score=min_score,
             preview=preview,
@@ -79,7 +86,7 @@ def export(
             on_change=show,
             progress=progress,
         )
-    if to == Target.html:
+    if to in (Target.html, Target.csv):
         messages.print(harmless(f"Wrote {report.path}."))
         return
     heading = f"Captions in {report.path}" if report.path else "Pictures and sidecars" if embed else "Sidecars"

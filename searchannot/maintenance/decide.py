@@ -19,14 +19,21 @@ def save_decision(store: Store, query: Query, amend: Callable[[Decision], Decisi
         raise PictureError("That picture was removed from the collection. `build --restore` takes it back.")
     row = store.segments.row_of_identity(query.identity)
     name = printable(query.id) if row is None else store.segments.id_of(row)
-    aliases = vector_identity(query.vector).hex(), *([location_alias(query.location)] if query.location else [])
+    # Only confirming needs a vector, so a picture that was never encoded can be decided on too.
+    aliases = (
+        *([vector_identity(query.vector).hex()] if query.vector.size else []),
+        *([location_alias(query.location)] if query.location else []),
+    )
     blank = Decision(identity=query.identity.hex(), id=name, aliases=aliases)
 
     def changes(log: DecisionLog) -> list[Decision]:
-        new = amend(old := log.standing.get(query.identity, blank))
+        if (new := amend(old := log.standing.get(query.identity, blank))).is_blank and old.is_blank:
+            return []
         if new.confirmed and not store.segments:
             raise SettingsError("Confirming adds a picture to a collection, and there is none. Name one with -c.")
         if new.confirmed and not new.picture and row is None:
+            if not query.vector.size:
+                raise PictureError(f"Cannot confirm {name}: its original is missing, or has changed.")
             picture = save_picture(store.root, new.identity, query.vector, query.content)
             new = new.model_copy(update={"picture": picture})
         return [] if new == old else [new]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 
 from searchannot.errors import OutputError
 from searchannot.files import user_folder
-from searchannot.outputs import read_annotations
+from searchannot.outputs import read_annotations, write_annotations
 from searchannot.outputs.captions import export_captions
 from searchannot.outputs.changes import Change
 from searchannot.outputs.xmp_sidecars import export_xmp
@@ -27,6 +27,7 @@ _OPTIONS = {
     "xmp": {"preview", "undo", "lightroom", "embed"},
     "txt": {"preview", "output", "overwrite"},
     "html": {"output"},
+    "csv": {"output", "overwrite"},
 }
 
 
@@ -34,7 +35,7 @@ _OPTIONS = {
 class ExportReport:
     """How many files an export changed or, in a preview, would change."""
 
-    #: The folder of captions, or the gallery.
+    #: The folder of captions, the gallery or the CSV file.
     path: Path | None = None
     created: int = 0
     updated: int = 0
@@ -47,10 +48,11 @@ class ExportReport:
 
 def export(
     annotations: str | os.PathLike[str],
-    to: Literal["xmp", "txt", "html"],
+    to: Literal["xmp", "txt", "html", "csv"],
     output: str | os.PathLike[str] | None = None,
     *,
     collection: str | os.PathLike[str] | None = None,
+    reviewed: bool = False,
     top: int | None = None,
     min_score: float | None = None,
     preview: bool = False,
@@ -62,11 +64,11 @@ def export(
     on_change: Callable[[Change], object] = lambda change: None,
     progress: Progress = silent,
 ) -> ExportReport:
-    """Write a file of annotations as XMP sidecars, caption files or a gallery, as `searchannot export` does.
+    """Write a file of annotations as XMP sidecars, caption files, a gallery or CSV, as `searchannot export` does.
 
     `on_change` hears of each sidecar or caption. With the `collection`, its curators' decisions apply,
     and its removed pictures are left out. A gallery needs it to show the evidence. Without it, the decisions that
-    were made without a collection apply.
+    were made without a collection apply. `reviewed` keeps to the decided pictures, and to their accepted keywords.
     """
     if to not in _OPTIONS:
         raise OutputError(f"Cannot export to {to}. The targets are {', '.join(_OPTIONS)}.")
@@ -75,7 +77,7 @@ def export(
         if given and option not in _OPTIONS[to]:
             raise OutputError(f"--{option} does not apply to --to {to}.")
     file, opened = Path(annotations), None
-    if collection is not None or to == "html" or user_folder().exists():
+    if collection is not None or to == "html" or reviewed or user_folder().exists():
         from searchannot.api import Collection  # Any other export is spared the time that this takes.
 
         opened = Collection.of(collection).refreshed()
@@ -87,8 +89,17 @@ def export(
     total, left_out = tally[False], tally[True]
     if left_out:
         _log.warning("Left out %s of the pictures, which the collection no longer holds.", f"{left_out:,}")
-    present = filterfalse(is_left_out, read_annotations(file))
-    rows = selected(present if opened is None else opened.decided(present), top, min_score)
+
+    def decided() -> Iterable[Annotation]:
+        present = filterfalse(is_left_out, read_annotations(file))
+        return present if opened is None else (only_reviewed(opened, present) if reviewed else opened.decided(present))
+
+    if reviewed and not (total := sum(1 for _ in decided())):
+        raise OutputError(f"No picture in {file} has been reviewed. Give the collection that `serve` had, with -c.")
+    rows = selected(decided(), top, min_score)
+    if to == "csv":
+        table = Path(output or file.with_name(f"{file.stem}-export.csv"))
+        return replace(_table(rows, file, table, overwrite), skipped=left_out)
     if to == "html" and opened is not None:
         return replace(
             _gallery(rows, total, limit, opened, Path(output or file.with_suffix(".html"))), skipped=left_out
@@ -111,12 +122,27 @@ def export(
     return ExportReport(folder, **counts)
 
 
+def only_reviewed(collection: "Collection", annotations: Iterable[Annotation]) -> Iterator[Annotation]:
+    """Yield the annotations of the pictures that have a decision, each with its accepted keywords alone."""
+    for row in collection.decided(annotations):
+        if decision := collection.catalogue.decision_on(bytes.fromhex(row.identity or "")):
+            yield replace(row, keywords=row.keywords[: len(decision.accepted)])
+
+
 def selected(annotations: Iterable[Annotation], top: int | None, min_score: float | None) -> Iterator[Annotation]:
     for annotation in annotations:
         if min_score and any(math.isnan(keyword.score) for keyword in annotation.keywords):
             raise OutputError(f"{annotation.id} does not have a score for each keyword, so --min-score cannot be used.")
         chosen = [keyword for keyword in annotation.keywords if not min_score or keyword.score >= min_score]
         yield replace(annotation, keywords=tuple(chosen[:top]))
+
+
+def _table(rows: Iterable[Annotation], source: Path, table: Path, overwrite: bool) -> ExportReport:
+    existed = table.exists()
+    if table.suffix.lower() != ".csv" or (existed and table.samefile(source)):
+        raise OutputError(f"Cannot export to {table}: give a name that ends in .csv, and is not that of the input.")
+    write_annotations(rows, table, overwrite=overwrite)
+    return ExportReport(table, created=int(not existed), updated=int(existed))
 
 
 def _gallery(rows: Iterable[Annotation], total: int, limit: int, collection: "Collection", page: Path) -> ExportReport:

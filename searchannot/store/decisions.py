@@ -1,15 +1,17 @@
 """What a curator has decided about one picture, and what that does to its keywords."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from searchannot.errors import SettingsError
+from searchannot.files import printable
 from searchannot.hashing import hash_of
 from searchannot.mining.keywords import mentions, stems_of
 from searchannot.results import Keyword, Location
@@ -48,6 +50,31 @@ class ConfirmedPicture(_Frozen):
     checksum: str = ""
 
 
+class Suggestion(_Frozen):
+    """A keyword as the review page showed it."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
+
+    text: Annotated[str, Field(min_length=1, max_length=2000)]
+    """The word or phrase."""
+    score: float | None = None
+    """Its probability, unless a batch result gave none."""
+    origin: Literal["collection", "vocabulary", "both", "curator"] | None = None
+    """Where it came from."""
+    new: bool | None = None
+    """In a result of `mine`: whether the picture's own text lacks it."""
+
+    @classmethod
+    def of(cls, keyword: Keyword) -> Self:
+        score = keyword.score if math.isfinite(keyword.score) else None
+        return cls(text=printable(keyword.text), score=score, origin=keyword.origin, new=keyword.new)
+
+    def as_keyword(self, written: Keyword | None = None) -> Keyword:
+        """Return it as a keyword, with the evidence of the `written` one of the same text."""
+        keyword = written or Keyword(self.text, 0, (), 0, 0, new=self.new)
+        return replace(keyword, score=math.nan if self.score is None else self.score, origin=self.origin)
+
+
 class Decision(_Frozen):
     """All that is decided about one picture."""
 
@@ -62,6 +89,8 @@ class Decision(_Frozen):
     #: Whether its accepted keywords are reference text.
     confirmed: bool = False
     picture: ConfirmedPicture | None = None
+    #: The suggestions that were on the review page when it was last decided on there.
+    shown: tuple[Suggestion, ...] | None = None
 
     @property
     def is_blank(self) -> bool:
@@ -103,6 +132,30 @@ class Decision(_Frozen):
         return self.model_copy(
             update={"accepted": accepted, "rejected": rejected, "confirmed": confirmed, "picture": picture}
         )
+
+    def reverted(self, language: str, before: Self, after: Self) -> Self:
+        """Take back the change from `before` to `after`, and leave alone whatever has been decided since."""
+        now = self.amended(
+            language,
+            accept=[k for k in before.accepted if k not in after.accepted],
+            reject=[k for k in before.rejected if k not in after.rejected],
+            undo=[k for k in self.accepted if k in after.accepted and k not in before.accepted]
+            + [k for k in self.rejected if k in after.rejected and k not in before.rejected],
+            confirm=None if before.confirmed == after.confirmed else before.confirmed,
+        )
+        accepted, rejected = (
+            tuple(k for k in dict.fromkeys(earlier + standing) if k in standing)
+            for earlier, standing in ((before.accepted, now.accepted), (before.rejected, now.rejected))
+        )
+        shown = before.shown if self.shown == after.shown and before.shown is not None else self.shown
+        return now.model_copy(update={"accepted": accepted, "rejected": rejected, "shown": shown})
+
+    def as_shown(self, keywords: Iterable[Keyword]) -> Iterable[Keyword]:
+        """Return the suggestions that the curator saw, or these keywords if the picture was never on the page."""
+        if self.shown is None:
+            return keywords
+        written = {keyword.text: keyword for keyword in keywords}
+        return [suggestion.as_keyword(written.get(suggestion.text)) for suggestion in self.shown]
 
     def applied_to(self, keywords: Iterable[Keyword], language: str) -> tuple[Keyword, ...]:
         """Return the accepted keywords with a score of 1, then the others that mention no rejected one."""

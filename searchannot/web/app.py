@@ -20,8 +20,9 @@ from searchannot.errors import CollectionError, SearchannotError
 from searchannot.files import printable
 from searchannot.indexing.errors import IndexingError
 from searchannot.indexing.threads import core_count, one_blas_thread
-from searchannot.web import browsing, querying, replies
+from searchannot.web import browsing, querying, replies, reviewing
 from searchannot.web.guard import Guard, cookie_name
+from searchannot.web.lists import Lists
 from searchannot.web.pictures import Pictures
 
 #: The first that fits an error gives its status.
@@ -55,7 +56,8 @@ def create_app(pictures: Pictures, token: str | None, upload_bytes: int) -> Fast
     for kind in (*_STATUSES, HTTPException):
         app.add_exception_handler(kind, partial(_problem, f"{pictures.live().store.root.parent}{os.sep}"))
     app.include_router(querying.routes(pictures))
-    app.include_router(browsing.routes(pictures, upload_bytes))
+    app.include_router(browsing.routes(lists := Lists(pictures), upload_bytes))
+    app.include_router(reviewing.routes(lists))
 
     @app.get("/health")
     def health() -> replies.Health:

@@ -1,19 +1,22 @@
 """What clients send."""
 
 import base64
-from typing import Annotated, Any, Optional, Self, cast
+from typing import Annotated, Any, Literal, Optional, Self, cast
 
+from fastapi import Query
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from searchannot.options import OPTIONS, Options
-from searchannot.store.decisions import MOST_KEYWORDS
+from searchannot.store.decisions import MOST_KEYWORDS, Suggestion
 from searchannot.word_lists import Words
 
 MOST_IN_A_BATCH = 256
 Id = Annotated[str, Field(min_length=1, max_length=4096)]
 _Word = Annotated[str, Field(max_length=200)]
 _Line = Annotated[str, Field(max_length=2000)]
-_Decided = Annotated[list[_Word], Field(max_length=MOST_KEYWORDS)]
+_Decided = Annotated[list[str], Field(max_length=MOST_KEYWORDS)]
+_Shown = Annotated[list[Suggestion], Field(max_length=MOST_KEYWORDS)]
+IdParameter = Annotated[Id, Query(description="An id of the collection, an upload's, or `picture:IDENTITY`.")]
 
 
 def _from_base64(text: object) -> bytes:
@@ -32,7 +35,7 @@ class Picture(_Body):
     """Exactly one of `id`, `vector` and `image`."""
 
     id: Id | None = None
-    """A picture of the collection, which is then left out of its own neighbours; an upload; or one of the list."""
+    """A picture of the collection, which is then left out of its own neighbours; an upload; or `picture:IDENTITY`."""
     vector: Annotated[list[float] | None, Field(min_length=1, max_length=8192)] = None
     """For a collection of vectors made elsewhere."""
     image: Annotated[bytes, BeforeValidator(_from_base64)] | None = None
@@ -87,7 +90,7 @@ class Search(_Searching, Picture):  # type: ignore[misc, valid-type]
     """Neighbours to list."""
 
 
-class Decide(Picture):
+class _Deciding(_Body):
     accept: _Decided = []
     """Keywords that are right, whether mined or new."""
     reject: _Decided = []
@@ -96,3 +99,89 @@ class Decide(Picture):
     """Keywords whose decision is taken back."""
     confirm: bool | None = None
     """True makes the accepted keywords reference text for later queries. False takes that back."""
+
+
+class Decide(_Deciding, Picture):
+    """A picture, as exactly one of `id`, `vector` and `image`, and what is decided on it."""
+
+
+class Review(_body_of("similarity_cutoff", "omega", "io_budget", "relevant", "irrelevant")):  # type: ignore[misc]
+    """A picture to review. With any option, its keywords are worked out afresh."""
+
+    id: Id
+    """The picture."""
+
+    def options(self) -> Options:
+        return cast(Options, self.model_dump(exclude={"id"}, exclude_defaults=True))
+
+
+class Snapshot(_Body):
+    """All that was decided about a picture at one time."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+    accepted: _Decided
+    """The accepted keywords, in their order."""
+    rejected: _Decided
+    """The rejected keywords."""
+    confirmed: bool
+    """Whether the picture was confirmed."""
+    shown: _Shown | None
+    """The suggestions that the curator had seen."""
+
+
+class Change(_Deciding):
+    """A decision that is made on the page, or the taking back of one."""
+
+    id: Id
+    """The picture."""
+    shown: _Shown | None = None
+    """The suggestions that the curator sees. From now on the page and exports give these, and no others."""
+    revert: tuple[Snapshot, Snapshot] | None = None
+    """Instead of the rest: the `before` and `after` of a change to take back. The other way round, it is redone."""
+
+
+class Changes(_Body):
+    changes: Annotated[list[Change], Field(max_length=MOST_IN_A_BATCH)]
+    """One for each picture."""
+
+
+class Selection(_Body):
+    """Which pictures to list, and in what order."""
+
+    model_config = ConfigDict(frozen=True)
+
+    of: Literal["list", "collection", "confirmed", "all"] = "collection"
+    """`list` is the pictures under review, and `all` is those and the collection's."""
+    q: Annotated[str, Field(max_length=500)] = ""
+    """Words or a sentence to search for."""
+    match: Literal["words", "meaning"] | None = None
+    """`meaning` ranks the pictures under review by the text tower. Default: so for a sentence, or if no word hits."""
+    status: Literal["undecided", "done"] | None = None
+    """Only the pictures that are not done, or those that are."""
+    order: Literal["uncertain"] | None = None
+    """Put first the pictures under review whose suggestions have the lowest mean score."""
+
+
+class Page(Selection):
+    start: Annotated[int, Field(ge=0, le=1 << 40)] = 0
+    """How many pictures to pass over."""
+    count: Annotated[int, Field(ge=1, le=500)] = 60
+    """The most to list."""
+
+
+class Around(Selection):
+    id: Id | None = None
+    """The picture. Default: the first that is not done."""
+
+
+class Export(_Body):
+    reviewed: bool = True
+    """Only the pictures that have a decision, with only their accepted keywords."""
+
+
+class Sidecars(Export):
+    lightroom: bool = False
+    """Write a.xmp, not a.jpg.xmp."""
+    preview: bool = False
+    """Count the changes, and write nothing."""

@@ -2,23 +2,31 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
+from searchannot.api import Collection
+from searchannot.errors import SettingsError
 from searchannot.files import printable
 from searchannot.hashing import hash_of
-from searchannot.results import Concept, Location
-from searchannot.web import bodies, listing, replies
-from searchannot.web.pictures import Pictures, thumbnail
+from searchannot.indexing.arrays import Ints
+from searchannot.results import Location
+from searchannot.web import bodies, replies
+from searchannot.web.lists import Lists, PictureList
+from searchannot.web.pictures import location_of, thumbnail
 
 STATIC = Path(__file__).with_name("static")
-_Count = Annotated[int, Query(ge=1, le=500)]
+_EITHER_SIDE = 4
 
 
-def routes(pictures: Pictures, upload_bytes: int) -> APIRouter:
-    router = APIRouter(prefix="/api")
+def routes(lists: Lists, upload_bytes: int) -> APIRouter:
+    router, pictures = APIRouter(prefix="/api"), lists.pictures
+
+    def cards(collection: Collection, listed: PictureList, positions: Ints) -> list[replies.Card]:
+        return [lists.card(collection, key, listed.matches.get(key)) for key in listed.keys[positions].tolist()]
 
     @router.get("/collection")
     def overview() -> replies.Overview:
@@ -37,45 +45,82 @@ def routes(pictures: Pictures, upload_bytes: int) -> APIRouter:
             io_budget=store.model.tuning.search.plan.budget,
             index_pages=store.segments.index.kmeans.page_count if store.segments else 0,
             upload_bytes=upload_bytes,
+            work=pictures.intake.name,
+            listed=pictures.worklist.size,
+            pending=pictures.intake.pending,
+            revision=pictures.worklist.version,
         )
 
     @router.get("/pictures", name="pictures")
-    def cards(
-        of: Literal["list", "collection", "confirmed"] = "collection",
-        start: Annotated[int, Query(ge=0, le=1 << 40)] = 0,
-        count: _Count = 60,
-    ) -> replies.Cards:
-        """A page of the folders and batch results given to `serve`, of the collection, or of its confirmed pictures."""
-        if of == "list":
-            return listing.worklist_cards(pictures.live(), pictures.worklist, start, count)
-        return listing.collection_cards(pictures.live(), start, count, confirmed=of == "confirmed")
+    def page(asked: Annotated[bodies.Page, Query()]) -> replies.Cards:
+        """A page of the pictures under review, the collection's or the confirmed ones, or of a search in those."""
+        listed = lists.of(collection := pictures.live(), asked)
+        positions, stop = np.flatnonzero(listed.is_listed), asked.start + asked.count
+        has_more = stop < len(positions) or (pictures.intake.is_listing and asked.of == "list")
+        return replies.Cards(
+            pictures=cards(collection, listed, positions[asked.start : stop]),
+            next=max(asked.start, min(stop, len(positions))) if has_more else None,
+            **listed.counts,
+        )
+
+    @router.get("/surroundings")
+    def surroundings(asked: Annotated[bodies.Around, Query()]) -> replies.Surroundings:
+        """Where a picture is in a list, and which come before and after it."""
+        listed = lists.of(collection := pictures.live(), asked)
+        positions, undecided = np.flatnonzero(listed.is_listed), np.flatnonzero(listed.is_listed & ~listed.is_done)
+        if asked.id:
+            own = np.flatnonzero(listed.keys == lists.key_of(collection, pictures.find(collection, asked.id).identity))
+        else:
+            own = (undecided if len(undecided) else positions)[:1]
+        at = own[0] if len(own) else -1
+        before, following = positions[positions < at], np.append(undecided[undecided > at], undecided[undecided < at])
+        return replies.Surroundings(
+            picture=next(iter(cards(collection, listed, own[:1])), None),
+            position=len(before),
+            before=cards(collection, listed, before[-_EITHER_SIDE:]),
+            after=cards(collection, listed, positions[positions > at][:_EITHER_SIDE]),
+            next_undecided=next(iter(cards(collection, listed, following[:1])), None),
+            **listed.counts,
+        )
 
     @router.get("/find")
-    def find(keyword: str, top: _Count = 48) -> replies.Hits:
+    def find(
+        keyword: Annotated[str, Query(max_length=500, description="The words that a picture must all have.")],
+        top: Annotated[int, Query(ge=1, le=500, description="The most to list of each origin.")] = 48,
+    ) -> replies.Hits:
         """The pictures that have a keyword from a curator, from their text and from mining: `top` of each at most."""
-        return listing.hits(pictures.live(), pictures.worklist, keyword, top)
+        if not keyword.strip():
+            raise SettingsError("Give a keyword to find.")
+        listed = lists.of(collection := pictures.live(), bodies.Selection(of="all", q=keyword, match="words"))
+        origins = np.array([listed.matches[key].origin for key in listed.keys.tolist()], object)
+        best = np.concatenate([np.flatnonzero(origins == origin)[:top] for origin in ("curator", "text", "mined")])
+        return replies.Hits(hits=cards(collection, listed, best), **listed.counts)
 
     @router.get("/concepts")
-    def concepts() -> list[Concept]:
+    def concepts() -> list[replies.Concept]:
         """The groups of keywords that P2 spreads votes through, the most used first."""
-        return pictures.live().concepts()
+        return list(map(replies.Concept.model_validate, pictures.live().concepts()))
 
     @router.get("/image", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
-    def image(request: Request, id: bodies.Id, side: Annotated[int, Query(ge=16, le=1024)] = 320) -> Response:
-        """A picture as a JPEG of at most `side` pixels each way, or an SVG placeholder if its original is missing."""
-        original = pictures.original(id)
-        tag = _tag(original) if isinstance(original, Location) else None
+    def image(
+        request: Request,
+        id: bodies.IdParameter,
+        side: Annotated[int, Query(ge=16, le=4096, description="The most pixels each way.")] = 320,
+    ) -> Response:
+        """A picture as a JPEG, or an SVG placeholder if its original is missing."""
+        picture = pictures.find(collection := pictures.live(), id)
+        tag = _tag(picture.identity, location_of(picture))
         if tag and request.headers.get("if-none-match") == tag:
             return Response(status_code=304)
-        if content := thumbnail(original, side):
+        if content := thumbnail(pictures.content(collection, picture), side):
             return Response(content, media_type="image/jpeg", headers={"ETag": tag} if tag else None)
         return FileResponse(STATIC / "missing.svg")
 
     return router
 
 
-def _tag(location: Location) -> str | None:
+def _tag(identity: bytes, location: Location | None) -> str | None:
     """Return an ETag. Browsers ask again each time, so that a removed picture vanishes, and this saves decoding."""
     with suppress(OSError, ValueError):
-        return f'"{hash_of(location, location.file.stat().st_mtime_ns)[:24]}"'
+        return f'"{hash_of(identity, location, location and location.file.stat().st_mtime_ns)[:24]}"'
     return None

@@ -1,11 +1,13 @@
 """Follow a collection while other processes build it, remove from it and decide on its pictures."""
 
+import copy
 import gc
 import threading
 from contextlib import suppress
 from pathlib import Path
 
 from searchannot.api import Collection
+from searchannot.hashing import hash_of
 from searchannot.store import decision_log, manifest
 
 
@@ -24,6 +26,18 @@ class Live:
                 if is_rebuilt:
                     gc.collect()  # An old state is few objects and much memory, so it would wait long for this.
             return self._collection
+
+
+def edition_of(collection: Collection) -> str:
+    """Return a hash that changes with each `build`, `remove` and `compact`, but not with decisions."""
+    return hash_of(bytes(collection.store.manifest))
+
+
+def undecided(collection: Collection) -> Collection:
+    """Return the collection as it suggests keywords: with its confirmed pictures, but heeding no other decision."""
+    other = copy.copy(collection)
+    other.catalogue = collection.catalogue.without_decisions()
+    return other
 
 
 def _stamp(path: Path) -> tuple[int, int, int] | None:

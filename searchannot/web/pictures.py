@@ -6,7 +6,6 @@ An id is only ever looked up. No path comes from a client.
 import io
 import re
 import threading
-from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -18,75 +17,115 @@ from searchannot.annotation.queries import Query, Stored
 from searchannot.api import Collection
 from searchannot.errors import PictureError
 from searchannot.pictures import shrunk
-from searchannot.results import Decisions, Location
+from searchannot.results import Annotation, Location
 from searchannot.sources import contents_at
-from searchannot.web.live import Live
-from searchannot.web.worklist import Entry, Worklist
+from searchannot.web.intake import Intake
+from searchannot.web.worklist import Entry
+
+_BY_IDENTITY = re.compile("(?:picture|upload):([0-9a-f]{32})")
+_HELD, _DROPPED_SIDE = 128, 2048
+#: Dropped files come after all that was given to `serve`.
+_DROPPED_GROUP = 10**8
 
 
-class _Queries:
-    """The latest few encoded pictures, so that a slider or a decision does not encode them again."""
-
-    def __init__(self, most: int) -> None:
-        self._queries, self._lock = LRUCache[Hashable, Query | None](most), threading.Lock()
-
-    def get(self, collection: Collection, key: Hashable) -> Query | None:
-        with self._lock:
-            return self._queries.get((key, collection.store.manifest.encoder))
-
-    def put(self, collection: Collection, key: Hashable, query: Query | None) -> None:
-        small = query and replace(query, content=None if query.content is None else shrunk(query.content))
-        with self._lock:
-            self._queries[key, collection.store.manifest.encoder] = small
+def id_of(identity: bytes) -> str:
+    """Return the id that names a picture wherever it is, and can never come to name another."""
+    return f"picture:{identity.hex()}"
 
 
 class Pictures:
-    def __init__(self, live: Live, worklist: Worklist) -> None:
-        self.live, self.worklist, self._uploads, self._listed = live, worklist, _Queries(128), _Queries(32)
+    def __init__(self, intake: Intake) -> None:
+        self.intake, self.live, self.worklist = intake, intake.live, intake.worklist
+        self._held, self._lock = LRUCache[bytes | str, Query](_HELD), threading.Lock()
 
-    def upload(self, content: bytes, name: str) -> str:
-        """Hold an encoded picture in memory, and return its id. Only confirming it writes it anywhere."""
+    def upload(self, content: bytes, name: str, *, review: bool) -> str:
+        """Encode a picture and return its id. It is held in memory or, for `review`, joins the worklist."""
         query = replace(query_of_file(collection := self.live(), content), id=name)
-        self._uploads.put(collection, key := f"upload:{query.identity.hex()}", query)
-        return key
+        if not review:
+            self._hold(query.identity, replace(query, content=None if query.content is None else shrunk(query.content)))
+            return f"upload:{query.identity.hex()}"
+        if collection.store.is_removed(query.identity):
+            raise PictureError("That picture was removed from the collection. `build --restore` takes it back.")
+        if not (entry := self.worklist.entry_of(query.identity)):
+            annotation = Annotation(name, identity=query.identity.hex())
+            entry = self.worklist.add(
+                annotation, "dropped", _DROPPED_GROUP, collection.store.language, None, query.vector
+            )
+        if entry.kind == "dropped" and query.content is not None:
+            self.worklist.hold_content(entry, shrunk(query.content, _DROPPED_SIDE))
+        return id_of(query.identity)
 
-    def hold_withdrawn(self, collection: Collection, query: Query, decisions: Decisions) -> None:
-        """Keep a confirmed picture that has left the collection at hand like an upload, until that is undone."""
-        if decisions.confirmed_as:
-            if self._uploads.get(collection, decisions.confirmed_as):
-                self._uploads.put(collection, decisions.confirmed_as, None)
-        elif query.stored and query.location and query.id not in collection.catalogue:
+    def follow_decision(self, collection: Collection, query: Query) -> None:
+        """Keep at hand, like an upload, a picture that has left the collection by being withdrawn, until it is back."""
+        if (row := collection.catalogue.row_of_identity(query.identity)) is not None:
+            with self._lock:
+                for key in (query.identity, collection.catalogue.id_of(row)):
+                    self._held.pop(key, None)
+        elif query.stored and query.location:
             content = query.location.file.read_bytes() if query.location.file.suffix == ".jpg" else None
             held = Query(query.id.partition("-")[2], query.vector, query.identity, content=content)
-            self._uploads.put(collection, query.id, held)
+            self._hold(query.identity, held)
+            self._hold(query.id, held)
+
+    def find(self, collection: Collection, name: str) -> Entry | Query:
+        """Return what an id stands for. Raises UnknownPictureError."""
+        catalogue, match = collection.catalogue, _BY_IDENTITY.fullmatch(name)
+        if not match and name in catalogue:
+            return collection.query(Stored(name))
+        identity = bytes.fromhex(match[1]) if match else b""
+        if (entry := self.worklist.entry_of(identity)) and not collection.has_lost(entry.annotation):
+            return entry
+        if match and (row := catalogue.row_of_identity(identity)) is not None:
+            return catalogue.queries(np.array([row]))[0]
+        with self._lock:
+            held = self._held.get(identity or name)
+        if held and not collection.store.is_removed(held.identity):
+            return held
+        if name.startswith("upload:"):
+            raise UnknownPictureError("That upload is no longer held. Upload the picture again.")
+        if match:
+            raise UnknownPictureError("That picture is not here any more: it was removed, or is not under review.")
+        advice = " A listed picture's id is now `picture:IDENTITY`: see /api/pictures." * name.startswith("list:")
+        raise UnknownPictureError(f"The collection has no picture with the id {name!r}.{advice}")
 
     def query(self, collection: Collection, name: str) -> Query:
-        if name.startswith("upload:") and "/" not in name:
-            if query := self._uploads.get(collection, name):
-                return query
-            raise UnknownPictureError("That upload is no longer held. Upload the picture again.")
-        if not (entry := self._entry(name)):
-            withdrawn = name not in collection.catalogue and self._uploads.get(collection, name)
-            return withdrawn or collection.query(Stored(name))
-        annotation = entry.annotation
-        if not (item := next(contents_at(filter(None, [annotation.location])), None)):
-            raise PictureError(f"Cannot read {annotation.id}: {annotation.error or 'its original is missing'}.")
-        if not (query := self._listed.get(collection, identity := collection.store.identify(item))):
-            query = collection.query(item.content if item.vector is None else item.vector)
-            self._listed.put(collection, identity, query)
-        return replace(query, id=annotation.id, location=annotation.location)
+        """Return the query of the picture that an id stands for, encoding it if need be."""
+        if isinstance(found := self.find(collection, name), Query):
+            return found
+        [query] = self.intake.queries(collection, [found])
+        if isinstance(query, str):
+            raise PictureError(f"Cannot read {found.annotation.id}: {found.annotation.error or query}.")
+        return query
 
-    def original(self, name: str) -> Location | bytes | None:
-        """Return where a picture is, or its bytes, without encoding it."""
-        if entry := self._entry(name):
-            return entry.annotation.location
-        query = self.query(self.live(), name)
-        return query.content if isinstance(query.content, bytes) else query.location
+    def subject(self, collection: Collection, name: str, *, confirming: bool) -> Query:
+        """Return the picture that a decision is about. Only `confirming` it needs its original."""
+        if isinstance(found := self.find(collection, name), Query):
+            return found
+        if found.annotation.error and not found.annotation.keywords:
+            raise PictureError(f"Cannot decide on {found.annotation.id}: {found.annotation.error}.")
+        if not confirming:
+            return self.intake.held_query(collection, found)
+        return replace(self.query(collection, name), content=self.content(collection, found))
 
-    def _entry(self, name: str) -> Entry | None:
-        match = re.fullmatch(r"list:([0-9]{1,12})", name)
-        entries = self.worklist.between(int(match[1]), int(match[1]) + 1) if match else []
-        return next((e for e in entries if e.id == name and not self.live().has_lost(e.annotation)), None)
+    def content(self, collection: Collection, picture: Entry | Query) -> bytes | None:
+        """Return the bytes of a picture's file, unless that is gone or has become another picture."""
+        if isinstance(picture, Query):
+            read = (item.content for item in contents_at(filter(None, [picture.location])) if item.vector is None)
+            content = picture.content or next(read, None)
+        else:
+            read = (item.content for _, item in self.intake.items(collection, [picture]) if item.vector is None)
+            content = self.worklist.content(picture) or next(read, None)
+            if not content and (row := collection.catalogue.row_of_identity(picture.identity)) is not None:
+                return self.content(collection, collection.catalogue.queries(np.array([row]))[0])
+        return content if isinstance(content, bytes) else None
+
+    def _hold(self, key: bytes | str, query: Query) -> None:
+        with self._lock:
+            self._held[key] = query
+
+
+def location_of(picture: Entry | Query) -> Location | None:
+    return picture.location if isinstance(picture, Query) else picture.annotation.location
 
 
 def query_of_file(collection: Collection, content: bytes) -> Query:
@@ -99,11 +138,8 @@ def query_of_file(collection: Collection, content: bytes) -> Query:
     return collection.query(vector)
 
 
-def thumbnail(original: Location | bytes | None, side: int) -> bytes | None:
+def thumbnail(content: bytes | None, side: int) -> bytes | None:
     """Return a new JPEG, so that no crawled bytes reach a browser, or None if there is nothing to show."""
-    if isinstance(original, Location):
-        content = next((item.content for item in contents_at([original])), b"")
-        original = content if isinstance(content, bytes) else None
     with suppress(PictureError):
-        return shrunk(original or b"", side)
+        return shrunk(content or b"", side)
     return None

@@ -12,7 +12,6 @@ from searchannot.api import Collection
 from searchannot.errors import EncoderError, PictureError
 from searchannot.indexing.threads import ordered_map
 from searchannot.options import Options
-from searchannot.results import Decisions
 from searchannot.web import bodies, replies
 from searchannot.web.pictures import Pictures, query_of_file
 
@@ -36,9 +35,14 @@ def routes(pictures: Pictures) -> APIRouter:
         return replies.Annotation.model_validate(replace(annotation, id=picture.id or name))
 
     @router.post("/uploads", openapi_extra=_FILE)
-    async def upload(request: Request, name: Annotated[str, Query(max_length=255)] = "upload") -> replies.Upload:
+    async def upload(
+        request: Request,
+        name: Annotated[str, Query(max_length=255, description="The file's name.")] = "upload",
+        review: Annotated[bool, Query(description="Whether it joins the pictures under review.")] = False,
+    ) -> replies.Upload:
         """Encode the picture file that is the body. Its id is good until many more uploads, or a restart."""
-        return replies.Upload(id=await run_in_threadpool(pictures.upload, await request.body(), name.replace("/", "_")))
+        content, name = await request.body(), name.replace("/", "_")
+        return replies.Upload(id=await run_in_threadpool(pictures.upload, content, name, review=review))
 
     @router.post("/annotate")
     def annotate(body: bodies.Annotate) -> replies.Annotation:
@@ -73,17 +77,24 @@ def routes(pictures: Pictures) -> APIRouter:
         return replies.Explanation.model_validate(explanation)
 
     @router.post("/decisions")
-    def decide(body: bodies.Decide) -> Decisions:
+    def decide(body: bodies.Decide) -> replies.Decisions:
         """Accept, reject or add keywords, undo that, or confirm the picture. The reply is all that is decided on it."""
         collection, changes = pictures.live(), body.model_dump(include={"accept", "reject", "undo", "confirm"})
-        decisions = collection.decide(query := query_of(collection, body), **changes)
-        pictures.hold_withdrawn(collection, query, decisions)
-        return decisions
+        query = (
+            pictures.subject(collection, body.id, confirming=bool(body.confirm))
+            if body.id
+            else query_of(collection, body)
+        )
+        decisions = collection.decide(query, **changes)
+        pictures.follow_decision(collection, query)
+        return replies.Decisions.model_validate(decisions)
 
     @router.get("/decisions")
-    def decisions(id: bodies.Id) -> Decisions:
+    def decisions(id: bodies.IdParameter) -> replies.Decisions:
         """What is decided about one picture."""
         collection = pictures.live()
-        return collection.decisions(pictures.query(collection, id))
+        return replies.Decisions.model_validate(
+            collection.catalogue.decisions_on(pictures.find(collection, id).identity)
+        )
 
     return router

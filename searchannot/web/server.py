@@ -2,6 +2,7 @@
 
 import errno
 import re
+import secrets
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
@@ -14,12 +15,11 @@ from searchannot.api import Collection
 from searchannot.errors import SettingsError
 from searchannot.web.app import create_app
 from searchannot.web.guard import is_loopback
+from searchannot.web.intake import Intake
 from searchannot.web.live import Live
 from searchannot.web.pictures import Pictures
-from searchannot.web.worklist import Worklist
 
 _USUAL_PORTS = range(8765, 8785)
-_MAKE_ONE = 'Make one with `python -c "import secrets; print(secrets.token_urlsafe())"`.'
 
 
 def serve(
@@ -35,13 +35,12 @@ def serve(
     on_ready: Callable[[str], object],
 ) -> None:
     """Serve until Ctrl-C. `on_ready` is given the page's address. Without a `port`, it takes a usual one."""
-    check_token(host, token)
-    # Only `live` holds the collection, so that its first state is freed when a build replaces it.
+    # Only `Live` holds the collection, so that its first state is freed when a build replaces it.
     with (
         listen(host, port) as listener,
-        closing(Worklist(inputs, live := Live(_warmed(Collection(folder, config=config, model=model))))) as worklist,
+        closing(Intake(inputs, Live(_warmed(Collection(folder, config=config, model=model))))) as intake,
     ):
-        app = create_app(Pictures(live, worklist), token, upload_bytes)
+        app = create_app(Pictures(intake), token, upload_bytes)
         options = uvicorn.Config(
             app, log_level="warning", ws="none", proxy_headers=False, timeout_keep_alive=75, timeout_graceful_shutdown=5
         )
@@ -51,13 +50,17 @@ def serve(
             uvicorn.Server(options).run([listener])
 
 
-def check_token(host: str, token: str | None) -> None:
-    if not token and not is_loopback(host):
+def settled_token(host: str, token: str | None, *, no_token: bool = False) -> str | None:
+    """Return the token that was given, or a new one, or None if the user wants none and is on loopback."""
+    if no_token and token is not None:
+        raise SettingsError("--no-token cannot be used with --token or SEARCHANNOT_TOKEN.")
+    if no_token and not is_loopback(host):
+        raise SettingsError(f"Other machines could reach {host}, so it needs a token. Leave out --no-token.")
+    if token is not None and not re.fullmatch(r"[\w.~+/=-]{16,512}", token, re.ASCII):
         raise SettingsError(
-            f"Others could reach {host}, so it needs a token: set SEARCHANNOT_TOKEN or pass --token. {_MAKE_ONE}"
+            "A token must have from 16 to 512 letters, digits and signs of ._~+/=-. Leave it out to have one made."
         )
-    if token and not re.fullmatch(r"[\w.~+/=-]{16,512}", token, re.ASCII):
-        raise SettingsError(f"A token must have from 16 to 512 letters, digits and signs of ._~+/=-. {_MAKE_ONE}")
+    return None if no_token else token or secrets.token_urlsafe()
 
 
 def listen(host: str, port: int | None) -> socket.socket:

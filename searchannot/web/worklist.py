@@ -1,131 +1,168 @@
-"""The folders and batch results that were given to `serve`, in a temporary database, since they may be huge."""
+"""The pictures under review, with their suggestions and vectors, in a temporary database, since they may be many."""
 
 import json
-import logging
+import math
+import re
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from searchannot.annotation.queries import items_of
-from searchannot.api import Collection
-from searchannot.errors import SearchannotError, SourceError
-from searchannot.indexing.errors import IndexingError
-from searchannot.mining.keywords import stems_of
-from searchannot.outputs import read_annotations
+import numpy as np
+
+from searchannot.files import printable
+from searchannot.indexing.arrays import Floats, Ints
 from searchannot.outputs.rows import annotation_of, row_of
 from searchannot.results import Annotation
-from searchannot.sources.fields import Columns
-from searchannot.store.decisions import Decision, name_in
-from searchannot.web.live import Live
+from searchannot.web.words import terms_in
 
-_log = logging.getLogger(__name__)
 _SCHEMA = """
--- The name is the picture's identity or, in a row without one, the end of its id.
-CREATE TABLE pictures (position INTEGER PRIMARY KEY, name TEXT, stored INTEGER, row TEXT);
-CREATE INDEX by_name ON pictures (name);
-CREATE TABLE words (stem TEXT, score REAL, position INTEGER, PRIMARY KEY (stem, score, position)) WITHOUT ROWID;
+-- An exact copy has a row, so that it is exported, but only the first is reviewed.
+CREATE TABLE entries (
+    position INTEGER PRIMARY KEY, identity BLOB, listed_as BLOB, id TEXT, is_first INTEGER, turn TEXT, certainty REAL,
+    kind TEXT, edition TEXT, size TEXT, row TEXT
+);
+CREATE INDEX by_identity ON entries (identity);
+CREATE INDEX by_listed ON entries (listed_as) WHERE listed_as != identity;
+CREATE INDEX by_turn ON entries (turn);
+CREATE TABLE vectors (position INTEGER PRIMARY KEY, vector BLOB);
+CREATE TABLE contents (position INTEGER PRIMARY KEY, content BLOB);
+CREATE TABLE terms (term TEXT, position INTEGER, score REAL, PRIMARY KEY (term, position)) WITHOUT ROWID;
+CREATE INDEX by_position ON terms (position);
 """
+_NUMBER = re.compile("0*([0-9]+)")
+#: A batch result's keywords stay as they were written. A source's and a dropped file's are worked out here.
+Kind = Literal["written", "source", "dropped"]
 
 
 class Entry(NamedTuple):
+    """One picture under review."""
+
     position: int
+    identity: bytes
+    kind: Kind
+    #: The collection's manifest under which its suggestions were worked out, if they have been.
+    edition: str | None
+    #: The size that a padded picture had before.
+    original_size: tuple[int, int] | None
     annotation: Annotation
-    #: Whether it was one of the collection's own pictures when it was listed.
-    stored: bool
 
     @property
-    def id(self) -> str:
-        return self.annotation.id if self.stored else f"list:{self.position}"
+    def is_annotated(self) -> bool:
+        return self.kind == "written" or self.edition is not None
 
 
 class Worklist:
-    """A thread lists the pictures, and then annotates those of the folders, so that a keyword can find them."""
+    """Threads may share one. A position is only ever an index into it, and never reaches a client."""
 
-    def __init__(self, paths: Sequence[Path], live: Live) -> None:
-        self.size, self.annotated, self.busy = 0, 0, bool(paths)
-        self._live, self._lock, self._stopping = live, threading.Lock(), threading.Event()
-        self._database = sqlite3.connect("", check_same_thread=False)
+    def __init__(self) -> None:
+        #: The number of entries, and of the changes to them.
+        self.size, self.version = 0, 0
+        self._database, self._lock = sqlite3.connect("", check_same_thread=False), threading.RLock()
         self._database.executescript(_SCHEMA)
-        inputs = [(path, _is_batch_result(path, live())) for path in paths]
-        self._thread = threading.Thread(target=self._fill, args=[inputs], daemon=True)
-        self._thread.start()
 
-    def close(self) -> None:
-        self._stopping.set()
-        self._thread.join(10)
-
-    def between(self, start: int, stop: int) -> list[Entry]:
-        return self._select("WHERE position >= ? AND position < ?", start, stop)
-
-    def decided_by(self, decision: Decision) -> list[Entry]:
-        """Return the entries that a decision may be about."""
-        return self._select("WHERE name IN (?, ?)", decision.identity, name_in(decision.id))
-
-    def with_word(self, stem: str, most: int) -> list[Entry]:
-        return self._select("JOIN words USING (position) WHERE stem = ? ORDER BY score DESC LIMIT ?", stem, most)
-
-    def _select(self, clause: str, *values: Any) -> list[Entry]:
+    def add(
+        self,
+        annotation: Annotation,
+        kind: Kind,
+        group: int,
+        language: str,
+        size: tuple[int, int] | None = None,
+        vector: Floats | None = None,
+    ) -> Entry:
+        """List a picture. Groups come in their order, and within one IMG_2 comes before IMG_10."""
+        identity, name = bytes.fromhex(annotation.identity or ""), printable(annotation.id)
+        turn = f"{group:09}" + _NUMBER.sub(lambda number: number[1].zfill(24), name.casefold())
         with self._lock:
-            rows = self._database.execute(f"SELECT position, row, stored FROM pictures {clause}", values).fetchall()
-        return [Entry(position, annotation_of(json.loads(row), Path()), bool(stored)) for position, row, stored in rows]
+            is_first, position = self.entry_of(identity) is None, self.size
+            values = position, identity, identity, name, is_first, turn, kind, json.dumps(size), _packed(annotation)
+            self._run("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, NULL, ?, NULL, ?, ?)", *values)
+            if kind == "written":
+                self._index(position, annotation, language)
+            entry = Entry(position, identity, kind, None, size, annotation)
+            if vector is not None:
+                self.hold_vector(entry, vector)
+            self.size, self.version = self.size + 1, self.version + 1
+        return entry
 
-    def _fill(self, inputs: list[tuple[Path, bool]]) -> None:
-        folders = []
-        for path, is_result in inputs:
-            if not is_result:
-                folders.append((path, self.size))
-            self._store(read_annotations(path) if is_result else self._listed(path), self.size, mined=is_result)
-        for path, start in folders:
-            self._store(self._live().annotate_all(path), start, mined=True)
-        self.busy = False
-
-    def _listed(self, path: Path) -> Iterator[Annotation]:
-        for item in items_of(path, Columns(), store := self._live().store):
-            yield Annotation(item.key, (), item.location, error=item.error, identity=store.identify(item).hex())
-
-    def _store(self, annotations: Iterable[Annotation], start: int, *, mined: bool) -> None:
-        try:
-            for position, annotation in enumerate(annotations, start):
-                if self._stopping.is_set():
-                    return
-                # A folder may have changed since it was listed, and a position must keep its picture.
-                if position >= self.size or any(
-                    e.annotation.id == annotation.id for e in self.between(position, position + 1)
-                ):
-                    self._put(position, annotation)
-                self.annotated += mined
-        except (SearchannotError, IndexingError, OSError) as error:
-            _log.warning("%s", error)
-
-    def _put(self, position: int, annotation: Annotation) -> None:
-        collection = self._live()
-        language, stored = collection.store.language, _is_stored(annotation, collection)
-        words = [(stem, k.score, position) for k in annotation.keywords for stem in stems_of(k.text, language)]
-        row = position, annotation.identity or name_in(annotation.id), stored, json.dumps(row_of(annotation))
+    def suggest(self, entry: Entry, annotation: Annotation, edition: str, language: str) -> None:
+        """Save the suggestions that were worked out for an entry, or why there are none."""
         with self._lock:
-            self._database.execute("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?, ?)", row)
-            self._database.executemany("INSERT OR IGNORE INTO words VALUES (?, IFNULL(?, 0), ?)", words)
-        self.size = max(self.size, position + 1)
+            values = bytes.fromhex(annotation.identity or ""), edition, _packed(annotation), entry.position
+            self._run("UPDATE entries SET identity = ?, edition = ?, row = ? WHERE position = ?", *values)
+            self._index(entry.position, annotation, language)
+            self.version += 1
+
+    def hold_vector(self, entry: Entry, vector: Floats) -> None:
+        """Save an entry's vector. An empty one says that it could not be encoded."""
+        self._run("INSERT OR REPLACE INTO vectors VALUES (?, ?)", entry.position, vector.astype(np.float32).tobytes())
+        self.version += 1
+
+    def hold_content(self, entry: Entry, content: bytes) -> None:
+        self._run("INSERT OR REPLACE INTO contents VALUES (?, ?)", entry.position, content)
+
+    def vector(self, position: int) -> Floats | None:
+        held = self._run("SELECT vector FROM vectors WHERE position = ?", position)
+        return np.frombuffer(held[0][0], np.float32) if held else None
+
+    def content(self, entry: Entry) -> bytes | None:
+        return next(
+            (held for (held,) in self._run("SELECT content FROM contents WHERE position = ?", entry.position)), None
+        )
+
+    def __getitem__(self, position: int) -> Entry:
+        return self._entries("position = ?", position)[0]
+
+    def entry_of(self, identity: bytes) -> Entry | None:
+        """Return a picture's entry. Encoding may have shown it to be a decided one that has another identity."""
+        clause = "is_first AND (identity = ?1 OR (listed_as = ?1 AND listed_as != identity))"
+        return next(iter(self._entries(clause, identity)), None)
+
+    def in_order(self, *, least_certain: bool = False, copies: bool = False) -> Ints:
+        where, order = "1" if copies else "is_first", "certainty NULLS LAST, turn" if least_certain else "turn"
+        return np.array(self._run(f"SELECT position FROM entries WHERE {where} ORDER BY {order}"), np.int64).ravel()
+
+    def names(self, start: int) -> list[tuple[bytes, str, bool]]:
+        """Return the identity and the id of each entry from `start` on, and whether it is the first of its copies."""
+        return self._run("SELECT identity, id, is_first FROM entries WHERE position >= ?", start)
+
+    def with_term(self, term: str) -> dict[int, float]:
+        """Return, by position, the best score of a suggestion that has a search term."""
+        return dict(self._run("SELECT position, score FROM terms WHERE term = ?", term))
+
+    def outdated(self, edition: str, after: Entry | None, most: int) -> list[Entry]:
+        """Return the next entries whose suggestions are not of this edition."""
+        clause = "is_first AND kind != 'written' AND edition IS NOT ? AND turn >= "
+        return self._entries(
+            f"{clause} IFNULL((SELECT turn FROM entries WHERE position = ?), '') ORDER BY turn LIMIT ?",
+            *(edition, after and after.position, most),
+        )
+
+    def unannotated(self) -> int:
+        return int(
+            self._run("SELECT COUNT(*) FROM entries WHERE is_first AND kind != 'written' AND edition IS NULL")[0][0]
+        )
+
+    def _index(self, position: int, annotation: Annotation, language: str) -> None:
+        scored = sorted((0.0 if math.isnan(k.score) else k.score, k.text) for k in annotation.keywords)
+        best = {term: score for score, text in scored for term in terms_in(text, language)}
+        self._run("DELETE FROM terms WHERE position = ?", position)
+        self._database.executemany("INSERT INTO terms VALUES (?, ?, ?)", ((t, position, s) for t, s in best.items()))
+        # The first certainty stands, so that a build does not shuffle the list.
+        certainty = sum(score for score, _ in scored) / max(len(scored), 1)
+        self._run("UPDATE entries SET certainty = IFNULL(certainty, ?) WHERE position = ?", certainty, position)
+
+    def _entries(self, clause: str, *values: Any) -> list[Entry]:
+        rows = self._run(f"SELECT position, identity, kind, edition, size, row FROM entries WHERE {clause}", *values)
+        return [
+            Entry(position, identity, kind, edition, json.loads(size), annotation_of(json.loads(row), Path()))
+            for position, identity, kind, edition, size, row in rows
+        ]
+
+    def _run(self, statement: str, *values: Any) -> list[Any]:
+        with self._lock:
+            return self._database.execute(statement, values).fetchall()
 
 
-def _is_stored(annotation: Annotation, collection: Collection) -> bool:
-    """Return whether a row is of the collection's picture of that id, and not of a namesake."""
-    if annotation.id not in (catalogue := collection.catalogue):
-        return False
-    known = collection.store.entry_of(annotation.id)
-    if annotation.identity:
-        return annotation.identity == catalogue.listing(catalogue.row_of(annotation.id)).identity.hex()
-    return not known or annotation.location in (None, collection.store.locate(known[1]))
-
-
-def _is_batch_result(path: Path, collection: Collection) -> bool:
-    """Return whether a path is a file of annotations, and not a source. Raises SourceError if it is neither."""
-    with suppress(SearchannotError):
-        return any(islice(read_annotations(path), 1))
-    if not any(islice(items_of(path, Columns(), collection.store), 1)):
-        raise SourceError(f"Found neither pictures nor annotations in {path}.")
-    return False
+def _packed(annotation: Annotation) -> str:
+    return json.dumps(row_of(annotation))

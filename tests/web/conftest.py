@@ -13,11 +13,13 @@ import uvicorn
 from PIL import Image
 
 import searchannot
+from searchannot.store.decision_log import DecisionLog
+from searchannot.store.decisions import Decision
 from searchannot.web.app import create_app
+from searchannot.web.intake import Intake
 from searchannot.web.live import Live
 from searchannot.web.pictures import Pictures
 from searchannot.web.server import listen
-from searchannot.web.worklist import Worklist
 
 
 @pytest.fixture(scope="session")
@@ -56,15 +58,15 @@ def vectors(tmp_path_factory):
 
 
 @contextmanager
-def _serving(folder, inputs, token):
-    live = Live(searchannot.Collection(folder))
-    with listen("127.0.0.1", 0) as listener, closing(Worklist(inputs, live)) as worklist:
-        while worklist.busy:
+def _serving(folder, inputs, token, port):
+    live = Live(folder if isinstance(folder, searchannot.Collection) else searchannot.Collection(folder))
+    with listen("127.0.0.1", port) as listener, closing(Intake(inputs, live)) as intake:
+        while intake.pending:
             time.sleep(0.01)
-        app = create_app(Pictures(live, worklist), token, 1 << 20)
+        app = create_app(Pictures(intake), token, 1 << 20)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=[[listener]])
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        url = f"http://127.0.0.1:{(port := listener.getsockname()[1])}"
         thread.start()
 
         def stop():
@@ -72,12 +74,27 @@ def _serving(folder, inputs, token):
             thread.join()
 
         with closing(SimpleNamespace(close=stop)), httpx.Client(base_url=url, timeout=300, trust_env=False) as client:
-            client.url, client.stop = url, stop
+            client.url, client.port, client.stop, client.intake = url, port, stop, intake
             yield client
 
 
 @pytest.fixture
 def serve():
-    """Start a server, and return a client of it that also has its `url` and can `stop` it."""
+    """Start a server, and return a client of it that also has its `url` and `port`, and can `stop` it."""
     with ExitStack() as servers:
-        yield lambda folder, *inputs, token=None: servers.enter_context(_serving(folder, inputs, token))
+        yield lambda folder, *inputs, token=None, port=0: servers.enter_context(_serving(folder, inputs, token, port))
+
+
+@pytest.fixture(scope="session")
+def _shared(original, sample):
+    folder = shutil.copytree(original, original.with_name("served-shared"))
+    with _serving(folder, [sample / "views"], None, 0) as client:
+        client.folder = folder
+        yield client
+
+
+@pytest.fixture
+def client(_shared):
+    """A client of one server for many tests, with the sample's views under review. Its decisions are cleared."""
+    yield _shared
+    DecisionLog(_shared.folder).amended(lambda log: [Decision(identity=d.identity) for d in log.standing.values()])

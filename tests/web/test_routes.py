@@ -11,10 +11,18 @@ from PIL import Image
 
 import searchannot
 from searchannot.annotation.queries import Stored
+from searchannot.web import replies
+from searchannot.web.words import phrases_in
 
 
 def plain(results):
-    return json.loads(json.dumps([asdict(result) for result in results]))
+    """Return results as JSON has them, without the fields that are only for the product's own use."""
+    shown = replies.Keyword.model_fields.keys() | replies.Concept.model_fields.keys()
+    return json.loads(json.dumps([{k: v for k, v in asdict(result).items() if k in shown} for result in results]))
+
+
+def listed(client, **selection):
+    return client.get("/api/pictures", params={"of": "list", "count": 500} | selection).json()
 
 
 def test_replies_are_the_python_calls_results(serve, original, sample):
@@ -45,7 +53,6 @@ def test_a_confirmed_upload_survives_a_restart(serve, folder, sample):
     name = client.post("/api/decisions", json=upload | {"accept": ["Chelsea"], "confirm": True}).json()["confirmed_as"]
     client.stop()
     client = serve(folder)
-    assert client.get("/api/decisions", params=upload).status_code == 404
     assert client.get("/api/decisions", params={"id": name}).json()["accepted"] == ["Chelsea"]
     assert max(Image.open(io.BytesIO(client.get("/api/image", params={"id": name, "side": 64}).content)).size) == 64
     assert [card["id"] for card in client.get("/api/pictures?of=confirmed").json()["pictures"]] == [name]
@@ -53,7 +60,7 @@ def test_a_confirmed_upload_survives_a_restart(serve, folder, sample):
 
 
 def test_folders_and_batch_results_are_listed_and_found_by_mined_keywords(serve, folder, sample, tmp_path):
-    shutil.copy(sample / "views/rocket.jpg", tmp_path / "launch.jpg")
+    Image.open(sample / "views/rocket.jpg").save(tmp_path / "launch.jpg")
     (result := tmp_path / "old.csv").write_text("id,keywords,file\nold/launch.jpg,moon shot; rocket,launch.jpg\n")
     client = serve(folder, sample / "views", result)
     cards = client.get("/api/pictures?of=list").json()["pictures"]
@@ -64,12 +71,12 @@ def test_folders_and_batch_results_are_listed_and_found_by_mined_keywords(serve,
 
     def found(keyword):
         hits = client.get("/api/find", params={"keyword": keyword}).json()["hits"]
-        return {hit["name"]: hit["origin"] for hit in hits if hit["id"].startswith("list:")}
+        return {hit["name"]: hit["origin"] for hit in hits if hit["id"].startswith("picture:")}
 
     assert found("Rockets") == {"views/rocket.jpg": "mined", "old/launch.jpg": "mined"}
     assert found("moon") == {"old/launch.jpg": "mined"}
     client.post("/api/decisions", json={"id": cards[-1]["id"], "reject": ["rocket"], "accept": ["Falcon"]})
-    assert (found("rocket"), found("falcon")["old/launch.jpg"]) == ({}, "curator")
+    assert (found("rocket"), found("falcon")["old/launch.jpg"]) == ({"views/rocket.jpg": "mined"}, "curator")
 
 
 def test_it_follows_builds_and_removals(serve, folder, sample, tmp_path):
@@ -90,12 +97,14 @@ def test_it_follows_builds_and_removals(serve, folder, sample, tmp_path):
 
 def test_a_removed_picture_stays_away_after_a_restart(serve, folder, tmp_path):
     member = "reference/coins-0.jpg"
-    searchannot.write_annotations([searchannot.Collection(folder).annotate(Stored(member))], tmp_path / "mined.jsonl")
+    searchannot.write_annotations(
+        [row := searchannot.Collection(folder).annotate(Stored(member))], tmp_path / "mined.jsonl"
+    )
     searchannot.remove(member, folder)
     client = serve(folder, tmp_path / "mined.jsonl")
     for route in ("pictures?of=list", "find?keyword=coins"):
         assert member not in client.get(f"/api/{route}").text
-    assert client.get("/api/image?id=list:0").status_code == 404
+    assert client.get(f"/api/image?id=picture:{row.identity}").status_code == 404
 
 
 def test_a_picture_that_was_withdrawn_and_confirmed_again_can_be_removed(serve, folder, sample):
@@ -124,7 +133,7 @@ def test_bad_input_gets_a_clear_error(serve, folder):
         ("annotate", "{", 422, "valid JSON"),
         ("annotate", "{}", 422, "exactly one of"),
         ("annotate", '{"id": "a/none"}', 404, "no picture with the id"),
-        ("annotate", '{"id": "list:99"}', 404, "no picture with the id"),
+        ("annotate", '{"id": "list:99"}', 404, "now `picture:IDENTITY`"),
         ("annotate", '{"id": "\\ud800"}', 422, "id"),
         ("annotate", '{"vector": [NaN]}', 422, "finite"),
         ("annotate", '{"vector": [1]}', 422, "encodes pictures itself"),
@@ -133,7 +142,7 @@ def test_bad_input_gets_a_clear_error(serve, folder):
         ("annotate", f'{{{known}, "\\ud800": 1}}', 422, ""),
         ("explain", f'{{{known}, "omega": 2}}', 422, "omega"),
         ("search", f'{{{known}, "relevant": ["extra/gone.jpg"], "irrelevant": ["extra/gone.jpg"]}}', 422, "both"),
-        ("decisions", f'{{{known}, "accept": ["{"a" * 101}"]}}', 422, "100 characters"),
+        ("decisions", f'{{{known}, "accept": ["{"a" * 300}"]}}', 422, "100 characters"),
         ("batch", json.dumps({"pictures": [{"id": "a"}] * 257}), 422, "at most 256"),
         ("uploads", "", 422, "empty"),
     ):
@@ -155,11 +164,126 @@ def test_a_listed_picture_is_known_whatever_its_name_or_the_way_it_was_decided_o
     odd = shutil.copy(sample / "views/brick.jpg", tmp_path / os.fsdecode(b"lat\xe9n.jpg"))
     shutil.copy(sample / "views/coins.jpg", tmp_path / "z.jpg")
     client = serve(folder, tmp_path, member := sample / "reference/coffee-0.jpg")
-    assert client.post("/api/annotate", json={"id": "list:0"}).json()["keywords"] == plain(
+    first, second, _ = (card["id"] for card in listed(client)["pictures"])
+    assert client.post("/api/annotate", json={"id": first}).json()["keywords"] == plain(
         searchannot.Collection(folder).annotate(odd).keywords
     )
     upload = client.post("/api/uploads?name=z.jpg", content=(tmp_path / "z.jpg").read_bytes()).json()
     own = [k.text for k in searchannot.Collection(folder).annotate(Stored(f"reference/{member.name}")).keywords]
     client.post("/api/decisions", json=upload | {"accept": ["ibis"]})
-    assert [hit["id"] for hit in client.get("/api/find?keyword=ibis").json()["hits"]] == ["list:1"]
+    assert [hit["id"] for hit in client.get("/api/find?keyword=ibis").json()["hits"]] == [second]
     assert client.get("/api/pictures?of=list").json()["pictures"][2]["texts"] == own
+
+
+def test_every_field_and_parameter_is_described(client):
+    api = client.get("/openapi.json").json()
+    fields = [
+        (name, *field) for name, one in api["components"]["schemas"].items() for field in one["properties"].items()
+    ]
+    operations = [(path, one) for path, methods in api["paths"].items() for one in methods.values()]
+    fields += [(path, given["name"], given) for path, one in operations for given in one.get("parameters", ())]
+    assert [(owner, name) for owner, name, field in fields if not field.get("description")] == []
+
+
+def test_a_search_counts_truly_and_pages_through_everything(serve, topics, tmp_path):
+    client = serve(shutil.copytree(topics.collection, tmp_path / "collection"))
+    having = {f"base/{number}" for number, own in enumerate(topics.own) if {"heron", "pond"} <= own}
+
+    def found():
+        pages = [listed(client, of="collection", q="herons on the pond", start=0)]
+        while pages[-1]["next"]:
+            pages.append(listed(client, of="collection", q="herons on the pond", start=pages[-1]["next"]))
+        cards = [card for page in pages for card in page["pictures"]]
+        assert {page["total"] for page in pages} == {len(cards)}
+        return [card["id"] for card in cards if card["origin"] != "mined"]
+
+    before = found()
+    assert set(before) == having
+    client.post("/api/decisions", json={"id": before[3], "accept": ["heron"]})
+    client.post("/api/decisions", json={"id": before[5], "reject": ["ponds"]})
+    assert found() == before[:5] + before[6:]
+    assert (
+        len(
+            {
+                card["id"]
+                for start in range(0, 3000, 500)
+                for card in listed(client, of="collection", start=start)["pictures"]
+            }
+        )
+        == 3000
+    )
+
+
+def test_a_search_ignores_accents_and_hyphens(serve, sample, tmp_path):
+    (source := tmp_path / "source").mkdir()
+    captions = {"coffee": "Un café in a T-shirt", "coins": "A cafe close up", "brick": "Tshirts of Zürich"}
+    for name, caption in captions.items():
+        shutil.copy(sample / f"views/{name}.jpg", source)
+        (source / f"{name}.txt").write_text(caption, "utf-8")
+    searchannot.build(source, tmp_path / "collection", sample / "settings.toml")
+    shutil.copy(sample / "views/rocket.jpg", tmp_path)
+    (result := tmp_path / "old.csv").write_text(
+        "id,keywords,file\nrocket.jpg,Crème brûlée; close-up,rocket.jpg", "utf-8"
+    )
+    client = serve(tmp_path / "collection", result)
+
+    def found(search, of="all"):
+        cards = listed(client, of=of, q=search)["pictures"]
+        return {
+            card["name"].split("/")[-1][:-4]
+            for card in cards
+            if card["origin"] == "text" or card["name"] == "rocket.jpg"
+        }
+
+    assert found("cafe") == found("CAFÉS") == {"coffee", "coins"}
+    assert found("t-shirt") == {"coffee", "brick"}
+    assert (found("zurich"), found("creme brulee"), found("closeup", "list")) == ({"brick"}, {"rocket"}, {"rocket"})
+    assert (found("close-up"), found("close-up", "list")) == ({"coins", "rocket"}, {"rocket"})
+
+
+def test_a_sentence_ranks_the_pictures_under_review_by_the_text_tower(serve, tiny_siglip, sample):
+    collection, sentence = searchannot.Collection(config=tiny_siglip.config), "a cat lying on a rug"
+    meaning = collection.encoder.text_tower(sentence)
+    vectors = {f"views/{path.name}": collection.query(path).vector for path in (sample / "views").iterdir()}
+    reply = listed(serve(collection, sample / "views"), q=sentence)
+    assert reply["match"] == "meaning"
+    assert [card["name"] for card in reply["pictures"]] == sorted(
+        vectors, key=lambda name: -vectors[name] @ meaning / np.linalg.norm(vectors[name])
+    )
+
+
+def test_lists_are_in_natural_order_and_a_build_does_not_shuffle_them(serve, folder, sample, tmp_path):
+    (photos := tmp_path / "photos").mkdir()
+    for number, name in ((10, "coins"), (2, "brick"), (1, "rocket"), (11, "brick")):
+        shutil.copy(sample / f"views/{name}.jpg", photos / f"IMG_{number}.jpg")
+    client = serve(folder, photos)
+
+    def names(**selection):
+        return [card["name"] for card in listed(client, **selection)["pictures"]]
+
+    means = {
+        name: np.mean([k.score for k in searchannot.Collection(folder).annotate(tmp_path / name).keywords] or [0])
+        for name in names()
+    }
+    assert names(order="uncertain") == sorted(means, key=means.get)
+    before = names(), names(order="uncertain"), names(of="collection")
+    searchannot.build(sample / "views/coffee.jpg", folder)
+    searchannot.remove(before[2].pop(3), folder)
+    searchannot.compact(folder)
+    assert (names(), names(order="uncertain"), names(of="collection")) == (
+        *before[:2],
+        [*before[2], "views/coffee.jpg"],
+    )
+    assert before[0] == ["photos/IMG_1.jpg", "photos/IMG_2.jpg", "photos/IMG_10.jpg"]
+
+
+def test_a_reason_marks_the_whole_phrase():
+    text = "A red ball by two red cars and a car"
+    assert [text[start:stop] for start, stop in phrases_in(text, "red car", "english")] == ["red cars"]
+
+
+def test_a_file_that_has_become_another_picture_is_not_shown_as_the_listed_one(serve, original, sample, tmp_path):
+    photo = shutil.copy(sample / "views/brick.jpg", tmp_path / "a.jpg")
+    [card] = listed(client := serve(original, photo))["pictures"]
+    shutil.copy(sample / "views/coins.jpg", photo)
+    assert client.get("/api/image", params={"id": card["id"]}).headers["content-type"] == "image/svg+xml"

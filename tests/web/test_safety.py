@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 import searchannot
-from searchannot.web.server import check_token, listen
+from searchannot.web.server import listen, settled_token
 
 TOKEN = "a-token-for-these-tests"
 
@@ -52,10 +52,24 @@ def test_a_token_guards_all_data(serve, original):
                 assert client.request(method, path, headers=headers).status_code == (200 if path == "/health" else 401)
 
 
-@pytest.mark.parametrize(("host", "token"), [("0.0.0.0", None), ("", None), ("photos.example", ""), ("::1", "short")])
-def test_any_other_address_needs_a_good_token(host, token):
+@pytest.mark.parametrize(
+    ("host", "token", "no_token"),
+    [
+        ("0.0.0.0", None, True),
+        ("", None, True),
+        ("127.0.0.1", "", False),
+        ("::1", "short", False),
+        ("127.0.0.1", TOKEN, True),
+    ],
+)
+def test_a_bad_token_and_none_off_loopback_are_refused(host, token, no_token):
     with pytest.raises(searchannot.SettingsError, match="token"):
-        check_token(host, token)
+        settled_token(host, token, no_token=no_token)
+
+
+def test_a_token_is_made_unless_one_is_given_or_refused():
+    assert len({settled_token("127.0.0.1", None) for _ in range(3)} - {None}) == 3
+    assert (settled_token("127.0.0.1", TOKEN), settled_token("localhost", None, no_token=True)) == (TOKEN, None)
 
 
 def test_a_busy_port_is_named():
@@ -72,15 +86,17 @@ def test_a_missing_extra_is_named(original, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGINT to send")
-def test_the_command_listens_on_loopback_and_stops_at_ctrl_c(original, sample):
+def test_the_command_listens_on_loopback_behind_a_token_and_stops_at_ctrl_c(original, sample):
     command = [sys.executable, "-m", "searchannot", "serve", sample / "views", "-c", original, "--port", "0"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     # A job in the background inherits a SIGINT that is ignored.
     with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **pipes) as server:
         try:
-            address = server.stdout.readline().strip()
+            address, token = server.stdout.readline().strip().split("?token=")
             assert address.startswith("http://127.0.0.1:")
-            assert httpx.get(f"{address}health", trust_env=False, timeout=60).status_code == 200
+            with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
+                assert (client.get("health").status_code, client.get("api/pictures").status_code) == (200, 401)
+                assert client.get("api/pictures", headers={"Authorization": f"Bearer {token}"}).status_code == 200
         finally:
             server.send_signal(signal.SIGINT)
         assert "Traceback" not in server.stderr.read()

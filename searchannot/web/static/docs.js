@@ -2,14 +2,15 @@
 
 import { request } from "./api.js";
 import { $, failure, fill, h } from "./dom.js";
-import { withToken } from "./token.js";
 
-const prose = (text = "") => text.split("`").map((piece, place) => (place % 2 ? h("code", {}, piece) : piece));
+const prose = (text = "") => text.split("`").map((piece, position) => (position % 2 ? h("code", {}, piece) : piece));
 
 function typeOf(schema) {
   const name = schema.$ref?.split("/").at(-1);
   if (name) return h("a", { href: `#${name}` }, name);
-  if (schema.anyOf) return schema.anyOf.map((one, place) => [place > 0 && " or ", typeOf(one)]);
+  if (schema.anyOf) return schema.anyOf.map((one, position) => [position > 0 && " or ", typeOf(one)]);
+  if (schema.prefixItems) return ["[", schema.prefixItems.map((one, position) => [position > 0 && ", ", typeOf(one)]), "]"];
+  if (schema.type === "object" && schema.additionalProperties) return ["map to ", typeOf(schema.additionalProperties)];
   if (schema.items) return ["list of ", typeOf(schema.items)];
   if (schema.enum) return schema.enum.join(" | ");
   return "maximum" in schema ? `${schema.type}, ${schema.minimum} to ${schema.maximum}` : (schema.format ?? schema.type);
@@ -31,17 +32,17 @@ function operation(path, method, { description, parameters = [], requestBody, re
     {},
     h("h3", {}, h("span.badge", {}, method.toUpperCase()), " ", h("code", {}, path)),
     h("p", {}, prose(description)),
-    fields(parameters.map(({ name, schema }) => [name, schema])),
+    fields(parameters.map(({ name, schema, description }) => [name, { description, ...schema }])),
     content("Takes", requestBody),
     content("Gives", responses[200]),
   );
 }
 
 try {
-  const { info, paths, components } = await withToken(() => request("openapi.json"));
+  const { info, paths, components } = await request("openapi.json");
   const example = [
-    `curl ${location.origin}/api/uploads --data-binary @photo.jpg`,
-    `curl ${location.origin}/api/annotate --json '{"id": "upload:…", "top": 5}'`,
+    `curl --oauth2-bearer TOKEN ${location.origin}/api/uploads --data-binary @photo.jpg`,
+    `curl --oauth2-bearer TOKEN ${location.origin}/api/annotate --json '{"id": "upload:…", "top": 5}'`,
   ].join("\n");
   fill(
     $("main"),

@@ -2,13 +2,17 @@
 
 export const $ = (selector) => document.querySelector(selector);
 
-/** `h("a.big", {href, onclick, "--share": 0.5}, ...children)`. What is null or false is left out. */
+/**
+ * `h("a.big", {href, onclick, "--share": 0.5}, ...children)`. What is null or false is left out.
+ * A double click counts as one, so that it does not undo itself, unless the element has `data-repeats`.
+ */
 export function h(name, properties = {}, ...children) {
   const [tag, ...classes] = name.split(".");
   const element = document.createElement(tag);
   element.classList.add(...classes);
   for (const [key, value] of Object.entries(properties)) {
-    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    if (key === "onclick") element.addEventListener("click", (event) => (event.detail > 1 && !properties["data-repeats"]) || value(event));
+    else if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
     else if (key.startsWith("--")) element.style.setProperty(key, value);
     else if (value != null && (value !== false || key.startsWith("aria-"))) element.setAttribute(key, value);
   }
@@ -32,6 +36,9 @@ const ICONS = {
   next: "m8 4 6 6-6 6",
   more: "M10 4v12M4 10h12",
   less: "M4 10h12",
+  undo: "M7 4 3 8l4 4M3 8h9a4 4 0 0 1 0 8H9",
+  redo: "m13 4 4 4-4 4M17 8H8a4 4 0 0 0 0 8h3",
+  enlarge: "M12 3h5v5M17 3l-5 5M8 17H3v-5M3 17l5-5",
 };
 
 export function iconButton(name, label, properties) {
@@ -49,6 +56,16 @@ export const notice = (title, ...details) => h("div.notice", {}, h("h2", {}, tit
 export const failure = (title, error, retry) =>
   h("div.notice.failed", { role: "alert" }, h("h2", {}, title), h("p", {}, error.message), button("Try again", retry));
 
+/** Show a dialog, which goes when it is closed. */
+export function showDialog(name, ...children) {
+  const dialog = h(name, { onclose: () => dialog.remove() }, children);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+export const quoted = (texts) => (texts.length > 3 ? counted(texts.length, "keyword") : texts.map((text) => `“${text}”`).join(", "));
+
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 let hiding;
@@ -56,5 +73,5 @@ let hiding;
 export function toast(message, failed = false) {
   fill($("#toast"), h(failed ? "p.failed" : "p", {}, message));
   clearTimeout(hiding);
-  hiding = setTimeout(() => fill($("#toast")), failed ? 8000 : 3000);
+  hiding = setTimeout(() => fill($("#toast")), failed ? 8000 : 4000);
 }

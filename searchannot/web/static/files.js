@@ -1,8 +1,8 @@
 // Take pictures that are dropped, pasted or chosen, folders included.
 
-import { collection } from "./api.js";
-import { $, toast } from "./dom.js";
-import { Sequence } from "./sequence.js";
+import { go, link } from "./address.js";
+import { address, collection, request } from "./api.js";
+import { $, counted, toast } from "./dom.js";
 
 const PICTURE = /\.(jpe?g?|jfif|mpo|a?png|webp|avif|gif|bmp|tiff?|jp2|p[pg]m|hei[cf]|hif)$/i;
 
@@ -10,22 +10,38 @@ async function filesIn(entry) {
   if (entry.isFile) return [await new Promise((resolve, reject) => entry.file(resolve, reject))];
   const [reader, files] = [entry.createReader(), []];
   for (let batch; (batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length; ) {
-    for (const inner of batch) files.push(...(await filesIn(inner)));
+    for (const inner of batch) if (!inner.name.startsWith(".")) files.push(...(await filesIn(inner)));
   }
   return files;
 }
 
-/** `show` is called with the address of the first picture. */
-export function acceptFiles(show) {
-  const take = (given) => {
-    const usual = collection.takes === "vectors" ? /\.npy$/i : PICTURE;
-    // A single file is tried whatever its name, so that the server can say what is wrong with it.
-    const files = [...given].filter((file) => given.length === 1 || usual.test(file.name));
-    if (!files.length) return toast(`Found no ${collection.takes} there.`, true);
-    const cards = files.map((file) => ({ file, name: file.webkitRelativePath || file.name }));
-    cards.sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
-    show((Sequence.open = new Sequence(cards)).linkTo(0));
-  };
+async function upload(file) {
+  if (file.size > collection.upload_bytes) throw new Error(`It is over the limit of ${collection.upload_bytes >> 20} MB; --upload-limit sets that.`);
+  return (await request(address("uploads", { name: file.name, review: true }), { method: "POST", body: file })).id;
+}
+
+/** The files join the pictures under review, and the first is shown as soon as it is there. */
+async function take(given) {
+  const usual = collection.takes === "vectors" ? /\.npy$/i : PICTURE;
+  // A single file is tried whatever its name, so that the server can say what is wrong with it.
+  const files = [...given].filter(({ name }) => given.length === 1 || (usual.test(name) && !name.startsWith(".")));
+  if (!files.length) return toast(`Found no ${collection.takes} there.`, true);
+  const failures = [];
+  let opened = 0;
+  for (const file of files.sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }))) {
+    if (files.length > 1) toast(`Opening ${opened + failures.length + 1} of ${files.length}…`);
+    try {
+      const id = await upload(file);
+      if (!opened++) go(link("review", { id, of: "list" }));
+    } catch (error) {
+      failures.push(`${file.name}: ${error.message}`);
+    }
+  }
+  if (failures.length) toast(`Could not open ${counted(failures.length, "file")}. ${failures.slice(0, 3).join(" ")}`, true);
+  else if (opened > 1) toast(`Added ${counted(opened, "picture")} to the review.`);
+}
+
+export function acceptFiles() {
   for (const input of [$("#files"), $("#folder")]) {
     input.addEventListener("change", () => {
       if (input.files.length) take(input.files);

@@ -1,104 +1,130 @@
 // Show the view that the address names, pass keys to it, and keep up with the collection.
 
+import { go, link, parsed, remember } from "./address.js";
 import { collection, get } from "./api.js";
-import { $, counted, failure, fill } from "./dom.js";
+import { events, nextStep, saved } from "./changes.js";
+import { $, counted, failure, fill, iconButton } from "./dom.js";
+import { showExport } from "./export.js";
 import { acceptFiles } from "./files.js";
+import { gridView } from "./grid.js";
 import { reviewView } from "./review.js";
-import { current, findLink } from "./routes.js";
-import { Sequence } from "./sequence.js";
-import { withToken } from "./token.js";
-import { browseView, conceptsView, findView, startView } from "./views.js";
+import { forget, retraceAndShow } from "./store.js";
+import { conceptsView, resumeView, startView } from "./views.js";
 
-const POLL_MILLISECONDS = 3000;
-const VIEWS = { start: startView, browse: browseView, find: findView, concepts: conceptsView, review };
-const KEYS = { "/": () => $("#find input").select(), "?": () => $("#keys").showModal(), o: () => $("#files").click() };
-let view = null;
-let visits = 0;
-
-/** With no picture named, it goes on from the last one, or begins the server's list. */
-async function review(query) {
-  if (query.id || query.at) return (await Sequence.at(query)) ? reviewView(Sequence.open) : startView();
-  const [sequence, visit] = [Sequence.open ?? new Sequence([], "list"), visits];
-  await sequence.reach(0);
-  if (visit !== visits) return null;
-  if (!sequence.card) return sequence.pending ? browseView({ of: "list" }) : startView();
-  history.replaceState(null, "", sequence.linkTo(sequence.place));
-  return reviewView((Sequence.open = sequence));
-}
+const POLL_MILLISECONDS = 2000;
+const VIEWS = { start: startView, browse: gridView, concepts: conceptsView, review: (query) => (query.id ? reviewView() : resumeView()) };
+const KEYS = {
+  "/": () => $("#find input").select(),
+  "?": () => $("#keys").showModal(),
+  o: () => $("#files").click(),
+  z: () => retraceAndShow("undo"),
+  Z: () => retraceAndShow("redo"),
+};
+let [view, visits, scrolling] = [null, 0, null];
 
 async function show() {
-  const [visit, { view: given, query }] = [++visits, current()];
+  const [visit, { view: given, query }] = [++visits, parsed()];
   const name = Object.hasOwn(VIEWS, given) ? given : "review";
+  const isReview = name === "review" && query.id;
   for (const tab of document.querySelectorAll(".top nav a")) tab.setAttribute("aria-current", tab.hash === `#${name}`);
-  $("#find input").value = query.keyword ?? "";
+  if (document.activeElement !== $("#find input")) $("#find input").value = query.q ?? "";
+  clearTimeout(scrolling);
+  if (!isReview) view?.leave?.();
   view = null;
   $("main").setAttribute("aria-busy", true);
-  const next = await withToken(async () => {
+  let next;
+  try {
     if (!collection.state) await catchUp();
-    return VIEWS[name](query);
-  }).catch((error) => ({ element: failure("That did not work", error, show), refresh: show }));
-  if (visit !== visits) return;
+    if (!isReview) await saved();
+    if (visit === visits) next = await VIEWS[name](query);
+  } catch (error) {
+    next = { element: failure("That did not work", error, show), refresh: show };
+  }
+  if (visit !== visits || !next) return;
   view = next;
-  document.title = [view.title, "searchannot"].filter(Boolean).join(" · ");
   $("main").setAttribute("aria-busy", false);
+  if (view.element.isConnected) return;
+  if (!isReview) document.title = [view.title, "searchannot"].filter(Boolean).join(" · ");
   fill($("main"), view.element);
-  scrollTo(0, 0);
-  if (document.activeElement === document.body) $("main").focus({ preventScroll: true });
+  view.shown?.();
+  scrollTo(0, history.state?.scroll ?? 0);
 }
 
-function go(address) {
-  if (location.hash === address) show();
-  else location.hash = address;
+function showHistory() {
+  const retracer = (stack, label) => {
+    const step = nextStep(stack);
+    return iconButton(stack, label, { title: step ? `${label}: ${step.label}` : label, disabled: !step, "data-repeats": true, "data-key": stack, onclick: () => retraceAndShow(stack) });
+  };
+  fill($("#history"), retracer("undo", "Undo"), retracer("redo", "Redo"));
 }
 
-/** True if the collection has changed. */
+/** Resolves to whether the collection has changed, and whether the pictures under review have. */
 async function catchUp() {
-  const { state } = collection;
-  Object.assign(collection, await get("collection"));
-  fill($("#summary"), `${collection.name} · ${counted(collection.images, collection.takes.slice(0, -1))}`);
-  return state !== collection.state;
+  const [before, turn] = [{ ...collection }, saved()];
+  await turn;
+  const now = await get("collection");
+  // A decision of ours that overtook this reply is no change to catch up with.
+  if (turn !== saved() && before.state) return {};
+  const isChanged = collection.state !== now.state || before.work !== now.work;
+  Object.assign(collection, now);
+  fill($("#summary"), now.images ? `${now.name} · ${counted(now.images, now.takes.slice(0, -1))}` : "");
+  $("a[href='#concepts']").hidden = !now.images;
+  showHistory();
+  return { isChanged, isGrowing: before.pending > 0 || now.pending > 0 || before.listed !== now.listed || before.revision !== now.revision };
 }
 
 async function poll() {
   const banner = $("#offline");
   try {
     if (view && !document.hidden) {
-      const stale = (await catchUp()) || !banner.hidden || view?.unfinished;
+      const { isChanged, isGrowing } = await catchUp();
+      const isStale = isChanged || !banner.hidden;
       banner.hidden = true;
-      if (stale) await view?.refresh?.();
+      if (isStale) forget();
+      if (isStale) await view?.refresh?.();
+      else if (isGrowing) await (view?.follow ?? view?.refresh)?.();
     }
   } catch (error) {
-    if (error.status === 401) show();
-    else if (banner.hidden) Object.assign(banner, { textContent: error.message, hidden: false });
+    if (banner.hidden) Object.assign(banner, { textContent: error.message, hidden: false });
   }
   setTimeout(poll, POLL_MILLISECONDS);
 }
 
 function onKey(event) {
   const { target, ctrlKey, metaKey, altKey, shiftKey } = event;
-  // Caps Lock must not turn "accept" into "accept all".
+  // Caps Lock must not turn "accept" into "accept the rest".
   const key = /^[a-z]$/i.test(event.key) ? event.key[shiftKey ? "toUpperCase" : "toLowerCase"]() : event.key;
-  if (target.matches("input") && key === "Escape") return $("main").focus({ preventScroll: true });
-  const isTyping = target.matches("input:not([type=range])") || (target.matches("input") && key.startsWith("Arrow"));
-  if (isTyping || $("#keys").open || altKey || ((ctrlKey || metaKey) && key !== "z")) return;
-  const action = view?.keys?.[key] ?? KEYS[key];
+  if ($("dialog[open]") || altKey || ((ctrlKey || metaKey) && key.toLowerCase() !== "z")) return;
+  if (target.matches("input, select") && key === "Escape") return target.blur();
+  const isTyping = target.matches("select, input:not([type=range], [type=checkbox])") || (target.matches("[type=range]") && key.startsWith("Arrow"));
+  const action = !isTyping && (view?.keys?.[key] ?? KEYS[key]);
   if (!action) return;
   event.preventDefault();
   if (!event.repeat || key.startsWith("Arrow")) action();
 }
 
+const keepScroll = () => view && scrollY !== (history.state?.scroll ?? 0) && remember({ scroll: scrollY });
+
 $("#find").addEventListener("submit", (event) => {
   event.preventDefault();
-  const keyword = $("#find input").value.trim();
-  if (!keyword) return;
-  $("main").focus({ preventScroll: true });
-  go(findLink(keyword));
+  const [q, { view: name, query }] = [$("#find input").value.trim(), parsed()];
+  $("#find input").blur();
+  go(link("browse", { of: (name === "browse" && query.q && query.of) || (q && collection.images ? "all" : null), q }));
 });
 $("#open").addEventListener("click", KEYS.o);
+$("#export").addEventListener("click", showExport);
 $("#help").addEventListener("click", KEYS["?"]);
 $("#close-keys").addEventListener("click", () => $("#keys").close());
+events.addEventListener("saved", showHistory);
+history.scrollRestoration = "manual";
+addEventListener("scroll", () => {
+  clearTimeout(scrolling);
+  scrolling = setTimeout(keepScroll, 100);
+});
+for (const type of ["click", "keydown", "beforeunload"]) addEventListener(type, keepScroll, { capture: true });
 addEventListener("keydown", onKey);
 addEventListener("hashchange", show);
-acceptFiles(go);
+addEventListener("navigated", show);
+acceptFiles();
 show();
 setTimeout(poll, POLL_MILLISECONDS);

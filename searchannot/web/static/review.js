@@ -1,92 +1,139 @@
-// The review of one picture, within a sequence to step through.
+// The review of one picture, within a list to step through. It shows the store, and holds nothing of its own.
 
-import { counted, failure, fill, h, iconButton } from "./dom.js";
-import { keywordPanel } from "./keywords.js";
+import { SELECTION, go, link, parsed, pick } from "./address.js";
+import { collection, idOf } from "./api.js";
+import { $, failure, fill, h, iconButton, showDialog } from "./dom.js";
+import { LISTS, filters, progress } from "./filters.js";
+import { PAGE } from "./grid.js";
+import { keywordPanel, nextUndecided } from "./keywords.js";
 import { neighbourPanel } from "./neighbours.js";
 import { reasonPanel } from "./reason.js";
-import { Session } from "./session.js";
-import { sliderPanel, tuning } from "./sliders.js";
+import { methodPanel } from "./sliders.js";
+import { chooseBy, decideOn, decideRest, forget, leave, linkTo, locate, move, open, setConfirmed, store } from "./store.js";
 import { badge, picture } from "./tiles.js";
 
-const STRIP = 9;
+const previous = () => move((around) => around.before.at(-1));
+const next = () => move((around) => around.after[0], "That was the last picture.");
 
-function stepper(sequence, step) {
-  const { cards, place, card, total } = sequence;
-  const start = Math.max(0, Math.min(place - (STRIP >> 1), cards.length - STRIP));
-  const frame = (other, offset) =>
-    h(
-      "a",
-      { href: sequence.linkTo(start + offset), title: other.name, "aria-label": other.name, "aria-current": other === card, "data-status": other.status },
-      picture(other, 96) ?? String(start + offset + 1),
-    );
+const gridLink = () => link("browse", { ...pick(parsed().query, SELECTION), page: Math.floor((store.around?.position ?? 0) / PAGE) + 1 });
+
+function listBar(query) {
+  const name = query.q ? ["Search ", h("q", { dir: "auto" }, query.q)] : LISTS[query.of];
+  return [h("a.back", { href: gridLink(), title: "See them as a grid (G)" }, "▦ ", name), filters(query)];
+}
+
+function stepper(around) {
+  const { before, picture: own, after, position, total } = around;
+  const frame = (card) => {
+    const onclick = (event) => {
+      event.preventDefault();
+      move(() => card);
+    };
+    const properties = { href: linkTo(card), title: card.name, "aria-label": card.name, "aria-current": card === own, "data-status": card.status };
+    return h("a", { ...properties, "data-repeats": true, onclick }, picture(idOf(card), 96));
+  };
   return [
-    h("h1", { title: card.name, dir: "auto" }, card.name),
-    badge(card.status),
-    total > 1 && [
-      h("nav.strip", { "aria-label": "Pictures" }, cards.slice(start, start + STRIP).map(frame)),
-      iconButton("previous", "Previous picture", { disabled: !place, "data-key": "previous", onclick: () => step(-1) }),
-      h("span.place", { title: counted(total, "picture") }, `${(place + 1).toLocaleString("en")} of ${total.toLocaleString("en")}`),
-      iconButton("next", "Next picture", { disabled: place + 1 >= total, "data-key": "next", onclick: () => step(1) }),
-    ],
+    iconButton("previous", "Previous picture", { disabled: !before.length, "data-key": "previous", "data-repeats": true, onclick: previous }),
+    h("nav.strip", { "aria-label": "Pictures" }, [...before, own, ...after].filter(Boolean).map(frame)),
+    iconButton("next", "Next picture", { disabled: !after.length, "data-key": "next", "data-repeats": true, onclick: next }),
+    h("span.position", {}, own && total > 0 && `${Math.min(position + 1, total).toLocaleString("en")} of ${total.toLocaleString("en")}`),
   ];
 }
 
-export function reviewView(sequence) {
-  const { card } = sequence;
-  const session = new Session(card, tuning, update);
-  const [keywords, sliders] = [keywordPanel(session), sliderPanel(session)];
-  const [head, figure, problem] = [h("header.stepper"), h("figure"), h("div.trouble")];
-  const [why, near] = [h("section.card.why", { "aria-label": "Why" }), h("section.card.near", { "aria-label": "Neighbours" })];
-  const detail = h("div.detail", {}, why, sliders.element, near);
-  const element = h("div.review", {}, head, h("section.card.subject", {}, figure, keywords.element), problem, detail);
+/** A click goes between the whole picture and its own pixels, round the point that was clicked. */
+function enlarge() {
+  if (!store.sheet?.image) return;
+  const onclick = ({ target, offsetX, offsetY }) => {
+    const [x, y] = [offsetX / target.clientWidth, offsetY / target.clientHeight];
+    if (viewer.classList.toggle("zoomed")) viewer.scrollTo(x * target.clientWidth - innerWidth / 2, y * target.clientHeight - innerHeight / 2);
+  };
+  const image = picture(store.id, 4096, { alt: store.sheet.name, loading: "eager", onclick });
+  const viewer = showDialog("dialog.viewer", image, iconButton("no", "Close", { onclick: () => viewer.close() }));
+  viewer.addEventListener("keydown", (event) => {
+    event.stopPropagation();
+    if (event.key === "f") viewer.close();
+  });
+}
 
-  async function step(by) {
-    await sequence.reach(sequence.place + by).catch(() => {}); // The banner tells of a server that is gone.
-    if (sequence.cards[sequence.place + by]) location.hash = sequence.linkTo((sequence.place += by));
-  }
+function caption({ texts, unsupported, error }) {
+  return [
+    error && h("p.problem", { role: "alert" }, error),
+    texts.length > 0 && h("p.own", { dir: "auto", title: texts.join("\n") }, h("span.faint", {}, "Its own text "), texts.join(" · ")),
+    unsupported.length > 0 && h("p", {}, h("span.faint", {}, "Not supported by similar pictures "), unsupported.join(", ")),
+  ];
+}
+
+/** Fill an element only if what it rests on has changed, so that its images and scroll position stay. */
+function whenChanged(element) {
+  let last = [];
+  return (inputs, draw) => {
+    if (inputs.length !== last.length || inputs.some((input, position) => input !== last[position])) fill(element, draw());
+    last = inputs;
+  };
+}
+
+function build() {
+  const [keywords, method] = [keywordPanel(), methodPanel()];
+  const [title, list, done, steps] = [h("div.row.title"), h("div.row"), h("div"), h("div.steps")];
+  const [figure, notes] = [h("figure", { onclick: ({ target }) => target.matches("img") && enlarge() }), h("div.notes")];
+  const [why, near] = [h("section.card.why", { "aria-label": "Why" }), h("section.card.near", { "aria-label": "Neighbours" })];
+  const aside = h("aside", {}, why, method.element, near);
+  const element = h("div.review", {}, h("header.bar", {}, title, done, list), h("div.stage", {}, figure, notes, steps), keywords.element, aside);
+  const [drawList, drawSteps, drawFigure, drawWhy, drawNear] = [list, steps, figure, why, near].map(whenChanged);
 
   function update() {
-    const { explanation, error, busy } = session;
+    const [{ sheet, around, error, busy, chosen }, { query }] = [store, parsed()];
+    if (!store.id) return;
     element.setAttribute("aria-busy", busy);
-    fill(head, stepper(sequence, step));
-    const recorded = !explanation && card.texts?.length > 0 && h("p.faint", {}, `Listed with: ${card.texts.join(", ")}`);
-    fill(problem, error && [failure("No keywords for this picture", error, () => session.load()), recorded]);
-    keywords.element.hidden = detail.hidden = !explanation || Boolean(error);
-    if (!explanation) return;
+    if (sheet) document.title = `${sheet.name} · searchannot`;
+    fill(title, sheet && [h("h1", { title: sheet.name, dir: "auto" }, sheet.name), badge(sheet.status)]);
+    fill(done, around && progress(around));
+    drawList([gridLink(), query.of], () => query.of && listBar(query));
+    drawSteps([JSON.stringify(around), link("", pick(query, SELECTION))], () => around && stepper(around));
+    drawFigure([sheet?.image, error], () =>
+      error ? failure("Cannot show this picture", error, open) : sheet?.image && [sheet.image, iconButton("enlarge", "Enlarge (F)", { onclick: enlarge })],
+    );
+    fill(notes, sheet && caption(sheet));
     keywords.update();
-    sliders.update();
-    fill(why, reasonPanel(session));
-    fill(near, neighbourPanel(session));
+    aside.hidden = !collection.images;
+    method.update(store);
+    drawWhy([sheet, chosen], () => sheet && reasonPanel(store));
+    const redraw = () => fill(near, neighbourPanel(sheet.search, redraw));
+    drawNear([sheet], () => sheet?.search && neighbourPanel(sheet.search, redraw));
   }
 
-  // Keys must not decide on keywords that cannot be seen.
-  const whenShown = (action) => () => keywords.element.hidden || action();
-  const move = (by) => {
-    session.step(by);
-    element.querySelector(".keywords [aria-current=true] .keyword")?.focus();
-  };
-  const decide = (verb) => {
-    session.toggle(verb, session.chosen);
-    move(1);
-  };
-  fill(figure, picture(card, 1024, "The picture under review"));
-  session.load();
-  sequence.reach(sequence.place + STRIP).then(update, () => {});
+  const decide = (verb) => decideOn(store.chosen, verb) && verb !== "undo" && chooseBy(1);
+  store.addEventListener("change", update);
   return {
     element,
-    title: card.name,
-    refresh: () => session.load({ steady: true }),
+    leave,
+    follow: locate,
+    refresh: () => open(forget()),
     keys: {
-      ArrowLeft: () => step(-1),
-      ArrowRight: () => step(1),
-      ArrowUp: whenShown(() => move(-1)),
-      ArrowDown: whenShown(() => move(1)),
-      a: whenShown(() => decide("accept")),
-      x: whenShown(() => decide("reject")),
-      A: whenShown(() => session.acceptRest()),
-      c: whenShown(() => session.toggleConfirmed()),
-      z: whenShown(() => session.undo()),
-      n: () => element.querySelector("#add").focus(),
+      ArrowLeft: previous,
+      ArrowRight: next,
+      ArrowUp: () => chooseBy(-1),
+      ArrowDown: () => chooseBy(1),
+      u: nextUndecided,
+      a: () => decide("accept"),
+      x: () => decide("reject"),
+      Backspace: () => decide("undo"),
+      A: () => decideRest("accept"),
+      X: () => decideRest("reject"),
+      c: keywords.confirm,
+      C: () => setConfirmed(false),
+      n: () => $("#add").focus(),
+      f: enlarge,
+      g: () => go(gridLink()),
     },
   };
+}
+
+let view;
+
+/** There is one, which takes keys at once, while its picture is still on the way. */
+export function reviewView() {
+  view ??= build();
+  open();
+  return view;
 }

@@ -1,28 +1,41 @@
-// Ask for the server's token, which it exchanges for a cookie.
+// Give the server its token, from the printed address or from the user. It answers with a cookie.
 
-import { request } from "./api.js";
-import { $, fill, h, notice } from "./dom.js";
+import { fill, h } from "./dom.js";
 
-/** Call `load`, after asking for the token if the server wants one. */
-export async function withToken(load) {
-  try {
-    return await load();
-  } catch (error) {
-    if (error.status !== 401) throw error;
-  }
-  await new Promise((resolve) => {
+const exchange = (token) => fetch("api/session", { method: "POST", headers: { Authorization: `Bearer ${token}` } });
+
+async function takeFromAddress() {
+  const token = new URLSearchParams(location.search).get("token");
+  if (!token) return;
+  history.replaceState(history.state, "", location.pathname + location.hash);
+  await exchange(token).catch(() => {}); // The first request then says what is wrong.
+}
+
+export const signedIn = takeFromAddress();
+let asking = null;
+
+/** Resolves once the server has taken a token. Requests that are refused meanwhile share the one question. */
+export function askForToken() {
+  return (asking ??= new Promise((resolve) => {
     const input = h("input", { type: "password", "aria-label": "Token", pattern: "\\s*[!-~]+\\s*", required: true });
     const problem = h("p.problem", { role: "alert" });
-    const onsubmit = (event) => {
+    const onsubmit = async (event) => {
       event.preventDefault();
-      request("api/session", { method: "POST", headers: { Authorization: `Bearer ${input.value.trim()}` } }).then(
-        resolve,
-        (error) => fill(problem, error.status === 401 ? "That is not this server's token." : error.message),
-      );
+      const given = input.value.trim();
+      const response = await exchange(new URLSearchParams(given.split(/[?#]/)[1]).get("token") ?? given).catch(() => null);
+      if (!response?.ok) return fill(problem, response ? "That is not this server's token." : "The server does not answer.");
+      dialog.remove();
+      resolve((asking = null));
     };
-    const form = h("form.row", { onsubmit }, input, h("button.primary", {}, "Enter"));
-    fill($("main"), notice("This server needs its token", h("p", {}, "Whoever started it chose one."), form, problem));
-    input.focus();
-  });
-  return load();
+    const dialog = h(
+      "dialog",
+      { onclose: () => dialog.isConnected && dialog.showModal() },
+      h("h2", {}, "This server needs its token"),
+      h("p.faint", {}, "Paste the address that searchannot serve printed when it started, or the token at its end."),
+      h("form.row", { onsubmit }, input, h("button.primary", {}, "Enter")),
+      problem,
+    );
+    document.body.append(dialog);
+    dialog.showModal();
+  }));
 }
