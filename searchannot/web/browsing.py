@@ -13,6 +13,7 @@ from searchannot.errors import SettingsError
 from searchannot.files import printable
 from searchannot.hashing import hash_of
 from searchannot.indexing.arrays import Ints
+from searchannot.pictures import SUFFIXES
 from searchannot.results import Location
 from searchannot.web import bodies, replies
 from searchannot.web.lists import Lists, PictureList
@@ -45,6 +46,7 @@ def routes(lists: Lists, upload_bytes: int) -> APIRouter:
             io_budget=store.model.tuning.search.plan.budget,
             index_pages=store.segments.index.kmeans.page_count if store.segments else 0,
             upload_bytes=upload_bytes,
+            suffixes=sorted(SUFFIXES) if store.takes_pictures else [".npy"],
             work=pictures.intake.name,
             listed=pictures.worklist.size,
             pending=pictures.intake.pending,

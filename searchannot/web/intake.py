@@ -21,6 +21,7 @@ from searchannot.results import Annotation
 from searchannot.sources import contents_at
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
+from searchannot.store.query_vectors import encode_new
 from searchannot.web.live import Live, edition_of, undecided
 from searchannot.web.worklist import Entry, Worklist
 from searchannot.workers import in_tasks
@@ -67,7 +68,8 @@ class Intake:
         found = {entry.position: self.held_query(collection, entry) for entry in entries}
         read = list(self.items(collection, [entry for entry in entries if not found[entry.position].vector.size]))
         errors = {}
-        encodings = encode_items((item for _, item in read), collection.encoder, collection.store.identify)
+        encode = encode_items if collection.own_encoder else encode_new
+        encodings = encode((item for _, item in read), collection.encoder, collection.store.identify)
         for (entry, _), encoded in zip(read, encodings, strict=True):
             if encoded.vector is None:
                 errors[entry.position] = encoded.item.error

@@ -4,30 +4,36 @@ Within a list a picture has a key: `~position` if it is in the worklist, and oth
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache, reduce
-from typing import Literal, NamedTuple
+from functools import lru_cache, partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
 
 from searchannot.api import Collection
+from searchannot.encoders import has_text_tower
 from searchannot.errors import SettingsError
+from searchannot.files import printable
 from searchannot.indexing.arrays import Flags, Floats, Ints
 from searchannot.results import Annotation
 from searchannot.store.decisions import LONGEST_KEYWORD, Decision
+from searchannot.store.segments import Segments
 from searchannot.web import replies
 from searchannot.web.bodies import Selection
 from searchannot.web.live import edition_of, undecided
 from searchannot.web.pictures import Pictures, id_of
 from searchannot.web.sheets import status_of, suggestions_of
 from searchannot.web.words import TextSearch, sought_in, terms_in
+from searchannot.web.worklist import natural_key
 
 #: A search of at least so many words is taken for a sentence.
 _SENTENCE = 4
 _MINED_ON_THE_SPOT = 128
 _NOT_STORED, _LOST = -1, -2
+#: A decision, with its picture's key and status.
+_Decided = tuple[Decision, int, replies.Status]
 
 
 class Match(NamedTuple):
@@ -57,8 +63,8 @@ class _Edition:
         self.name, self.texts = edition_of(collection), TextSearch(collection.catalogue)
         #: By position in the worklist, the picture's row; and by row, its key.
         self.rows, self.keys = np.empty(0, np.int64), np.arange(len(collection.store.segments))
-        plain = undecided(collection)
-        self.mined = lru_cache(16)(lambda words: plain.find(words, top=_MINED_ON_THE_SPOT))
+        self.mined = lru_cache(16)(partial(_mined_on_the_spot, undecided(collection)))
+        self.by_id = lru_cache(4)(partial(_by_id, collection.store.segments))
         #: By identity: a decision, and its picture's key and status.
         self.decided: dict[bytes, tuple[Decision, int | None, replies.Status]] = {}
 
@@ -68,7 +74,7 @@ class Lists:
         self.pictures, self._intake, self._worklist = pictures, pictures.intake, pictures.worklist
         self._edition, self._lock = _Edition(pictures.live()), threading.RLock()
         self._lists = LRUCache[object, PictureList](8)
-        self._ordered = lru_cache(2)(lambda least_certain, _: self._worklist.in_order(least_certain=least_certain))
+        self._positions = lru_cache(2)(lambda least_certain, _: self._worklist.in_order(least_certain=least_certain))
         self._likeness = lru_cache(4)(self._likeness_to)
 
     def of(self, collection: Collection, selection: Selection) -> PictureList:
@@ -137,39 +143,32 @@ class Lists:
             edition.decided.pop(identity, None)
         edition.rows = np.append(edition.rows, rows) if rows else edition.rows
 
-    def _decided(self, collection: Collection) -> Iterator[tuple[Decision, int, replies.Status]]:
-        """Yield each decision on a picture that is here, with its key and status."""
+    def _decided(self, collection: Collection, *, is_settled: bool) -> Iterator[_Decided]:
+        """Yield each decision on a picture that is here. Unless the list `is_settled`, suggestions may yet come."""
         for identity, decision in collection.store.decisions.standing.items():
             if not (known := self._edition.decided.get(identity)) or known[0] is not decision:
                 known = decision, (key := self.key_of(collection, identity)), self.status(collection, decision, key)
-                # A confirmed picture's row moves when another is withdrawn, and suggestions may be yet to come.
-                is_moving = key is not None and key >= len(self._edition.keys)
-                if not is_moving and (decision.shown is not None or not self._pending):
+                is_moving = key is not None and key >= len(self._edition.keys)  # As when another is withdrawn
+                if not is_moving and (is_settled or decision.shown is not None):
                     self._edition.decided[identity] = known
             if known[1] is not None:
                 yield decision, known[1], known[2]
 
     def _select(self, collection: Collection, selection: Selection) -> PictureList:
-        self._pending = self._intake.pending
-        keys, decided = self._keys(collection, selection), list(self._decided(collection))
-        search, matches = " ".join(selection.q.split()), dict[int, Match]()
-        has_meaning = bool((keys < 0).any() and getattr(collection.encoder, "text_tower", None))
-        if selection.match == "meaning" and search and not has_meaning:
+        pending, keys = self._intake.pending, self._keys(collection, selection)
+        decided = list(self._decided(collection, is_settled=not pending))
+        has_meaning = bool((keys < 0).any() and has_text_tower(collection.encoder.identity))
+        search, match, matches = " ".join(selection.q.split()), selection.match, dict[int, Match]()
+        if search and match == "meaning" and not has_meaning:
             raise SettingsError("Searching by meaning needs pictures under review, and an encoder with a text tower.")
-        match: Literal["words", "meaning"] | None = (selection.match or "words") if search else None
-        may_choose = bool(search) and has_meaning and not selection.match
-        if match == "words" and not (may_choose and len(search.split()) >= _SENTENCE):
+        if search and match != "meaning" and (match or not has_meaning or len(search.split()) < _SENTENCE):
             matches = self._matches(collection, search, decided, on_the_spot=bool((keys >= 0).any()))
-        is_found = np.isin(keys, list(matches))
-        if match == "meaning" or (may_choose and not is_found.any()):
-            match, matches, keys = "meaning", {}, keys[keys < 0]
-            likeness = self._likeness(search, self._worklist.version, self._edition.name)
-            keys = keys[~keys < len(likeness)]
-            keys = keys[np.argsort(-likeness[~keys], kind="stable")[: np.isfinite(likeness[~keys]).sum()]]
-        elif match:
-            keys = keys[is_found]
-            if not selection.order:
-                keys = keys[np.argsort([-matches[key].score for key in keys.tolist()], kind="stable")]
+        found = keys[np.isin(keys, list(matches))] if search else keys
+        match = (match or ("meaning" if has_meaning and not len(found) else "words")) if search else None
+        keys = self._by_meaning(keys, search) if match == "meaning" else self._ordered(collection, found, selection)
+        if match == "words" and not selection.order:
+            keys = keys[np.argsort([-matches[key].score for key in keys.tolist()], kind="stable")]
+        matches = matches if match == "words" else {}
         is_hit = ~np.isin(keys, [key for key, own in matches.items() if not own.origin])
         is_done = np.isin(keys, [key for _, key, status in decided if status != "decided"])
         is_listed = is_hit & (is_done == (selection.status == "done")) if selection.status else is_hit
@@ -177,69 +176,71 @@ class Lists:
             "total": int(is_listed.sum()),
             "done": int((is_hit & is_done).sum()),
             "undecided": int((is_hit & ~is_done).sum()),
-            "pending": self._intake.pending if selection.of in ("list", "all") else 0,
+            "pending": pending if selection.of in ("list", "all") else 0,
             "match": match,
             "can_match_meaning": has_meaning,
         }
         return PictureList(keys, is_listed, is_done, matches, counts)
 
     def _keys(self, collection: Collection, selection: Selection) -> Ints:
-        edition, confirmed, segments = self._edition, collection.catalogue.confirmed, collection.store.segments
-        of_confirmed = (
-            np.array([self.key_of(collection, m.listing.identity) for m in confirmed.members], np.int64)
-            if selection.of != "list"
-            else edition.rows[:0]
-        )
-        if selection.of == "confirmed":
-            return of_confirmed[::-1]
-        least_certain = bool(selection.order)
-        positions = self._ordered(least_certain, self._worklist.version if least_certain else len(edition.rows))
+        """Return a list's keys before any search. Those of the collection are not in order yet."""
+        edition, confirmed, least_certain = self._edition, collection.catalogue.confirmed, bool(selection.order)
+        positions = self._positions(least_certain, self._worklist.version if least_certain else len(edition.rows))
         positions = positions[positions < len(edition.rows)]
         listed = ~positions[edition.rows[positions] != _LOST]
         if selection.of == "list":
             return listed
-        stored = np.concatenate([edition.keys[~segments.removed], of_confirmed[confirmed.shadowed < 0]])
+        members = np.array([self.key_of(collection, member.listing.identity) for member in confirmed.members], np.int64)
+        if selection.of == "confirmed":
+            return members[::-1]
+        stored = np.concatenate([edition.keys[~collection.store.segments.removed], members[confirmed.shadowed < 0]])
         return stored if selection.of == "collection" else np.concatenate([listed, stored[stored >= 0]])
 
+    def _ordered(self, collection: Collection, keys: Ints, selection: Selection) -> Ints:
+        """Put the collection's pictures in the order of their ids, since that of their rows changes with a build."""
+        if selection.of in ("list", "confirmed"):
+            return keys
+        edition, is_first = self._edition, (keys < 0) & (selection.of == "all")
+        rest = keys[~is_first]
+        rows = rest.copy()
+        rows[rest < 0] = edition.rows[~rest[rest < 0]]
+        is_stored = (rows >= 0) & (rows < len(edition.keys))
+        by_id = edition.keys[edition.by_id(rows[is_stored].tobytes())]
+        return np.concatenate([keys[is_first], by_id, rest[~is_stored]])
+
+    def _by_meaning(self, keys: Ints, sentence: str) -> Ints:
+        likeness, positions = self._likeness(sentence, self._worklist.version, self._edition.name), ~keys[keys < 0]
+        positions = positions[positions < len(likeness)]
+        positions = positions[np.isfinite(likeness[positions])]
+        return ~positions[np.argsort(-likeness[positions], kind="stable")]
+
     def _matches(
-        self,
-        collection: Collection,
-        search: str,
-        decided: list[tuple[Decision, int, replies.Status]],
-        *,
-        on_the_spot: bool,
+        self, collection: Collection, search: str, decided: list[_Decided], *, on_the_spot: bool
     ) -> dict[int, Match]:
         """Return the pictures that have every telling word of a search, from a curator, in their text or by mining."""
         language, edition = collection.store.language, self._edition
-        spotted = {}
-        if on_the_spot and len(search) <= LONGEST_KEYWORD:
-            hits = (hit for hit in edition.mined(search) if hit.origin == "mined" and hit.id in collection.catalogue)
-            spotted = {collection.store.segments.row_of_id(hit.id): hit.score for hit in hits}
+        mined = edition.mined(search) if on_the_spot and len(search) <= LONGEST_KEYWORD else {}
+        spotted = {row: Match(score, "mined") for row, score in mined.items() if edition.keys[row] >= 0}
 
         def having(term: str) -> dict[int, Match]:
-            found = {r: Match(score, "mined") for r, score in spotted.items() if r is not None and edition.keys[r] >= 0}
-            found |= {~position: Match(score, "mined") for position, score in self._worklist.with_term(term).items()}
-            found |= dict.fromkeys(edition.keys[edition.texts.rows_with(term)].tolist(), Match(1, "text"))
+            def is_in(texts: Iterable[str]) -> bool:
+                return any(term in terms_in(text, language) for text in texts)
+
+            found = {~position: Match(score, "mined") for position, score in self._worklist.with_term(term).items()}
+            found |= spotted | dict.fromkeys(edition.keys[edition.texts.rows_with(term)].tolist(), Match(1, "text"))
             for decision, key, _ in decided:
                 score, origin = found.get(key, Match(1, None))
-                if any(term in terms_in(text, language) for text in decision.accepted):
+                is_known = key < 0 or decision.shown is not None
+                if is_in(decision.accepted):
                     found[key] = Match(score, "curator")
-                elif any(term in terms_in(text, language) and " " not in text for text in decision.rejected):
+                elif is_in(text for text in decision.rejected if " " not in text):
                     found[key] = Match(score, None)
-                elif origin != "text" and (
-                    (origin and key < 0) or any(term in terms_in(s.text, language) for s in decision.shown or ())
-                ):
-                    has = any(term in terms_in(text, language) for text in self._keywords(collection, decision, key))
-                    found[key] = Match(score, "mined" if has else None)
-                elif origin == "mined" and decision.shown is not None:
-                    found[key] = Match(score, None)
+                elif origin != "text" and is_known and (origin or is_in(one.text for one in decision.shown or ())):
+                    found[key] = Match(score, "mined" if is_in(self._keywords(collection, decision, key)) else None)
             return found
 
-        def either(one: dict[int, Match], other: dict[int, Match]) -> dict[int, Match]:
-            return one | {key: match for key, match in other.items() if match.origin or key not in one}
-
         words = sought_in(search, language)
-        return reduce(_both, (reduce(either, (reduce(_both, map(having, way)) for way in ways)) for ways in words))
+        return reduce(_both, (reduce(_either, (reduce(_both, map(having, way)) for way in ways)) for ways in words))
 
     def _keywords(self, collection: Collection, decision: Decision, key: int) -> list[str]:
         written = self._worklist[~key].annotation.keywords if key < 0 and decision.shown is None else ()
@@ -260,6 +261,22 @@ class Lists:
                     likeness[position] = vector @ meaning / np.linalg.norm(vector)
         self._intake.unencoded = self._intake.unencoded or missing
         return likeness
+
+
+def _mined_on_the_spot(collection: Collection, keyword: str) -> dict[int, float]:
+    """Return, by row, the scores of the likeliest of the collection's pictures to be given a keyword that they lack."""
+    hits = (hit for hit in collection.find(keyword, top=_MINED_ON_THE_SPOT) if hit.origin == "mined")
+    return {row: hit.score for hit in hits if (row := collection.store.segments.row_of_id(hit.id)) is not None}
+
+
+def _by_id(segments: Segments, packed_rows: bytes) -> Ints:
+    rows = np.frombuffer(packed_rows, np.int64)
+    names = np.array([natural_key(printable(segments.id_of(row))) for row in map(int, rows)], object)
+    return rows[np.argsort(names, kind="stable")]
+
+
+def _either(one: dict[int, Match], other: dict[int, Match]) -> dict[int, Match]:
+    return one | {key: match for key, match in other.items() if match.origin or key not in one}
 
 
 def _both(one: dict[int, Match], other: dict[int, Match]) -> dict[int, Match]:

@@ -53,6 +53,8 @@ class Overview(_Reply):
     """The size of the index, in pages."""
     upload_bytes: int
     """The largest request."""
+    suffixes: list[str]
+    """The endings of the files that it can read."""
     work: str
     """A hash of the collection's path and of those that were given to `serve`."""
     listed: int

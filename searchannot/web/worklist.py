@@ -35,6 +35,11 @@ _NUMBER = re.compile("0*([0-9]+)")
 Kind = Literal["written", "source", "dropped"]
 
 
+def natural_key(name: str) -> str:
+    """Return what to sort a name by, so that IMG_2 comes before IMG_10. Each number is preceded by its length."""
+    return _NUMBER.sub(lambda number: f"{len(number[1]):02}{number[1]}", name.casefold())
+
+
 class Entry(NamedTuple):
     """One picture under review."""
 
@@ -70,9 +75,9 @@ class Worklist:
         size: tuple[int, int] | None = None,
         vector: Floats | None = None,
     ) -> Entry:
-        """List a picture. Groups come in their order, and within one IMG_2 comes before IMG_10."""
+        """List a picture. Groups come in their order, and the pictures of each by name."""
         identity, name = bytes.fromhex(annotation.identity or ""), printable(annotation.id)
-        turn = f"{group:09}" + _NUMBER.sub(lambda number: number[1].zfill(24), name.casefold())
+        turn = f"{group:09}" + natural_key(name)
         with self._lock:
             is_first, position = self.entry_of(identity) is None, self.size
             values = position, identity, identity, name, is_first, turn, kind, json.dumps(size), _packed(annotation)

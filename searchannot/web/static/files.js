@@ -4,8 +4,6 @@ import { go, link } from "./address.js";
 import { address, collection, request } from "./api.js";
 import { $, counted, toast } from "./dom.js";
 
-const PICTURE = /\.(jpe?g?|jfif|mpo|a?png|webp|avif|gif|bmp|tiff?|jp2|p[pg]m|hei[cf]|hif)$/i;
-
 async function filesIn(entry) {
   if (entry.isFile) return [await new Promise((resolve, reject) => entry.file(resolve, reject))];
   const [reader, files] = [entry.createReader(), []];
@@ -22,9 +20,9 @@ async function upload(file) {
 
 /** The files join the pictures under review, and the first is shown as soon as it is there. */
 async function take(given) {
-  const usual = collection.takes === "vectors" ? /\.npy$/i : PICTURE;
+  const isUsual = (name) => !name.startsWith(".") && collection.suffixes.some((suffix) => name.toLowerCase().endsWith(suffix));
   // A single file is tried whatever its name, so that the server can say what is wrong with it.
-  const files = [...given].filter(({ name }) => given.length === 1 || (usual.test(name) && !name.startsWith(".")));
+  const files = [...given].filter(({ name }) => given.length === 1 || isUsual(name));
   if (!files.length) return toast(`Found no ${collection.takes} there.`, true);
   const failures = [];
   let opened = 0;

@@ -5,6 +5,9 @@ import { collection, get, idOf } from "./api.js";
 import { $, button, counted, fill, h, notice } from "./dom.js";
 import { tile } from "./tiles.js";
 
+/** The first page does not wait for a larger collection to be put in order. */
+const QUICKLY_SORTED = 200_000;
+
 /** The address at which the work was left, if its picture is still here; or that of the first undecided one. */
 async function resumption() {
   const last = localStorage.getItem(`last ${collection.work}`);
@@ -22,7 +25,7 @@ export async function resumeView() {
 }
 
 export async function startView() {
-  const [{ pictures }, vectors] = [await get("pictures", { count: 12 }), collection.takes === "vectors"];
+  const [{ pictures }, vectors] = [collection.images < QUICKLY_SORTED ? await get("pictures", { count: 14 }) : { pictures: [] }, collection.takes === "vectors"];
   const about = collection.images ? "See its keywords, and the similar pictures that they come from. Nothing joins the collection until you confirm it." : "Or a whole folder. Accept, reject and add keywords, and then export them.";
   const element = h(
     "div.listing",
