@@ -5,7 +5,7 @@ Within a list a picture has a key: `~position` if it is in the worklist, and oth
 
 import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial, reduce
 from typing import NamedTuple
 
@@ -118,11 +118,16 @@ class Lists:
 
     def annotations(self, collection: Collection) -> Iterator[Annotation]:
         """Yield every file under review with its suggestions, and then the collection's other decided pictures."""
+        copies = set[object]()
         for position in self._worklist.in_order(copies=True).tolist():
-            own = self._worklist[position]
-            first = (self._worklist.entry_of(own.identity) or own).annotation
-            if not collection.has_lost(own.annotation):
-                yield Annotation(**vars(first) | {"id": own.annotation.id, "location": own.annotation.location})
+            own = (entry := self._worklist[position]).annotation
+            first = self._worklist.entry_of(entry.identity) or entry
+            if first.position != position:  # A file may have been given both in its folder and in a batch result.
+                if own.location in copies or own.location == first.annotation.location:
+                    continue
+                copies.add(own.location)
+            if not collection.has_lost(own):
+                yield replace(first.annotation, id=own.id, location=own.location)
         for identity in list(collection.store.decisions.standing):
             if (key := self.key_of(collection, identity)) is not None and key >= 0:
                 listing = collection.catalogue.listing(key)

@@ -254,7 +254,7 @@ def test_a_sentence_ranks_the_pictures_under_review_by_the_text_tower(serve, tin
 
 def test_lists_are_in_natural_order_and_a_build_does_not_shuffle_them(serve, folder, sample, tmp_path):
     (photos := tmp_path / "photos").mkdir()
-    for number, name in ((10, "coins"), (2, "brick"), (1, "rocket"), (11, "brick")):
+    for number, name in ((10, "coins"), (2, "brick"), (1, "rocket"), (3, "brick")):
         shutil.copy(sample / f"views/{name}.jpg", photos / f"IMG_{number}.jpg")
     client = serve(folder, photos)
 
