@@ -87,6 +87,8 @@ class Keyword(_Reply):
     """From `mine` only: whether the picture's own text lacks it."""
     origin: Literal["collection", "vocabulary", "both", "curator"] | None
     """Where it came from."""
+    parents: list[str]
+    """The terms above it in a nested word list, the broadest first."""
 
 
 class Pages(_Reply):

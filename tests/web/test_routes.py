@@ -287,3 +287,13 @@ def test_a_file_that_has_become_another_picture_is_not_shown_as_the_listed_one(s
     [card] = listed(client := serve(original, photo))["pictures"]
     shutil.copy(sample / "views/coins.jpg", photo)
     assert client.get("/api/image", params={"id": card["id"]}).headers["content-type"] == "image/svg+xml"
+
+
+def test_marking_a_far_picture_not_relevant_leaves_the_scores_as_high(serve, topics):
+    client, query = serve(topics.collection), {"vector": np.load(topics.queries)[0].tolist(), "top": 3}
+    before, after = (
+        {k["text"]: k["score"] for k in client.post("/api/annotate", json=query | marks).json()["keywords"]}
+        for marks in ({}, {"irrelevant": ["base/1"]})
+    )
+    assert min(before.values()) > 0.5
+    assert after == pytest.approx(before, abs=0.1)

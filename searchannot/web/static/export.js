@@ -11,8 +11,8 @@ export function showExport() {
   const form = h(
     "form",
     { onchange: () => fill(result) },
-    option("radio", "reviewed", true, "Only what was reviewed", "The pictures that have a decision, with their accepted keywords.", true),
-    option("radio", "reviewed", false, "Everything", "All the pictures, with undecided suggestions too. Rejected ones are left out."),
+    option("radio", "reviewed", "true", "Only what was reviewed", "The pictures that have a decision, with their accepted keywords.", true),
+    option("radio", "reviewed", "false", "Everything", "All the pictures, with undecided suggestions too. Rejected ones are left out."),
     option("checkbox", "lightroom", true, "Name sidecars for Lightroom", "a.xmp, not a.jpg.xmp"),
   );
   const attempt = (job) => async () => {
