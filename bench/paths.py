@@ -125,7 +125,7 @@ def writing_jobs(case, root, folder):
 
     def fresh():
         shutil.rmtree(copy, ignore_errors=True)
-        shutil.copytree(root, copy, ignore=shutil.ignore_patterns("curation"))
+        shutil.copytree(root, copy)
 
     def with_one_removed():
         fresh()
