@@ -42,9 +42,6 @@ class Staging:
             """
         )
 
-    def has_vector(self, identity: bytes) -> bool:
-        return self._segments.row_of_identity(identity) is not None or bool(self.saved.get(identity, self._encoder))
-
     def add_vector(self, identity: bytes, vector: Floats) -> None:
         self._remember_settings()
         self.saved.add(identity, self._encoder, _stored(vector))
