@@ -141,7 +141,7 @@ def stages(sets):
                 f"{given['united colors of benetton'] + given['mark taylor']} / {parts}",
             )
 
-    never = {"_repeats_a_thing": lambda *_: False, "_made_needless": lambda *_: None}
+    never = {"_repeats_a_thing": lambda *_: False, "_made_needless": lambda *_: None, "_share_a_root": str.__eq__}
     rows = [
         row("nothing"),
         row("SRC's whole names", mock.patch("searchannot.mining.proposals.whole_names", no_names)),

@@ -1,4 +1,4 @@
-"""Pick keywords from ranked candidates, so that no word is said twice and no thing three times."""
+"""Pick keywords from ranked candidates, so that nothing is said three times."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -18,6 +18,8 @@ class Option(NamedTuple):
     #: Its sense in the thesaurus, and then the broader ones. Empty if it has none.
     senses: tuple[int, ...]
     is_mined: bool
+    #: Whether it is an entry that the text tower has judged.
+    is_judged: bool = False
 
 
 def select(options: Iterable[Option], count: int, *, fill: bool, distinct: bool) -> list[Option]:
@@ -27,19 +29,18 @@ def select(options: Iterable[Option], count: int, *, fill: bool, distinct: bool)
     With `fill`, those that do repeat another make up the number.
     """
     chosen: list[Option] = []
-    repeats, seen, said = [], set(), set[str]()
+    repeats, seen = [], set()
     for option in options:
         if (key := option.word.key) in seen:
             continue
         seen.add(key)
-        if not distinct and (_repeats_words(option, said) or _repeats_a_thing(option, chosen)):
+        if not distinct and (_repeats_words(option, chosen) or _repeats_a_thing(option, chosen)):
             repeats.append(option)
             continue
         if not distinct and (broadest := _made_needless(option, chosen)):
             chosen.remove(broadest)
             repeats.append(broadest)
         chosen.append(option)
-        said.update(option.word.stems)
         if len(chosen) == count:
             break
     return chosen + [option for option in repeats if option.senses][: count - len(chosen)] if fill else chosen
@@ -52,14 +53,29 @@ def _made_needless(option: Option, chosen: list[Option]) -> Option | None:
     return min(unmined, key=lambda other: len(other.senses)) if len(above) > 1 and unmined else None
 
 
-def _repeats_words(option: Option, said: set[str]) -> bool:
-    """A name or a term may add to a word that was said, as "golden gate bridge" does. A loose phrase may not."""
-    stems = option.word.stems
-    return not said.isdisjoint(stems) if option.word.is_loose else said.issuperset(stems)
+def _repeats_words(option: Option, chosen: list[Option]) -> bool:
+    """Return whether it adds no word, or, being the vocabulary's, would be the third with one word in it.
+
+    A name may add to a word that was said, as "golden gate bridge" does, and a loose phrase may not. The vocabulary
+    may name the kind of thing that a phrase is: "bear" after "polar bear".
+    """
+    stems, said = option.word.stems, [other.word.stems for other in chosen]
+    if option.word.is_loose:
+        return any(stem in others for others in said for stem in stems)
+    sharing = [others for others in said if any(_share_a_root(stem, other) for stem in stems for other in others)]
+    if len(sharing) > 1 and not option.is_mined:
+        return True
+    is_kind = option.is_judged and any(own[-len(stems) :] == stems and "and" not in own for own in sharing)
+    return not is_kind and all(any(stem in others for others in sharing) for stem in stems)
+
+
+def _share_a_root(one: str, other: str) -> bool:
+    """Return whether two stems are the same, or one is built on the other, as "brickwork" is on "brick"."""
+    return one == other or (min(len(one), len(other)) > 3 and (one.startswith(other) or other.startswith(one)))
 
 
 def _repeats_a_thing(option: Option, chosen: list[Option]) -> bool:
-    """A thing has one name, and one broader term besides those that the collection gives it."""
+    """Return whether it is a second name for a thing, or a second broader term that the collection does not give."""
     if not option.senses:
         return False
     sense = option.senses[0]

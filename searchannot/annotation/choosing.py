@@ -94,7 +94,7 @@ def best_of(
             word = glossary.word(entry) if is_listed or number < 0 else proposals[number].word
             is_rejected = decision and mentions(word.text, decision.rejected, request.language)
             if not (is_rejected or request.bars(word.text)):
-                yield Option(position, word, glossary.senses(entry), number >= 0)
+                yield Option(position, word, glossary.senses(entry), number >= 0, entry >= 0 and bool(glossary.judge))
 
     chosen = select(options(), count, fill=bool(request.top), distinct=is_listed)
     chosen.sort(key=lambda option: -ranked.merit[option.position])
@@ -108,5 +108,5 @@ def best_of(
             entries[position] >= 0,
             glossary.listed[entries[position]].parents if glossary.listed else (),
         )
-        for (position, word, _, is_mined), score in zip(chosen, falling, strict=True)
+        for (position, word, _, is_mined, _), score in zip(chosen, falling, strict=True)
     ]

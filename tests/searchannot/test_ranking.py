@@ -136,6 +136,7 @@ def test_top_gives_so_many_distinct_keywords_with_falling_scores(collections, na
 def test_a_thing_is_not_said_three_times(collections):
     assert len({"poodle", "dog", "animal", "mammal"} & set(texts(collections.none, "poodle dog animal"))) == 2
     assert len({"sofa", "couch"} & set(texts(collections.none, "sofa couch"))) == 1
+    assert sum("brick" in text for text in texts(collections.none, "brick brickwork wall")) == 2
 
 
 @pytest.mark.parametrize("scene", SCENES)
