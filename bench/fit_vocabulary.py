@@ -41,7 +41,7 @@ PRESETS = ("default", "multilingual")
 COLLECTIONS = ("flickr8k", "flickr-tags", "corel5k", "dishes", "fashion", "web-text")
 RIDGE, AXES, FOLDS, UNITS = 1.0, 128, 8, 24
 #: A keyword that is true, but is not one of the picture's main things, is worth this much of one that is.
-WORTH_OF_TRUE = 0.7
+WORTH_OF_TRUE = 0.6
 [_ENGLISH] = languages_in(ENGLISH)
 
 
@@ -164,7 +164,7 @@ def fit(sets):
         bare = [replace(judge, descriptions=Descriptions.bare(vectors)) for judge in judges]
         drawn = [[NO_EVIDENCE] * count]
         if preset == PRESETS[0]:
-            glossary = Glossary(thesaurus, None, None, judges[0])
+            glossary = Glossary(thesaurus, None, judges[0])
             said = [evidence_from(sets.collection(name), pictures, glossary) for name in COLLECTIONS]
             # Each picture meets two collections, and the first is often of its own kind.
             own = [

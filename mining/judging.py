@@ -25,14 +25,11 @@ SIGNALS = (
     *("mined", "trust", "nearness"),
     *FACTS,
 )
-#: The columns that hold the root of a keyword's own mined score, and those with what P2 carries to it as well.
-MINED = slice(SIGNALS.index("mined"), SIGNALS.index("mined") + 1)
-CARRIED = slice(SIGNALS.index("mined_in_synonyms"), MINED.stop)
 #: The column of the logarithm of the tower's softmax.
 SEEN = SIGNALS.index("seen_in_synonyms")
 _SHORTLIST, _SHARPNESS = 80, 1.6
 # The facts of a mined word that the vocabulary lacks, but for its length.
-_UNLISTED = np.array([0, 0, 1, 0, 0, 1, 0], np.float32)
+_UNLISTED, _WORDS = np.array([name == "is_first_name" for name in FACTS], np.float32), FACTS.index("words")
 
 
 class Candidates(NamedTuple):
@@ -40,6 +37,12 @@ class Candidates(NamedTuple):
 
     entries: Ints
     proposals: Ints
+
+    @classmethod
+    def of(cls, proposals: Sequence[Proposal]) -> "Candidates":
+        """Return a candidate for each sense of each proposal."""
+        pairs = [(entry, number) for number, own in enumerate(proposals) for entry in own.word.entries or (-1,)]
+        return cls(*np.array(pairs, np.int64).reshape(-1, 2).T.copy())
 
 
 class Standing(NamedTuple):
@@ -51,10 +54,12 @@ class Standing(NamedTuple):
     nearness: float = 0.0
     #: How far to believe very near neighbours that agree. A collection too small to measure is given the benefit.
     credit: float = 0.0
+    #: The most that it may lead, which is less for one of many subjects.
+    say: float = 0.0
 
     @property
     def lead(self) -> float:
-        return self.trust * self.nearness
+        return self.trust * self.nearness * self.say
 
 
 class _Tables(NamedTuple):
@@ -92,10 +97,9 @@ class Judge:
 
         `describe` gives the tower's vector for a proposal that is no entry, or None if the tower is not to read it.
         """
-        pairs = [(entry, number) for number, own in enumerate(proposals) for entry in own.word.entries or (-1,)]
-        entries, numbers = np.array(pairs, np.int64).reshape(-1, 2).T.copy()
-        unlisted = np.full((4, len(pairs)), np.nan, np.float32)
-        if others := [(row, proposals[number]) for row, (entry, number) in enumerate(pairs) if entry < 0]:
+        entries, numbers = Candidates.of(proposals)
+        unlisted = np.full((4, len(entries)), np.nan, np.float32)
+        if others := [(row, proposals[numbers[row]]) for row in np.flatnonzero(entries < 0).tolist()]:
             unlisted[3, [row for row, _ in others]] = [len(proposal.word.stems) for _, proposal in others]
             if read := {row: vector for row, proposal in others if (vector := describe(proposal)) is not None}:
                 vectors = np.array(list(read.values()), np.float32)
@@ -174,7 +178,7 @@ def _signals(
             if np.isnan(cosine):  # A word that the tower has not read is like any other.
                 cosine, mean, deviation = fit.mean, usual.mean, tables.deviations[0]
             facts[:] = _UNLISTED
-            facts[-2] = unlisted[3, row]
+            facts[_WORDS] = unlisted[3, row]
         values = (
             (cosine - fit.mean) / fit.deviation,
             (cosine - fit.best) / fit.deviation,

@@ -15,8 +15,8 @@ from .phrases import Phrases
 #: What grows longer than this is a sentence that was copied, and no name.
 LONGEST_NAME = 7
 _POLLED = 24
-# A word in more of a collection's texts than this stands beside anything, as "men" does after a shop's brands.
-_COMMON_IDF = -np.log(0.025)
+#: A word in more of a collection's texts than this stands beside anything, as "men" does after a shop's brands.
+COMMON_IDF = -np.log(0.025)
 # Words that are about as frequent as each other can be a name however common they are.
 _ALIKE_IDF = np.log(2.5)
 #: The stop words that may be inside a name: "of" or "and", and after one of those, "the".
@@ -86,7 +86,7 @@ def _grown(phrase: int, phrases: Phrases, tokens: Ints, terms: Terms) -> tuple[i
             if len(agreeing) <= MERGING_OVERLAP * polled or words.owners[agreeing[0]] == words.owners[agreeing[-1]]:
                 break
             idf = terms.idf[terms.of_token[tokens[agreeing[0] + reach]]]
-            if min(idf, own_idf) < _COMMON_IDF and abs(idf - own_idf) > _ALIKE_IDF:
+            if min(idf, own_idf) < COMMON_IDF and abs(idf - own_idf) > _ALIKE_IDF:
                 break
             if not words.ids[agreeing[0] + reach]:  # Boilerplate can only be a name's first word.
                 found, first = (agreeing, reach) if reach == first - 1 else (found, first)

@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 from .arrays import Floats, Ints, kernel
 from .keywords import Stems
 from .miner import Mined, Miner
-from .names import ARTICLE, JOINT, Terms, whole_names
+from .names import ARTICLE, COMMON_IDF, JOINT, Terms, whole_names
+from .people import is_unshowable
 from .thesaurus import Thesaurus
 from .wording import Wording
 
 #: A neighbour is very near within this squared distance, in units of the collection's typical one.
 VERY_NEAR, _POLLED = 0.35, 32
+# The chance that one very near neighbour is right, which is too little for proof.
+_ONE_HOLDER = 0.35
 # A form that a collection writes this often, and its dictionary form next to never, is a term of its trade.
 _USES_OF_A_TERM, _NEXT_TO_NEVER = 200, 0.02
 
@@ -29,6 +32,8 @@ class Word(NamedTuple):
     entries: tuple[int, ...]
     #: Whether it is words that merely stand together in prose, and neither a name nor an entry.
     is_loose: bool = False
+    #: Whether it is from a person's list of keywords.
+    is_listed: bool = False
 
     @property
     def key(self) -> str:
@@ -53,6 +58,7 @@ class Proposer:
     def __init__(self, miner: Miner, language: str, thesaurus: Thesaurus) -> None:
         self._miner, self._thesaurus, self._wording = miner, thesaurus, Wording(miner.vocabulary, language)
         self._word: Callable[..., Word | None] = lru_cache(1 << 16)(self._worded)
+        self._name: Callable[..., Word | None] = lru_cache(1 << 14)(self._named)
 
     def propose(self, mined: Mined, best: Ints, scores: Floats, distances: Floats, written: Ints) -> list[Proposal]:
         """Return a proposal for each distinct keyword among the candidates `best`, in their order.
@@ -71,23 +77,39 @@ class Proposer:
             strict=True,
         ):
             own = self._word(*tokens)
-            for word in _standing_for(own, self._word(*name)) if name[0] >= 0 else (own,):
+            for word in _standing_for(own, self._name(*name)) if name[0] >= 0 else (own,):
                 if word and word.key not in proposals:
                     proposals[word.key] = Proposal(word, candidate, score, agreement)
         return list(proposals.values())
 
     def _worded(self, *tokens: int) -> Word | None:
-        """Return None for filler. A person's listed keyword keeps its spelling, and prose takes the thesaurus's."""
+        """Return None for prose that is filler, or that could wrong a stranger. A listed keyword keeps its spelling."""
         text, stems = self._wording.spell(*tokens), self._wording.stems(*tokens)
         names = self._thesaurus.names
         entries = tuple(entry for entry in self._thesaurus.entries_of(text) if _can_be(text, names[entry]))
         if self._miner.vocabulary.listed[tokens[0]]:
-            return Word(text, stems, entries)
+            return Word(text, stems, entries, is_listed=True)
         if self._wording.is_filler(*tokens) and not (entries and len(stems) > 1):
+            return None
+        if not entries and is_unshowable(text):
             return None
         if tokens[1] < 0 and self._is_term_of_the_trade(tokens[0], text):
             return Word(self._miner.spelling(*tokens), stems, entries)
         return Word(names[entries[0]] if entries else text, stems, entries, tokens[1] >= 0 and not entries)
+
+    def _named(self, *tokens: int) -> Word | None:
+        """Return None where common everyday words merely go together, as in "brown dog"."""
+        spelling, own = self._miner.spelling, [token for token in tokens if token >= 0]
+        while len(own) > 2 and (
+            is_unshowable(spelling(own[-1])) or self._miner.vocabulary.stop[self._terms.of_token[own[-1]]]
+        ):
+            own.pop()  # A name ends where "arrested for murder" begins.
+        name = self._word(*own)
+        are_common = (self._terms.idf[self._terms.of_token[own]] < COMMON_IDF).all()
+        are_everyday = all(self._thesaurus.entries_of(spelling(token)) for token in own)
+        if not name or (name.is_loose and are_common and are_everyday):
+            return None
+        return name._replace(is_loose=False)
 
     def _is_term_of_the_trade(self, token: int, form: str) -> bool:
         """Return whether the collection only ever writes this form, as a shop writes "men" for a department."""
@@ -115,20 +137,19 @@ def _standing_for(part: Word | None, name: Word | None) -> tuple[Word | None, ..
     """Return what a part of a name gives way to. "bridge" is a kind of thing and stands too, but "gate" does not."""
     if not name:
         return (part,)
-    name = name._replace(is_loose=False)
     is_kind = part and part.entries and name.stems[-len(part.stems) :] == part.stems
     return (name, part) if is_kind else (name,)
 
 
 @kernel
 def _agreements(candidates: Ints, members: NDArray[np.uint64], distances: Floats) -> Floats:
-    """Return the chance that some very near holder is right, at even odds each, times the holders' share of them."""
+    """Return the chance that some very near holder is right, times the holders' share of them."""
     nearness, agreements = np.exp(-((distances[:_POLLED] / VERY_NEAR) ** 2)), np.zeros(len(candidates))
     say = nearness**4 + 1e-30  # A copy outweighs any number of pictures that are merely alike.
     for position, candidate in enumerate(candidates):
         doubt, share = 1.0, 0.0
         for text in range(len(nearness) if candidate < len(members) else 0):
             if members[candidate, 0] >> np.uint64(text) & np.uint64(1):
-                doubt, share = doubt * (1 - nearness[text] / 2), share + say[text]
+                doubt, share = doubt * (1 - _ONE_HOLDER * nearness[text]), share + say[text]
         agreements[position] = (1 - doubt) * share / say.sum()
     return agreements

@@ -14,14 +14,16 @@ from .judging import Standing
 LIKELY, POSSIBLE = 0.5, 0.08
 # A collection is trusted from nothing to fully over this range of its self-tuned recall. Captions reach its top,
 # and owners' tags its bottom. It knows a picture from fully to not at all over this range of distances.
-_TRUSTED_RECALLS, _KNOWN_DISTANCES = (0.2, 0.28), (0.35, 0.55)
+_TRUSTED_RECALLS, _KNOWN_DISTANCES = (0.2, 0.28), (0.4, 0.58)
 # Below this range its text is noise, which no agreement proves.
 _CREDITED_RECALLS = 0.04, 0.12
+# Over this range a collection goes from one subject to many, and loses this share of its lead.
+_BREADTHS, _BROAD_LOSS = (0.75, 0.87), 0.18
 # The most say that a collection has in the order; the mined score of a word that it lacks; and what the tower's
 # softmax is worth beside a mined score, so that the one thing that the tower is sure of still comes through.
-_MOST_LEAD, _UNMINED, _SEEN = 0.9, 0.005, 0.4
+_MOST_LEAD, _UNMINED, _SEEN = 0.95, 0.005, 0.4
 # The most say that it has in a score.
-_MOST_VOUCHING = 0.85
+_MOST_RAISE = 0.9
 # Texts leave much unsaid, so the odds that a word is true are so many times the odds that a text would use it.
 _UNSAID = 6.0
 # Colour and texture say little of a picture's subject. The best that they reach is this many times their recall.
@@ -40,7 +42,8 @@ def standing_of(quality: Mapping[str, float] | None, distance: float, breadth: f
     if not quality:
         return Standing(0.0, nearness, 1.0)
     recall = quality["image_recall"]
-    return Standing(_ramp(recall, *_TRUSTED_RECALLS), nearness, _ramp(recall, *_CREDITED_RECALLS))
+    say = 1 - _BROAD_LOSS * _ramp(breadth, *_BREADTHS)
+    return Standing(_ramp(recall, *_TRUSTED_RECALLS), nearness, _ramp(recall, *_CREDITED_RECALLS), say)
 
 
 def led(scores: Floats, mined: Floats, seen: Floats, lead: float) -> Floats:
@@ -49,11 +52,11 @@ def led(scores: Floats, mined: Floats, seen: Floats, lead: float) -> Floats:
     return np.asarray((1 - say) * logit(scores) + say * logit(mined + _SEEN * seen + _UNMINED)) if lead else scores
 
 
-def vouched_for(judged: Floats, mined: Floats, lead: float) -> Floats:
+def raised(judged: Floats, mined: Floats, lead: float) -> Floats:
     """Return the judge's scores, raised where a leading collection is surer. The judge can still object."""
-    say = _MOST_VOUCHING * lead
-    raised = 1 / (1 + np.exp((say - 1) * logit(judged) - say * logit(unjudged(mined)))) if lead else judged
-    return np.maximum(judged, raised)
+    say = _MOST_RAISE * lead
+    blended = 1 / (1 + np.exp((say - 1) * logit(judged) - say * logit(unjudged(mined)))) if lead else judged
+    return np.maximum(judged, blended)
 
 
 def unjudged(mined: Floats) -> Floats:
@@ -67,10 +70,11 @@ def by_classic_features(mined: Floats, quality: Mapping[str, float] | None) -> F
     return np.asarray(ceiling * mined / (ceiling + (1 - ceiling) * mined))
 
 
-def proven(scores: Floats, agreements: Floats, credit: float) -> Floats:
+def proven(scores: Floats, mined: Floats, agreements: Floats, credit: float) -> Floats:
     """Return the scores of words that may be names, or that no picture can show. They are unlikely until proven."""
     held = scores * np.minimum(_UNPROVEN + (1 - _UNPROVEN) * (agreements / _PROOF) ** 4, 1)
-    return np.maximum(held, agreements * credit)
+    # Texts do not leave a name unsaid, so it is little likelier than they make it.
+    return np.maximum(np.minimum(held, np.maximum(mined, agreements) ** 0.8), agreements * credit)
 
 
 def logit(probabilities: Floats) -> Floats:

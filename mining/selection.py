@@ -18,14 +18,15 @@ class Option(NamedTuple):
     #: Its sense in the thesaurus, and then the broader ones. Empty if it has none.
     senses: tuple[int, ...]
     is_mined: bool
-    #: Whether it is an entry that the text tower has judged.
-    is_judged: bool = False
+    #: Whether it is an entry that the text tower has judged likely.
+    is_seen: bool = False
+    #: Whether a person has listed it apart from its like, as "bear" and "polar bear" may be. Then it is no repeat.
+    is_meant: bool = False
 
 
-def select(options: Iterable[Option], count: int, *, fill: bool, distinct: bool) -> list[Option]:
+def select(options: Iterable[Option], count: int, *, fill: bool) -> list[Option]:
     """Return up to `count` of the options, which come best first.
 
-    With `distinct`, as for a house list in which "bear" and "polar bear" are both meant, none repeats another.
     With `fill`, those that do repeat another make up the number.
     """
     chosen: list[Option] = []
@@ -34,10 +35,10 @@ def select(options: Iterable[Option], count: int, *, fill: bool, distinct: bool)
         if (key := option.word.key) in seen:
             continue
         seen.add(key)
-        if not distinct and (_repeats_words(option, chosen) or _repeats_a_thing(option, chosen)):
+        if not option.is_meant and (_repeats_words(option, chosen) or _repeats_a_thing(option, chosen)):
             repeats.append(option)
             continue
-        if not distinct and (broadest := _made_needless(option, chosen)):
+        if (broadest := _made_needless(option, chosen)) and not broadest.is_meant:
             chosen.remove(broadest)
             repeats.append(broadest)
         chosen.append(option)
@@ -47,14 +48,17 @@ def select(options: Iterable[Option], count: int, *, fill: bool, distinct: bool)
 
 
 def _made_needless(option: Option, chosen: list[Option]) -> Option | None:
-    """Return the broader of two chosen terms above this one: "animal", once "poodle" joins it and "dog"."""
+    """Return the broader of two chosen terms above this one: "animal", once "poodle" joins it and "dog".
+
+    The best of them is never needless.
+    """
     above = [other for other in chosen if other.senses and other.senses[0] in option.senses[1:]]
-    unmined = [other for other in above if not other.is_mined]
-    return min(unmined, key=lambda other: len(other.senses)) if len(above) > 1 and unmined else None
+    broadest = min(above, key=lambda other: len(other.senses), default=None)
+    return broadest if option.is_seen and broadest and broadest is not above[0] else None
 
 
 def _repeats_words(option: Option, chosen: list[Option]) -> bool:
-    """Return whether it adds no word, or, being the vocabulary's, would be the third with one word in it.
+    """Return whether it adds no word, or would be the third of the vocabulary's with one root.
 
     A name may add to a word that was said, as "golden gate bridge" does, and a loose phrase may not. The vocabulary
     may name the kind of thing that a phrase is: "bear" after "polar bear".
@@ -63,9 +67,10 @@ def _repeats_words(option: Option, chosen: list[Option]) -> bool:
     if option.word.is_loose:
         return any(stem in others for others in said for stem in stems)
     sharing = [others for others in said if any(_share_a_root(stem, other) for stem in stems for other in others)]
-    if len(sharing) > 1 and not option.is_mined:
+    is_root = len(stems) == 1 and all(len("".join(others)) > len(stems[0]) for others in sharing)
+    if len(sharing) > 1 and not is_root and (option.is_seen or not option.is_mined):
         return True
-    is_kind = option.is_judged and any(own[-len(stems) :] == stems and "and" not in own for own in sharing)
+    is_kind = option.is_seen and any(own[-len(stems) :] == stems and "and" not in own for own in sharing)
     return not is_kind and all(any(stem in others for others in sharing) for stem in stems)
 
 
@@ -75,16 +80,14 @@ def _share_a_root(one: str, other: str) -> bool:
 
 
 def _repeats_a_thing(option: Option, chosen: list[Option]) -> bool:
-    """Return whether it is a second name for a thing, or a second broader term that the collection does not give."""
+    """Return whether it is a second name for a thing, or a second broader term for it."""
     if not option.senses:
         return False
     sense = option.senses[0]
     kinds = [other.senses for other in chosen if sense in other.senses]
     if any(senses[0] == sense for senses in kinds):
         return True
-    return not option.is_mined and any(
-        sum(bool(other.senses) and other.senses[0] in senses for other in chosen) > 1 for senses in kinds
-    )
+    return any(sum(bool(other.senses) and other.senses[0] in senses for other in chosen) > 1 for senses in kinds)
 
 
 def strongest_holders(mined: Mined, candidates: Ints, weights: Floats, count: int) -> Ints:
@@ -100,10 +103,10 @@ def _strongest(
     holders = np.full((len(candidates), count), -1)
     for index, candidate in enumerate(candidates):
         if candidate < len(starts) - 1:
-            places = occurrences[starts[candidate] : starts[candidate + 1]]
-            votes, last = np.empty(len(places)), -1
-            for number, at in enumerate(places):
+            positions = occurrences[starts[candidate] : starts[candidate + 1]]
+            votes, last = np.empty(len(positions)), -1
+            for number, at in enumerate(positions):
                 votes[number], last = -np.inf if owners[at] == last else weights[owners[at]], owners[at]
             for rank, number in enumerate(best_first(votes, count)):
-                holders[index, rank] = owners[places[number]]
+                holders[index, rank] = owners[positions[number]]
     return holders

@@ -10,6 +10,7 @@ from searchannot.annotation.ranking import Ranked
 from searchannot.annotation.vocabulary import Glossary
 from searchannot.mining.keywords import Stems, mentions, stems_of
 from searchannot.mining.proposals import Proposal
+from searchannot.mining.scoring import LIKELY
 from searchannot.mining.selection import Option, select
 from searchannot.mining.word_lists import WordList
 from searchannot.results import Keyword
@@ -78,6 +79,7 @@ def best_of(
     """Return up to `count` choices, with falling scores. None is one that the curator rejected."""
     (entries, numbers), proposals = (own.tolist() for own in ranked.candidates), ranked.evidence.proposals
     scores, is_listed = ranked.scores.tolist(), glossary.listed is not None
+    is_led = not glossary.judge or ranked.evidence.standing.lead > 0.5
 
     def usual_name(entry: int, score: float) -> int:
         """Return a synonym's first name, so that a thing has one. But "anemone" alone may not be a sea anemone."""
@@ -85,7 +87,7 @@ def best_of(
         return first if first in entries and scores[entries.index(first)] >= _AS_LIKELY * score else entry
 
     def options() -> Iterator[Option]:
-        for position in ranked.order[ranked.scores[ranked.order] >= request.min_score].tolist():
+        for position in ranked.order[ranked.scores[ranked.order] >= min(request.min_score, LIKELY)].tolist():
             entry, number = entries[position], numbers[position]
             if number < 0 and request.own_words:
                 continue
@@ -94,9 +96,11 @@ def best_of(
             word = glossary.word(entry) if is_listed or number < 0 else proposals[number].word
             is_rejected = decision and mentions(word.text, decision.rejected, request.language)
             if not (is_rejected or request.bars(word.text)):
-                yield Option(position, word, glossary.senses(entry), number >= 0, entry >= 0 and bool(glossary.judge))
+                is_meant = is_listed or (word.is_listed and is_led)
+                is_seen = entry >= 0 and bool(glossary.judge) and scores[position] >= LIKELY
+                yield Option(position, word, glossary.senses(entry), number >= 0, is_seen, is_meant)
 
-    chosen = select(options(), count, fill=bool(request.top), distinct=is_listed)
+    chosen = select(options(), count, fill=bool(request.top))
     chosen.sort(key=lambda option: -ranked.merit[option.position])
     # Where a collection or a paper sets the order, a later keyword may be likelier. No score is overstated for that.
     falling = accumulate((scores[option.position] for option in chosen), min)
@@ -108,5 +112,6 @@ def best_of(
             entries[position] >= 0,
             glossary.listed[entries[position]].parents if glossary.listed else (),
         )
-        for (position, word, _, is_mined, _), score in zip(chosen, falling, strict=True)
+        for (position, word, _, is_mined, *_), score in zip(chosen, falling, strict=True)
+        if score >= request.min_score  # So a higher bar gives what filtering a file of the likely keywords would.
     ]

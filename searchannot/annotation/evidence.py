@@ -26,6 +26,8 @@ from searchannot.store.model import Parameters
 _STRANGENESS = 0.15
 # So many candidates are proposed, besides some for each keyword that is asked for. Fainter ones tell a judge nothing.
 _PROPOSED, _FAINTEST = 32, 0.015
+# A text tower's encoder puts all pictures of one subject close together, so agreement must come from nearer still.
+_STRICTER = 1.4
 # Only confirmed pictures among so many of the nearest lift their keywords, and never to the 1 of an accepted one.
 _NEAREST_CONFIRMED, _HIGHEST_LIFT = 30, 0.95
 # A word is new while so few of the collection's own texts have it. The nearest picture gives such a word this score,
@@ -73,7 +75,8 @@ def evidence_of(
     best = best_first(claims, len(claims) if request.only else min(len(claims), _PROPOSED + 4 * (request.top or 0)))
     written = catalogue.written(analysis.rows) if len(model.boilerplate.rules) else mined.texts.tokens
     proposer = catalogue.proposer(glossary.thesaurus)
-    proposals = proposer.propose(mined, best, judgement.scores, analysis.distances, written)
+    distances = analysis.distances * (_STRICTER if glossary.judge else 1)
+    proposals = proposer.propose(mined, best, judgement.scores, distances, written)
     if glossary.judge:  # With a vocabulary to hand, "brown dog" says nothing that "brown" and "dog" do not.
         proposals = [proposal for proposal in proposals if not proposal.word.is_loose]
     candidates = np.array([proposal.candidate for proposal in proposals], np.int64)

@@ -3,21 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from searchannot.annotation.vocabulary import Glossary, Reader
-from searchannot.mining.arrays import Floats, Ints
+from searchannot.mining.arrays import Flags, Floats, Ints
 from searchannot.mining.descriptions import Sighting
-from searchannot.mining.judging import CARRIED, MINED, SEEN, Candidates, Standing
+from searchannot.mining.judging import SEEN, Candidates, Judge, Standing
 from searchannot.mining.proposals import Proposal
-from searchannot.mining.scoring import LIKELY, led, proven, unjudged, vouched_for
+from searchannot.mining.scoring import LIKELY, led, proven, raised, unjudged
 
 # The tower reads a word in the time of a third of a picture, so only for a mined score of at least this.
 _WORTH_READING = 0.2
-# A broader term is a little less useful than the word that brought it in.
-_CARRIED = 0.9
+# A broader term is less useful than the word that brought it in.
+_CARRIED = 0.75
+# The tower does not see a word to which the judge gives less than this.
+_UNSEEN = 0.1
 
 
 class Evidence(NamedTuple):
@@ -46,6 +49,17 @@ class Ranked(NamedTuple):
     order: Ints
 
 
+class _Scored(NamedTuple):
+    """By candidate: its entry and proposal, its score and mined score, the tower's softmax, and if it needs proof."""
+
+    entries: Ints
+    numbers: Ints
+    scores: Floats
+    mined: Floats
+    seen: Floats
+    is_doubtful: Flags
+
+
 @dataclass(frozen=True)
 class Ranking:
     glossary: Glossary
@@ -60,48 +74,65 @@ class Ranking:
 
     def rank(self, evidence: Evidence, sighting: Sighting | None, count: int, *, may_read: bool) -> Ranked:
         """Score enough candidates for `count` keywords. Unless it `may_read` a mined word, it needs no model."""
-        judge, standing = self.glossary.judge, evidence.standing
-        if judge and sighting:
-            describe = partial(_describe, evidence, self.reader if may_read else None)
-            candidates, signals = judge.signals(
-                sighting, evidence.proposals, describe, standing, self.glossary.allowed, count
-            )
-            # A list's term stands for the collection's synonyms and narrower words.
-            mined = signals[:, MINED if self.glossary.listed is None else CARRIED].max(axis=1).astype(float) ** 2
-            scores = vouched_for(judge.ranker.probabilities(signals), mined, standing.lead)
+        if (judge := self.glossary.judge) and sighting:
+            scored = self._judged(judge, evidence, sighting, count, self.reader if may_read else None)
         else:
-            candidates, mined = self._carried(evidence)
-            scores = self.convert(mined)
-        entries, numbers = candidates
-        agreements = np.array([*(proposal.agreement for proposal in evidence.proposals), 0])[numbers]
+            scored = self._unjudged(evidence)
+        if self.glossary.listed is not None:
+            scored = self._carried(scored, count if judge else 0)
+        entries, numbers, scores, mined, seen, is_doubtful = scored
         if self.glossary.thesaurus.names:  # Only a vocabulary in their language can tell which words are everyday.
-            scores = np.where(entries < 0, proven(scores, agreements, standing.credit * bool(judge)), scores)
-        assured = np.append(evidence.assured, 0)[numbers]
-        scores = np.maximum(scores, assured)
-        if judge and sighting:
-            merit = led(scores, np.maximum(mined, assured), np.exp(signals[:, SEEN]), standing.lead)
-        else:
-            merit = evidence.merit[numbers]
+            credit = evidence.standing.credit if judge else 0
+            scores = np.where(is_doubtful, proven(scores, mined, _agreements(evidence)[numbers], credit), scores)
+        scores = np.maximum(scores, assured := np.append(evidence.assured, 0)[numbers])
+        lead = evidence.standing.lead
+        merit = led(scores, np.maximum(mined, assured), seen, lead) if judge else evidence.merit[numbers]
         # Confirmed words and proven names are picked first, or ten likelier generalities would crowd them out.
         is_first = (assured >= LIKELY) | ((entries < 0) & (scores >= LIKELY) & bool(judge))
-        order = np.lexsort((-merit, ~is_first))
-        if self.glossary.listed is not None:
-            order = order[(entries[order] >= 0) & self.glossary.allowed[entries[order]]]
-        return Ranked(evidence, candidates, scores, merit, order)
+        return Ranked(evidence, Candidates(entries, numbers), scores, merit, np.lexsort((-scores, -merit, ~is_first)))
 
-    def _carried(self, evidence: Evidence) -> tuple[Candidates, Floats]:
-        """Return the proposals and their mined scores, which P2 carries to a list's synonyms and broader terms."""
-        glossary, rows = self.glossary, []
-        for number, (word, _, score, _) in enumerate(evidence.proposals):
-            rows += [(entry, number, score) for entry in word.entries or (-1,)]
-        carried = [
-            (related, number, _CARRIED * score)
-            for entry, number, score in (rows if glossary.listed else ())
-            for sense in glossary.senses(entry)
-            for related in glossary.listed_by_sense.get(sense, ())
-        ]
-        entries, numbers, scores = np.array(rows + carried).reshape(-1, 3).T
-        return Candidates(entries.astype(np.int64), numbers.astype(np.int64)), scores
+    def _judged(
+        self, judge: Judge, evidence: Evidence, sighting: Sighting, count: int, reader: Reader | None
+    ) -> _Scored:
+        glossary, standing, describe = self.glossary, evidence.standing, partial(_describe, evidence, reader)
+        (entries, numbers), signals = judge.signals(
+            sighting, evidence.proposals, describe, standing, glossary.allowed, count
+        )
+        judged, mined = judge.ranker.probabilities(signals), _mined_scores(evidence)[numbers]
+        shares = np.maximum(glossary.rivals.shares(sighting.cosines, entries), _agreements(evidence)[numbers])
+        scores = shares * raised(judged, mined, standing.lead)
+        # An everyday word that the tower does not see here may be a name too, as "puma" is on a shoe.
+        is_doubtful = (entries < 0) | ((numbers >= 0) & (judged < _UNSEEN)) | glossary.unshowable[entries]
+        return _Scored(entries, numbers, scores, shares * mined, np.exp(signals[:, SEEN]), is_doubtful)
+
+    def _unjudged(self, evidence: Evidence) -> _Scored:
+        entries, numbers = Candidates.of(evidence.proposals)
+        mined = _mined_scores(evidence)[numbers]
+        return _Scored(entries, numbers, self.convert(mined), mined, np.zeros(len(mined)), entries < 0)
+
+    def _carried(self, scored: _Scored, count: int) -> _Scored:
+        """Return a list's terms. P2 gives each the scores of its synonyms and its narrower terms, besides its own.
+
+        The first `count` of the list are there in any case, with a score of 0.
+        """
+        glossary = self.glossary
+        rows = [(source, *own) for source, entry in enumerate(scored.entries.tolist()) for own in glossary.terms(entry)]
+        rows += [(-1, entry, False) for entry in islice(glossary.listed or (), 2 * count)]
+        sources, terms, is_broader = np.array(rows, np.int64).reshape(-1, 3).T
+        shares = np.where(is_broader, _CARRIED, 1.0) * (sources >= 0)
+        _, numbers, scores, mined, seen, is_doubtful = (own[sources] for own in scored)
+        numbers = np.where(sources < 0, -1, numbers)
+        return _Scored(terms, numbers, shares * scores, shares * mined, shares * seen, is_doubtful)
+
+
+def _mined_scores(evidence: Evidence) -> Floats:
+    """Return each proposal's mined score, and a last 0 for a candidate that is none."""
+    return np.array([*(proposal.score for proposal in evidence.proposals), 0.0])
+
+
+def _agreements(evidence: Evidence) -> Floats:
+    """Return each proposal's agreement, and a last 0 for a candidate that is none."""
+    return np.array([*(proposal.agreement for proposal in evidence.proposals), 0.0])
 
 
 def _describe(evidence: Evidence, reader: Reader | None, proposal: Proposal) -> Floats | None:

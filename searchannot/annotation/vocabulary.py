@@ -24,6 +24,7 @@ from searchannot.mining.descriptions import Descriptions, sentence_for, unpacked
 from searchannot.mining.judging import Judge
 from searchannot.mining.keywords import stems_of
 from searchannot.mining.languages import ENGLISH, languages_in
+from searchannot.mining.people import Rivals, needs_proof
 from searchannot.mining.proposals import Word
 from searchannot.mining.ranker import Ranker
 from searchannot.mining.thesaurus import Thesaurus
@@ -73,8 +74,7 @@ class Glossary:
     """The keywords that can be given without being mined."""
 
     thesaurus: Thesaurus
-    #: Which entries may be given, and the term of a caller's list that each stands for. None without a list.
-    allowed: Flags
+    #: The entries that a caller's list has, and the term that each stands for. None without a list.
     listed: Mapping[int, Term] | None
     #: None where no text tower is to judge them.
     judge: Judge | None
@@ -101,11 +101,33 @@ class Glossary:
         return cache(of)
 
     @cached_property
-    def listed_by_sense(self) -> dict[int, list[int]]:
-        groups: dict[int, list[int]] = {}
+    def terms(self) -> Callable[[int], list[tuple[int, bool]]]:
+        """From an entry to the listed entries that it speaks for, and whether each is broader than it."""
+        senses, by_sense = self.senses, dict[int, list[int]]()
         for entry in self.listed or ():
-            groups.setdefault(int(self.thesaurus.senses[entry]), []).append(entry)
-        return groups
+            by_sense.setdefault(senses(entry)[0], []).append(entry)
+        return cache(
+            lambda entry: [(own, up > 0) for up, sense in enumerate(senses(entry)) for own in by_sense.get(sense, ())]
+        )
+
+    @cached_property
+    def allowed(self) -> Flags:
+        """The entries to judge: all, or a list's with their synonyms and narrower terms."""
+        senses, broader = self.thesaurus.senses, self.thesaurus.broader
+        if self.listed is None:
+            return np.ones(len(senses), bool)
+        listed = senses[list(self.listed)]
+        return np.isin(senses, listed) | np.isin(broader, listed).any(axis=1)[senses]
+
+    @cached_property
+    def unshowable(self) -> Flags:
+        """Which entries need proof from a collection. Only those of a caller's list can."""
+        first = len(built_in().names)
+        return np.array([False] * first + list(map(needs_proof, self.thesaurus.names[first:])) + [False])
+
+    @cached_property
+    def rivals(self) -> Rivals:
+        return Rivals.of(self.thesaurus)
 
 
 @remembered(LRUCache(8), key=lambda reader, *others: (reader and reader.weights, *others), lock=Lock())
@@ -115,10 +137,10 @@ def glossary_for(reader: Reader | None, terms: tuple[Term, ...], language: str) 
     The vocabulary is English, so a collection in another language has it only to judge a list by.
     """
     if not terms and languages_in(language)[0].name != ENGLISH:
-        return Glossary(Thesaurus.parse(""), np.empty(0, bool), None, None)
+        return Glossary(Thesaurus.parse(""), None, None)
     thesaurus, judge = built_in(), _judge(reader) if reader else None
     if not terms:
-        return Glossary(thesaurus, np.ones(len(thesaurus.names), bool), None, judge)
+        return Glossary(thesaurus, None, judge)
     thesaurus, listed = joined(thesaurus, terms, language)
     unknown = thesaurus.names[len(built_in().names) :]
     if reader and judge and unknown:
@@ -134,7 +156,7 @@ def glossary_for(reader: Reader | None, terms: tuple[Term, ...], language: str) 
             written=np.pad(judge.written, (0, len(unknown)), "median"),
             descriptions=judge.descriptions.with_vectors(reader.read(unknown)),
         )
-    return Glossary(thesaurus, np.isin(np.arange(len(thesaurus.names)), list(listed)), listed, judge)
+    return Glossary(thesaurus, listed, judge)
 
 
 @cache

@@ -40,6 +40,6 @@ def keywords(prepare):
         best = np.argsort(-p1, kind="stable")[: np.count_nonzero(p1)]
         proposals = proposer.propose(mined, best, p1, np.zeros(len(documents)), texts.tokens)
         options = (Option(number, proposal.word, (), True) for number, proposal in enumerate(proposals))
-        return [option.word.text for option in select(options, count, fill=False, distinct=False)]
+        return [option.word.text for option in select(options, count, fill=False)]
 
     return keywords

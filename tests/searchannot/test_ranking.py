@@ -13,6 +13,7 @@ from searchannot.annotation.queries import Query
 from searchannot.annotation.vocabulary import DESCRIPTIONS, RANKERS, Reader, built_in, glossary_for
 from searchannot.mining.descriptions import packed, unpacked
 from searchannot.mining.judging import SIGNALS
+from searchannot.mining.people import needs_proof
 from searchannot.mining.thesaurus import Thesaurus
 
 WEIGHTS = "2c63cb7d1f2e95ba", "612923381c76ec5a"
@@ -156,6 +157,32 @@ def test_a_collection_that_knows_its_subject_leads_without_its_filler(collection
     assert "vocabulary" not in {k.origin for k in keywords(collections.expert, "shrimp plate", own_words=True, top=5)}
 
 
+def test_no_agreement_calls_a_stranger_a_criminal(tmp_path):
+    (tmp_path / "news").mkdir()
+    stories = ["Kelly Marlowe arrested for murder", *SCENES[1:]]
+    news = built_from(tmp_path / "news", lambda scene, _: stories[scene])
+    given = texts(news, SCENES[0], top=30)
+    assert "kelly marlowe" in given
+    assert not re.search("arrest|murder", " ".join(given))
+
+
+def test_a_woman_is_not_called_a_man_because_her_neighbours_are(tmp_path):
+    (tmp_path / "men").mkdir()
+    men = built_from(tmp_path / "men", lambda scene, random: f"A {SCENES[scene]}" + ". A man" * (random.random() < 0.4))
+    assert {"man", "woman"} & set(texts(men, "violin stage woman")) == {"woman"}
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"), [("Angela Brannigan", 1), ("Muslim women", 1), ("Golden Retriever", 0), ("asian slaw", 0)]
+)
+def test_which_listed_terms_need_proof(term, expected):
+    assert needs_proof(term) == expected
+
+
+def test_the_best_keyword_stays_however_many_are_asked_for(collections):
+    assert all("dog" in texts(collections.none, "dog lawn", top=top) for top in (3, 20, 100))
+
+
 def test_a_name_needs_very_near_neighbours(collections):
     assert "brannigan" in texts(collections.expert, "man suit")
     assert "brannigan" not in texts(collections.expert, "man tie", noise=0.7)
@@ -165,6 +192,9 @@ def test_a_list_has_entries_that_no_neighbour_has_and_finds_them_by_synonyms_and
     house = ["Dogs", "prawn", "scampi dish", "zebra"]
     for collection in collections.none, collections.junk:
         assert texts(collection, "poodle lawn", vocabulary=house) == ["Dogs"]
+        assert texts(collection, "poodle lawn", vocabulary=["mammal", "vehicle"]) == ["mammal"]
+        assert texts(collection, "woman", vocabulary=["lady", "infant"]) == ["lady"]
+        assert len(texts(collection, "poodle lawn", vocabulary=["animal", *house], top=5)) == 5
         assert set(texts(collection, "shrimp plate", vocabulary=house, top=2)) == {"prawn", "scampi dish"}
 
 
