@@ -22,13 +22,13 @@ class Segment:
     va: Layout
 
     def save(self, folder: Path) -> None:
-        (folder / _DESCRIPTION).write_text(json.dumps({"format": FORMAT, **asdict(self)}))
+        (folder / _DESCRIPTION).write_text(json.dumps({"format": FORMAT, **asdict(self)}), "utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         if not (folder / _DESCRIPTION).is_file():
             raise IndexingError(f"{folder} holds no finished index. Build one there first.")
-        fields = json.loads((folder / _DESCRIPTION).read_text())
+        fields = json.loads((folder / _DESCRIPTION).read_text("utf-8"))
         if (version := fields.pop("format")) != FORMAT:
             raise IndexingError(f"{folder} has index format {version}, not {FORMAT}. Upgrade searchannot.")
         return cls(**fields | {member: Layout(*fields[member]) for member in (KMEANS, VA)})

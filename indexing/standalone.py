@@ -114,7 +114,7 @@ class Index:
         _log.log(level, "The plan reads %.1f pages a query, for recall %.3f.", fitted.mean_pages, fitted.recall)
         try:
             path.parent.mkdir(exist_ok=True)
-            path.write_text(fitted.to_json())
+            path.write_text(fitted.to_json(), "utf-8")
         except OSError as error:
             _log.warning("Cannot save %s (%s), so the next process will fit it again.", path, error.strerror)
         return fitted
@@ -138,5 +138,5 @@ class Index:
 def _saved_plan(path: Path) -> Fitted | None:
     """Return the plan in a file, unless that is missing, half written or damaged."""
     with suppress(OSError, ValueError, TypeError, KeyError):
-        return Fitted.from_json(path.read_text())
+        return Fitted.from_json(path.read_text("utf-8"))
     return None

@@ -48,7 +48,9 @@ _BATCH = 256
 
 
 class Collection:
-    """The collection in a folder, as it is when opened. Only its own `decide` changes it. Threads may share one.
+    """The collection in a folder, as it is when opened. Threads may share one.
+
+    Only its own `decide` changes it, or its being given to `compact`.
 
     Without a folder it has no pictures, so keywords come from the built-in vocabulary alone. `config` is then the
     preset or settings file, and decisions are saved in the user's data folder.
@@ -116,6 +118,11 @@ class Collection:
             vars(other).pop("encoder", None)
         other.catalogue = self.catalogue.at(store)
         return other
+
+    def move_on(self) -> None:
+        """Become what `refreshed` returns, and let go of the old state's files."""
+        with self._deciding:
+            self.__dict__ = vars(self.refreshed())
 
     def query(self, picture: Subject) -> Query:
         """Encode a picture once, for several calls. Raises PictureError if it is unreadable or unknown."""
@@ -299,4 +306,5 @@ class Collection:
             tuner = Tuner(self.store.segments.index, self.catalogue.not_minable)
             return tuner.fit(self.settings.neighbours.most, recall, self.settings.index.fixed_share).to_json().encode()
 
-        return Fitted.from_json(cached(("plan", bytes(self.store.manifest), recall), ".json", fit).read_text()).plan
+        saved = cached(("plan", bytes(self.store.manifest), recall), ".json", fit)
+        return Fitted.from_json(saved.read_text("utf-8")).plan

@@ -12,6 +12,8 @@ from zlib import crc32
 
 from platformdirs import user_cache_path
 
+from searchannot.files import rename_over
+
 _log = logging.getLogger(__name__)
 #: Tells worker processes their parent's temporary folder.
 _INHERITED = "_SEARCHANNOT_TEMPORARY"
@@ -30,7 +32,8 @@ def cached(recipe: object, suffix: str, make: Callable[[], bytes | memoryview]) 
         content, partial = make(), folder / f"{stem}.partial"
         try:
             partial.write_bytes(content)
-            return partial.replace(folder / f"{stem}-{crc32(content):08x}{suffix}")
+            rename_over(partial, path := folder / f"{stem}-{crc32(content):08x}{suffix}")
+            return path
         finally:
             partial.unlink(missing_ok=True)
 

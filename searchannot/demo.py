@@ -4,13 +4,13 @@ import logging
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from searchannot import sample
 from searchannot.annotation.queries import items_of
 from searchannot.api import Collection
 from searchannot.encoders import Encoder, load_encoder
 from searchannot.errors import EncoderError
+from searchannot.files import scratch_folder
 from searchannot.maintenance.build import build
 from searchannot.outputs.gallery import export_gallery
 from searchannot.progress import Progress
@@ -38,8 +38,8 @@ def show_sample(page: Path, progress: Progress, *, offline: bool) -> list[Annota
     """Build a collection of the sample, and annotate pictures that it does not hold."""
     encoder = None if offline else _default_encoder()
     _log.info(description := _WITH_MODEL if encoder else _WITHOUT_MODEL)
-    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        folder = Path(scratch)
+
+    def show(folder: Path) -> list[Annotation]:
         reference, views = sample.write_sample(folder, 6) if encoder else sample.write_sample(folder)
         config = "default" if encoder else folder / "settings.toml"
         build(reference, folder / "collection", config, encoder=encoder, progress=progress)
@@ -50,6 +50,9 @@ def show_sample(page: Path, progress: Progress, *, offline: bool) -> list[Annota
         else:
             annotations = collection.annotate_all(views, top=4)
         return _show(annotations, collection, page, description, sample.CREDITS)
+
+    with scratch_folder("searchannot-") as folder:
+        return show(folder)
 
 
 def show_folder(photos: Path, page: Path, progress: Progress) -> list[Annotation]:

@@ -1,8 +1,12 @@
 """Write a file so that it is whole or absent whenever the process dies, and name one so that it can move."""
 
+import errno
+import gc
 import glob
 import os
 import secrets
+import shutil
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -51,14 +55,39 @@ def replacing(path: Path) -> Iterator[Path]:
         rename_over(partial, path)
 
 
+def waits() -> Iterator[None]:
+    """Yield, and sleep after it, for a few seconds in all. Only Windows makes a writer wait for a file's readers."""
+    for seconds in _WAITS if os.name == "nt" else ():
+        yield
+        time.sleep(seconds)
+
+
 def rename_over(source: Path, target: Path) -> None:
     """Rename a file in place of another. Windows refuses while a reader has that open, so wait a little for it."""
-    for seconds in _WAITS if os.name == "nt" else ():
+    for _ in waits():
         with suppress(PermissionError):
             source.replace(target)
             return
-        time.sleep(seconds)
     source.replace(target)
+
+
+def delete_folder(folder: Path) -> bool:
+    """Delete as much of a folder as the system allows, and return whether it is gone."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # Windows keeps a file while it is mapped, even by an object of ours that is garbage.
+        gc.collect()
+        shutil.rmtree(folder, ignore_errors=True)
+    return not folder.exists()
+
+
+@contextmanager
+def scratch_folder(prefix: str, parent: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary folder for files that get mapped. No variable may still hold those at the end."""
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+    try:
+        yield folder
+    finally:
+        delete_folder(folder)
 
 
 def flush_to_disk(path: Path) -> None:
@@ -85,6 +114,12 @@ def relative(path: Path, start: Path) -> str:
 @lru_cache(maxsize=16)  # `relpath` is slow, and all the rows of a shard ask the same.
 def _relative_outside(path: str, start: str) -> str:
     return os.path.relpath(path, start).replace(os.sep, "/")
+
+
+def reason(error: OSError) -> str:
+    """Return why a file cannot be used, to follow a colon. A missing one reads the same on every system."""
+    said = os.strerror(errno.ENOENT) if isinstance(error, FileNotFoundError) else error.strerror or str(error)
+    return said[:1].lower() + said[1:].rstrip(".")
 
 
 def printable(name: str) -> str:

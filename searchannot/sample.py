@@ -106,7 +106,7 @@ def write_sample(folder: Path, views: int = 24) -> tuple[Path, Path]:
     `settings.toml`, beside them, suits the sample.
     """
     reference, queries, random = folder / "reference", folder / "views", np.random.default_rng(0)
-    (folder / "settings.toml").write_text(SETTINGS)
+    (folder / "settings.toml").write_text(SETTINGS, "utf-8")
     reference.mkdir()
     queries.mkdir()
     for file, captions in _CAPTIONS.items():

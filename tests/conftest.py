@@ -1,8 +1,10 @@
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -35,6 +37,29 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def has_links(tmp_path_factory):
+    """Whether symbolic links can be made. Windows lets few users make them."""
+    with suppress(OSError):
+        (tmp_path_factory.mktemp("links") / "link").symlink_to(__file__)
+        return True
+    return False
+
+
+@pytest.fixture
+def _links(has_links):
+    if not has_links:
+        pytest.skip("Symbolic links cannot be made here")
+
+
+@pytest.fixture
+def _mapped_files_stay(monkeypatch):
+    """Windows will not delete a file that is mapped. Linux is made to do likewise, for this process's maps."""
+    if sys.platform == "linux":
+        delete, maps = shutil.rmtree, Path("/proc/self/maps")
+        monkeypatch.setattr(shutil, "rmtree", lambda path, **how: str(path) in maps.read_text() or delete(path, **how))
+
+
+@pytest.fixture(scope="session")
 def sample(tmp_path_factory):
     """The demo's pictures, in reference/ and views/. Tests must not change them."""
     folder = tmp_path_factory.mktemp("sample")
@@ -53,7 +78,7 @@ def built(sample):
 def run():
     def run(*arguments, **options):
         command = [sys.executable, "-m", "searchannot", *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+        return subprocess.run(command, capture_output=True, encoding="utf-8", check=False, **options)
 
     return run
 

@@ -44,8 +44,8 @@ def workplace(sample, tmp_path_factory):
         for photo in photos[1::2][turn::6]:
             for path in (photo, photo.with_suffix(".txt")):
                 shutil.copy(path, folder / name)
-    for name in ("photos", "Photos/2026"):
-        shutil.copytree(sample / "views", folder / name)
+    for name in ("photos", "Photos/2026"):  # On Windows and macOS, these begin with the same folder.
+        shutil.copytree(sample / "views", folder / name, dirs_exist_ok=True)
     shutil.copy(sample / "views/chelsea.jpg", folder / "photo.jpg")
     (folder / "Keywords.txt").write_text("[ANIMALS]\n\tcat\n\t\t{tabby}\nrocket\ncoffee\n")
     (folder / "ids.txt").write_text("crawl/000000100\n")
@@ -92,7 +92,7 @@ def test_the_examples_run(page, workplace, tmp_path, monkeypatch):
         if language == "python":
             exec(block, names)
         elif language == "toml":
-            Path("settings.toml").write_text(block)
+            Path("settings.toml").write_text(block, "utf-8")
             assert (
                 tomllib.loads(block)["encoder"].items() <= load_settings("settings.toml").encoder.model_dump().items()
             )

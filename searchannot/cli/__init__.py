@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -57,6 +58,10 @@ def main() -> None:
     from searchannot.indexing.errors import IndexingError
 
     collect_rarely()
+    for stream in (sys.stdout, sys.stderr):
+        # Windows gives a pipe or a file its local code page, which lacks most letters.
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     try:
         app(prog_name="searchannot")
     except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.

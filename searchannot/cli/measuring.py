@@ -74,7 +74,7 @@ def evaluate(
     if output:
         from searchannot.evaluation.plots import plot_scores
 
-        (output / "evaluation.json").write_text(report)
+        (output / "evaluation.json").write_text(report, "utf-8")
         plot_scores(result.scores, output / "evaluation.png")
     if as_json or not sys.stdout.isatty():
         print(report)

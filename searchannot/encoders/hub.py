@@ -140,7 +140,7 @@ def _is_as_published(path: Path, content: bytes) -> bool:
 def _remembered_digest(path: Path) -> str:
     status = path.stat()
     recipe = path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return cached(recipe, ".sha256", lambda: _sha256(path).encode()).read_text()
+    return cached(recipe, ".sha256", lambda: _sha256(path).encode()).read_text("utf-8")
 
 
 def _sha256(path: Path) -> str:

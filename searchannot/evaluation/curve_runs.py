@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import faiss
@@ -23,7 +22,7 @@ from searchannot.evaluation.io_curve import Experiment, Point, curves, trace, wi
 from searchannot.evaluation.keywords import Truth, evaluate_annotations
 from searchannot.evaluation.peers import FaissIndex, read_answers
 from searchannot.evaluation.plots import plot_curve
-from searchannot.files import printable, replacing
+from searchannot.files import printable, replacing, scratch_folder
 from searchannot.indexing.arrays import Floats, Ints
 from searchannot.indexing.checks import MOST_NEIGHBOURS, checked_queries
 from searchannot.indexing.plan import Plan
@@ -83,14 +82,18 @@ def curve_of_vectors(
     names = {*curves(0, request.splits, refine=request.refine), *(peer.name for peer in peers)}
     if taken := names & {each.index for each in answers}:
         raise SettingsError(f"{min(taken)} is the name of another curve. Give your results' index a different one.")
-    with TemporaryDirectory(prefix=".index-", dir=scratch, ignore_cleanup_errors=True) as folder:
-        advance, built = progress("Indexing", 2 * count), Path(folder, "index")
+
+    def measure(built: Path) -> Curves:
+        advance = progress("Indexing", 2 * count)
         index = Index.build(vectors, built, coded=settings.coded, code_bytes=settings.fixed_bytes, advance=advance)
         experiment, rows_by_id = Experiment.prepare(index.members, matrix, k), np.argsort(np.load(built / LABELS))
         given = [each.score(experiment, rows_by_id) for each in answers]
         points = _trace_all(experiment, request, settings, peers, progress)
         points += sorted(given, key=lambda point: (point.index, point.pages))
         return Curves(points, _about(experiment, base, queries))
+
+    with scratch_folder(".index-", scratch) as folder:
+        return measure(folder / "index")
 
 
 def curve_of_collection(
@@ -126,7 +129,7 @@ def write_curve(measured: Curves, folder: Path) -> None:
     """Write curve.json, curve.csv, curve.png and curve.pdf."""
     rows = [asdict(point) | measured.about for point in measured.points]
     with replacing(folder / "curve.json") as partial:
-        partial.write_text(json.dumps(rows, indent=1))
+        partial.write_text(json.dumps(rows, indent=1), "utf-8")
     with replacing(folder / "curve.csv") as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()

@@ -3,11 +3,12 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from searchannot.errors import CollectionError
-from searchannot.files import PathLike
+from searchannot.files import PathLike, waits
 from searchannot.maintenance.commit import Revision, rebuilt
 from searchannot.maintenance.remove import forget_removed
 from searchannot.progress import Progress, silent
@@ -30,18 +31,31 @@ class CompactReport:
     bytes_after: int
 
 
+@runtime_checkable
+class _Open(Protocol):
+    """A `Collection`, given in place of its folder."""
+
+    def move_on(self) -> None: ...
+
+
 def compact(collection: PathLike, *, progress: Progress = silent) -> CompactReport:
     """Write the collection anew, as one segment without the removed and replaced pictures, and fit it again.
 
     It needs neither the sources nor the encoder, but does need room for a second copy. If there is
     nothing to gain, it changes nothing. Raises CollectionError if the system will not delete the old files.
+    A `Collection` that is given in place of the folder moves on to the new state, and so lets go of them.
     """
     with changing(Path(collection)) as writer:
         report = _compact(writer, progress)
+        if isinstance(collection, _Open):
+            collection.move_on()
+        for _ in waits():  # `serve` sees the new state in a moment.
+            if not writer.sweep():
+                break
         if stuck := writer.sweep():
             raise CollectionError(
                 f"The collection is compacted, but its old data is still in {stuck[0]}, which cannot be deleted while "
-                "it is open. Close what has the collection open, such as `serve`, and run `compact` again."
+                "it is open. Close what has the collection open, and run `compact` again."
             )
     if (aside := Path(collection, SET_ASIDE)).exists():
         _log.warning("Nothing is erased from %s, which may hold removed pictures. That is yours to delete.", aside)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from searchannot.files import flush_to_disk, scratch_beside
+from searchannot.files import flush_to_disk, rename_over, scratch_beside
 
 #: The most bytes in a file's name, on all common file systems.
 LONGEST_NAME = 255
@@ -46,7 +46,7 @@ def save(id: str, path: Path, content: bytes | None, detail: str, *, preview: bo
             if exists:
                 shutil.copystat(path, partial)  # On Linux that includes the extended attributes.
                 os.utime(partial)
-            partial.replace(path)
+            rename_over(partial, path)
     return Change(id, "removed" if content is None else "updated" if exists else "created", path, detail)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from searchannot.files import replacing
+from searchannot.files import rename_over, replacing
 from searchannot.outputs.rows import Row
 from searchannot.sources.tables.arrow import open_parquet, records
 
@@ -51,7 +51,7 @@ def seal(joined: Path, path: Path) -> None:
     ):
         for group in _groups(batches):
             writer.write_table(pa.Table.from_batches(group, batches.schema))
-    joined.with_suffix(".sealed").replace(path)
+    rename_over(joined.with_suffix(".sealed"), path)
 
 
 def _groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:

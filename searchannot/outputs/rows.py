@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from searchannot.errors import SourceError
-from searchannot.files import flush_to_disk, printable
+from searchannot.files import flush_to_disk, printable, rename_over
 from searchannot.results import Annotation, Keyword, Location
 from searchannot.sources.tables.rows import Row as TableRow
 
@@ -52,7 +52,7 @@ def _keyword_fields(k: Keyword) -> Row:
 def rename_whole(joined: Path, path: Path) -> None:
     """Seal a format whose runs of rows, end to end, are the file."""
     flush_to_disk(joined)
-    joined.replace(path)
+    rename_over(joined, path)
 
 
 def location_fields(location: Location | None) -> Row:

@@ -40,7 +40,7 @@ def with_keywords(content: bytes, path: Path, packet: Packet) -> bytes:
     tags = [f"-XMP-{name}" for name in PROPERTIES]
     arguments = ["-config", "config", *(f"{tag}=" for tag in tags), "-tagsFromFile", "keywords.xmp", *tags]
     with TemporaryDirectory(prefix="searchannot-") as folder:
-        Path(folder, "config").write_text(_CONFIGURATION)
+        Path(folder, "config").write_text(_CONFIGURATION, "utf-8")
         Path(folder, "keywords.xmp").write_bytes(bytes(packet))
         command = [find_exiftool(), *arguments, "-o", "-", "-"]
         try:

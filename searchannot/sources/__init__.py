@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from searchannot.errors import SourceError
-from searchannot.files import PathLike, printable
+from searchannot.files import PathLike, printable, reason
 from searchannot.results import Location
 from searchannot.sources import ours
 from searchannot.sources.fields import Columns
@@ -105,7 +105,7 @@ class Source:
                 usable, failure = usable or not item.error, failure or (item if item.error else None)
                 yield item
         except OSError as error:
-            raise SourceError(f"Cannot read {self.path}: {error.strerror}.") from error
+            raise SourceError(f"Cannot read {self.path}: {reason(error)}.") from error
         if not usable and (error_of_all := self.failure(failure)):
             raise error_of_all
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from searchannot.files import reason
 from searchannot.indexing.arrays import Floats
 from searchannot.mining.tokens import Text
 from searchannot.pictures import MOST_BYTES, Content
@@ -112,7 +113,7 @@ def read_file(path: str | Path, limit: int = MOST_BYTES) -> bytes:
         with open(path, "rb", buffering=0) as file:
             return file.readall()
     except OSError as error:
-        raise ValueError(str(error.strerror).lower()) from error
+        raise ValueError(reason(error)) from error
 
 
 def file_item(key: str, path: Path, description: Description = Description()) -> Item:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from searchannot.files import reason
 from searchannot.sources import ours
 
 #: The recycle bins, snapshots and thumbnail stores of Windows, macOS, Synology, QNAP and NetApp.
@@ -50,7 +51,7 @@ def list_folder(folder: Path, prefix: str = "") -> Listing:
                     is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
                     (folders if is_folder else files).append(entry.name)
     except OSError as error:
-        return Listing(folder, prefix, [], [], f"cannot list the folder: {error.strerror}")
+        return Listing(folder, prefix, [], [], f"cannot list the folder: {reason(error)}")
     return Listing(folder, prefix, sorted(files), sorted(folders))
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from pydantic import BaseModel, ConfigDict
 
 from searchannot.errors import CollectionError
+from searchannot.files import reason
 from searchannot.hashing import checksum
 from searchannot.settings import Settings
 from searchannot.sources.fields import Columns
@@ -56,7 +57,7 @@ def file_fault(path: Path, expected: str) -> str | None:
     try:
         return None if checksum(path) == expected else f"{path} does not match its checksum"
     except OSError as error:
-        return f"{path} cannot be read: {str(error.strerror).lower()}"
+        return f"{path} cannot be read: {reason(error)}"
 
 
 class Manifest(BaseModel):

@@ -5,9 +5,7 @@ allows that. A writer leaves such a mark before it makes a part, and before it c
 """
 
 import errno
-import gc
 import secrets
-import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +16,7 @@ import lmdb
 from filelock import FileLock, Timeout
 
 from searchannot.errors import CollectionError
-from searchannot.files import flush_names, flush_to_disk, replacing
+from searchannot.files import delete_folder, flush_names, flush_to_disk, replacing
 from searchannot.hashing import checksum
 from searchannot.store import saved_vectors
 from searchannot.store.manifest import BACKUP, FILE, Manifest, Part
@@ -74,7 +72,7 @@ class Writer:
         for partial in self.root.glob(".*.????????.partial"):
             partial.unlink()
         for mark in _parts(self.root, _SPARE):
-            if (folder := mark.with_suffix("")) in named or _delete(folder):
+            if (folder := mark.with_suffix("")) in named or delete_folder(folder):
                 mark.unlink()
             else:
                 stuck.append(folder)
@@ -133,14 +131,6 @@ def _holds(path: Path, content: bytes) -> bool:
 
 def _parts(root: Path, suffix: str = "") -> list[Path]:
     return [path for kind in (SEGMENTS, MODELS) for path in sorted(root.glob(f"{kind}/{_PART_NAMES}{suffix}"))]
-
-
-def _delete(folder: Path) -> bool:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():  # Windows keeps a file while it is mapped, even by an object of ours that is garbage.
-        gc.collect()
-        shutil.rmtree(folder, ignore_errors=True)
-    return not folder.exists()
 
 
 @contextmanager

@@ -120,6 +120,7 @@ class Intake:
                 if checked != (state := (edition_of(self.live()), self.worklist.size)):
                     self._annotate_all()
                     checked = state
+            self.live.let_go()
             self._stopping.wait(_IDLE_SECONDS)
 
     def _annotate_all(self) -> None:
@@ -127,6 +128,7 @@ class Intake:
         while not self._stopping.is_set():
             if not (entries := self.worklist.outdated(edition_of(self.live()), last, _AT_ONCE)):
                 return
+            self.live.let_go()
             self.annotate(self.live(), entries)
             last = entries[-1]
 

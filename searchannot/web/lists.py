@@ -76,6 +76,7 @@ class Lists:
         self._lists = LRUCache[object, PictureList](8)
         self._positions = lru_cache(2)(lambda least_certain, _: self._worklist.in_order(least_certain=least_certain))
         self._likeness = lru_cache(4)(self._likeness_to)
+        pictures.live.followers.append(self._follow)
 
     def of(self, collection: Collection, selection: Selection) -> PictureList:
         selection = Selection(**selection.model_dump(include=set(Selection.model_fields)))
@@ -133,9 +134,13 @@ class Lists:
                 listing = collection.catalogue.listing(key)
                 yield Annotation(listing.id, (), listing.location, identity=identity.hex())
 
+    def _follow(self, collection: Collection) -> None:
+        with self._lock:
+            if self._edition.name != edition_of(collection):
+                self._edition = _Edition(collection)
+
     def _catch_up(self, collection: Collection) -> None:
-        if self._edition.name != edition_of(collection):
-            self._edition = _Edition(collection)
+        self._follow(collection)
         edition, segments, rows = self._edition, collection.store.segments, []
         for position, (identity, name, is_first) in enumerate(
             self._worklist.names(len(edition.rows)), len(edition.rows)

@@ -3,29 +3,44 @@
 import copy
 import gc
 import threading
+import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from searchannot.api import Collection
 from searchannot.hashing import hash_of
 from searchannot.store import decision_log, manifest
+from searchannot.store.segments import Segments
 
 
 class Live:
     def __init__(self, collection: Collection) -> None:
         self._collection, self._lock = collection, threading.Lock()
         self._seen: list[tuple[int, int, int] | None] = []
+        self._superseded = weakref.WeakSet[Segments]()
+        #: `let_go` gives each of these the new state, so that it drops what it has of an old one.
+        self.followers: list[Callable[[Collection], object]] = []
 
     def __call__(self) -> Collection:
         """Return the collection as it is now. While nothing changes, that costs two `stat`s."""
         with self._lock:
             stamps = [_stamp(self._collection.store.root / name) for name in (manifest.FILE, decision_log.FILE)]
             if stamps != self._seen:
-                is_rebuilt = self._seen and stamps[0] != self._seen[0]
+                old = self._collection.store.segments
                 self._collection, self._seen = self._collection.refreshed(), stamps
-                if is_rebuilt:
-                    gc.collect()  # An old state is few objects and much memory, so it would wait long for this.
+                if old and old is not self._collection.store.segments:
+                    self._superseded.add(old)
             return self._collection
+
+    def let_go(self) -> None:
+        """Free the old states that no request uses any more. On Windows, no writer can delete their files till then."""
+        with self._lock:
+            if not self._superseded:
+                return
+        for follow in self.followers:
+            follow(self._collection)
+        gc.collect()  # An old state is few objects and much memory, so it would wait long for this.
 
 
 def edition_of(collection: Collection) -> str:

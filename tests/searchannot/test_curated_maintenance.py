@@ -58,7 +58,7 @@ def test_a_removed_picture_takes_no_more_decisions(folder, tmp_path):
         Collection(folder).decide(tmp_path / CAT, accept=["Zorblax"], confirm=True)
     stale.decide(Stored(CAT), accept=["Zorblax"], confirm=True)
     assert Collection(folder).find("Zorblax") == []
-    searchannot.compact(folder)
+    searchannot.compact(stale)
     assert not holds(folder, "Zorblax")
 
 

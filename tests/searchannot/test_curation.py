@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 import searchannot
 from searchannot.annotation.feedback import feature_weights
 from searchannot.annotation.queries import Stored
+from searchannot.files import delete_folder
 from searchannot.results import Decisions
 from searchannot.store.decision_log import FILE
 from searchannot.store.opening import changing
@@ -20,7 +21,7 @@ def folder(built, sample, tmp_path_factory):
     """A copy to change. It lies beside the original, so that its sources are in the same relative place."""
     copy = sample / tmp_path_factory.mktemp("curated").name
     yield shutil.copytree(built, copy)
-    shutil.rmtree(copy)
+    delete_folder(copy)
 
 
 @pytest.fixture
@@ -277,7 +278,7 @@ def test_a_confirmed_picture_stays_one_through_a_metadata_edit_and_a_build(
     assert (len(now), now.decisions(photo).confirmed_as) == (size + 1, "photos/cat.jpg")
     assert [hit.id for hit in now.find("quux") if hit.origin == "curator"] == ["photos/cat.jpg"]
     searchannot.remove("photos/cat.jpg", folder)
-    searchannot.compact(folder)
+    searchannot.compact(now)
     assert (searchannot.Collection(folder).find("quux"), list(folder.glob("curation/confirmed/*"))) == ([], [])
 
 

@@ -1,5 +1,6 @@
 """One suite for every encoder, on tiny checkpoints. tests/slow/test_parity.py has the published ones."""
 
+import gc
 import io
 import json
 import os
@@ -204,6 +205,7 @@ def test_damaged_caches_are_made_again(views, siglip, cache, damage):
     assert {path.suffix for path in files} == {".onnx", ".float32", ".sha256", ".passed"}
     identity = first.identity
     del first
+    gc.collect()  # Windows will not write over a file that is mapped.
     for path, content in files.items():
         path.write_bytes(damage(content))
     assert load(siglip).identity == identity
@@ -233,11 +235,12 @@ load_encoder(EncoderSettings(model=sys.argv[1], precision="int8"))
 print("torch" in sys.modules, *(oct(entry.stat().st_mode)[-3:] for entry in os.scandir(os.environ["TMPDIR"])))
 """
     (temporary := tmp_path / "temporary").mkdir()
-    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(siglip / "config.json"))  # Not even root can write there.
+    homes = "HOME", "XDG_CACHE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"
+    nowhere = dict.fromkeys(homes, str(siglip / "config.json"))  # Not even root can write there.
     environment = {name: value for name, value in os.environ.items() if not name.endswith("_DISABLE_TELEMETRY")}
     environment |= nowhere | {"TMPDIR": str(temporary)}
     done = subprocess.run([sys.executable, "-c", program, siglip], env=environment, capture_output=True, text=True)
-    assert done.stdout.split() == ["1", "1", "False", "700"], done.stderr
+    assert done.stdout.split() == ["1", "1", "False", "777" if os.name == "nt" else "700"], done.stderr
     assert done.stderr.count("XDG_CACHE_HOME") == 1
     assert not list(temporary.iterdir())
 

@@ -115,6 +115,7 @@ def test_the_second_tokeniser_is_looked_for_once(remote):
 
 
 @pytest.mark.parametrize("name", ["config.json", "preprocessor_config.json", "spiece.model", "model.safetensors"])
+@pytest.mark.usefixtures("_links")  # Without them, the hub's cache has no checksums.
 def test_a_damaged_download_is_made_again(remote, name):
     identity = load().identity
     [path] = remote.cache.rglob(name)

@@ -1,11 +1,12 @@
 """Adding to, removing from, compacting and verifying a collection, and all of them cut short."""
 
 import json
+import os
 import shutil
 import signal
 import tarfile
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import numpy as np
 import pytest
@@ -181,12 +182,11 @@ def test_an_unknown_id_changes_nothing(folder, tmp_path):
     assert not (tmp_path / "nowhere").exists()
 
 
-def test_compact_leaves_no_trace_and_readers_go_on(folder, tmp_path):
+def test_compact_leaves_no_trace(folder, tmp_path):
     build(source(tmp_path / "more", {"a": (VECTORS[3001], "narwhal")}), folder)
     build(source(tmp_path / "base", BASE | SECRET | {"n1": (VECTORS[3002], "ibex")}), folder)
     build(source(tmp_path / "base", BASE | SECRET | {"n1": (VECTORS[3003], "dog")}), folder)
     (kept := folder / "curation/notes").write_text("mine")
-    reader = Collection(folder)
     remove("base/zqprivate", folder)
     traces = [b"zqprivate", b"xylophonist", b"quagga", b"ibex", VECTORS[3000].tobytes(), VECTORS[1].tobytes()]
     assert all(trace in on_disk(folder) for trace in traces)
@@ -198,12 +198,23 @@ def test_compact_leaves_no_trace_and_readers_go_on(folder, tmp_path):
     assert [trace for trace in traces if trace in on_disk(folder)] == []
     assert (nearest(folder, VECTORS[3003]), kept.read_text()) == ("base/n1", "mine")
     assert "narwhal" in keywords(folder, VECTORS[3001])
-    assert reader.search(VECTORS[3000]).neighbours[0].id == "base/zqprivate"
-    assert reader.annotate(VECTORS[3001]).keywords[0].evidence
-    assert reader.info()["images"] == 2102
-    assert len(reader.store.segments.index.vectors[:]) == len(reader.store.segments.index)
     settled = read_manifest(folder)
     assert (compact(folder).erased, read_manifest(folder)) == (0, settled)
+
+
+def test_readers_go_on_through_a_compact(folder, tmp_path):
+    build(source(tmp_path / "more", {"a": (VECTORS[3001], "narwhal")}), folder)
+    images = len(reader := Collection(folder))
+    remove("more/a", folder)
+    with pytest.raises(CollectionError, match="old data is still in") if os.name == "nt" else nullcontext():
+        compact(folder)
+    assert reader.search(VECTORS[3001]).neighbours[0].id == "more/a"
+    assert reader.annotate(VECTORS[3001]).keywords[0].evidence
+    assert reader.info()["images"] == images
+    assert len(reader.store.segments.index.vectors[:]) == len(reader.store.segments.index)
+    del reader
+    compact(folder)
+    assert b"narwhal" not in on_disk(folder)
 
 
 def test_curated_pictures_are_checked_removed_and_erased_too(folder):
@@ -212,7 +223,7 @@ def test_curated_pictures_are_checked_removed_and_erased_too(folder):
     collection.decide(Stored("base/n4"), accept=["aardvark"])
     collection.decide(Stored("base/n5"), accept=["capybara"])
     assert remove([name, "base/n4"], folder).removed == 2
-    compact(folder)
+    compact(collection)
     assert [word in on_disk(folder) for word in (b"pangolin", b"aardvark", b"capybara")] == [False, False, True]
     assert verify(folder).ok
 
@@ -233,13 +244,15 @@ def test_compact_needs_no_encoder_and_clears_what_builds_left(sample, tmp_path):
     shutil.copy(tmp_path / "d/unfinished.lmdb", folder)
     old = open_store(folder)
     vector = old.segments.index.vectors.take(np.array([old.segments.row_of_id("photos/chelsea.jpg")]))
+    before = old.model.lexicon
+    del old
     remove("photos/chelsea.jpg", folder)
     compact(folder)
     assert b"chelsea" not in on_disk(folder)
     assert vector.astype(np.float16).tobytes() not in on_disk(folder)
     lexicon = open_store(folder).model.lexicon
-    assert 0 < len(lexicon.keys) < len(old.model.lexicon.keys)
-    assert (lexicon.descriptions == old.model.lexicon.descriptions[np.isin(old.model.lexicon.keys, lexicon.keys)]).all()
+    assert 0 < len(lexicon.keys) < len(before.keys)
+    assert (lexicon.descriptions == before.descriptions[np.isin(before.keys, lexicon.keys)]).all()
 
 
 def interrupt():
@@ -265,9 +278,10 @@ def job(request, folder, tmp_path):
 def test_a_writer_that_is_killed_at_any_stage_goes_on_to_the_same_end(job, folder, tmp_path, monkeypatch):
     """A copy of the folder, taken while the writer is at work, is what SIGKILL would leave."""
     wrecks, write = [], Writer.commit
+    temporary = shutil.ignore_patterns("tmp*")  # Only Windows names these, and deletes them when their process dies.
 
     def wreck(*_):
-        wrecks.append(shutil.copytree(folder, tmp_path / f"wreck{len(wrecks)}"))
+        wrecks.append(shutil.copytree(folder, tmp_path / f"wreck{len(wrecks)}", ignore=temporary))
         return int
 
     with monkeypatch.context() as patch:

@@ -15,7 +15,7 @@ from PIL import Image
 import searchannot
 from searchannot import BuildReport, Collection, CollectionError, SourceError, Stored, build, compact, repair, verify
 from searchannot.encoders.global_feature import GlobalFeature
-from searchannot.store import decision_log, ids, records, writer
+from searchannot.store import decision_log, ids, records
 
 
 class Counting(GlobalFeature):
@@ -91,7 +91,7 @@ def test_a_damaged_saved_vector_is_made_again_and_a_cut_file_is_named(photos, fo
     with pytest.raises(KeyboardInterrupt):
         build(photos, other := tmp_path / "other", "li2006", progress=stopping_at("Indexing"))
     sound = (saved := other / "unfinished.lmdb").read_bytes()
-    saved.write_bytes(sound[: len(sound) * 3 // 4])
+    saved.write_bytes(sound[: len(sound.rstrip(b"\0")) * 3 // 4])  # On Windows the file has room to spare.
     with pytest.raises(CollectionError, match=r"unfinished\.lmdb is damaged"):
         build(photos, other)
     vector = Collection(folder).query(Stored("photos/2019/ihc-0.jpg")).vector.astype(np.float16).tobytes()
@@ -175,25 +175,24 @@ def test_compact_says_when_it_could_not_erase_and_can_be_run_again(folder, monke
     """Windows will not delete a file that is mapped."""
     searchannot.remove("photos/2019/ihc-0.jpg", folder)
     with monkeypatch.context() as patch:
-        patch.setattr(writer.shutil, "rmtree", lambda *arguments, **options: None)
+        patch.setattr(shutil, "rmtree", lambda *arguments, **options: None)
         with pytest.raises(CollectionError, match="old data is still in"):
             compact(folder)
     compact(folder)
     assert not any(b"ihc-0" in content for content in files_in(folder).values())
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads the process's maps")
-def test_a_writer_has_let_go_of_what_it_deletes(folder, monkeypatch):
-    def rmtree(path, ignore_errors):
-        with open("/proc/self/maps") as maps:  # noqa: PTH123
-            if str(path) not in maps.read():
-                delete(path)
-
-    delete = shutil.rmtree
-    searchannot.remove("photos/2019/ihc-0.jpg", folder)
-    monkeypatch.setattr(writer.shutil, "rmtree", rmtree)
-    assert compact(folder).erased == 1
+@pytest.mark.usefixtures("_mapped_files_stay")
+@pytest.mark.parametrize("is_given", [False, True], ids=["garbage", "given"])
+def test_a_writer_has_let_go_of_what_it_deletes(folder, is_given):
+    collection = Collection(folder)
+    collection.annotate(Stored("photos/2019/ihc-0.jpg"))
+    searchannot.remove("photos/2019/ihc-0.jpg", collection)
+    if not is_given:
+        collection.cycle, collection = collection, folder
+    assert compact(collection).erased == 1
     assert len(list(folder.glob("segments/*"))) == 1
+    assert Collection.of(collection).state == Collection(folder).state
 
 
 def test_a_renamed_subfolder_keeps_its_pictures_and_loses_its_old_ids(photos, folder, tmp_path):

@@ -13,6 +13,7 @@ import uvicorn
 from PIL import Image
 
 import searchannot
+from searchannot.files import delete_folder
 from searchannot.store.decision_log import DecisionLog
 from searchannot.store.decisions import Decision
 from searchannot.web.app import create_app
@@ -43,7 +44,7 @@ def original(sample, hostile):
 @pytest.fixture
 def folder(original, tmp_path):
     yield (copy := shutil.copytree(original, original.with_name(f"served-{tmp_path.name}")))
-    shutil.rmtree(copy)
+    delete_folder(copy)
 
 
 @pytest.fixture(scope="session")

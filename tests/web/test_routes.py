@@ -1,8 +1,10 @@
 import base64
 import io
 import json
-import os
 import shutil
+import sys
+import time
+from contextlib import suppress
 from dataclasses import asdict
 
 import numpy as np
@@ -77,6 +79,21 @@ def test_folders_and_batch_results_are_listed_and_found_by_mined_keywords(serve,
     assert found("moon") == {"old/launch.jpg": "mined"}
     client.post("/api/decisions", json={"id": cards[-1]["id"], "reject": ["rocket"], "accept": ["Falcon"]})
     assert (found("rocket"), found("falcon")["old/launch.jpg"]) == ({"views/rocket.jpg": "mined"}, "curator")
+
+
+@pytest.mark.usefixtures("_mapped_files_stay")
+def test_an_idle_server_lets_go_of_what_compact_erases(serve, folder, sample):
+    client = serve(folder, sample / "views/coins.jpg")
+    for route in ("pictures?of=list", "pictures?count=500", "find?keyword=coins", "concepts"):
+        assert client.get(f"/api/{route}").is_success
+    assert client.post("/api/annotate", json={"id": "reference/coins-1.jpg"}).json()["keywords"]
+    searchannot.remove("reference/coins-0.jpg", folder)
+    for _ in range(100):
+        with suppress(searchannot.CollectionError):
+            searchannot.compact(folder)
+            break
+        time.sleep(0.1)
+    assert len(list(folder.glob("segments/*"))) == 1
 
 
 def test_it_follows_builds_and_removals(serve, folder, sample, tmp_path):
@@ -161,7 +178,8 @@ def test_an_upload_over_the_limit_is_refused(serve, original, chunked):
 
 
 def test_a_listed_picture_is_known_whatever_its_name_or_the_way_it_was_decided_on(serve, folder, sample, tmp_path):
-    odd = shutil.copy(sample / "views/brick.jpg", tmp_path / os.fsdecode(b"lat\xe9n.jpg"))
+    name = "lat\udce9n.jpg" if sys.platform == "linux" else "latén.jpg"  # Only Linux has names that are not Unicode.
+    odd = shutil.copy(sample / "views/brick.jpg", tmp_path / name)
     shutil.copy(sample / "views/coins.jpg", tmp_path / "z.jpg")
     client = serve(folder, tmp_path, member := sample / "reference/coffee-0.jpg")
     first, second, _ = (card["id"] for card in listed(client)["pictures"])

@@ -348,6 +348,7 @@ def test_a_raw_files_sidecar_is_not_the_jpegs(photo):
     assert photo.with_suffix(".xmp").read_text() == SIDECAR
 
 
+@pytest.mark.usefixtures("_links")
 def test_exported_captions_are_not_read_through_a_link_a_tar_or_a_move(photo, tmp_path):
     searchannot.write_annotations(annotated(photo, "dog"), tmp_path / "k.jsonl")
     assert searchannot.export(tmp_path / "k.jsonl", "txt") == searchannot.ExportReport(tmp_path / "k-txt", created=1)

@@ -63,11 +63,12 @@ def test_every_kind_of_source_gives_the_same_items(folder, name):
     assert [(item.content, item.texts) for item in read(folder.parent / name)] == EXPECTED
 
 
-def test_ids_and_locations(folder):
+def test_ids_and_locations(folder, has_links):
     write_shard(folder / "0.tar", FILES)
     (folder / "sub").mkdir()
     shutil.copy(folder / "a.jpg", folder / "sub")
-    (folder / "sub/loop").symlink_to(folder)
+    if has_links:
+        (folder / "sub/loop").symlink_to(folder)
     (folder / "._a.jpg").write_bytes(b"resource fork")
     items = read(folder)
     assert [item.key for item in items] == ["photos/a", "photos/b", "photos/a.jpg", "photos/b.JPG", "photos/sub/a.jpg"]
