@@ -25,9 +25,9 @@ from searchannot.sources.photos.keywords import (
 )
 from searchannot.sources.photos.xmp import FLAT, LISTS, SEAL, Packet, storable
 
-_RECORDS = (FOUND, COPIED, DELETED, VERSION)
+_RECORDS, _RATING = (FOUND, COPIED, DELETED, VERSION), "xmp:Rating"
 #: All that an export changes in a packet that it did not make.
-PROPERTIES = (*LISTS, MARKS, *_RECORDS)
+PROPERTIES = (*LISTS, MARKS, _RATING, *_RECORDS)
 
 
 def has_ours(packet: Packet) -> bool:
@@ -77,8 +77,13 @@ def merge_inside(packet: Packet, keywords: Sequence[str], picture: Embedded) -> 
     photo = PhotoKeywords(picture, [])
     if (ours := _new_tags(keywords, photo)) or has_ours(packet):
         copied = {name: recorded(packet, COPIED, name) for name in LISTS}
+        # Once a picture has XMP, darktable no longer looks for its rating in EXIF.
+        is_due = _has_our_rating(packet) if VERSION in packet else _RATING not in packet
         _strip(packet, photo, LISTS)
         _add(packet, photo, ours, copied)
+        for rating in picture.packet[_RATING] if is_due else ():
+            packet.set(_RATING, [rating])
+            packet.add(COPIED, [f"{_RATING}={rating}"])
     return packet
 
 
@@ -149,8 +154,12 @@ def _strip(sidecar: Packet, photo: PhotoKeywords, uncopied: Sequence[str]) -> No
         unwanted = [entry for entry in sidecar[name] if storable(entry).casefold() in entries and entry not in found]
         sidecar.remove(name, unwanted + recorded(sidecar, COPIED, name) * (name in uncopied))
     _remove_marks(sidecar)
-    for record in _RECORDS:
-        sidecar.set(record, [])
+    for name in (*_RECORDS, _RATING) if _has_our_rating(sidecar) else _RECORDS:
+        sidecar.set(name, [])
+
+
+def _has_our_rating(packet: Packet) -> bool:
+    return bool(packet[_RATING]) and packet[_RATING] == recorded(packet, COPIED, _RATING)
 
 
 def _remove_marks(sidecar: Packet) -> None:

@@ -197,6 +197,21 @@ def test_embedding_adds_only_our_keywords_and_is_undone(name, tmp_path):
     assert tags(path) == before
 
 
+def test_exifs_rating_is_copied_until_the_owner_changes_it(tmp_path):
+    (path := tmp_path / "a.jpg").write_bytes(jpeg())
+    edit(path, "-EXIF:Rating=4")
+    before = path.read_bytes()
+    export(path, "dog", embed=True)
+    assert (tags(path)["Rating"], export(path, "dog", embed=True)) == (4, {"a.jpg": "unchanged"})
+    export(path, undo=True, embed=True)
+    assert path.read_bytes() == before
+    export(path, "dog", embed=True)
+    edit(path, "-XMP:Rating=2")
+    export(path, "cat", embed=True)
+    export(path, undo=True, embed=True)
+    assert tags(path)["Rating"] == 2
+
+
 def test_only_embed_changes_a_picture_and_never_a_makers_raw_file(pair, tmp_path):
     exiftool("-ver")
     before = contents(tmp_path)
