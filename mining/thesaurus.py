@@ -1,6 +1,6 @@
 """Read a vocabulary of keywords with their synonyms and broader terms, in the format of configs/vocabulary.txt."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -51,7 +51,7 @@ class Thesaurus:
         """Return the entries that a keyword names. The spelling decides first, since "glasses" is not "glass"."""
         return self._by_name.get(keyword.lower()) or self._by_stems.get(stems_of(keyword, self.language), ())
 
-    def entries_near(self, keyword: str, context: Sequence[str]) -> tuple[int, ...]:
+    def entries_near(self, keyword: str, context: Collection[str]) -> tuple[int, ...]:
         """Return the entries of a keyword in the senses that its `context` points to, as "birds" does for "crane"."""
         if len(entries := self.entries_of(keyword)) < 2:
             return entries

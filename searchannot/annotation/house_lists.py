@@ -14,6 +14,8 @@ from searchannot.word_lists import Term
 _log = logging.getLogger(__name__)
 #: In the names of the models whose text towers read many languages.
 _MULTILINGUAL = re.compile("siglip2|multilingual|i18n|xlm", re.IGNORECASE)
+#: How many of a term's names help to tell the sense of another.
+_CONTEXT = 8
 
 
 def joined(built_in: Thesaurus, terms: Sequence[Term], language: str) -> tuple[Thesaurus, dict[int, Term]]:
@@ -24,27 +26,27 @@ def joined(built_in: Thesaurus, terms: Sequence[Term], language: str) -> tuple[T
     # In a German list, "Boot" is not the English word.
     is_foreign = _are_most([term for term in terms if not _is_english(term.text)], terms)
     is_mined_in_english = languages_in(language)[0].name == ENGLISH
-    own: dict[int, Term] = {}
-    by_synonym: dict[int, Term] = {}
-    synonyms: list[list[str]] = []
-    senses: dict[tuple[str, ...], list[int]] = {}
-    next_entry = len(built_in.names)
+    senses, new_entries, synonyms = built_in.senses.tolist(), dict[str, int](), list[list[str]]()
+    by_name, by_synonym = dict[int, Term](), dict[int, Term]()
     for term in terms:
-        found = [built_in.entries_near(name, (*term.parents, *set(term.names) - {name})) for name in term.names]
+        names = term.names
+        found = [built_in.entries_near(name, {*term.parents, *names[:_CONTEXT]} - {name}) for name in names]
         found[0] = () if is_foreign else found[0]
-        senses[*term.parents, term.text] = own_senses = [int(built_in.senses[e]) for entries in found for e in entries]
         # The model is better asked in English, if there is such a synonym and no collection to match the other names.
-        is_translated = is_foreign and is_mined_in_english and own_senses
-        if unknown := [number for number, entries in enumerate(found) if not (entries or is_translated)]:
-            own_senses.append(len(built_in.broader) + len(synonyms))
-            synonyms.append([term.names[number] for number in unknown])
-        for number in unknown:
-            found[number], next_entry = (next_entry,), next_entry + 1
-        for number, entries in enumerate(found):
-            for entry in entries:
-                (by_synonym if number else own).setdefault(entry, term)
-    links = [(sense, above) for path, below in senses.items() for above in _above(path, senses) for sense in below]
-    return built_in.extended(synonyms, links, language), by_synonym | own
+        is_translated = is_foreign and is_mined_in_english and any(found)
+        unknown = []
+        for number, (name, entries) in enumerate(zip(names, found, strict=True)):
+            if not (entries or is_translated or name.lower() in new_entries):
+                new_entries[name.lower()] = len(senses)
+                senses.append(len(built_in.broader) + len(synonyms))
+                unknown.append(name)
+            for entry in entries if entries or is_translated else [new_entries[name.lower()]]:
+                (by_synonym if number else by_name).setdefault(entry, term)
+        synonyms += [unknown] if unknown else []
+    listed = by_name | {entry: term for entry, term in by_synonym.items() if entry not in by_name}
+    heads = {(*term.parents, term.text): senses[entry] for entry, term in reversed(listed.items())}
+    links = [(senses[entry], above) for entry, term in listed.items() for above in _above(term.parents, heads)]
+    return built_in.extended(synonyms, links, language), listed
 
 
 @lru_cache(8)
@@ -61,9 +63,9 @@ def warn_if_unreadable(terms: tuple[Term, ...], model: str) -> None:
         )
 
 
-def _above(path: tuple[str, ...], senses: dict[tuple[str, ...], list[int]]) -> list[int]:
-    """Return the first sense of the nearest level above a term that is not a category."""
-    return next((senses[path[:depth]][:1] for depth in range(len(path) - 1, 0, -1) if path[:depth] in senses), [])
+def _above(parents: tuple[str, ...], heads: dict[tuple[str, ...], int]) -> list[int]:
+    """Return the sense of the nearest of these levels that is a term, if any is."""
+    return [heads[parents[:depth]] for depth in range(len(parents), 0, -1) if parents[:depth] in heads][:1]
 
 
 def _is_english(name: str) -> bool:

@@ -63,17 +63,20 @@ def export_xmp(
         _log.warning("Lightroom reads no sidecar of a JPEG, TIFF, PNG or DNG. To reach those %s, add --embed.", unseen)
 
 
-def _export(annotation: Annotation, files: "list[_File]", lightroom: bool) -> Iterator[Change]:
+def _export(annotation: Annotation, files: "list[_File]", lightroom: bool) -> list[Change]:
     """A keyword that was deleted in one of a photo's files or sidecars is given to none of them."""
     keywords = ["|".join((*keyword.parents, keyword.text)) for keyword in annotation.keywords]
     deleted = levels_of(tag[-1:] for file in files for tag in file.keywords().deleted)
     wanted = [keyword for keyword in keywords if not levels_of([tag_of(keyword)[-1:]]) & deleted]
-    sidecars = [file.sidecar(lightroom, files) for file in files]
+    sidecars, changes = [file.sidecar(lightroom, files) for file in files], list[Change]()
     for file, sidecar in zip(files, sidecars, strict=True):
-        for change in file.export(wanted, sidecar):
-            if change.action == "unchanged" and not keywords:
-                raise ValueError("it has no keywords")
-            yield change
+        try:
+            changes.extend(file.export(wanted, sidecar))
+        except (ValueError, OSError) as error:  # It does not hold up the photo's other file.
+            changes.append(Change.skipping(annotation.id, error))
+    if not (keywords or (changes := [change for change in changes if change.action != "unchanged"])):
+        raise ValueError("it has no keywords")
+    return changes
 
 
 class _Folder:
@@ -98,9 +101,10 @@ class _Folder:
     def is_alone(self, picture: Path) -> bool:
         """Tell whether `a.xmp` can only be this picture's. As in Lightroom, a maker's raw file has the first claim."""
         names = self._by_stem[stem_of(picture.name)]
-        raws = [name for name in names if has_raw_suffix(name)]
-        claims = [name for name in raws if not name.lower().endswith(EMBEDDED_SUFFIXES)] or raws or names
-        return len(claims) < 2 and all(name.casefold() == picture.name.casefold() for name in raws and claims)
+        if not (raws := list(filter(has_raw_suffix, names))):
+            return len(names) < 2
+        first, *rivals = [name for name in raws if not name.lower().endswith(EMBEDDED_SUFFIXES)] or raws
+        return not rivals and first.lower().endswith(picture.suffix.lower())
 
 
 @dataclass

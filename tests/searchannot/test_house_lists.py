@@ -93,6 +93,12 @@ def test_the_lists_levels_join_the_built_in_ones():
     assert found["Bello"][1] == {"Our pets"}
 
 
+def test_a_name_that_recurs_is_the_first_terms_and_speaks_for_no_other_branch():
+    found = listed(*(line for town in ("Graz", "Linz") for line in (town, "\tchurch", "\tRathaus")))
+    assert (found["Rathaus"], found["church"][0]) == (("Graz|Rathaus", {"Graz"}), "Graz|church")
+    assert found["church"][1] & {"Graz", "Linz"} == {"Graz"}
+
+
 def test_a_foreign_word_is_not_taken_for_the_english_one():
     assert (listed(*GERMAN)["Boot"], "boot" in listed(*GERMAN)) == (("Boot", set()), False)
     translated = listed("Boot|{boat}", *GERMAN[1:])
