@@ -58,5 +58,7 @@ def raw_file(kind="dng", preview=None, *, seed=0, orientation=1, taken="2026:05:
         330: ("I", *map(directory, pages)),
         0x8769: ("I", directory({0x9003: ("s", taken)})),
     }
-    file[4:8] = struct.pack("<I", directory(first | ({50706: ("B", 1, 4, 0, 0)} if kind == "dng" else {})))
+    # Without a white balance as shot, LibRaw would work one out that makes the green grey.
+    of_dng = {50706: ("B", 1, 4, 0, 0), 50728: ("H", 1, 1, 1)}
+    file[4:8] = struct.pack("<I", directory(first | (of_dng if kind == "dng" else {})))
     return bytes(file)
