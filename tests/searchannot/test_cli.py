@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+import searchannot
 from searchannot.cli.terminal import print_table
 
 
@@ -68,3 +69,13 @@ def test_annotating_nothing_usable_fails(run, built, tmp_path):
     result = run("annotate", tmp_path / "z.zip", "-c", built, "-o", tmp_path / "k.csv")
     assert (result.returncode, (tmp_path / "k.csv").exists()) == (1, False)
     assert "no usable picture" in result.stderr
+
+
+def test_what_is_piped_is_utf_8_whatever_the_code_page(run, sample, tmp_path):
+    photo = shutil.copy(sample / "views/chelsea.jpg", tmp_path / "кот.jpg")
+    row = searchannot.Annotation(
+        photo.name, (searchannot.Keyword("猫", 1.0, (), 0.0, 0.0),), searchannot.Location(photo)
+    )
+    searchannot.write_annotations([row], rows := tmp_path / "k.jsonl")
+    result = run("export", rows, "--to", "xmp", "--preview", env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (result.returncode, "кот" in result.stdout, "猫" in result.stdout) == (0, True, True), result.stderr
