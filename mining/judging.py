@@ -28,6 +28,7 @@ SIGNALS = (
 #: The column of the logarithm of the tower's softmax.
 SEEN = SIGNALS.index("seen_in_synonyms")
 _SHORTLIST, _SHARPNESS = 80, 1.6
+_TRANSLATES, _COMMONNESS = 0.65, 0.03
 # The facts of a mined word that the vocabulary lacks, but for its length.
 _UNLISTED, _WORDS = np.array([name == "is_first_name" for name in FACTS], np.float32), FACTS.index("words")
 
@@ -109,6 +110,16 @@ class Judge:
             sighting, self._tables, allowed, max(_SHORTLIST, 3 * count), entries, mined, unlisted, standing
         )
         return Candidates(chosen, np.concatenate([numbers, np.full(len(chosen) - len(numbers), -1)])), signals
+
+    def translations(self, vectors: Floats) -> Ints:
+        """Return the entry that each foreign word means, or -1: the one whose cosines rise and fall with its own.
+
+        Of several that nearly do, the commonest is the likeliest meaning.
+        """
+        own, others = (self.descriptions.spread @ each.T for each in (vectors, self.descriptions.vectors))
+        correlations = (own / np.linalg.norm(own, axis=0)).T @ (others / np.linalg.norm(others, axis=0))
+        best = (correlations + _COMMONNESS * np.log1p(500 * self.shares)).argmax(axis=1)
+        return np.where(correlations[np.arange(len(best)), best] >= _TRANSLATES, best, -1)
 
     @cached_property
     def _tables(self) -> _Tables:

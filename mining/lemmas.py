@@ -32,6 +32,11 @@ def is_known(word: str, language: Language) -> bool:
     return bool(dictionary.get(word) or dictionary.get(word.capitalize()))
 
 
+def may_be_name(word: str, language: Language) -> bool:
+    """Return whether the language's dictionary has the word with a capital, as it has "Mark" beside "mark"."""
+    return bool(_dictionary(language.code).get(word.capitalize()))
+
+
 def is_ordinary(word: str, language: Language) -> bool:
     """Return whether the language's dictionary has the word in lower case, and so not only as a name."""
     return _dictionary(language.code).get(word, "").islower()

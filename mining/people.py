@@ -7,7 +7,7 @@ import numpy as np
 from .arrays import Floats, Ints
 from .keywords import WORD
 from .languages import ENGLISH, all_languages
-from .lemmas import form_of, is_ordinary
+from .lemmas import form_of, is_ordinary, may_be_name
 from .thesaurus import Thesaurus
 
 _UNSHOWABLE = frozenset(
@@ -38,7 +38,9 @@ def needs_proof(term: str) -> bool:
     words, english = WORD.findall(term), all_languages()[ENGLISH]
     if words and is_unshowable(words[0]):
         return words[-1].lower() in {words[0].lower(), "man", "men", "woman", "women", "person", "people"}
-    return len(words) > 1 and all(map(str.istitle, words)) and not is_ordinary(words[0].lower(), english)
+    if len(words) < 2 or not all(map(str.istitle, words)):
+        return False
+    return may_be_name(words[0], english) or not all(is_ordinary(word.lower(), english) for word in words)
 
 
 class Rivals(NamedTuple):

@@ -78,8 +78,8 @@ class Proposer:
         ):
             own = self._word(*tokens)
             for word in _standing_for(own, self._name(*name)) if name[0] >= 0 else (own,):
-                if word and word.key not in proposals:
-                    proposals[word.key] = Proposal(word, candidate, score, agreement)
+                if word and (key := word.key) not in proposals:
+                    proposals[key] = Proposal(word, candidate, score, agreement)
         return list(proposals.values())
 
     def _worded(self, *tokens: int) -> Word | None:

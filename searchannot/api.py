@@ -16,6 +16,7 @@ from searchannot.annotation.annotator import Annotator
 from searchannot.annotation.catalogue import Catalogue
 from searchannot.annotation.description import describe, list_concepts
 from searchannot.annotation.explain import explain
+from searchannot.annotation.house_lists import is_multilingual
 from searchannot.annotation.queries import Picture, Query, Stored, items_of, one_item
 from searchannot.annotation.retrievers import CollectionRetriever
 from searchannot.annotation.search import find, search
@@ -288,7 +289,8 @@ class Collection:
             return None
         identity = identity or self.encoder.identity
         has_tower = has_text_tower(identity) or getattr(self.own_encoder, "text_tower", None)
-        return Reader(identity, lambda: self.encoder.text_tower) if has_tower else None  # type: ignore[attr-defined]
+        reader = Reader(identity, lambda: self.encoder.text_tower, is_multilingual(self.settings.encoder.model))  # type: ignore[attr-defined]
+        return reader if has_tower else None
 
     def _plan(self, options: Options) -> Plan:
         plan, segments, index = self.store.model.tuning.search.plan, self.store.segments, self.settings.index

@@ -24,7 +24,7 @@ from searchannot.store.model import Parameters
 
 # Scores fall by a factor of e for each such share by which a query is beyond the familiar distance.
 _STRANGENESS = 0.15
-# So many candidates are proposed, besides some for each keyword that is asked for. Fainter ones tell a judge nothing.
+# So many candidates are proposed, or more if many keywords are asked for. Fainter ones tell a judge nothing.
 _PROPOSED, _FAINTEST = 32, 0.015
 # A text tower's encoder puts all pictures of one subject close together, so agreement must come from nearer still.
 _STRICTER = 1.4
@@ -72,7 +72,7 @@ def evidence_of(
         claims = np.where(assured > judgement.scores, 1e9 * (1 + assured), judgement.merit)
     if request.never:
         claims[request.never.occurs_in(mined)] = -np.inf
-    best = best_first(claims, len(claims) if request.only else min(len(claims), _PROPOSED + 4 * (request.top or 0)))
+    best = best_first(claims, len(claims) if request.only else min(len(claims), max(_PROPOSED, 6 * (request.top or 0))))
     written = catalogue.written(analysis.rows) if len(model.boilerplate.rules) else mined.texts.tokens
     proposer = catalogue.proposer(glossary.thesaurus)
     distances = analysis.distances * (_STRICTER if glossary.judge else 1)

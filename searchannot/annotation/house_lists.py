@@ -24,7 +24,7 @@ def joined(built_in: Thesaurus, terms: Sequence[Term], language: str) -> tuple[T
     Where terms share a name, it goes to the first that has it as its own, and not as a synonym.
     """
     # In a German list, "Boot" is not the English word.
-    is_foreign = _are_most([term for term in terms if not _is_english(term.text)], terms)
+    is_foreign = is_foreign_list(terms)
     is_mined_in_english = languages_in(language)[0].name == ENGLISH
     senses, new_entries, synonyms = built_in.senses.tolist(), dict[str, int](), list[list[str]]()
     by_name, by_synonym = dict[int, Term](), dict[int, Term]()
@@ -49,10 +49,18 @@ def joined(built_in: Thesaurus, terms: Sequence[Term], language: str) -> tuple[T
     return built_in.extended(synonyms, links, language), listed
 
 
+def is_foreign_list(terms: Sequence[Term]) -> bool:
+    return _are_most([term for term in terms if not _is_english(term.text)], terms)
+
+
+def is_multilingual(model: str) -> bool:
+    return bool(_MULTILINGUAL.search(model))
+
+
 @lru_cache(8)
 def warn_if_unreadable(terms: tuple[Term, ...], model: str) -> None:
     """Say so, once, if most of a list is in a language that the model's text tower does not read."""
-    foreign = [] if _MULTILINGUAL.search(model) else [t.text for t in terms if not any(map(_is_english, t.names))]
+    foreign = [] if is_multilingual(model) else [t.text for t in terms if not any(map(_is_english, t.names))]
     if _are_most(foreign, terms):
         _log.warning(
             "%s of the word list's %s terms are not English, such as %s, and %s reads little else. The preset "

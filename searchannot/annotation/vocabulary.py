@@ -15,7 +15,7 @@ import numpy as np
 from cachetools import LRUCache
 from cachetools import cached as remembered
 
-from searchannot.annotation.house_lists import joined
+from searchannot.annotation.house_lists import is_foreign_list, joined
 from searchannot.caches import cached
 from searchannot.errors import SettingsError
 from searchannot.indexing.threads import ordered_map
@@ -46,14 +46,19 @@ class Reader:
     #: The encoder's identity.
     identity: str
     tower: Callable[[], Callable[[str], Floats]]
+    is_multilingual: bool = False
 
     @property
     def weights(self) -> str:
         """The start of the weights' digest, since the tower is the same at every side; or else the identity."""
         return digest[1] if (digest := re.search("sha256:([0-9a-f]{16})", self.identity)) else self.identity
 
-    def read(self, keywords: Sequence[str]) -> Floats:
-        """Return the vector of each keyword, from the user's cache if it has been read before."""
+    def read(self, keywords: Sequence[str], *, is_english: bool = True) -> Floats:
+        """Return the vector of each keyword, from the user's cache if it has been read before.
+
+        A foreign word is read alone, since in "a photo of Kind" the tower finds an English one.
+        """
+        keywords = list(map(sentence_for, keywords)) if is_english else list(keywords)
         ends = [end for end, keyword in enumerate(keywords, 1) if not crc32(keyword.encode(errors="replace")) % _RUN]
         runs = (keywords[start:end] for start, end in pairwise([0, *ends, len(keywords)]) if start < end)
         return np.vstack([np.load(cached((self.weights, run), ".npy", partial(self._saved, run))) for run in runs])
@@ -63,8 +68,8 @@ class Reader:
         """Return the vector of a mined word. Other people's words are not for the cache on disk."""
         return self.tower()(sentence_for(keyword))
 
-    def _saved(self, keywords: Sequence[str]) -> bytes:
-        vectors = list(ordered_map(self.tower(), map(sentence_for, keywords)))
+    def _saved(self, sentences: Sequence[str]) -> bytes:
+        vectors = list(ordered_map(self.tower(), sentences))
         np.save(file := io.BytesIO(), np.array(vectors, np.float32))
         return file.getvalue()
 
@@ -130,7 +135,9 @@ class Glossary:
         return Rivals.of(self.thesaurus)
 
 
-@remembered(LRUCache(8), key=lambda reader, *others: (reader and reader.weights, *others), lock=Lock())
+@remembered(
+    LRUCache(8), key=lambda reader, *others: (reader and (reader.weights, reader.is_multilingual), *others), lock=Lock()
+)
 def glossary_for(reader: Reader | None, terms: tuple[Term, ...], language: str) -> Glossary:
     """Return the built-in vocabulary, or a caller's `terms` among it. Without a reader it has no judge.
 
@@ -149,12 +156,18 @@ def glossary_for(reader: Reader | None, terms: tuple[Term, ...], language: str) 
                 f"The text tower reads at most {MOST_UNKNOWN_ENTRIES:,} entries of a word list, and this one has "
                 f"{len(unknown):,} that are new to it. Shorten it."
             )
+        is_translated = reader.is_multilingual and not judge.descriptions.is_bare and is_foreign_list(terms)
+        vectors = reader.read(unknown, is_english=not is_translated)
+        if is_translated:  # The ranker has been taught the English word, so a term stands for that too.
+            for entry, meant in enumerate(judge.translations(vectors).tolist(), len(built_in().names)):
+                if meant >= 0 and entry in listed:
+                    listed.setdefault(meant, listed[entry])
         judge = replace(
             judge,
             thesaurus=thesaurus,
             shares=np.pad(judge.shares, (0, len(unknown))),
             written=np.pad(judge.written, (0, len(unknown)), "median"),
-            descriptions=judge.descriptions.with_vectors(reader.read(unknown)),
+            descriptions=judge.descriptions.with_vectors(vectors),
         )
     return Glossary(thesaurus, listed, judge)
 

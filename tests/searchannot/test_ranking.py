@@ -15,6 +15,7 @@ from searchannot.mining.descriptions import packed, unpacked
 from searchannot.mining.judging import SIGNALS
 from searchannot.mining.people import needs_proof
 from searchannot.mining.thesaurus import Thesaurus
+from searchannot.word_lists import Term
 
 WEIGHTS = "2c63cb7d1f2e95ba", "612923381c76ec5a"
 SCENES = ["poodle lawn", "shrimp plate", "tram street", "glacier lake", "violin stage", "camel desert", "man suit"]
@@ -173,7 +174,15 @@ def test_a_woman_is_not_called_a_man_because_her_neighbours_are(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("term", "expected"), [("Angela Brannigan", 1), ("Muslim women", 1), ("Golden Retriever", 0), ("asian slaw", 0)]
+    ("term", "expected"),
+    [
+        ("Angela Brannigan", 1),
+        ("Tony Hawk", 1),
+        ("Board Meeting", 0),
+        ("Muslim women", 1),
+        ("Golden Retriever", 0),
+        ("asian slaw", 0),
+    ],
 )
 def test_which_listed_terms_need_proof(term, expected):
     assert needs_proof(term) == expected
@@ -196,6 +205,17 @@ def test_a_list_has_entries_that_no_neighbour_has_and_finds_them_by_synonyms_and
         assert texts(collection, "woman", vocabulary=["lady", "infant"]) == ["lady"]
         assert len(texts(collection, "poodle lawn", vocabulary=["animal", *house], top=5)) == 5
         assert set(texts(collection, "shrimp plate", vocabulary=house, top=2)) == {"prawn", "scampi dish"}
+
+
+def test_a_foreign_term_stands_for_the_entry_that_behaves_like_it():
+    painter = Painter()
+    reader = Reader(painter.identity, lambda: lambda word: painter.text_tower(meanings[word]), is_multilingual=True)
+    meanings = {"Hündchen": "puppy", "Gletscher": "glacier", "Geige": "violin", "Straßenbahn": "tram"}
+    glossary = glossary_for(reader, tuple(map(Term, meanings)), "english")
+    for foreign, english in meanings.items():
+        assert {glossary.word(entry).text for entry, _ in glossary.terms(built_in().entries_of(english)[0])} == {
+            foreign
+        }
 
 
 def test_a_list_is_read_once_and_an_edit_reads_little(collections):

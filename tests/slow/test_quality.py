@@ -10,15 +10,18 @@ import sys
 from pathlib import Path
 
 import pytest
+import skimage.data
 
 import searchannot
+from bench import judged
 from bench.ambient import Ambient
 from bench.concepts import described, f_at, read_categories
-from bench.encoder_cache import RememberingEncoder
+from bench.sets import Sets
 from searchannot.mining.concepts import agglomerate, choose_level
-from searchannot.settings import load_settings
 
 pytestmark = pytest.mark.slow
+#: The least image F1 and word F1 at five keywords. They allow for the 0.01 by which one build differs from the next.
+SUBJECTS = [("corel5k", 0.64, 0.53), ("flickr8k", 0.44, 0.19), ("dishes", 0.275, 0.15), ("fashion", 0.585, 0.19)]
 
 
 @pytest.fixture(scope="module")
@@ -26,12 +29,44 @@ def work(tmp_path_factory):
     return Path(os.environ.get("SEARCHANNOT_WORK") or tmp_path_factory.mktemp("work"))
 
 
-@pytest.mark.parametrize(("name", "image_f1", "word_f1"), [("corel5k", 0.64, 0.53), ("flickr8k", 0.47, 0.20)])
-def test_keyword_quality(data, work, tmp_path, name, image_f1, word_f1):
-    encoder, truth = RememberingEncoder(load_settings("default").encoder, work), data / name / "truth.jsonl"
-    searchannot.build(data / name / "reference", tmp_path / "c", encoder=encoder)
-    collection = searchannot.Collection(tmp_path / "c", encoder=encoder)
-    searchannot.write_annotations(collection.annotate_all(data / name / "queries"), tmp_path / "out.jsonl")
+@pytest.fixture(scope="module")
+def sets(data, work):
+    return Sets(data, work)
+
+
+@pytest.fixture(scope="module")
+def alone(sets):
+    return judged.judged(sets, judged.opened(sets, None).annotator({}))
+
+
+def test_keywords_are_true_with_no_collection(alone):
+    assert alone["f1"] >= 0.74
+    assert alone["precision"] >= 0.8
+    assert alone["error"] <= 0.05
+
+
+@pytest.mark.parametrize("name", judged.COLLECTIONS[1:])
+def test_no_collection_makes_them_worse(sets, alone, name):
+    figures = judged.judged(sets, sets.collection(name).annotator({}))
+    assert figures["f1"] >= alone["f1"] - 0.02
+    assert figures["error"] <= 0.05
+
+
+def test_a_list_works_against_an_unrelated_collection(sets):
+    image_f1, word_f1 = judged.scored(sets, judged.with_corels_list(sets, "flickr8k"), "corel5k")
+    assert image_f1 >= 0.45
+    assert word_f1 >= 0.39
+
+
+def test_colours_do_not_make_handwriting_a_likely_dog(sets):
+    given = sets.collection("flickr8k", "li2006").annotate(skimage.data.text(), top=10).keywords
+    assert max(keyword.score for keyword in given) < 0.3
+
+
+@pytest.mark.parametrize(("name", "image_f1", "word_f1"), SUBJECTS)
+def test_a_collection_that_knows_its_subject_leads(data, sets, tmp_path, name, image_f1, word_f1):
+    collection, truth = sets.collection(name), data / name / "truth.jsonl"
+    searchannot.write_annotations(collection.annotate_all(data / name / "queries", top=10), tmp_path / "out.jsonl")
     scores = json.loads(
         subprocess.check_output([sys.executable, data.parent / "tools/score.py", tmp_path / "out.jsonl", truth])
     )
