@@ -4,7 +4,6 @@ from dataclasses import replace
 from unittest import mock
 
 import numpy as np
-from searchannot.annotation.assembly import assemble
 
 from bench.sets import HEADINGS, SETS, figures, refitted, run, score_lists
 from bench.tables import table

@@ -74,7 +74,7 @@ def proven(scores: Floats, mined: Floats, agreements: Floats, credit: float) -> 
     """Return the scores of words that may be names, or that no picture can show. They are unlikely until proven."""
     held = scores * np.minimum(_UNPROVEN + (1 - _UNPROVEN) * (agreements / _PROOF) ** 4, 1)
     # Texts do not leave a name unsaid, so it is little likelier than they make it.
-    return np.maximum(np.minimum(held, np.maximum(mined, agreements) ** 0.8), agreements * credit)
+    return np.asarray(np.maximum(np.minimum(held, np.maximum(mined, agreements) ** 0.8), agreements * credit))
 
 
 def logit(probabilities: Floats) -> Floats:

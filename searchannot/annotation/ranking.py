@@ -120,9 +120,9 @@ class Ranking:
         rows += [(-1, entry, False) for entry in islice(glossary.listed or (), 2 * count)]
         sources, terms, is_broader = np.array(rows, np.int64).reshape(-1, 3).T
         shares = np.where(is_broader, _CARRIED, 1.0) * (sources >= 0)
-        _, numbers, scores, mined, seen, is_doubtful = (own[sources] for own in scored)
-        numbers = np.where(sources < 0, -1, numbers)
-        return _Scored(terms, numbers, shares * scores, shares * mined, shares * seen, is_doubtful)
+        scores, mined, seen = (shares * own[sources] for own in (scored.scores, scored.mined, scored.seen))
+        numbers = np.where(sources < 0, -1, scored.numbers[sources])
+        return _Scored(terms, numbers, scores, mined, seen, scored.is_doubtful[sources])
 
 
 def _mined_scores(evidence: Evidence) -> Floats:

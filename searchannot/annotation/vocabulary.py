@@ -122,7 +122,7 @@ class Glossary:
         if self.listed is None:
             return np.ones(len(senses), bool)
         listed = senses[list(self.listed)]
-        return np.isin(senses, listed) | np.isin(broader, listed).any(axis=1)[senses]
+        return np.isin(senses, [*listed, *np.nonzero(np.isin(broader, listed))[0]])
 
     @cached_property
     def unshowable(self) -> Flags:
