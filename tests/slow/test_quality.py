@@ -74,7 +74,8 @@ def test_a_collection_that_knows_its_subject_leads(data, sets, tmp_path, name, i
     assert scores["image_f1"] >= image_f1
     assert scores["word_f1"] >= word_f1
     ours = searchannot.evaluate(collection, data / name / "queries", truth).scores[4]
-    assert {figure: getattr(ours, figure) for figure in scores} == pytest.approx(scores, abs=1e-4)
+    # One of Flickr8k's queries has a near-copy in the collection, which only `evaluate` leaves out.
+    assert {figure: getattr(ours, figure) for figure in scores} == pytest.approx(scores, abs=5e-4)
 
 
 def test_clusters_on_ambient(data):
