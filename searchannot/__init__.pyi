@@ -9,6 +9,7 @@ from .errors import CollectionError as CollectionError
 from .errors import EncoderError as EncoderError
 from .errors import OutputError as OutputError
 from .errors import PictureError as PictureError
+from .errors import RemoteError as RemoteError
 from .errors import SearchannotError as SearchannotError
 from .errors import SettingsError as SettingsError
 from .errors import SourceError as SourceError

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from functools import lru_cache
+from io import BytesIO
 from typing import Any, TypeVar
 
 from searchannot.errors import SettingsError, WorkerError
@@ -35,7 +36,8 @@ def map_on_cluster(address: str, work: Callable[[_Task], _Result], tasks: Iterab
         raise WorkerError(f"Cannot reach a Dask scheduler at {address}. Start one with `dask scheduler`.") from error
     with client:
         # As bytes, a task is opaque to the scheduler, which would otherwise import all that it names.
-        messages = enumerate(pickle.dumps((work, task)) for task in tasks)
+        # In a BytesIO it is opaque to the logs too, which show a failed task's arguments. It may hold a credential.
+        messages = enumerate(BytesIO(pickle.dumps((work, task))) for task in tasks)
         started = (client.submit(_call, message, key=f"searchannot-{client.id}-{n}") for n, message in messages)
         threads = lru_cache(1)(lambda _: _threads(client))
         try:
@@ -49,8 +51,8 @@ def map_on_cluster(address: str, work: Callable[[_Task], _Result], tasks: Iterab
             raise WorkerError(f"Lost the scheduler at {address}. Run the same command to go on.") from error
 
 
-def _call(message: bytes) -> Any:
-    work, task = pickle.loads(message)
+def _call(message: BytesIO) -> Any:
+    work, task = pickle.loads(message.getvalue())
     return work(task)
 
 

@@ -18,6 +18,7 @@ from searchannot.pictures import load_picture
 from searchannot.pictures.identity import identity_of
 from searchannot.settings import EncoderSettings
 from searchannot.sources.item import Item
+from searchannot.sources.spread import with_contents
 from searchannot.workers import Workers, in_tasks
 
 # A task holds at most this many pictures or vectors, and about this many bytes.
@@ -41,6 +42,8 @@ def item_identity(item: Item) -> bytes:
     """Return the identity of an item's file, or of its vector if it was made elsewhere."""
     if item.vector is not None:
         return digest_of(item.vector.tobytes())
+    if item.fingerprint:
+        return item.fingerprint.identity
     return identity_of(item.content) if isinstance(item.content, bytes) and not item.error else b""
 
 
@@ -64,6 +67,7 @@ def comparable(item: Item, encoder: str) -> Item:
 def task_share(item: Item) -> float:
     """Return how much of a worker's task an item fills."""
     size = len(item.content) if isinstance(item.content, bytes) else _TASK_BYTES
+    size = item.fingerprint.size if item.fingerprint else size
     return max(size / _TASK_BYTES, 1 / (_TASK_PICTURES if size else _TASK_VECTORS))
 
 
@@ -114,7 +118,7 @@ def encode_on(
 
     def message(task: list[Encoded]) -> list[Item]:
         wanted = (e.item for e in task if e.is_needed and not e.item.error)
-        return [Item("", None, item.content, original_size=item.original_size) for item in wanted]
+        return [_bare(item) for item in wanted]
 
     tasks = ((task, message(task)) for task in in_tasks(stream, lambda encoded: task_share(encoded.item)))
     for task, results in workers.map(partial(_encode_message, settings, identity), tasks):
@@ -135,7 +139,13 @@ def _encode_message(
         encoder = _loaded(settings, identity)
     if encoder.identity != identity:
         raise EncoderError(f"A worker has another version of {settings.model}: {encoder.identity}, not {identity}.")
-    return [(encoded.vector, encoded.item.error) for encoded in encode_here(map(Encoded, items), encoder)]
+    return [(e.vector, e.item.error) for e in encode_here(map(Encoded, with_contents(items)), encoder)]
+
+
+def _bare(item: Item) -> Item:
+    """Return as much of an item as a worker needs to encode it."""
+    location = item.location if item.fingerprint else None
+    return Item("", location, item.content, original_size=item.original_size, fingerprint=item.fingerprint)
 
 
 def _encode_batch(encoder: BatchEncoder, task: list[Encoded]) -> list[Encoded]:

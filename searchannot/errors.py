@@ -13,6 +13,10 @@ class SourceError(SearchannotError):
     """A source as a whole cannot be read."""
 
 
+class RemoteError(SearchannotError):
+    """A bucket or server cannot be reached, even after waiting for it."""
+
+
 class PictureError(SearchannotError):
     """One picture cannot be read."""
 

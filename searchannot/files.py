@@ -12,8 +12,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
-from platformdirs import user_data_path
+from platformdirs import user_data_path, user_state_path
+
+from searchannot.addresses import Address, is_address, path_of
+from searchannot.hashing import hash_of
 
 PathLike = str | os.PathLike[str]
 # A scratch file's name must fit in 255 bytes, however long its file's is.
@@ -28,6 +32,14 @@ def paths_in(given: PathLike | Iterable[PathLike]) -> list[PathLike]:
 def user_folder() -> Path:
     """Return the folder of the decisions that are made without a collection."""
     return user_data_path("searchannot", appauthor=False)
+
+
+def stand_in(path: Path) -> Path:
+    """Return where a file is made: at its own path or, for one that is then uploaded, in the user's state folder."""
+    if not isinstance(path, Address):
+        return path
+    folder = user_state_path("searchannot", appauthor=False, ensure_exists=True)
+    return folder / f"{hash_of(str(path))[:12]}-{path.name[-_NAME_START:]}"
 
 
 @contextmanager
@@ -49,7 +61,7 @@ def sweep_scratch(folder: Path, name: str) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name beside `path`, and rename it to `path` if all goes well."""
-    with scratch_beside(path) as partial:
+    with scratch_beside(stand_in(path)) as partial:
         yield partial
         flush_to_disk(partial)
         rename_over(partial, path)
@@ -64,6 +76,10 @@ def waits() -> Iterator[None]:
 
 def rename_over(source: Path, target: Path) -> None:
     """Rename a file in place of another. Windows refuses while a reader has that open, so wait a little for it."""
+    if isinstance(target, Address):
+        target.upload(source)
+        source.unlink()
+        return
     for _ in waits():
         with suppress(PermissionError):
             source.replace(target)
@@ -106,9 +122,20 @@ def flush_names(folder: Path) -> None:
 
 
 def relative(path: Path, start: Path) -> str:
+    """Return a file's path from `start`, or its whole path or address if there is none. `joined` undoes it."""
+    if isinstance(path, Address):
+        is_near = isinstance(start, Address) and start.origin == path.origin
+        return _relative_outside(str(path.inside), str(cast(Address, start).inside)) if is_near else str(path)
     if (inside := str(path).removeprefix(f"{start}{os.sep}")) != str(path):
         return inside.replace(os.sep, "/")
     return _relative_outside(str(path), str(start)) if path.anchor == start.anchor else path.as_posix()
+
+
+def joined(start: Path, name: str) -> Path:
+    """Return the file that `relative` gave this name to."""
+    if "://" in name and is_address(name):  # With one slash, it is a path through a folder named "https:".
+        return path_of(name)
+    return start / name if isinstance(start, Address) else Path(os.path.normpath(start / name))
 
 
 @lru_cache(maxsize=16)  # `relpath` is slow, and all the rows of a shard ask the same.

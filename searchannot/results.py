@@ -9,6 +9,7 @@ from typing import Literal
 class Location:
     """Where a picture was read from."""
 
+    #: For a remote file it is no Path, but has the same methods for reading, and `str` gives its address.
     file: Path
     #: For a picture inside another file: its name there, and where it starts. That is the offset of its
     #: bytes in a tar or of its record in a WARC, and its row in a Parquet or .npy file.

@@ -23,7 +23,7 @@ from searchannot.settings import load_settings
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python|toml)\n(.*?)^```", re.M | re.S)
-#: These need a browser or a cluster, and have tests of their own. Here their arguments are only parsed.
+#: These need a browser or a cluster, as an address needs a server. Here their arguments are only parsed.
 ONLY_PARSED = {"serve", "--scheduler"}
 
 
@@ -75,7 +75,7 @@ def workplace(sample, tmp_path_factory):
 
 def run_line(line):
     match shlex.split(line.replace("--config fast", "--config li2006"), comments=True):
-        case ["searchannot", name, *arguments] if ONLY_PARSED & {name, *arguments}:
+        case ["searchannot", name, *arguments] if ONLY_PARSED & {name, *arguments} or "://" in line:
             get_command(app).commands[name].make_context(name, arguments)
         case ["searchannot", "annotate", *arguments] if not {"-c", "--collection", "--help"} & set(arguments):
             run_line(shlex.join(["searchannot", "annotate", *arguments, "-c", "collection"]))  # It needs no model.

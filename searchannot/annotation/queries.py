@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, cast
@@ -18,7 +18,7 @@ from searchannot.pictures import Content
 from searchannot.results import Location
 from searchannot.sources import Source, pooled
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import Item
+from searchannot.sources.item import Item, Unfold, unfolded
 from searchannot.sources.matrices import ENDINGS
 from searchannot.sources.vectors import value_error
 from searchannot.store.ids import Namer
@@ -85,22 +85,28 @@ def _in_memory(picture: Content, position: int, store: Store) -> Item:
     raise PictureError(f"Expected a path, bytes, a PIL image or an array, got {type(picture).__name__}.")
 
 
-def items_of(inputs: Picture | Iterable[Picture], columns: Columns, store: Store) -> Iterator[Item]:
+def items_of(
+    inputs: Picture | Iterable[Picture], columns: Columns, store: Store, unfold: Unfold = unfolded
+) -> Iterator[Item]:
     """Return the items of pictures and sources. In a list, an unusable source is reported before any work is done."""
     is_stack = isinstance(inputs, np.ndarray) and inputs.ndim == (2 if _holds_vectors(inputs, store) else 4)
     given_one = isinstance(inputs, _PATH + _CONTENT) and not is_stack
     pictures = cast(Iterable[Picture], [inputs] if given_one else inputs)
     opened: Iterable[Source | Item] = (
-        Source.at(given, columns) if isinstance(given, _PATH) else _in_memory(given, position, store)
+        each
         for position, given in enumerate(pictures)
+        for each in (
+            Source.all_at([given], columns) if isinstance(given, _PATH) else [_in_memory(given, position, store)]
+        )
     )
     if isinstance(pictures, list | tuple):
-        opened = pooled(opened)
+        are_paths = all(isinstance(given, _PATH) for given in pictures)
+        opened = pooled(Source.all_at(cast(list[str], pictures), columns) if are_paths else opened)
         for source in opened[1:]:
             if isinstance(source, Source) and not source.is_one_picture:
                 _check_usable(store.admit(source))
     namer = Namer(store)
-    runs = (namer.items(store.admit(given)) if isinstance(given, Source) else [given] for given in opened)
+    runs = (namer.items(replace(store.admit(s), unfold=unfold)) if isinstance(s, Source) else [s] for s in opened)
     return chain.from_iterable(runs)
 
 

@@ -26,6 +26,7 @@ from searchannot.results import Annotation
 from searchannot.sources import estimate_items
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
+from searchannot.sources.spread import with_contents
 from searchannot.workers import Workers, in_tasks
 
 # Rows are in page order, so those of a task share most of their neighbours' pages.
@@ -53,7 +54,8 @@ def annotate(
     opened, paths, crew = Collection.of(collection), paths_in(sources), Workers(workers, scheduler)
     portable = is_portable(crew, opened.settings.encoder, own_encoder=opened.own_encoder is not None)
     target, suffix = destination(output, overwrite=overwrite)
-    items, job = items_of(paths, columns, opened.store), Job(opened, options, _prepare_annotating, suffix, marked=False)
+    items = items_of(paths, columns, opened.store, opened.store.unfolder(crew))
+    job = Job(opened, options, _prepare_annotating, suffix, marked=False)
     total = None if progress is silent else estimate_items(paths, columns)
     tasks = ((hash_of(list(map(_facts_of, task))), task) for task in in_tasks(items, task_share))
     run = Run(job=job, tasks=tasks, workers=crew, portable=portable, stage="Annotating", total=total, progress=progress)
@@ -87,13 +89,14 @@ def mine(
 
 def _facts_of(item: Item) -> tuple[object, ...]:
     """Return all about an input that its row depends on."""
-    content = item.content if item.vector is None else item.vector.tobytes()
-    return item.key, isinstance(content, bytes) and digest_of(content), item.location, item.error, item.original_size
+    digest = item.digest if item.vector is None else digest_of(item.vector.tobytes())
+    return item.key, digest, item.location, item.error, item.original_size
 
 
 def _prepare_annotating(collection: Collection, options: Options) -> Annotate[list[Item]]:
     collection.store.check_encoder(collection.encoder)  # It loads now, before several threads want it.
-    return partial(collection.annotate_items, annotator=collection.annotator(options))
+    annotator = collection.annotator(options)
+    return lambda items: collection.annotate_items(with_contents(items), annotator)
 
 
 def _prepare_mining(collection: Collection, options: Options) -> Annotate[Ints]:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from searchannot.errors import OutputError
+from searchannot.files import stand_in
 
 _LOCK, _JOINED = "lock", "rows"
 #: An older program's saved rows cannot be used, but they too stay until the output is complete.
@@ -79,7 +80,7 @@ class Journal:
 @contextmanager
 def journal_for(output: Path) -> Iterator[Journal]:
     """Lock an output's journal. Its folder is removed afterwards if no chunk is left in it."""
-    folder = output.with_name(f"{output.name}.unfinished")
+    folder = Path(f"{stand_in(output)}.unfinished")
     with room_for(output):
         if folder.exists() and not (folder.is_dir() and all(map(_is_ours, folder.iterdir()))):
             raise OutputError(

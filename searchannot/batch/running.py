@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, Generic, TypeVar, cast
 
 from cachetools import TTLCache
 
+from searchannot.addresses import Address
 from searchannot.api import Collection
 from searchannot.batch.journal import Chunk, Journal, journal_for, room_for
 from searchannot.errors import CollectionError, SourceError
@@ -147,7 +148,7 @@ class Run(Generic[_Task]):
 
     def into(self, output: Path | BinaryIO, *, overwrite: bool) -> JobReport:
         started, advance = time.monotonic(), self.progress(self.stage, self.total)
-        if isinstance(output, Path):
+        if isinstance(output, Path | Address):
             with journal_for(output) as journal:
                 self._into_file(output, journal, advance, overwrite=overwrite)
         else:

@@ -68,6 +68,7 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except (SearchannotError, IndexingError, OSError) as error:
+        from searchannot.addresses import without_credentials
         from searchannot.cli.terminal import harmless
 
-        sys.exit("Error: " + "\n".join(map(harmless, str(error).split("\n"))))
+        sys.exit("Error: " + "\n".join(map(harmless, without_credentials(str(error)).split("\n"))))

@@ -19,7 +19,7 @@ class Target(StrEnum):
 
 def export(
     annotations: Annotated[
-        Path, Argument(metavar="ANNOTATIONS", help="The .jsonl, .csv or .parquet file that `annotate` or `mine` wrote.")
+        str, Argument(metavar="ANNOTATIONS", help="The .jsonl, .csv or .parquet file that `annotate` or `mine` wrote.")
     ],
     to: Annotated[Target, Option(help="Sidecars beside the photos, caption files, a gallery, or a spreadsheet.")],
     collection: Annotated[

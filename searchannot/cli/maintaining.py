@@ -22,11 +22,12 @@ _MOST_SHOWN = 10
 def build(
     collection: CollectionFolder,
     sources: Annotated[
-        list[Path] | None,
+        list[str] | None,
         Argument(
             metavar="SOURCE",
             help="Pictures, folders, img2dataset crawls, tar or Parquet shards, WARC files, saved pages, "
-            "CSV, JSON or Parquet manifests, COCO captions, clip-retrieval folders, or .npy or .npz vectors.",
+            "CSV, JSON or Parquet manifests, COCO captions, clip-retrieval folders, or .npy or .npz vectors. "
+            "A source may be at an s3://, gs://, hf:// or https:// address.",
         ),
     ] = None,
     config: Annotated[

@@ -11,10 +11,11 @@ from searchannot.options import OPTIONS
 from searchannot.word_lists import Words
 
 Sources = Annotated[
-    list[Path],
+    list[str],
     Argument(
         metavar="SOURCE",
-        help="Pictures, folders, crawls, shards, WARC files, saved pages, manifests or vectors made elsewhere.",
+        help="Pictures, folders, crawls, shards, WARC files, saved pages, manifests or vectors made elsewhere. "
+        "A source may be at an s3://, gs://, hf:// or https:// address.",
     ),
 ]
 CollectionFolder = Annotated[Path, Option("--collection", "-c", metavar="DIR", help="The collection's folder.")]
@@ -54,12 +55,13 @@ KeywordColumns = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Output = Annotated[
-    Path | None,
+    str | None,
     Option(
         "--output",
         "-o",
         metavar="OUT",
-        help="A .jsonl, .csv or .parquet file. Default: a table on a terminal, JSON Lines in a pipe.",
+        help="A .jsonl, .csv or .parquet file, on a disk or in a bucket. "
+        "Default: a table on a terminal, JSON Lines in a pipe.",
     ),
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace OUT even if it is not a file of annotations.")]

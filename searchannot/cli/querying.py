@@ -1,7 +1,6 @@
 """The commands that ask about pictures: `annotate`, `mine` and `search`."""
 
 import sys
-from pathlib import Path
 from typing import Annotated, Any, Unpack
 
 from typer import Argument, Option
@@ -110,7 +109,7 @@ def mine(
 @with_options(*SEARCHING, "relevant", "irrelevant")
 def search(
     image: Annotated[
-        Path,
+        str,
         Argument(
             metavar="IMAGE", help="The picture to search with or, for a collection of vectors, a .npy file of one."
         ),

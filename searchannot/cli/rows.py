@@ -17,7 +17,7 @@ _ROWS_PER_TABLE = 500
 
 
 @contextmanager
-def rows_to(output: Path | None) -> Iterator[Path | BinaryIO]:
+def rows_to(output: str | None) -> Iterator[str | Path | BinaryIO]:
     """Yield the file that was named, a pipe, or else a scratch file that is shown as a table afterwards."""
     if output or not sys.stdout.isatty():
         yield output or sys.stdout.buffer

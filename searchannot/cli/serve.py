@@ -1,7 +1,6 @@
 """`searchannot serve`."""
 
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlencode
 
@@ -13,7 +12,7 @@ from searchannot.cli.options import Config, Model, OptionalCollection
 
 def serve(
     inputs: Annotated[
-        list[Path] | None,
+        list[str] | None,
         Argument(metavar="INPUT", help="Pictures to step through: any source, or what `annotate` or `mine` wrote."),
     ] = None,
     collection: OptionalCollection = None,

@@ -77,7 +77,9 @@ def reporting(*, resumable: bool = False) -> Iterator[Progress]:
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     # Dask logs tracebacks when it loses its scheduler, and we say that in a line.
-    logging.getLogger("distributed.client").disabled = True
+    # So does Google's client for a server that fails, and the hub's logs the addresses that it tries again.
+    for name in ("distributed.client", "gcsfs", "huggingface_hub.utils._http"):
+        logging.getLogger(name).disabled = True
     columns = bars.TextColumn("{task.description}"), bars.BarColumn(20), _Pace()
     display = bars.Progress(
         *columns, console=messages, disable=not messages.is_terminal, transient=True, redirect_stdout=False

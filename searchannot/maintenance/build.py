@@ -93,7 +93,7 @@ def build(
     collection of vectors can be given its model later, with no `sources`. A false claim raises EncoderError.
     A source with no usable picture raises SourceError, after the others have been built.
     """
-    opened = pooled([Source.at(path, columns) for path in paths_in(sources)])
+    opened = pooled(Source.all_at(paths_in(sources), columns))
     if not (opened or model):
         raise SourceError("No source was given.")
     if model and (folder := Path(model).expanduser()).is_dir():
@@ -148,6 +148,7 @@ class _Build:
         total = None if self.progress is silent else estimate_items(paths, self.sources[0].columns)
         with staging(old) as staged:
             intake = Intake(old, staged, self.restore)
+            sources = [dataclasses.replace(source, unfold=old.unfolder(self.workers)) for source in sources]
             intake.read(sources, self._encode(old.settings, encoder), self.progress("Reading pictures", total))
             (reconciler := Reconciler(intake)).run(replace=self.replace)
             removed, removals = (

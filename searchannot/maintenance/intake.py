@@ -11,7 +11,7 @@ from searchannot.encoding import Encoded, comparable
 from searchannot.errors import SourceError
 from searchannot.maintenance import skipped
 from searchannot.maintenance.staging import Staging
-from searchannot.pictures.orientation import UPRIGHT, orientation_of
+from searchannot.pictures.orientation import UPRIGHT
 from searchannot.progress import Advance
 from searchannot.sources import Source
 from searchannot.sources.item import Item
@@ -78,8 +78,7 @@ class Intake:
             for number, source in enumerate(sources):
                 try:
                     for item in parts.items(source):
-                        orientation = orientation_of(item.content) if isinstance(item.content, bytes) else UPRIGHT
-                        waiting.append((number, orientation))
+                        waiting.append((number, orientation := item.orientation))
                         yield self._identified(item, orientation, is_resumed=is_resumed)
                 except SourceError as error:
                     failures[number] = error

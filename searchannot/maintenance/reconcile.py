@@ -9,7 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from searchannot.addresses import Address
 from searchannot.errors import SourceError
+from searchannot.files import joined
 from searchannot.maintenance import skipped
 from searchannot.maintenance.intake import Intake, Some
 from searchannot.store.records import Entry, Record
@@ -120,9 +122,9 @@ class Reconciler:
         if entry.member is not None and entry.source in self.intake.complete:
             return True
         source = self._read.get(entry.source)
-        return not os.path.lexists(
-            os.path.normpath(source / entry.file) if source else self.intake.old.locate(entry).file
-        )
+        file = joined(source, entry.file) if source else self.intake.old.locate(entry).file
+        # A remote source that this build has not named is not asked.
+        return bool(source and not file.exists()) if isinstance(file, Address) else not os.path.lexists(file)
 
     def _is_mounted(self, source: str) -> bool:
         if source in self._read:

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
@@ -10,7 +9,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
 
-from searchannot.files import printable, relative, replacing
+from searchannot.addresses import Address
+from searchannot.files import joined, printable, relative, replacing
 from searchannot.progress import SkipWarnings
 from searchannot.sources import Source, pooled
 from searchannot.sources.fields import Columns
@@ -72,11 +72,11 @@ def sources_to_retry(root: Path) -> list[Source]:
     sources: list[Source] = []
     for row in _rows(root / RETRIES):
         columns = Columns(**row["columns"])
-        paths = [Path(os.path.normpath(root.resolve() / path)) for path in row["paths"]]
-        if gone := [path for path in paths if not path.exists()]:
+        paths = [joined(root.resolve(), path) for path in row["paths"]]
+        if gone := [path for path in paths if not (isinstance(path, Address) or path.exists())]:
             _log.warning("Cannot retry %s, which is gone. If it has moved, build from its new path.", gone[0])
         else:
-            opened = pooled([Source.at(path, columns) for path in paths])
+            opened = pooled(Source.all_at(paths, columns))
             sources += [replace(source, has_named_columns=False) for source in opened]
     return sources
 

@@ -7,8 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Protocol, cast
 
+from searchannot.addresses import named
 from searchannot.errors import OutputError, SourceError
-from searchannot.files import replacing
+from searchannot.files import replacing, stand_in
 from searchannot.outputs.rows import Row, annotation_of, row_of
 from searchannot.results import Annotation
 
@@ -41,7 +42,9 @@ def destination(output: str | os.PathLike[str] | BinaryIO, *, overwrite: bool) -
     """Return where rows may be written, and the suffix of their format. A stream takes JSON Lines."""
     if not isinstance(output, str | os.PathLike):
         return output, ".jsonl"
-    suffix = _suffix_of(path := Path(output), "write")
+    if str(path := named(output)).startswith(("http://", "https://")):
+        raise OutputError(f"Cannot write {path}: a web server is only read. Give a file on a disk or in a bucket.")
+    suffix = _suffix_of(path, "write")
     if path.exists() and path.stat().st_size and not (overwrite or format_of(suffix).is_ours(path)):
         raise OutputError(f"{path} exists and is not a file of annotations. Choose another name, or pass --overwrite.")
     return path, suffix
@@ -54,8 +57,8 @@ def write_annotations(
 
     Earlier annotations at `path` are replaced; any other file only if `overwrite`.
     """
-    output, rows = format_of(destination(path := Path(path), overwrite=overwrite)[1]), map(row_of, annotations)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    output, rows = format_of(destination(path := named(path), overwrite=overwrite)[1]), map(row_of, annotations)
+    stand_in(path).parent.mkdir(parents=True, exist_ok=True)
     run = list(islice(rows, _ROWS_AT_ONCE))
     marked = any("unsupported" in row for row in run)
     with replacing(path) as partial:
@@ -69,7 +72,7 @@ def write_annotations(
 
 def read_annotations(path: str | os.PathLike[str]) -> Iterator[Annotation]:
     """Stream what `write_annotations` wrote, which may since have been edited. A CSV has no evidence."""
-    path = Path(path)
+    path = named(path)
     if not path.is_file():
         raise SourceError(f"There is no file of annotations at {path}. Make one with `searchannot annotate -o`.")
     for number, row in enumerate(format_of(_suffix_of(path, "read")).read(path), 1):

@@ -10,6 +10,7 @@ from itertools import filterfalse, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from searchannot.addresses import named, on_disk
 from searchannot.errors import OutputError
 from searchannot.files import user_folder
 from searchannot.outputs import read_annotations, write_annotations
@@ -76,7 +77,9 @@ def export(
     for option, given in (options | {"embed": embed}).items():
         if given and option not in _OPTIONS[to]:
             raise OutputError(f"--{option} does not apply to --to {to}.")
-    file, opened = Path(annotations), None
+    file, opened = named(annotations), None
+    if to != "xmp":
+        on_disk(output or file, "An export, whose path -o gives,")
     if collection is not None or to == "html" or reviewed or user_folder().exists():
         from searchannot.api import Collection  # Any other export is spared the time that this takes.
 

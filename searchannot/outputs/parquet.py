@@ -71,6 +71,7 @@ def read(path: Path) -> Iterator[Row]:
 
 def is_ours(path: Path) -> bool:
     try:
-        return bool(pq.read_schema(path).metadata == _MARK)
+        with path.open("rb") as file:
+            return bool(pq.read_schema(file).metadata == _MARK)
     except pa.ArrowException:
         return False

@@ -4,12 +4,14 @@ import math
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from searchannot.addresses import Address, is_address, path_of
 from searchannot.errors import SourceError
 from searchannot.files import flush_to_disk, printable, rename_over
 from searchannot.results import Annotation, Keyword, Location
@@ -73,17 +75,21 @@ def annotation_of(row: Row, folder: Path) -> Annotation:
     ]
     if not re.fullmatch("([0-9a-f]{2})+", str(fields.get("identity", "00"))):
         raise ValueError("identity: it should be hexadecimal, or left out")
+    path = None
     if file := fields.get("file"):
-        path = folder / _unescaped(str(file))
+        path = path_of(name) if is_address(name := _unescaped(str(file))) or Path(name).anchor else folder / name
         if _ESCAPED_BYTE.search(str(file)) and os.path.lexists(literal := folder / str(file)):
             path = literal
         member = fields.get("member")
-        fields["location"] = fields | {"file": path, "member": member and _unescaped(str(member))}
+        fields["location"] = fields | {"file": Path(path), "member": member and _unescaped(str(member))}
     try:
-        return _annotations().validate_python(fields)
+        annotation = _annotations().validate_python(fields)
     except ValidationError as error:
         problem = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].lower()}") from None
+    if isinstance(path, Address) and annotation.location:  # Validation takes only a true Path.
+        return replace(annotation, location=replace(annotation.location, file=path))
+    return annotation
 
 
 def _unescaped(name: str) -> str:

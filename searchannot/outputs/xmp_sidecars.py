@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
+from searchannot.addresses import Address
 from searchannot.outputs import xmp_keywords
 from searchannot.outputs.changes import LONGEST_NAME, Change, save, sweep
 from searchannot.outputs.xmp_embedding import EMBEDDED_SUFFIXES, find_exiftool, with_keywords
@@ -187,6 +188,8 @@ def _picture_of(annotation: Annotation, undo: bool) -> Path:
         raise ValueError(f"it was not annotated: {annotation.error}")
     if annotation.location is None or annotation.location.member is not None:
         raise ValueError("it is not a file of its own, so it can have no sidecar")
+    if isinstance(annotation.location.file, Address):
+        raise ValueError("it is not on a disk, so it can have no sidecar")
     if is_confirmed_picture(annotation.location.file):
         raise ValueError("it is the collection's copy of a confirmed picture: annotate the original")
     if not annotation.location.file.is_file():

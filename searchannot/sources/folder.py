@@ -8,12 +8,13 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from searchannot.addresses import Address
 from searchannot.errors import SourceError
 from searchannot.pictures import SUFFIXES, has_picture_suffix
 from searchannot.results import Location
 from searchannot.sources import ours
 from searchannot.sources.fields import Columns, option_for
-from searchannot.sources.item import Item, merged
+from searchannot.sources.item import Item, folded, merged
 from searchannot.sources.kind import Kind, files_of
 from searchannot.sources.mentions import Mentions
 from searchannot.sources.photos.pairs import Pairs
@@ -64,6 +65,7 @@ def _read_listing(
     listing: Listing, sidecars: Sidecars, columns: Columns, mentions: Mentions, advice: Iterable[_Advice]
 ) -> Iterator[Item]:
     folder, prefix, parts = listing.folder, listing.prefix, files_of(_PARTS, listing, columns)
+    inside = f"{folder}/" if isinstance(folder, Address) else os.path.join(folder, "")
     if listing.error:
         yield Item(prefix, Location(folder), error=listing.error)
     pairs = Pairs(folder, listing.files)
@@ -72,14 +74,14 @@ def _read_listing(
             first, *others = files = pairs.files_of(name)
             if name != first:
                 continue
-            said = [mention.description for file in files for mention in mentions.take(os.path.join(folder, file))]
+            said = [mention.description for file in files for mention in mentions.take(inside + file)]
             known = merged([*said, *map(sidecars.description, others)])
             item = sidecars.item(prefix + name, name, known)
             if not (item.texts or item.error or item.passed_over):
                 item = replace(item, passed_over=next(filter(None, (tables() for tables in advice)), ()))
             yield web_item(item) if known.from_page else item
         elif name in parts and (read := parts[name].read_part):
-            yield from (item.named(prefix + item.key) for item in read(folder / name, columns))
+            yield folded(read, folder / name, columns, prefix=prefix)
 
 
 def _tables_passed_over(listing: Listing, sidecars: Sidecars, columns: Columns) -> tuple[str, ...]:

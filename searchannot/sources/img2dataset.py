@@ -7,13 +7,14 @@ included, and `00000_stats.json` is written last. Keys are the same in all three
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from searchannot.errors import SourceError
 from searchannot.pictures import has_picture_suffix
 from searchannot.results import Location
 from searchannot.sources.fields import Columns
-from searchannot.sources.item import Item
+from searchannot.sources.item import Item, folded
 from searchannot.sources.shard import SHARD, read_shard
 from searchannot.sources.sidecars import Sidecars
 from searchannot.sources.tables.parquet import OUTCOME_COLUMNS, failure, holds_pictures, read_parquet
@@ -32,7 +33,7 @@ def _take_shards(listing: Listing, columns: Columns) -> Iterator[Item]:
     for names in (listing.files, listing.folders):
         names[:] = [name for name in names if name not in parts]
     for shard in shards:
-        yield from _read_crawl_shard(listing.folder / shard, columns, expect_stats=has_stats)
+        yield folded(partial(_read_crawl_shard, expect_stats=has_stats), listing.folder / shard, columns)
 
 
 def _is_crawl_shard(path: Path, columns: Columns) -> bool:

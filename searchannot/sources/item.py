@@ -3,15 +3,20 @@
 import os
 import stat
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
+from searchannot.addresses import Address
 from searchannot.files import reason
+from searchannot.hashing import digest_of
 from searchannot.indexing.arrays import Floats
 from searchannot.mining.tokens import Text
 from searchannot.pictures import MOST_BYTES, Content
+from searchannot.pictures.identity import identity_of
+from searchannot.pictures.orientation import UPRIGHT, orientation_of
 from searchannot.pictures.padding import Size
 from searchannot.results import Location
 
@@ -21,6 +26,20 @@ MOST_TEXTS = 1000
 #: What reading a damaged archive raises.
 DAMAGE = (ValueError, OverflowError, OSError, EOFError, zlib.error)
 NOT_UTF8 = 'not UTF-8. Save it again as UTF-8 (in a spreadsheet, as "CSV UTF-8")'
+
+
+class Fingerprint(NamedTuple):
+    """All that is needed of a picture's file until it is encoded."""
+
+    identity: bytes
+    digest: bytes
+    size: int
+    orientation: int
+
+    @classmethod
+    def of(cls, item: "Item") -> "Fingerprint":
+        content = cast(bytes, item.content)
+        return cls(identity_of(content), digest_of(content), len(content), orientation_of(content))
 
 
 @dataclass(frozen=True)
@@ -44,6 +63,23 @@ class Item:
     held_text: bool = False
     #: For a picture without text: the columns and files that were not read, each with what would read it.
     passed_over: tuple[str, ...] = ()
+    #: In place of `content`, for a picture that a worker has read and left at its location.
+    fingerprint: Fingerprint | None = None
+    #: In place of a picture: reads the shard at `location`, whose keys go after this one. A Source unfolds these.
+    shard: Callable[[], Iterator["Item"]] | None = None
+
+    @property
+    def digest(self) -> bytes | None:
+        """A digest of the whole file, if the picture has one."""
+        if self.fingerprint:
+            return self.fingerprint.digest
+        return digest_of(self.content) if isinstance(self.content, bytes) else None
+
+    @property
+    def orientation(self) -> int:
+        if self.fingerprint:
+            return self.fingerprint.orientation
+        return orientation_of(self.content) if isinstance(self.content, bytes) else UPRIGHT
 
     def named(self, key: str) -> "Item":
         """Return the item under another key, in a tenth of the time that `dataclasses.replace` takes."""
@@ -52,6 +88,23 @@ class Item:
         renamed = object.__new__(Item)
         vars(renamed).update(vars(self), key=key)
         return renamed
+
+
+Unfold = Callable[[Iterator[Item]], Iterator[Item]]
+
+
+def folded(read: Callable[..., Iterator[Item]], path: Path, *arguments: object, prefix: str = "") -> Item:
+    """Return the item that stands for a shard until `read(path, *arguments)` is called, perhaps on another machine."""
+    return Item(prefix, Location(path), shard=partial(read, path, *arguments))
+
+
+def unfolded(items: Iterable[Item]) -> Iterator[Item]:
+    """Yield the items, with each shard's own in place of the one that stands for it."""
+    for item in items:
+        if item.shard:
+            yield from (inner.named(item.key + inner.key) for inner in item.shard()) if item.key else item.shard()
+        else:
+            yield item
 
 
 class Description(NamedTuple):
@@ -106,10 +159,13 @@ def size_error(size: int, limit: int = MOST_BYTES) -> str | None:
 def read_file(path: str | Path, limit: int = MOST_BYTES) -> bytes:
     """Read a whole file, or raise ValueError with a reason that fits after a colon."""
     try:
-        status = os.stat(path)
+        address = path if isinstance(path, Address) else None
+        status = address.stat() if address else os.stat(path)
         # A pipe or a device would never end, so only regular files are read.
         if problem := size_error(status.st_size, limit) if stat.S_ISREG(status.st_mode) else "not a regular file":
             raise ValueError(problem)
+        if address:
+            return address.read_bytes()
         with open(path, "rb", buffering=0) as file:
             return file.readall()
     except OSError as error:

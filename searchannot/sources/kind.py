@@ -24,6 +24,8 @@ class Kind:
     read: Reader
     #: Reads again the contents at some locations in one file, which come in order of offset.
     fetch: Callable[[Path, Sequence[Location]], Iterator[Item]] | None = None
+    #: Whether fetching a few contents costs little more than their own bytes.
+    can_seek: Callable[[Path], bool] = lambda path: True
     #: Estimates how many inputs some files hold, without reading them. None is for an unknown number.
     count: Callable[[Sequence[Path], Columns], float | None] = lambda paths, columns: None
 

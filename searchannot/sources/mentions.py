@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from pathlib import Path
 
+from searchannot.addresses import path_of
 from searchannot.results import Location
 from searchannot.sources.item import Item, Mention, file_item, merged
 from searchannot.sources.spool import Spool
@@ -24,10 +24,10 @@ class Mentions(Spool[Mention]):
         for group in self.groups():
             first = next(group)
             if first.error:
-                yield Item(first.key, Location(Path(first.file)), error=first.error, held_text=first.held_text)
+                yield Item(first.key, Location(path_of(first.file)), error=first.error, held_text=first.held_text)
             else:
                 known = merged(mention.description for mention in chain([first], group))
-                item = file_item(first.key, Path(first.file), known)
+                item = file_item(first.key, path_of(first.file), known)
                 yield web_item(item) if known.from_page else item
 
 

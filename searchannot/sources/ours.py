@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from searchannot.addresses import Address
 from searchannot.pictures import has_picture_suffix
 
 #: Marks a folder of `export --to txt`.
@@ -36,7 +37,7 @@ def work_in(folder: Path, files: Collection[str]) -> str | None:
 
 def is_exported(path: Path) -> bool:
     """Tell whether a file or folder, with its links followed, is among exported captions."""
-    real = Path(os.path.realpath(path))
+    real = path if isinstance(path, Address) else Path(os.path.realpath(path))
     return any((above / OUR_CAPTIONS).exists() for above in (real, *real.parents))
 
 

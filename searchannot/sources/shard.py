@@ -148,5 +148,6 @@ SHARD = Kind(
     read=read_shard,
     read_part=read_shard,
     fetch=_fetch,
+    can_seek=lambda path: path.suffix.lower() == ".tar",
     count=_count,
 )

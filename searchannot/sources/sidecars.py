@@ -7,10 +7,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from unicodedata import normalize
 
+from searchannot.addresses import Address
 from searchannot.pictures import has_picture_suffix
 from searchannot.results import Location
 from searchannot.sources import ours
@@ -125,11 +126,22 @@ class Sidecars(SidecarNames):
 
     def __init__(self, folder: Path, names: Iterable[str], columns: Columns = Columns()) -> None:
         super().__init__(names, columns)
-        self._folder, self._columns, self._is_exported = folder, columns, ours.is_exported(folder)
+        self._folder, self._columns = folder, columns
+        # A Path for each of millions of files costs more than reading them.
+        self._file: Callable[[str], str | Path] = (
+            folder.joinpath if isinstance(folder, Address) else f"{folder}/".__add__
+        )
+
+    @cached_property
+    def _is_exported(self) -> bool:
+        return ours.is_exported(self._folder)
 
     @classmethod
     def beside(cls, path: Path, columns: Columns = Columns()) -> "Sidecars":
         """Find one picture's sidecars, without listing a folder that may be large."""
+        if isinstance(path, Address):  # Each guess is a request.
+            usual = (path.with_suffix(suffix) for suffix in (".json", ".txt", ".xmp"))
+            return cls(path.parent, [file.name for file in usual if file.is_file()], columns)
         ends = [f".{case(name)}" for name in ("json", "xmp", *columns.text_names) for case in (str, str.upper)]
         names = [stem + end for stem in (path.stem, path.name) for end in ends]
         names += [f"{stem}.{name}.txt" for stem in (path.stem, path.name) for name in columns.text_names]
@@ -144,17 +156,17 @@ class Sidecars(SidecarNames):
         """Return the picture with all its texts. Only a `photo` is searched for XMP and IPTC."""
         path, descriptions, packets = self._folder / name, [known], []
         try:
-            content = read_file(f"{self._folder}/{name}")
+            content = read_file(self._file(name))
         except ValueError as error:
             return Item(key, Location(path), error=str(error))
         for sidecar in self.of(name):
-            file, extension = f"{self._folder}/{sidecar}", sidecar[-4:].lower()
+            file, extension = self._file(sidecar), sidecar[-4:].lower()
             if extension == ".xmp":
                 packets.append(self._folder / sidecar)
             elif extension == ".txt" and (self._is_exported or (os.path.islink(file) and ours.is_exported(Path(file)))):
                 descriptions.append(EXPORTED)
             else:
-                descriptions.append(read_sidecar(file, partial(read_file, file), self._columns))
+                descriptions.append(read_sidecar(str(file), partial(read_file, file), self._columns))
         if photo:
             descriptions.append(photo_texts(content, path, packets))
         return merged(descriptions).item(key, Location(path), content)

@@ -4,6 +4,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 from typing import NamedTuple
@@ -21,8 +22,10 @@ class Member(NamedTuple):
     size: int
 
 
-def open_tar(path: Path) -> BufferedIOBase:
-    return gzip.open(path) if path.suffix.lower() in (".gz", ".tgz") else path.open("rb")
+@contextmanager
+def open_tar(path: Path) -> Iterator[BufferedIOBase]:
+    with path.open("rb") as file:
+        yield gzip.GzipFile(fileobj=file) if path.suffix.lower() in (".gz", ".tgz") else file
 
 
 def members(file: BufferedIOBase) -> Iterator[Member]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from searchannot.addresses import Address
 from searchannot.files import reason
 from searchannot.sources import ours
 
@@ -44,15 +45,19 @@ def list_folder(folder: Path, prefix: str = "") -> Listing:
     files: list[str] = []
     folders: list[str] = []
     try:
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if not is_hidden(entry.name):
-                    # A link that leads nowhere, or to itself, is one bad file and not a bad folder.
-                    is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
-                    (folders if is_folder else files).append(entry.name)
+        for name, is_folder in folder.entries() if isinstance(folder, Address) else _entries(folder):
+            if not is_hidden(name):
+                (folders if is_folder else files).append(name)
     except OSError as error:
         return Listing(folder, prefix, [], [], f"cannot list the folder: {reason(error)}")
     return Listing(folder, prefix, sorted(files), sorted(folders))
+
+
+def _entries(folder: Path) -> Iterator[tuple[str, bool]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            # A link that leads nowhere, or to itself, is one bad file and not a bad folder.
+            yield entry.name, os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
 def is_hidden(name: str) -> bool:

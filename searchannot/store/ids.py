@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import islice
-from pathlib import Path
 
+from searchannot.addresses import Address
 from searchannot.errors import SourceError
 from searchannot.sources import Source
 from searchannot.sources.item import Item
@@ -43,9 +43,10 @@ class Namer:
     def __init__(self, store: Store) -> None:
         known = {name: store.source_root(name).resolve() for name in store.manifest.sources}
         self._store, self._names, self._taken = store, {root: name for name, root in known.items()}, set(known)
-        self._lost = [name for name, root in known.items() if not root.exists()]
+        # Asking after a remote source would connect to what this command has not named.
+        self._lost = [name for name, root in known.items() if not (isinstance(root, Address) or root.exists())]
         self._folders = self._taken - set(store.manifest.loose)
-        self._resolved, self._crowded = cache(Path.resolve), dict[str, _Namesakes]()
+        self._resolved, self._crowded = cache(lambda path: path.resolve()), dict[str, _Namesakes]()
 
     def __call__(self, source: Source) -> Source:
         """Name a source. A path under a folder that is a source takes that folder's name, and its keys from there."""

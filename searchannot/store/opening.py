@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from searchannot.addresses import on_disk
 from searchannot.errors import CollectionError
 from searchannot.indexing.errors import IndexingError
 from searchannot.indexing.segment import LABELS
@@ -53,7 +54,7 @@ def unexplained(root: Path, manifest: Manifest | None) -> dict[Path, str]:
 
 def open_store(root: Path, revision: int | None = None) -> Store:
     """Open the collection as it is now, with its decisions up to `revision` if that is given. It takes no lock."""
-    manifest = read_manifest(root)
+    manifest = read_manifest(on_disk(root, "A collection"))
     try:
         return _load(root.resolve(), manifest, revision)
     except (DamageError, OSError, IndexingError) as error:
@@ -96,6 +97,7 @@ def refreshed(store: Store) -> Store:
 @contextmanager
 def changing(root: Path, *, create: bool = False) -> Iterator[Writer]:
     """Lock a collection in which nothing is missing or unexplained, and bring it to the current format."""
+    on_disk(root, "A collection")
     if not create:
         read_manifest(root)
     elif root.exists() and not _is_ours(root):

@@ -1,26 +1,28 @@
 """One consistent state of a collection, open for reading."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial, reduce
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from searchannot.encoders import Encoder, external
 from searchannot.encoding import item_identity, vector_identity
 from searchannot.errors import EncoderError
+from searchannot.files import joined
 from searchannot.indexing.arrays import Floats
 from searchannot.results import Location
 from searchannot.settings import Settings
 from searchannot.sources import Source, vectors
-from searchannot.sources.item import Item
+from searchannot.sources.item import Item, Unfold, unfolded
+from searchannot.sources.spread import unfolded_on
 from searchannot.store.decision_log import DecisionLog
 from searchannot.store.decisions import Decision
 from searchannot.store.manifest import Manifest, Size
 from searchannot.store.model import Model
 from searchannot.store.records import Entry
 from searchannot.store.segments import Segments
+from searchannot.workers import Workers
 
 
 class Former(NamedTuple):
@@ -111,6 +113,10 @@ class Store:
         row = self.segments.row_of_identity(own := item_identity(item))  # An entry's alias leads there too.
         return self.decisions.aliases.get(former.hex(), own) if row is None else self.segments.record(row).identity
 
+    def unfolder(self, workers: Workers) -> Unfold:
+        """Return what reads shards. A cluster's workers do, unless an older format must see each picture to know it."""
+        return partial(unfolded_on, workers) if workers.scheduler and not self.former else unfolded
+
     def identify_encoded(self, identity: bytes, vector: Floats) -> bytes:
         """Return what `identify` gave or, if that is unknown here, a decided or inherited picture's with this vector.
 
@@ -162,4 +168,4 @@ class Store:
 
 @lru_cache(1024)  # All the pictures of a shard have one file.
 def _joined(root: Path, *steps: str) -> Path:
-    return Path(os.path.normpath(root.joinpath(*steps)))
+    return reduce(joined, steps, root)

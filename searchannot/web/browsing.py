@@ -8,6 +8,7 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
+from searchannot.addresses import Address
 from searchannot.api import Collection
 from searchannot.errors import SettingsError
 from searchannot.files import printable
@@ -124,5 +125,6 @@ def routes(lists: Lists, upload_bytes: int) -> APIRouter:
 def _tag(identity: bytes, location: Location | None) -> str | None:
     """Return an ETag. Browsers ask again each time, so that a removed picture vanishes, and this saves decoding."""
     with suppress(OSError, ValueError):
-        return f'"{hash_of(identity, location, location and location.file.stat().st_mtime_ns)[:24]}"'
+        changed = location and not isinstance(location.file, Address) and location.file.stat().st_mtime_ns
+        return f'"{hash_of(identity, location, changed)[:24]}"'
     return None

@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
+from searchannot.addresses import named
 from searchannot.annotation.queries import Query, items_of
 from searchannot.api import Collection
 from searchannot.encoding import encode_items
 from searchannot.errors import SearchannotError, SourceError
+from searchannot.files import PathLike
 from searchannot.hashing import digest_of, hash_of
 from searchannot.indexing.errors import IndexingError
 from searchannot.outputs import read_annotations
@@ -34,10 +35,10 @@ NO_VECTOR = np.empty(0, np.float32)
 class Intake:
     """A thread lists the pictures, annotates those that came without keywords, and does so again after a `build`."""
 
-    def __init__(self, paths: Sequence[Path], live: Live) -> None:
+    def __init__(self, paths: Sequence[PathLike], live: Live) -> None:
         self.live, self.worklist, self.is_listing = live, Worklist(), bool(paths)
         #: Names the work, so that a browser can remember where it was left.
-        self.name = hash_of(*(str(path.absolute()) for path in (live().store.root, *paths)))[:16]
+        self.name = hash_of(*(str(named(path).absolute()) for path in (live().store.root, *paths)))[:16]
         #: The entries that wait for a vector, since a search by meaning has asked for it.
         self.unencoded: list[int] = []
         self._stopping = threading.Event()
@@ -102,7 +103,7 @@ class Intake:
                 annotation = replace(entry.annotation, error=str(error))
             self.worklist.suggest(entry, annotation, edition, collection.store.language)
 
-    def _work(self, inputs: list[tuple[bool, int, Path]]) -> None:
+    def _work(self, inputs: list[tuple[bool, int, PathLike]]) -> None:
         for is_source, group, path in inputs:
             try:
                 for _ in (self._list_source if is_source else self._list_result)(path, group):
@@ -139,13 +140,13 @@ class Intake:
                 self.worklist.hold_vector(entry, NO_VECTOR)
         self.unencoded = self.unencoded[len(entries) :]
 
-    def _list_source(self, path: Path, group: int) -> Iterator[Entry]:
+    def _list_source(self, path: PathLike, group: int) -> Iterator[Entry]:
         for item in items_of(path, Columns(), store := self.live().store):
             identity = store.identify(item) or _stand_in(item.key, item.location)
             annotation = Annotation(item.key, (), item.location, error=item.error, identity=identity.hex())
             yield self.worklist.add(annotation, "source", group, store.language, item.original_size)
 
-    def _list_result(self, path: Path, group: int) -> Iterator[Entry]:
+    def _list_result(self, path: PathLike, group: int) -> Iterator[Entry]:
         for rows in in_tasks(read_annotations(path), 1 / 256):
             for row in _identified(rows, collection := self.live()):
                 yield self.worklist.add(row, "written", group, collection.store.language)
@@ -173,10 +174,10 @@ def _stand_in(name: str, location: object) -> bytes:
     return digest_of(ascii((name, location)).encode())
 
 
-def _is_batch_result(path: Path, collection: Collection) -> bool:
+def _is_batch_result(path: PathLike, collection: Collection) -> bool:
     """Return whether a path is a file of annotations, and not a source. Raises SourceError if it is neither."""
     with suppress(SearchannotError):
         return any(islice(read_annotations(path), 1))
     if not any(islice(items_of(path, Columns(), collection.store), 1)):
-        raise SourceError(f"Found neither pictures nor annotations in {path}.")
+        raise SourceError(f"Found neither pictures nor annotations in {named(path)}.")
     return False

@@ -13,6 +13,7 @@ import uvicorn
 
 from searchannot.api import Collection
 from searchannot.errors import SettingsError
+from searchannot.files import PathLike
 from searchannot.web.app import create_app
 from searchannot.web.guard import is_loopback
 from searchannot.web.intake import Intake
@@ -24,7 +25,7 @@ _USUAL_PORTS = range(8765, 8785)
 
 def serve(
     folder: Path | None,
-    inputs: Sequence[Path],
+    inputs: Sequence[PathLike],
     *,
     config: str | None,
     model: str | None,

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from searchannot.addresses import Address
 from searchannot.errors import SourceError
 from searchannot.sources import ours
 from searchannot.sources.fields import Columns
@@ -64,9 +65,8 @@ def _coco_mentions(path: Path, columns: Columns) -> Iterator[Mention]:
         for image in json_rows(path, columns, "images"):
             own = [description for _, description in captions.take(str(dict(image.cells).get("id")))]
             if name := columns.image_of(image.cells).replace("\\", "/"):
-                files = [os.path.normpath(os.path.join(folder, name)) for folder in folders]
-                file = next(filter(os.path.isfile, files), None)
-                problem = None if file else f"no such file in {', '.join(folders)}"
+                file = next((str(file) for folder in folders if _is_file(file := _inside(folder, name))), None)
+                problem = None if file else f"no such file in {', '.join(map(str, folders))}"
                 yield Mention(name, file or str(path), merged([columns.describe(image.cells), *own]), problem)
             else:
                 yield Mention(f"image {image.number}", str(path), error=image.error or "no file_name", held_text=True)
@@ -78,13 +78,21 @@ def _coco_mentions(path: Path, columns: Columns) -> Iterator[Mention]:
             )
 
 
-def _folders(path: Path) -> list[str]:
+def _inside(folder: Path, name: str) -> str | Path:
+    return folder / name if isinstance(folder, Address) else os.path.normpath(os.path.join(folder, name))
+
+
+def _is_file(file: str | Path) -> bool:
+    return file.is_file() if isinstance(file, Address) else os.path.isfile(file)
+
+
+def _folders(path: Path) -> list[Path]:
     """Return where the pictures may be. Those of `annotations/captions_val2017.json` are in `val2017`."""
     split = path.stem.rpartition("_")[2]
     subfolders = (
         base / sub for base in (path.parent, path.parent.parent) for sub in (split, f"images/{split}", "images")
     )
-    return [str(folder) for folder in (path.parent, *subfolders, path.parent.parent) if folder.is_dir()]
+    return [folder for folder in (path.parent, *subfolders, path.parent.parent) if folder.is_dir()]
 
 
 def _folder_mentions(path: Path, columns: Columns, root: Path) -> Iterator[Mention]:
@@ -94,7 +102,8 @@ def _folder_mentions(path: Path, columns: Columns, root: Path) -> Iterator[Menti
             return
         for mention in (_coco_mentions if _is_coco(path) else _row_mentions)(path, columns):
             whole = f"{path.parent}{os.sep}{mention.key}" if mention.error else mention.file
-            yield mention._replace(key=whole.removeprefix(f"{root}{os.sep}").replace(os.sep, "/").lstrip("/"))
+            key = whole.replace(os.sep, "/").removeprefix(f"{root.as_posix()}/").lstrip("/")
+            yield mention._replace(key=key)
     except (SourceError, OSError) as error:
         if columns.image and isinstance(error, NoImageColumnError):
             raise

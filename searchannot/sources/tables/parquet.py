@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -16,7 +17,7 @@ from searchannot.sources.kind import Kind
 _PICTURE_COLUMNS = ("image", "jpg", "png", "webp", "jpeg", "img", "image_bytes")
 _KEY_COLUMNS = ("key", "__key__", "file_name", "image_id", "id")
 OUTCOME_COLUMNS = ("key", "url", "status", "error_message")
-_BATCH = 32
+_BATCH, _SMALL_GROUP = 32, 256
 
 
 def holds_pictures(path: Path, columns: Columns) -> bool:
@@ -82,6 +83,14 @@ def _fetch(path: Path, locations: Sequence[Location]) -> Iterator[Item]:
             start = stop
 
 
+def _has_small_groups(path: Path) -> bool:
+    from searchannot.sources.tables import arrow
+
+    with suppress(SourceError), arrow.open_parquet(path) as file:
+        return bool(file.metadata.num_rows <= _SMALL_GROUP * file.num_row_groups)
+    return False
+
+
 def count_rows(path: Path) -> int:
     from searchannot.sources.tables import arrow
 
@@ -105,5 +114,6 @@ PARQUET = Kind(
     read=partial(read_parquet, alone=True),
     read_part=read_parquet,
     fetch=_fetch,
+    can_seek=_has_small_groups,
     count=lambda paths, columns: sum(map(count_rows, paths)),
 )

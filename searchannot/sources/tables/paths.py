@@ -5,9 +5,11 @@ import posixpath
 import re
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from unicodedata import normalize
 
+from searchannot.addresses import Address
 from searchannot.pictures import has_picture_suffix
 
 _ROOT = re.compile(r"[A-Za-z]:/|/")
@@ -17,7 +19,7 @@ _USUAL_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".JPG", ".tif", ".tiff")
 class Paths:
     def __init__(self, folder: Path) -> None:
         self._folder, self._prefix = str(folder), folder.as_posix().rstrip("/") + "/"
-        self._former_prefix = ""
+        self._address, self._former_prefix = folder if isinstance(folder, Address) else None, ""
         self._spellings_in = lru_cache(256)(_spellings_in)
 
     def resolve(self, name: str) -> tuple[str, str]:
@@ -28,7 +30,10 @@ class Paths:
             self._former_prefix = self._former_prefix or self._prefix_of(name)
             if _folded(name[: len(self._former_prefix)]) == _folded(self._former_prefix):
                 name = name[len(self._former_prefix) :]
-        name = self._find(name) or name
+        if not (self._address and has_picture_suffix(name)):  # There is no other spelling to ask for.
+            name = self._find(name) or name
+        if self._address:  # Whatever it names is in the manifest's own bucket, and never on this machine.
+            return name.lstrip("/"), str(self._address / name)
         return name.lstrip("/"), os.path.normpath(os.path.join(self._folder, name))
 
     def _prefix_of(self, name: str) -> str:
@@ -37,7 +42,7 @@ class Paths:
 
     def _find(self, name: str) -> str | None:
         names = [name] if has_picture_suffix(name) else [name, *(name + end for end in _USUAL_SUFFIXES)]
-        return next(filter(self._exists, names), None) or next(filter(self._exists, map(self._respelled, names)), None)
+        return next(filter(self._exists, chain(names, () if self._address else map(self._respelled, names))), None)
 
     def _respelled(self, name: str) -> str:
         """Windows ignores letter case, and macOS spells accents in two parts."""
@@ -51,7 +56,7 @@ class Paths:
         return "/".join(parts)
 
     def _exists(self, name: str) -> bool:
-        return os.path.isfile(os.path.join(self._folder, name))
+        return (self._address / name).is_file() if self._address else os.path.isfile(os.path.join(self._folder, name))
 
 
 def _spellings_in(folder: str) -> dict[str, list[str]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from searchannot.addresses import Address
 from searchannot.sources.fields import Columns, clipped
 from searchannot.sources.item import MOST_RECORD_BYTES, Description, Mention, read_file
 from searchannot.sources.kind import Kind
@@ -18,6 +19,8 @@ def _mentions(path: Path, columns: Columns, root: Path) -> Iterator[Mention]:
 
     name = path.relative_to(root).as_posix()
     try:
+        if isinstance(path, Address):
+            raise ValueError("saved pages are read only from a disk")
         page = Page(read_file(path, MOST_RECORD_BYTES), path.as_uri())
     except ValueError as error:
         yield Mention(name, str(path), error=f"cannot read the page: {error}", held_text=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 from urllib.parse import urljoin
 
+from searchannot.errors import RemoteError
 from searchannot.pictures import MOST_BYTES, has_picture_suffix
 from searchannot.results import Location
 from searchannot.sources.fields import Columns, clipped
@@ -183,6 +184,8 @@ def _records(file: IO[bytes]) -> Any:
 def _next(records: Any) -> Any:
     try:
         return next(records, None)
+    except RemoteError:
+        raise
     except Exception as error:  # A header that lacks a field raises whatever using that field raises.
         if "non-chunked" in str(error):
             raise ValueError("it was gzipped whole, not by record: unpack it with gunzip") from None
