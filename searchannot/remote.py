@@ -30,7 +30,7 @@ _CLIENTS = {
 }
 _CLIENTS |= {"gcs": _CLIENTS["gs"], "http": _CLIENTS["https"]}
 _RETRY_VARIABLE, _RETRY_SECONDS, _SILENT_SECONDS = "SEARCHANNOT_RETRY_SECONDS", 300, 60
-_BLOCK, _MOST_BLOCKS = 1 << 17, 64
+_BLOCK, _MOST_BLOCKS, _MOST_SKIPPED = 1 << 17, 64, 8
 #: By address, a file's size, or None for a folder. A listing fills it, which spares a request for each file.
 _sizes: MutableMapping[str, int | None] = TTLCache(1 << 17, 3600)
 _sizes_lock = threading.Lock()
@@ -216,7 +216,7 @@ class _File(io.RawIOBase):
 
     def __init__(self, target: Target, file: Any) -> None:
         self._target, self._file, self._scratch = target, file, TemporaryFile()  # noqa: SIM115
-        self._held, self._position, self._run, self._next, self._size = set[int](), 0, 1, -1, file.size or 0
+        self._held, self._position, self._began, self._next, self._size = set[int](), 0, 0, 0, file.size or 0
         if target._is_web and not self._has_ranges():
             target.download(self._scratch)
             self._size = self._scratch.tell()
@@ -255,10 +255,10 @@ class _File(io.RawIOBase):
 
     def _fetch_from(self, first: int) -> None:
         # A reader of headers skips each picture, so it counts as in order if it lands a little further on.
-        self._run = min(2 * self._run, _MOST_BLOCKS) if 0 <= first - self._next <= self._run else 1
-        self._next = next(
-            (block for block in range(first, first + self._run) if block in self._held), first + self._run
-        )
+        self._began = self._began if 0 <= first - self._next <= _MOST_SKIPPED else first
+        # Reading ahead by a third of the way that it has come bounds what a short read wastes.
+        blocks = range(first, first + min(1 + (first - self._began) // 3, _MOST_BLOCKS))
+        self._next = next((block for block in blocks if block in self._held), blocks.stop)
         start, stop = first * _BLOCK, min(self._next * _BLOCK, self._size)
 
         def request(client: object) -> bytes:

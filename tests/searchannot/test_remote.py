@@ -185,6 +185,11 @@ def test_a_small_read_fetches_little(web):
     with named(f"{web.url}/open/large/noise.bin").open("rb") as file:
         file.seek(1_500_000), file.read(20_000)
     assert web.sent.total() < 200_000
+    with named(f"{web.url}/open/large/noise.bin").open("rb") as file:
+        web.reset(), file.read(1_000_000)
+        assert web.sent.total() < 1_500_000
+        file.read()
+    assert len(web.requests) < 12  # Of 23 blocks
 
 
 @pytest.mark.parametrize("fault", [503, 500, "cut"])
