@@ -15,7 +15,7 @@ from searchannot.sources.photos.xmp import FLAT, Packet
 #: Those whose metadata Lightroom reads from the picture, and not from a sidecar.
 EMBEDDED_SUFFIXES = (".jpg", ".jpeg", ".tif", ".tiff", ".png", ".dng")
 #: ExifTool writes only the properties that it has been told of. Giving this also sets the user's own settings aside.
-_CONFIGURATION = """
+_CONFIGURATION = b"""
 %Image::ExifTool::UserDefined = ('Image::ExifTool::XMP::Main' => {
     searchannot => {SubDirectory => {TagTable => 'Image::ExifTool::UserDefined::searchannot'}}});
 %Image::ExifTool::UserDefined::searchannot = (
@@ -32,27 +32,32 @@ def find_exiftool() -> str:
     return program
 
 
-def with_keywords(content: bytes, path: Path, packet: Packet) -> bytes:
-    """Return the picture with the lists and records of `packet` for its own. Raises ValueError if that is unsafe.
+def with_keywords(content: bytes, path: Path, old: Packet, packet: Packet) -> bytes:
+    """Return the picture with the lists and records of `packet` for those of `old`. Raises ValueError if unsafe.
 
     ExifTool sees only a copy. It writes property by property, since replacing the packet would lose extended XMP.
     """
     tags = [f"-XMP-{name}" for name in PROPERTIES]
-    arguments = ["-config", "config", *(f"{tag}=" for tag in tags), "-tagsFromFile", "keywords.xmp", *tags]
+    reading = ["-q", "-tagsFromFile", "picture", *tags, "found.xmp"]
+    writing = [*(f"{tag}=" for tag in tags), "-tagsFromFile", "keywords.xmp", *tags, "-o", "-", "picture"]
+    files = {"config": _CONFIGURATION, "picture": content, "found.xmp": bytes(Packet()), "keywords.xmp": bytes(packet)}
     with TemporaryDirectory(prefix="searchannot-") as folder:
-        Path(folder, "config").write_text(_CONFIGURATION, "utf-8")
-        Path(folder, "keywords.xmp").write_bytes(bytes(packet))
-        command = [find_exiftool(), *arguments, "-o", "-", "-"]
+        for name, file in files.items():
+            Path(folder, name).write_bytes(file)
+        command = [find_exiftool(), "-config", "config", *reading, "-execute", *writing]
         try:
-            done = subprocess.run(command, cwd=folder, input=content, capture_output=True, timeout=_MOST_SECONDS)
+            done = subprocess.run(command, cwd=folder, capture_output=True, timeout=_MOST_SECONDS)
         except subprocess.TimeoutExpired:
             raise ValueError(f"ExifTool did not finish in {_MOST_SECONDS} seconds") from None
+        found = Packet.read(Path(folder, "found.xmp"))
     if done.returncode:
         said = done.stderr.decode(errors="replace").splitlines()
         reason = next((line for line in said if line.startswith("Error")), " ".join(said))
-        raise ValueError(f"ExifTool says: {reason.removesuffix(' - -')}")
+        raise ValueError(f"ExifTool says: {reason.removesuffix(' - picture')}")
     if identity_of(done.stdout) != identity_of(content):
         raise ValueError("its image data could not be shown to stay the same")
+    if any(sorted(found[name]) != sorted(old[name]) for name in PROPERTIES):
+        raise ValueError("ExifTool finds other keywords in it than searchannot does, and they would be lost")
     written = read_embedded(done.stdout, path)
     if keyword_state(written.own_packet()) != keyword_state(packet):
         raise ValueError("ExifTool did not write the keywords as they were given")

@@ -61,6 +61,8 @@ def merge(
         sidecar = Packet()
         if not (ours or photo.deleted):
             return sidecar
+    if is_new and picture.is_incomplete:
+        raise ValueError("its XMP cannot be read, and a new sidecar would hide it")
     if is_new or needs_seed:
         for source in (*(other for other in others if not other.is_sealed()), picture.packet):
             sidecar.fill_from(source, _is_seeded)
@@ -130,11 +132,12 @@ def _add(sidecar: Packet, photo: PhotoKeywords, ours: list[Tag], copied: dict[st
     for name in LISTS:
         # A list that the owner maintains may lack a keyword on purpose.
         due = {entry.casefold() for entry in copied[name] + [entry_of(tag, name) for tag in unlisted + ours]}
-        owners = [tag for tag in photo.owners if not found[name] or entry_of(folded(tag), name) in due]
+        owners = photo.owners + photo.flat_parents() if name == FLAT else photo.owners
+        owners = [tag for tag in owners if not found[name] or entry_of(folded(tag), name) in due]
         for tags, record in ((owners, COPIED), (ours, None)):
-            entries = {entry_of(folded(tag), name): entry_of(tag, name) for tag in tags}
-            sidecar.add(name, new := [entry for key, entry in entries.items() if key not in held[name]])
-            held[name].update(entries)
+            keys = {entry_of(tag, name): entry_of(folded(tag), name) for tag in tags}
+            sidecar.add(name, new := [entry for entry, key in keys.items() if key not in held[name]])
+            held[name].update(keys.values())
             if record:
                 sidecar.add(record, [f"{name}={entry}" for entry in new])
     sidecar.add(MARKS, [MARK + "|".join(tag) for tag in ours])

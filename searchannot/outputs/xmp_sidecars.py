@@ -4,6 +4,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -92,11 +93,17 @@ class _Folder:
         self.speakers: dict[str, str] = {}
         for name in names:
             if not name.lower().endswith(_COMPANIONS):
-                self._by_stem[stem_of(name)].append(name)
+                # `a.NEF.xmp` is the sidecar of `a.NEF`, though it has the stem of `a.NEF.jpg` too.
+                for claimant in (name, f"{name}.xmp"):
+                    self._by_stem[stem_of(claimant)].append(name)
 
     def sidecars_of(self, picture: Path) -> list[Path]:
         """Return those that exist, `a.jpg.xmp` before `a.xmp`."""
-        names = reversed(self._sidecars.of(picture.name, (".xmp",)))
+        listed = self._sidecars.of(picture.name, (".xmp",))[::-1]
+        # The listing misses one that is newer than it, or whose name the file system matches in another case.
+        usual = f"{picture.name}.xmp", f"{picture.stem}.xmp"
+        unlisted = [name for name in usual if stem_of(name) not in map(stem_of, listed)]
+        names = sorted(listed + unlisted, key=lambda name: stem_of(name) == stem_of(picture.name))
         return [path for path in map(picture.with_name, names) if os.path.lexists(path)]
 
     def is_alone(self, picture: Path) -> bool:
@@ -144,7 +151,7 @@ class _File:
 
     def export(self, keywords: list[str], sidecar: Path | None) -> Iterator[Change]:
         if self.embed:
-            packet = self._embedded.own_packet()
+            packet = self._inside()
             before = xmp_keywords.keyword_state(packet)
             yield self._saved(self.path, before, xmp_keywords.merge_inside(packet, keywords, self._embedded))
         if sidecar:
@@ -156,14 +163,18 @@ class _File:
     def undo(self) -> Iterator[Change]:
         # The other file of a pair may have undone `a.xmp` by now.
         packets = {path: _read(path) for path in self._sidecars if os.path.lexists(path)}
-        if xmp_keywords.has_ours(inside := self._embedded.own_packet()):
-            packets[self.path] = inside
+        if xmp_keywords.has_ours(self._embedded.packet):
+            packets[self.path] = self._inside()
         for path, packet in packets.items():
             before, ours = xmp_keywords.keyword_state(packet), _listed(packet)
             if path == self.path and not self.embed:
                 yield Change(self.id, "skipped", detail=f"{path.name} has keywords of ours inside it: add --embed")
             elif xmp_keywords.keyword_state(packet := xmp_keywords.undo(packet, self._embedded)) != before:
                 yield self._saved(path, before, packet, ours)
+
+    def _inside(self) -> Packet:
+        with _untouched(self.path):
+            return self._embedded.own_packet()
 
     def _own_and_shared(self) -> tuple[list[Packet], list[Packet]]:
         shared = None if self._is_alone else self._by_stem
@@ -175,10 +186,8 @@ class _File:
             return Change(self.id, "unchanged", path)
         content = None if packet.is_ours and packet.is_blank else bytes(packet)
         if path == self.path:
-            try:
-                content = self._content = with_keywords(self._content, path, packet)
-            except ValueError as error:
-                raise ValueError(f"{path.name} is left untouched: {error}") from None
+            with _untouched(path):
+                content = self._content = with_keywords(self._content, path, self._embedded.own_packet(), packet)
             self._embedded = read_embedded(content, path, whole=True)
         return save(self.id, path, content, detail or _listed(packet), preview=self.preview)
 
@@ -202,7 +211,13 @@ def _listed(packet: Packet) -> str:
 
 
 def _read(sidecar: Path) -> Packet:
-    try:
+    with _untouched(sidecar):
         return Packet.read(sidecar)
+
+
+@contextmanager
+def _untouched(path: Path) -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
-        raise ValueError(f"{sidecar.name} is left untouched: {error}") from None
+        raise ValueError(f"{path.name} is left untouched: {error}") from None

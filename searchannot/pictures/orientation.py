@@ -28,11 +28,14 @@ def orientation_of(content: bytes) -> int:
         if content[4:8] == b"ftyp":  # Decoders go by these properties, and not by EXIF.
             found = primary_properties(content)
             return _OF_HEIF[found.get(b"irot", b"\0")[0] & 3][1 + (found[b"imir"][0] & 1) if b"imir" in found else 0]
-        if content.startswith(b"\x89PNG"):  # Pillow would decode the pixels, to get at the chunks after them.
-            content = b"".join([content[:8], *_png_metadata(content), _EMPTY_IDAT])
-        with open_picture(content) as picture:
+        with open_picture(metadata_first(content)) as picture:
             return _in_exif(picture)
     return UPRIGHT
+
+
+def metadata_first(content: bytes) -> bytes:
+    """Return a file whose header holds all the metadata. Pillow would decode a PNG to get at its last chunks."""
+    return b"".join([content[:8], *_png_metadata(content), _EMPTY_IDAT]) if content.startswith(b"\x89PNG") else content
 
 
 def presentation_of(content: bytes) -> tuple[object, ...]:

@@ -16,14 +16,15 @@ _PROSE = {"dc:title": "title", "photoshop:Headline": "title", "dc:description": 
 
 def photo_texts(content: bytes, path: Path, sidecars: Sequence[Path]) -> Description:
     """Return a photo's title, description and its owner's keywords. Of the XMP `sidecars`, the last counts most."""
-    if not sidecars and _is_bare_jpeg(content):
-        return Description()  # Most crawled JPEGs are, and parsing their headers twice is slow.
+    is_bare = _is_bare_jpeg(content)  # Most crawled JPEGs are, and parsing their headers twice is slow.
+    if is_bare and not sidecars:
+        return Description()
     # lxml is slow to import, and most queries never need it.
-    from searchannot.sources.photos.embedded import is_default_caption, read_embedded
+    from searchannot.sources.photos.embedded import Embedded, is_default_caption, read_embedded
     from searchannot.sources.photos.keywords import PhotoKeywords
     from searchannot.sources.photos.xmp import SEAL, Packet
 
-    picture, packets, unread = read_embedded(content, path), list[Packet](), None
+    picture, packets, unread = Embedded() if is_bare else read_embedded(content, path), list[Packet](), None
     for sidecar in reversed(sidecars):
         try:
             packets.append(Packet.read(sidecar))

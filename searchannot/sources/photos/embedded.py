@@ -21,11 +21,16 @@ from PIL.IptcImagePlugin import getiptcinfo
 
 from searchannot.errors import PictureError
 from searchannot.pictures import open_picture
+from searchannot.pictures.orientation import metadata_first
 from searchannot.pictures.raw import is_raw, open_metadata
 from searchannot.sources.photos.xmp import FLAT, HIERARCHIES, Packet, storable
 
 _log = logging.getLogger(__name__)
 _LATE_XMP = re.compile(rb"<x:xmpmeta[\s>].*?</x:xmpmeta>", re.DOTALL)
+_NOT_UTF_8, _BARE_AMPERSAND = re.compile("[\udc80-\udcff]+"), re.compile(r"&(?!#|(amp|lt|gt|quot|apos);)")
+_CONTROL = re.compile(
+    r"[\0-\x08\x0b\x0c\x0e-\x1f]|&#(?!x0*[9ad];|0*(9|10|13);)(x0*1?[\da-f]|0*([12]?\d|3[01]));", re.IGNORECASE
+)
 _IPTC_BLOCK, _IPTC_DIGEST, _CHARACTER_SET, _UTF_8 = 0x0404, 0x0425, (1, 90), b"\x1b%G"
 #: The XMP property for each number of IPTC's second record, and the bytes at which programs cut its value.
 _IPTC = {
@@ -80,9 +85,11 @@ class Embedded:
     garbled: set[str] = field(default_factory=set)
     missed: set[str] = field(default_factory=set)
     xmp: bytes = b""
+    #: Whether the picture has XMP that could not be read, and that `packet` therefore lacks.
+    is_incomplete: bool = False
 
     def own_packet(self) -> Packet:
-        """Return the XMP as the file holds it, with nothing from IPTC or EXIF."""
+        """Return the XMP as the file holds it, with nothing from IPTC or EXIF. Raises ValueError if it is malformed."""
         return Packet(self.xmp) if self.xmp else Packet()
 
 
@@ -97,8 +104,9 @@ def read_embedded(content: bytes, path: Path, *, whole: bool = False) -> Embedde
     with suppress(PictureError), _opened(content) as picture:  # If it is damaged, decoding it will say so.
         try:
             if xmp := _xmp_of(picture, content):
-                embedded = Embedded(Packet(xmp), xmp=xmp)
+                embedded = Embedded(_leniently_parsed(xmp), xmp=xmp)
         except ValueError as error:
+            embedded = Embedded(is_incomplete=True)
             _log.warning("Ignored the XMP in %s: %s", path, error)
         with suppress(Exception):  # Pillow raises all kinds of errors on a damaged block, which costs only itself.
             _add_iptc(embedded, picture)
@@ -122,7 +130,17 @@ def time_taken(content: bytes) -> str | None:
 
 
 def _opened(content: bytes) -> AbstractContextManager[Image.Image]:
-    return open_metadata(content) if is_raw(content) else open_picture(content)
+    return open_metadata(content) if is_raw(content) else open_picture(metadata_first(content))
+
+
+def _leniently_parsed(xmp: bytes) -> Packet:
+    """Forgive what other readers do: Windows-1252 among the UTF-8, control characters and bare ampersands."""
+    with suppress(ValueError):
+        return Packet(xmp)
+    text = _NOT_UTF_8.sub(
+        lambda run: _decoded(run[0].encode(errors="surrogateescape")), xmp.decode(errors="surrogateescape")
+    )
+    return Packet(_BARE_AMPERSAND.sub("&amp;", _CONTROL.sub(" ", text)).encode())
 
 
 def _fill(packet: Packet, name: str, values: list[str]) -> bool:
@@ -139,7 +157,7 @@ def _xmp_of(picture: Image.Image, content: bytes) -> bytes:
     if xmp := _raw_profile(picture, "xmp"):
         return xmp
     # These may keep it after the pixels, where Pillow does not look.
-    start = content.rfind(b"<x:xmpmeta") if picture.format in ("PNG", "GIF", "JPEG2000") else -1
+    start = content.rfind(b"<x:xmpmeta") if picture.format in ("GIF", "JPEG2000") else -1
     return found[0] if start >= 0 and (found := _LATE_XMP.match(content, start)) else b""
 
 

@@ -5,6 +5,7 @@ list holds, and a keyword that has since left any of them has been deleted.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from searchannot.sources.photos.embedded import Embedded
 from searchannot.sources.photos.xmp import DIGIKAM, FLAT, HIERARCHIES, LIGHTROOM, LISTS, Packet, storable
@@ -19,8 +20,11 @@ DELETED = "searchannot:Deleted"
 #: Release 0.2.0 wrote only MARKS and COPIED.
 VERSION = "searchannot:Version"
 _BOOKKEEPING = ("darktable", "_Digikam_Internal_Tags_")
+#: How many keywords are parsed only once. An archive uses the same ones again and again.
+_REMEMBERED = 1 << 14
 
 
+@lru_cache(_REMEMBERED)
 def tag_of(text: str, separator: str = "|") -> Tag:
     return tuple(filter(None, map(storable, text.split(separator))))
 
@@ -30,6 +34,7 @@ def entry_of(tag: Tag, name: str) -> str:
     return HIERARCHIES[name].join(tag) if name in HIERARCHIES else tag[-1]
 
 
+@lru_cache(_REMEMBERED)
 def folded(tag: Tag) -> Tag:
     return tuple(level.casefold() for level in tag)
 
@@ -56,7 +61,7 @@ class PhotoKeywords:
     def __init__(self, picture: Embedded, sidecars: Sequence[Packet], shared: Sequence[Packet] = ()) -> None:
         for sidecar in (*sidecars, *shared):
             _drop_garbled(sidecar, picture.garbled)
-        everywhere = [*sidecars, *shared, picture.packet]
+        self._picture, everywhere = picture, [*sidecars, *shared, picture.packet]
         self.ours = [tag for packet in everywhere for tag in marked(packet)]
         # digiKam's separator also occurs within keywords. The other lists show that "AC/DC" is one.
         barred = [entry for packet in everywhere for name in (FLAT, LIGHTROOM) for entry in packet[name]]
@@ -67,7 +72,7 @@ class PhotoKeywords:
         # A sidecar that nobody has edited only repeats the picture as it was.
         every = self._tags_in([packet for packet in everywhere if not packet.is_sealed()])
         edited = [*sidecars, picture.packet] if VERSION in picture.packet else sidecars
-        self.deleted = _distinct(tag for packet in edited for tag in self._deleted_in(packet, picture, every))
+        self.deleted = _distinct([tag] for packet in edited for tag in self._deleted_in(packet, every))
         foreign = set(map(folded, self.ours + self.deleted))
         self.owners = [tag for tag in every if folded(tag) not in foreign and tag[0] not in _BOOKKEEPING]
 
@@ -75,6 +80,11 @@ class PhotoKeywords:
         """Return the last level of each of the owner's tags, less those that are only categories of others."""
         categories = levels_of(tag[:-1] for tag in self.owners) - {tag[-1].casefold() for tag in self.owners if tag[1:]}
         return list(dict.fromkeys(tag[-1] for tag in self.owners if tag[-1].casefold() not in categories))
+
+    def flat_parents(self) -> list[Tag]:
+        """Return the levels above the owner's tags that the picture's flat list holds too, as Lightroom's does."""
+        parents = levels_of(tag[:-1] for tag in self.owners) - levels_of(tag for tag in self.deleted if not tag[1:])
+        return [tag for tag in self.listed(self._picture.packet, FLAT) if not tag[1:] and tag[0].casefold() in parents]
 
     def listed(self, packet: Packet, name: str) -> list[Tag]:
         return self._parsed(packet[name], name)
@@ -86,23 +96,27 @@ class PhotoKeywords:
 
     def _tags_in(self, packets: list[Packet]) -> list[Tag]:
         """The flat list repeats the levels of nested tags, which must not become tags at the top."""
-        tags = [tag for packet in packets for name in (LIGHTROOM, DIGIKAM) for tag in self.listed(packet, name)]
+        nested = [self.listed(packet, name) for packet in packets for name in (LIGHTROOM, DIGIKAM)]
         flat = []
         for packet in packets:
             owners = recorded(packet, FOUND, FLAT) + recorded(packet, COPIED, FLAT)
             ours = levels_of(marked(packet)) - levels_of(map(tag_of, owners))
-            flat += [tag for tag in self.listed(packet, FLAT) if tag[1:] or tag[0].casefold() not in ours]
+            flat.append(_without(self.listed(packet, FLAT), ours))
         gone = [tag_of(entry) for packet in packets for entry in packet[DELETED]]
-        repeated = levels_of(tag for tag in tags + flat + gone if tag[1:] and tag not in self.ours)
-        return _distinct(tags + [tag for tag in flat if tag[1:] or tag[0].casefold() not in repeated])
+        repeated = levels_of(tag for tags in (*nested, *flat, gone) for tag in tags if tag[1:] and tag not in self.ours)
+        return _distinct(nested + [_without(tags, repeated) for tags in flat])
 
-    def _deleted_in(self, sidecar: Packet, picture: Embedded, every: list[Tag]) -> list[Tag]:
-        ours, is_current = marked(sidecar), VERSION in sidecar
+    def _deleted_in(self, sidecar: Packet, every: list[Tag]) -> list[Tag]:
+        picture, ours, is_current = self._picture, marked(sidecar), VERSION in sidecar
+        if not (ours or is_current or any(picture.packet[name] for name in LISTS)):
+            return []
         # Without a record, the sidecar is taken to have begun as a copy of the picture's keywords.
         embedded = [] if is_current else self._tags_in([picture.packet])
         embedded = [tag for tag in embedded if tag not in self.ours and not (ours and tag[-1] in picture.missed)]
         deleted, added = list(filter(None, map(tag_of, sidecar[DELETED]))), set[Tag]()
-        for name in LISTS:
+        # Programs leave whole hierarchies out of what they save. Only Immich deletes so, and only in a sidecar.
+        optional = HIERARCHIES if sidecar is picture.packet else (LIGHTROOM,)
+        for name in (name for name in LISTS if name in sidecar or name not in optional):
             expected = ours + self._parsed(recorded(sidecar, FOUND, name) + recorded(sidecar, COPIED, name), name)
             now = {_key(tag, name) for tag in self.listed(sidecar, name)}
             added |= now - {_key(tag, name) for tag in expected}
@@ -119,11 +133,18 @@ def _key(tag: Tag, name: str) -> Tag:
     return folded(tag[-1:] if name == FLAT else tag)
 
 
-def _distinct(tags: Iterable[Tag]) -> list[Tag]:
-    spellings: dict[Tag, Tag] = {}
-    for tag in tags:
-        spellings.setdefault(folded(tag), tag)
-    return list(spellings.values())
+def _without(tags: list[Tag], levels: set[str]) -> list[Tag]:
+    """Leave out the tags that are only one of the `levels`."""
+    return [tag for tag in tags if tag[1:] or tag[0].casefold() not in levels]
+
+
+def _distinct(lists: Iterable[list[Tag]]) -> list[Tag]:
+    """Join lists, spelling each tag as the first that has it does. Within one, Turkey and turkey are two tags."""
+    joined, seen = list[Tag](), set[Tag]()
+    for tags in filter(None, lists):
+        joined += [tag for tag in dict.fromkeys(tags) if folded(tag) not in seen]
+        seen.update(map(folded, tags))
+    return joined
 
 
 def _drop_garbled(sidecar: Packet, garbled: set[str]) -> None:

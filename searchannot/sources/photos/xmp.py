@@ -69,6 +69,7 @@ class Packet:
         if rdf is None or self._tree.docinfo.doctype:
             raise ValueError("not XMP, which has an rdf:RDF element and no DOCTYPE")
         self._rdf = rdf
+        self._values: dict[str, list[str]] | None = None
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -88,26 +89,22 @@ class Packet:
 
     def seal(self) -> None:
         self.set(SEAL, ["-"])
-        next(self._elements(SEAL)).text = hash_of(bytes(self))
+        next(self._elements(SEAL)).text, self._values = hash_of(bytes(self)), None
 
     def is_sealed(self) -> bool:
         """Tell whether the packet is just as it was when it was sealed."""
         return any(seal == hash_of(bytes(self).replace(seal.encode(), b"-")) for seal in self[SEAL])
 
     def __contains__(self, name: str) -> bool:
-        tag = _tag(name)
-        return any(tag in each.attrib or each.find(tag) is not None for each in self._descriptions())
+        return _tag(name) in self._by_tag()
 
     def __getitem__(self, name: str) -> list[str]:
         """Return a list's entries, or a plain property's one value. The default language comes first."""
-        values = [description.get(_tag(name)) for description in self._descriptions()]
-        for element in self._elements(name):
-            entries = sorted(element.iter(_tag("rdf:li")), key=lambda entry: "x-default" not in entry.values())
-            values += [entry.text for entry in entries or [element]]
-        return [value.strip() for value in values if value and value.strip()]
+        return [*self._by_tag().get(_tag(name), ())]
 
     def set(self, name: str, values: Sequence[str]) -> None:
         """Replace a property, or with no values, delete it."""
+        self._values = None
         for description in self._descriptions():
             description.attrib.pop(_tag(name), "")
         for element in list(self._elements(name)):
@@ -132,13 +129,14 @@ class Packet:
         if values and array is None:
             self.set(name, [*self[name], *values])  # Some programs write a list of one as plain text.
         elif values and array is not None:
+            self._values = None
             for value in values:
                 etree.SubElement(array, _tag("rdf:li")).text = value
             etree.indent(array, " ", level=len(list(array.iterancestors())))
 
     def remove(self, name: str, values: Sequence[str]) -> None:
         """Take entries out of a list, and whatever that leaves empty."""
-        unwanted = frozenset(values)
+        unwanted, self._values = frozenset(values), None
         for element in list(self._elements(name)):
             for entry in list(element.iter(_tag("rdf:li"))):
                 if (entry.text or "").strip() in unwanted:
@@ -146,7 +144,7 @@ class Packet:
 
     def fill_from(self, other: "Packet", is_wanted: Callable[[str], bool]) -> None:
         """Copy the wanted properties that this packet lacks, whatever their namespace or structure."""
-        held = {tag for description in self._descriptions() for tag in _properties(description)}
+        held, self._values = set(self._by_tag()), None
         for description in map(deepcopy, other._descriptions()):
             for tag, element in _properties(description).items():
                 if tag not in held and is_wanted(_name(tag)):
@@ -158,6 +156,17 @@ class Packet:
             if _properties(description):
                 description.attrib.pop("about", "")
                 self._append(description)
+
+    def _by_tag(self) -> dict[str, list[str]]:
+        """Read every property in one pass, which serves until the next edit."""
+        if self._values is None:
+            self._values = {}
+            for description in self._descriptions():
+                found: list[tuple[str, list[str | None]]] = [(tag, [text]) for tag, text in description.items()]
+                found += [(str(element.tag), _texts(element)) for element in description.iterchildren("{*}*")]
+                for tag, texts in found:
+                    self._values.setdefault(tag, []).extend(filter(None, [text.strip() for text in texts if text]))
+        return self._values
 
     def _descriptions(self) -> Iterator[etree._Element]:
         return self._rdf.iterchildren("{*}*")
@@ -186,6 +195,13 @@ class Packet:
             parent.remove(element)
             if parent is not self._rdf and not len(parent) and set(parent.keys()) <= {_tag("rdf:about")}:
                 self._prune(parent)
+
+
+def _texts(element: etree._Element) -> list[str | None]:
+    entries = list(element.iter(_tag("rdf:li"))) or [element]
+    if entries[0].get(_LANGUAGE):
+        entries.sort(key=lambda entry: entry.get(_LANGUAGE) != "x-default")
+    return [entry.text for entry in entries]
 
 
 def _properties(description: etree._Element) -> dict[str, etree._Element | None]:

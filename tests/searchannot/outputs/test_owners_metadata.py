@@ -1,0 +1,93 @@
+"""What an old archive holds survives an export: careless XMP, other programs' copies and their sidecars."""
+
+import zlib
+
+import pytest
+from PIL import Image
+
+from searchannot import Annotation, Keyword, Location
+from searchannot.outputs.xmp_sidecars import export_xmp
+from searchannot.sources.photos.xmp import LISTS, Packet
+from tests.raw_files import jpeg, raw_file
+from tests.searchannot.outputs.test_raw_and_embedding import contents, edit, exiftool, export, tags, texts
+
+
+def xmp(*keywords):
+    (packet := Packet()).set("dc:subject", keywords)
+    packet.set("xmp:Rating", ["5"])
+    return bytes(packet)
+
+
+@pytest.fixture
+def photo(tmp_path):
+    (path := tmp_path / "a.jpg").write_bytes(jpeg())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"), [(b"D\xfcne", "Düne"), (b"R&D", "R&D"), (b"old\x0btown", "old town"), (b"bay&#0;", "bay")]
+)
+def test_careless_xmp_reaches_the_sidecar_and_is_not_rewritten(photo, written, meant):
+    Image.new("RGB", (8, 8)).save(photo, xmp=xmp("Möwe", "HERE").replace(b"HERE", written))
+    before = photo.read_bytes()
+    assert export(photo, "dog") == {"a.jpg.xmp": "created"}
+    assert tags(f"{photo}.xmp").items() >= {"Subject": ["Möwe", meant, "dog"], "Rating": 5}.items()
+    assert export(photo, undo=True) == {"a.jpg.xmp": "removed"}
+    assert ([*export(photo, "dog", embed=True).values()], photo.read_bytes()) == (["skipped"], before)
+
+
+@pytest.mark.parametrize("embed", [False, True])
+def test_xmp_that_cannot_be_read_is_neither_hidden_nor_replaced(photo, tmp_path, embed):
+    exiftool("-ver")
+    Image.new("RGB", (8, 8)).save(photo, xmp=xmp("Ann").replace(b"</x:xmpmeta>", b"</x:xmpmeta><"))
+    before = contents(tmp_path)
+    assert ([*export(photo, "dog", embed=embed).values()], contents(tmp_path)) == (["skipped"], before)
+
+
+def test_keywords_that_only_exiftool_finds_are_not_replaced(photo):
+    edit(photo, *(f"-XMP:Subject={n:0500}" for n in range(150)))  # So many go into extended XMP.
+    before = photo.read_bytes()
+    assert ("would be lost" in str(export(photo, "dog", embed=True)), photo.read_bytes()) == (True, before)
+
+
+def test_compressed_xmp_after_a_pngs_pixels_is_read(tmp_path):
+    Image.new("RGB", (8, 8)).save(path := tmp_path / "a.png")
+    body, content = b"iTXtXML:com.adobe.xmp\0\1\0\0\0" + zlib.compress(xmp("Ann")), path.read_bytes()
+    path.write_bytes(content[:-12] + (len(body) - 4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4) + content[-12:])
+    assert texts(tmp_path) == {"a.png": {"Ann"}}
+
+
+def test_a_new_sidecar_has_every_entry_of_the_pictures_lists(photo, tmp_path):
+    flat, nested = ["Turkey", "turkey", "Paris", "Places"], ["Turkey", "turkey", "Places|Paris"]
+    edit(photo, *(f"-XMP:Subject={e}" for e in flat), *(f"-XMP:HierarchicalSubject={e}" for e in nested))
+    export(photo, "dog")
+    edit(sidecar := tmp_path / "a.jpg.xmp", "-XMP:Rating=2")
+    export(photo, "sun")
+    assert (tags(sidecar)["Subject"], tags(sidecar)["HierarchicalSubject"]) == ([*flat, "sun"], [*nested, "sun"])
+    edit(sidecar, "-XMP:TagsList-=Places/Paris")
+    export(photo, "sun")
+    assert [Packet.read(sidecar)[name] for name in LISTS] == [["Turkey", "turkey", "sun"]] * 3
+
+
+def test_a_hierarchy_that_a_program_leaves_out_deletes_nothing(photo, tmp_path):
+    edit(photo, "-IPTC:Keywords=Ann")
+    export(photo, "dog", embed=True)
+    edit(photo, "-IPTC:all=", "-XMP:HierarchicalSubject=", "-XMP:TagsList=")
+    assert texts(tmp_path) == {"a.jpg": {"Ann"}}
+    export(photo, "dog", embed=True)
+    assert tags(photo)["Subject"] == ["Ann", "dog"]
+
+
+def test_a_raw_files_sidecar_is_not_that_of_a_jpeg_named_after_it(photo, tmp_path):
+    (tmp_path / "a.NEF").write_bytes(raw_file("nef"))
+    (sidecar := tmp_path / "a.NEF.xmp").write_bytes(xmp("Ann"))
+    assert export(photo.rename(tmp_path / "a.NEF.jpg"), "dog") == {"a.NEF.jpg.xmp": "created"}
+    assert sidecar.read_bytes() == xmp("Ann")
+
+
+def test_a_sidecar_that_appears_during_an_export_is_not_replaced(photo, tmp_path):
+    (other := tmp_path / "b.jpg").write_bytes(jpeg())
+    changes = export_xmp(Annotation("", (Keyword("dog", 1, (), 0, 0),), Location(path)) for path in (photo, other))
+    next(changes)
+    (sidecar := tmp_path / "b.jpg.xmp").write_bytes(xmp("Ann"))
+    assert (next(changes).action, Packet.read(sidecar)["dc:subject"]) == ("updated", ["Ann", "dog"])
