@@ -1,5 +1,6 @@
 """Save files that are slow to make between runs, and check them whenever they are used."""
 
+import atexit
 import hashlib
 import logging
 import os
@@ -12,12 +13,13 @@ from zlib import crc32
 
 from platformdirs import user_cache_path
 
-from searchannot.files import rename_over
+from searchannot.files import rename_over, scratch_folder
 
 _log = logging.getLogger(__name__)
 #: Tells worker processes their parent's temporary folder.
 _INHERITED = "_SEARCHANNOT_TEMPORARY"
-_until_exit: list[tempfile.TemporaryDirectory[str]] = []
+_until_exit = ExitStack()
+atexit.register(_until_exit.close)
 
 
 def cached(recipe: object, suffix: str, make: Callable[[], bytes | memoryview]) -> Path:
@@ -50,8 +52,7 @@ def writable(folder: Path, variable: str | None = None) -> Path:
     if variable:
         _warn_once(folder, variable)
     if not Path(inherited := os.environ.get(_INHERITED, "")).is_dir() or not inherited:
-        _until_exit.append(tempfile.TemporaryDirectory(prefix="searchannot-", ignore_cleanup_errors=True))
-        os.environ[_INHERITED] = _until_exit[-1].name
+        os.environ[_INHERITED] = str(_until_exit.enter_context(scratch_folder("searchannot-")))
     return Path(os.environ[_INHERITED])
 
 

@@ -67,7 +67,7 @@ def _passed_over(column: str, read: Callable[[int], bytes]) -> Description:
 
 
 def _ignored(name: object, reason: object) -> Description:
-    _log.warning("Ignored %s: %s", name, reason)
+    _log.warning("Ignored %s: %s", name, str(reason))  # A saved error would hold a whole build's frames, and its files.
     return Description(unread=f"ignored {name}: {reason}")
 
 
