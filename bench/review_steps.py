@@ -23,7 +23,7 @@ TIMING = """() => {
         const before = name();
         const look = () => {
             const image = document.querySelector("figure img");
-            const isThere = name() && name() !== before && document.querySelector(".keywords li") && (image?.complete ?? true);
+            const isThere = name() !== before && document.querySelector(".keywords li") && (image?.complete ?? true);
             // A task that is set in a frame's callback runs once that frame is drawn.
             if (isThere) setTimeout(() => resolve(performance.now() - timeStamp));
             else requestAnimationFrame(look);

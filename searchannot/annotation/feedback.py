@@ -82,14 +82,12 @@ class FeedbackRetriever:
 
         A push takes the query where there are no pictures. That says which are nearest, not that all are far.
         """
-        if not (len(found.rows) and len(self.irrelevant) and found.offsets and found.vector is not None):
+        if not (len(found.rows) and len(self.irrelevant) and found.vector is not None):
             return found
         near = found.rows[:_RERANKED]
         before, after = (np.sort((self.catalogue.offsets(q, near) ** 2).sum(axis=1)) for q in (given, found.vector))
         excess = np.maximum(after - before, 0).take(np.arange(len(found.rows)), mode="clip")
-        distances, offsets = np.maximum.accumulate(np.maximum(found.distances - excess, 0)), found.offsets
-        scales = np.sqrt(distances / np.maximum(found.distances, 1e-12)).astype(np.float32)
-        return replace(found, distances=distances, offsets=lambda at: offsets(at) * scales[at, None])
+        return replace(found, distances=np.maximum.accumulate(np.maximum(found.distances - excess, 0)))
 
     def _reranked(self, query: Floats, found: Neighbours, liked: Floats, disliked: Floats, pages: int) -> Neighbours:
         unmarked = np.flatnonzero(~np.isin(found.rows, [*self.relevant, *self.irrelevant]))

@@ -17,6 +17,7 @@ from searchannot.mining.keywords import mentions, stems_of
 from searchannot.results import Keyword, Location
 
 LONGEST_KEYWORD, MOST_KEYWORDS = 100, 500
+_LONGEST_SHOWN = 2000
 CONFIRMED_ID = re.compile("confirmed/[0-9a-f]{12}-")
 #: Where the confirmed pictures' JPEGs are in a collection, as a glob.
 CONFIRMED_PICTURES = "curation/*/[0-9a-f]*.jpg"
@@ -55,7 +56,7 @@ class Suggestion(_Frozen):
 
     model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
 
-    text: Annotated[str, Field(min_length=1, max_length=2000)]
+    text: Annotated[str, Field(min_length=1, max_length=_LONGEST_SHOWN)]
     """The word or phrase."""
     score: float | None = None
     """Its probability, unless a batch result gave none."""
@@ -67,7 +68,7 @@ class Suggestion(_Frozen):
     @classmethod
     def of(cls, keyword: Keyword) -> Self:
         score = keyword.score if math.isfinite(keyword.score) else None
-        return cls(text=printable(keyword.text), score=score, origin=keyword.origin, new=keyword.new)
+        return cls(text=printable(keyword.text)[:_LONGEST_SHOWN], score=score, origin=keyword.origin, new=keyword.new)
 
     def as_keyword(self, written: Keyword | None = None) -> Keyword:
         """Return it as a keyword, with the evidence of the `written` one of the same text."""

@@ -51,6 +51,7 @@ def routes(lists: Lists, upload_bytes: int) -> APIRouter:
             work=pictures.intake.name,
             listed=pictures.worklist.size,
             pending=pictures.intake.pending,
+            is_listing=pictures.intake.is_listing,
             revision=pictures.worklist.version,
         )
 
@@ -70,7 +71,7 @@ def routes(lists: Lists, upload_bytes: int) -> APIRouter:
     def surroundings(asked: Annotated[bodies.Around, Query()]) -> replies.Surroundings:
         """Where a picture is in a list, and which come before and after it."""
         listed = lists.of(collection := pictures.live(), asked)
-        positions, undecided = np.flatnonzero(listed.is_listed), np.flatnonzero(listed.is_listed & ~listed.is_done)
+        positions, undecided = np.flatnonzero(listed.is_listed), np.flatnonzero(listed.is_listed & listed.is_undecided)
         if asked.id:
             own = np.flatnonzero(listed.keys == lists.key_of(collection, pictures.find(collection, asked.id).identity))
         else:

@@ -115,12 +115,12 @@ class Intake:
         while not self._stopping.is_set():
             # A collection that cannot be read is reported to each client, and may be back in a moment.
             with suppress(SearchannotError, IndexingError, OSError):
-                if self.unencoded:
-                    self._encode_some()
-                    continue
                 if checked != (state := (edition_of(self.live()), self.worklist.size)):
                     self._annotate_all()
                     checked = state
+                if self.unencoded:
+                    self._encode_some()
+                    continue
             self.live.let_go()
             self._stopping.wait(_IDLE_SECONDS)
 

@@ -1,13 +1,10 @@
-"""Lists of pictures for the page: those under review or of the collection, searched, filtered and put in order.
-
-Within a list a picture has a key: `~position` if it is in the worklist, and otherwise its row in the collection.
-"""
+"""Lists of pictures for the page: those under review or of the collection, searched, filtered and put in order."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial, reduce
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
@@ -15,34 +12,19 @@ from cachetools import LRUCache
 from searchannot.api import Collection
 from searchannot.encoders import has_text_tower
 from searchannot.errors import SettingsError
-from searchannot.files import printable
-from searchannot.indexing.arrays import Flags, Floats, Ints
+from searchannot.indexing.arrays import Flags, Ints
 from searchannot.results import Annotation
-from searchannot.store.decisions import LONGEST_KEYWORD, Decision
-from searchannot.store.segments import Segments
+from searchannot.store.decisions import Decision
 from searchannot.web import replies
 from searchannot.web.bodies import Selection
-from searchannot.web.live import edition_of, undecided
+from searchannot.web.edition import LOST, Decided, Edition
+from searchannot.web.live import edition_of
 from searchannot.web.pictures import Pictures, id_of
+from searchannot.web.searching import Match, by_meaning, by_words, keywords_of
 from searchannot.web.sheets import status_of, suggestions_of
-from searchannot.web.words import TextSearch, sought_in, terms_in
-from searchannot.web.worklist import natural_key
 
 #: A search of at least so many words is taken for a sentence.
 _SENTENCE = 4
-_MINED_ON_THE_SPOT = 128
-_NOT_STORED, _LOST = -1, -2
-#: A decision, with its picture's key and status.
-_Decided = tuple[Decision, int, replies.Status]
-
-
-class Match(NamedTuple):
-    """Why a search by words lists a picture."""
-
-    #: What it is ordered by. A decision leaves that alone, so that no picture moves while it is reviewed.
-    score: float
-    #: None if a curator has ruled the words out.
-    origin: replies.Origin | None
 
 
 @dataclass(frozen=True)
@@ -51,37 +33,25 @@ class PictureList:
 
     keys: Ints
     is_listed: Flags
-    is_done: Flags
+    is_undecided: Flags
     matches: dict[int, Match]
-    counts: dict[str, object]
-
-
-class _Edition:
-    """What holds until the next `build`, `remove` or `compact`."""
-
-    def __init__(self, collection: Collection) -> None:
-        self.name, self.texts = edition_of(collection), TextSearch(collection.catalogue)
-        #: By position in the worklist, the picture's row; and by row, its key.
-        self.rows, self.keys = np.empty(0, np.int64), np.arange(len(collection.store.segments))
-        self.mined = lru_cache(16)(partial(_mined_on_the_spot, undecided(collection)))
-        self.by_id = lru_cache(4)(partial(_by_id, collection.store.segments))
-        #: By identity: a decision, and its picture's key and status.
-        self.decided: dict[bytes, tuple[Decision, int | None, replies.Status]] = {}
+    #: The fields that every reply about a list has.
+    counts: dict[str, Any]
 
 
 class Lists:
     def __init__(self, pictures: Pictures) -> None:
         self.pictures, self._intake, self._worklist = pictures, pictures.intake, pictures.worklist
-        self._edition, self._lock = _Edition(pictures.live()), threading.RLock()
+        self._edition, self._lock = Edition(pictures.live()), threading.RLock()
         self._lists = LRUCache[object, PictureList](8)
         self._positions = lru_cache(2)(lambda least_certain, _: self._worklist.in_order(least_certain=least_certain))
-        self._likeness = lru_cache(4)(self._likeness_to)
         pictures.live.followers.append(self._follow)
 
     def of(self, collection: Collection, selection: Selection) -> PictureList:
         selection = Selection(**selection.model_dump(include=set(Selection.model_fields)))
         with self._lock:
-            self._catch_up(collection)
+            self._follow(collection)
+            self._edition.take_in(self._worklist)
             name = selection, collection.state, self._worklist.version, self._intake.is_listing
             if name not in self._lists:
                 self._lists[name] = self._select(collection, selection)
@@ -100,7 +70,7 @@ class Lists:
             texts = list(dict.fromkeys(text.content for text in own))
         decision, row = catalogue.decision_on(identity), catalogue.row_of_identity(identity)
         if decision and (entry or decision.shown is not None):
-            texts = self._keywords(collection, decision, key)
+            texts = keywords_of(decision, key, self._worklist, collection.store.language)
         has_failed = entry and entry.annotation.error and not texts
         return replies.Card(
             id=id_of(identity) if row is None else catalogue.id_of(row),
@@ -137,23 +107,9 @@ class Lists:
     def _follow(self, collection: Collection) -> None:
         with self._lock:
             if self._edition.name != edition_of(collection):
-                self._edition = _Edition(collection)
+                self._edition = Edition(collection)
 
-    def _catch_up(self, collection: Collection) -> None:
-        self._follow(collection)
-        edition, segments, rows = self._edition, collection.store.segments, []
-        for position, (identity, name, is_first) in enumerate(
-            self._worklist.names(len(edition.rows)), len(edition.rows)
-        ):
-            is_lost = collection.has_lost(Annotation(name, identity=identity.hex()))
-            row = None if is_lost else segments.row_of_identity(identity)
-            rows.append(_LOST if is_lost else _NOT_STORED if row is None else row)
-            if row is not None and is_first:
-                edition.keys[row] = ~position
-            edition.decided.pop(identity, None)
-        edition.rows = np.append(edition.rows, rows) if rows else edition.rows
-
-    def _decided(self, collection: Collection, *, is_settled: bool) -> Iterator[_Decided]:
+    def _decided(self, collection: Collection, *, is_settled: bool) -> Iterator[Decided]:
         """Yield each decision on a picture that is here. Unless the list `is_settled`, suggestions may yet come."""
         for identity, decision in collection.store.decisions.standing.items():
             if not (known := self._edition.decided.get(identity)) or known[0] is not decision:
@@ -172,32 +128,37 @@ class Lists:
         if search and match == "meaning" and not has_meaning:
             raise SettingsError("Searching by meaning needs pictures under review, and an encoder with a text tower.")
         if search and match != "meaning" and (match or not has_meaning or len(search.split()) < _SENTENCE):
-            matches = self._matches(collection, search, decided, on_the_spot=bool((keys >= 0).any()))
+            matches = by_words(self._edition, self._worklist, search, decided, on_the_spot=bool((keys >= 0).any()))
         found = keys[np.isin(keys, list(matches))] if search else keys
         match = (match or ("meaning" if has_meaning and not len(found) else "words")) if search else None
-        keys = self._by_meaning(keys, search) if match == "meaning" else self._ordered(collection, found, selection)
+        keys = (
+            by_meaning(self._edition, self._intake, search, keys)
+            if match == "meaning"
+            else self._ordered(collection, found, selection)
+        )
         if match == "words" and not selection.order:
             keys = keys[np.argsort([-matches[key].score for key in keys.tolist()], kind="stable")]
         matches = matches if match == "words" else {}
         is_hit = ~np.isin(keys, [key for key, own in matches.items() if not own.origin])
         is_done = np.isin(keys, [key for _, key, status in decided if status != "decided"])
-        is_listed = is_hit & (is_done == (selection.status == "done")) if selection.status else is_hit
+        is_undecided = ~is_done & ~np.isin(~keys, self._worklist.failures())
+        is_listed = is_hit & {"done": is_done, "undecided": is_undecided, None: is_hit}[selection.status]
         counts = {
             "total": int(is_listed.sum()),
             "done": int((is_hit & is_done).sum()),
-            "undecided": int((is_hit & ~is_done).sum()),
+            "undecided": int((is_hit & is_undecided).sum()),
             "pending": pending if selection.of in ("list", "all") else 0,
             "match": match,
             "can_match_meaning": has_meaning,
         }
-        return PictureList(keys, is_listed, is_done, matches, counts)
+        return PictureList(keys, is_listed, is_undecided, matches, counts)
 
     def _keys(self, collection: Collection, selection: Selection) -> Ints:
         """Return a list's keys before any search. Those of the collection are not in order yet."""
         edition, confirmed, least_certain = self._edition, collection.catalogue.confirmed, bool(selection.order)
         positions = self._positions(least_certain, self._worklist.version if least_certain else len(edition.rows))
         positions = positions[positions < len(edition.rows)]
-        listed = ~positions[edition.rows[positions] != _LOST]
+        listed: Ints = ~positions[edition.rows[positions] != LOST]
         if selection.of == "list":
             return listed
         members = np.array([self.key_of(collection, member.listing.identity) for member in confirmed.members], np.int64)
@@ -217,83 +178,3 @@ class Lists:
         is_stored = (rows >= 0) & (rows < len(edition.keys))
         by_id = edition.keys[edition.by_id(rows[is_stored].tobytes())]
         return np.concatenate([keys[is_first], by_id, rest[~is_stored]])
-
-    def _by_meaning(self, keys: Ints, sentence: str) -> Ints:
-        likeness, positions = self._likeness(sentence, self._worklist.version, self._edition.name), ~keys[keys < 0]
-        positions = positions[positions < len(likeness)]
-        positions = positions[np.isfinite(likeness[positions])]
-        return ~positions[np.argsort(-likeness[positions], kind="stable")]
-
-    def _matches(
-        self, collection: Collection, search: str, decided: list[_Decided], *, on_the_spot: bool
-    ) -> dict[int, Match]:
-        """Return the pictures that have every telling word of a search, from a curator, in their text or by mining."""
-        language, edition = collection.store.language, self._edition
-        mined = edition.mined(search) if on_the_spot and len(search) <= LONGEST_KEYWORD else {}
-        spotted = {row: Match(score, "mined") for row, score in mined.items() if edition.keys[row] >= 0}
-
-        def having(term: str) -> dict[int, Match]:
-            def is_in(texts: Iterable[str]) -> bool:
-                return any(term in terms_in(text, language) for text in texts)
-
-            found = {~position: Match(score, "mined") for position, score in self._worklist.with_term(term).items()}
-            found |= spotted | dict.fromkeys(edition.keys[edition.texts.rows_with(term)].tolist(), Match(1, "text"))
-            for decision, key, _ in decided:
-                score, origin = found.get(key, Match(1, None))
-                is_known = key < 0 or decision.shown is not None
-                if is_in(decision.accepted):
-                    found[key] = Match(score, "curator")
-                elif is_in(text for text in decision.rejected if " " not in text):
-                    found[key] = Match(score, None)
-                elif origin != "text" and is_known and (origin or is_in(one.text for one in decision.shown or ())):
-                    found[key] = Match(score, "mined" if is_in(self._keywords(collection, decision, key)) else None)
-            return found
-
-        words = sought_in(search, language)
-        return reduce(_both, (reduce(_either, (reduce(_both, map(having, way)) for way in ways)) for ways in words))
-
-    def _keywords(self, collection: Collection, decision: Decision, key: int) -> list[str]:
-        written = self._worklist[~key].annotation.keywords if key < 0 and decision.shown is None else ()
-        return [keyword.text for keyword in decision.applied_to(decision.as_shown(written), collection.store.language)]
-
-    def _likeness_to(self, sentence: str, *_: object) -> Floats:
-        """Return each worklist entry's cosine to a sentence, and ask for the vectors that are missing."""
-        collection, rows = self.pictures.live(), self._edition.rows
-        meaning, likeness = collection.encoder.text_tower(sentence), np.full(len(rows), -np.inf)  # type: ignore[attr-defined]
-        missing = []
-        for position in self._worklist.in_order().tolist():
-            if position < len(rows):
-                row = int(rows[position])
-                vector = collection.store.segments.vector(row) if row >= 0 else self._worklist.vector(position)
-                if vector is None:
-                    missing.append(position)
-                elif vector.size:
-                    likeness[position] = vector @ meaning / np.linalg.norm(vector)
-        self._intake.unencoded = self._intake.unencoded or missing
-        return likeness
-
-
-def _mined_on_the_spot(collection: Collection, keyword: str) -> dict[int, float]:
-    """Return, by row, the scores of the likeliest of the collection's pictures to be given a keyword that they lack."""
-    hits = (hit for hit in collection.find(keyword, top=_MINED_ON_THE_SPOT) if hit.origin == "mined")
-    return {row: hit.score for hit in hits if (row := collection.store.segments.row_of_id(hit.id)) is not None}
-
-
-def _by_id(segments: Segments, packed_rows: bytes) -> Ints:
-    rows = np.frombuffer(packed_rows, np.int64)
-    names = np.array([natural_key(printable(segments.id_of(row))) for row in map(int, rows)], object)
-    return rows[np.argsort(names, kind="stable")]
-
-
-def _either(one: dict[int, Match], other: dict[int, Match]) -> dict[int, Match]:
-    return one | {key: match for key, match in other.items() if match.origin or key not in one}
-
-
-def _both(one: dict[int, Match], other: dict[int, Match]) -> dict[int, Match]:
-    """Return the pictures that both have, each with the weaker of its two matches."""
-    weakness = (None, "mined", "text", "curator").index
-    return {
-        key: Match(min(own.score, other[key].score), min(own.origin, other[key].origin, key=weakness))
-        for key, own in one.items()
-        if key in other
-    }

@@ -61,6 +61,8 @@ class Overview(_Reply):
     """The number of files under review."""
     pending: int
     """How many of them are still being read."""
+    is_listing: bool
+    """Whether more are yet to be listed."""
     revision: int
     """It changes whenever their suggestions do."""
 
@@ -208,7 +210,7 @@ class _Counted(_Reply):
     done: int
     """How many are done, before any filter by `status`."""
     undecided: int
-    """How many are not."""
+    """How many are not, leaving out the unreadable."""
     pending: int
     """The pictures that are still being listed or annotated."""
     match: Literal["words", "meaning"] | None

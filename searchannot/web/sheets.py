@@ -35,7 +35,7 @@ def rows_of(suggestions: Sequence[Suggestion], decision: Decision | None, langua
         text = suggestion.text
         text = text if text in states else by_stems.get(stems_of(text, language), text)
         state = states.get(text) or ("covered" if mentions(text, rejected, language) else "open")
-        rows.setdefault(text, replies.Row(**vars(suggestion) | {"text": text, "state": state}))
+        rows.setdefault(text, replies.Row.model_validate(vars(suggestion) | {"text": text, "state": state}))
     added = (
         replies.Row(text=text, origin="curator", state=state) for text, state in states.items() if text not in rows
     )

@@ -58,7 +58,8 @@ class TextSearch:
         self.rows_with = lru_cache(64)(self._rows_with)
 
     def _rows_with(self, term: str) -> Ints:
-        store, vocabulary, found = self._catalogue.store, self._vocabulary, [np.empty(0, np.int64)]
+        store, vocabulary = self._catalogue.store, self._vocabulary
+        found: list[Ints] = [np.empty(0, np.int64)]
         if not store.segments:
             return found[0]
         self._spellings = self._spellings or [folded(vocabulary.spelling(t)) for t in range(len(vocabulary.terms))]

@@ -25,6 +25,8 @@ CREATE TABLE entries (
 CREATE INDEX by_identity ON entries (identity);
 CREATE INDEX by_listed ON entries (listed_as) WHERE listed_as != identity;
 CREATE INDEX by_turn ON entries (turn);
+CREATE INDEX waiting ON entries (is_first) WHERE kind != 'written' AND edition IS NULL;
+CREATE TABLE failures (position INTEGER PRIMARY KEY);
 CREATE TABLE vectors (position INTEGER PRIMARY KEY, vector BLOB);
 CREATE TABLE contents (position INTEGER PRIMARY KEY, content BLOB);
 CREATE TABLE terms (term TEXT, position INTEGER, score REAL, PRIMARY KEY (term, position)) WITHOUT ROWID;
@@ -148,9 +150,16 @@ class Worklist:
             self._run("SELECT COUNT(*) FROM entries WHERE is_first AND kind != 'written' AND edition IS NULL")[0][0]
         )
 
+    def failures(self) -> list[int]:
+        """Return the positions of the pictures that could not be read, and so have nothing to decide on."""
+        return [position for (position,) in self._run("SELECT position FROM failures")]
+
     def _index(self, position: int, annotation: Annotation, language: str) -> None:
+        self._run("DELETE FROM failures WHERE position = ?", position)
+        if annotation.error and not annotation.keywords:
+            self._run("INSERT INTO failures VALUES (?)", position)
         scored = sorted((0.0 if math.isnan(k.score) else k.score, k.text) for k in annotation.keywords)
-        best = {term: score for score, text in scored for term in terms_in(text, language)}
+        best = {term: score for score, text in scored for term in terms_in(printable(text), language)}
         self._run("DELETE FROM terms WHERE position = ?", position)
         self._database.executemany("INSERT INTO terms VALUES (?, ?, ?)", ((t, position, s) for t, s in best.items()))
         # The first certainty stands, so that a build does not shuffle the list.

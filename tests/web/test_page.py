@@ -309,6 +309,27 @@ def test_a_large_search_keeps_its_total_page_and_scroll_position(page, serve, to
     expect(tile.locator(".name")).not_to_have_text(name)
 
 
+def test_a_list_that_is_still_being_read_is_followed_and_resumed(page, serve, original, sample):
+    photos = [sample / f"views/{name}.jpg" for name in ("brick", "coins")]
+
+    def arrive(photo):
+        client.post(f"/api/uploads?review=true&name={photo.name}", content=photo.read_bytes())
+
+    page.goto((client := serve(original, photos[0])).url)
+    expect(page.locator(".position")).to_have_text("1 of 1")
+    arrive(photos[1])
+    expect(page.locator(".position")).to_have_text("1 of 2")
+    page.keyboard.press("ArrowRight")
+    at(page, "coins.jpg")
+    page.goto("about:blank")
+    client.stop()
+    (client := serve(original, photos[0], port=client.port)).intake.is_listing = True
+    page.goto(client.url)
+    expect(page.get_by_text("Reading the pictures")).to_be_visible()
+    arrive(photos[1])
+    expect(page.locator(".position")).to_have_text("2 of 2")
+
+
 def test_one_keyword_is_decided_over_a_grid(page, client):
     page.goto(f"{client.url}/#browse?of=list")
     names = page.locator("a.tile .name")

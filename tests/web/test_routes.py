@@ -6,13 +6,17 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 import searchannot
 from searchannot.annotation.queries import Stored
+from searchannot.store.decisions import Decision
 from searchannot.web import replies
 from searchannot.web.words import phrases_in
 
@@ -315,3 +319,35 @@ def test_marking_a_far_picture_not_relevant_leaves_the_scores_as_high(serve, top
     )
     assert min(before.values()) > 0.5
     assert after == pytest.approx(before, abs=0.1)
+
+
+def test_an_unreadable_picture_is_listed_but_is_not_left_to_decide(serve, original, sample, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(b"no picture")
+    shutil.copy(sample / "views/coins.jpg", tmp_path / "b.jpg")
+    reply = listed(client := serve(original, tmp_path))
+    assert ([card["status"] for card in reply["pictures"]], reply["undecided"]) == (["failed", "new"], 1)
+    assert client.get("/api/surroundings?of=list").json()["picture"] == reply["pictures"][1]
+    sheet = client.post("/api/review", json={"id": reply["pictures"][0]["id"]}).json()
+    assert (sheet["rows"], "not an image" in sheet["error"]) == ([], True)
+
+
+def test_a_csv_export_never_replaces_its_input_nor_is_silently_empty(original, sample, tmp_path):
+    searchannot.annotate(sample / "views/coins.jpg", original, result := tmp_path / "result.csv")
+    with pytest.raises(searchannot.OutputError, match="not that of the input"):
+        searchannot.export(result, "csv", result, collection=original)
+    with pytest.raises(searchannot.OutputError, match="has been reviewed"):
+        searchannot.export(result, "csv", collection=original, reviewed=True)
+
+
+WORDS = st.lists(st.sampled_from(["dog", "Dogs", "black dog", "cat", "Cat", "sea", "glass", "glasses"]), max_size=3)
+
+
+@given(st.lists(st.tuples(WORDS, WORDS, WORDS, st.sampled_from([None, True, False])), max_size=8))
+def test_any_changes_can_be_undone_and_redone_exactly(changes):
+    history = [Decision(identity="0" * 32)]
+    for accept, reject, undo, confirm in changes:
+        with suppress(searchannot.SettingsError):
+            history.append(history[-1].amended("english", accept=accept, reject=reject, undo=undo, confirm=confirm))
+    for before, after in pairwise(history):
+        assert after.reverted("english", before, after) == before
+        assert before.reverted("english", after, before) == after

@@ -5,14 +5,16 @@ import { button, fill, h, iconButton, quoted } from "./dom.js";
 import { add, choose, decideOn, decideRest, move, setConfirmed, store } from "./store.js";
 
 const BASES = {
-  written: "As the batch result has them",
-  trial: "Under your settings and marks",
+  written: "as in the batch result",
+  trial: "under your settings",
 };
 
 /** Commas and semicolons part keywords, except within quotes. */
 const keywordsIn = (typed) => [...typed.matchAll(/\s*(?:["“]([^"”]+)["”]\s*(?=[,;]|$)|([^,;]+))/g)].map((match) => (match[1] ?? match[2]).trim()).filter(Boolean);
 
 export const nextUndecided = () => move((around) => around.next_undecided, "No other picture is undecided.");
+
+const hint = () => h("span.faint", {}, h("kbd", {}, "A"), " accept ", h("kbd", {}, "X"), " reject");
 
 function row({ text, state, score, origin, new: isNew }) {
   const decider = (icon, verb, label) =>
@@ -50,8 +52,10 @@ export function keywordPanel() {
     const [typed, id] = [input.value, store.id];
     input.value = "";
     update();
-    if (!(await action(texts)) && id === store.id) input.value ||= typed;
+    const isSaved = await action(texts);
+    if (!isSaved && id === store.id) input.value ||= typed;
     update();
+    if (isSaved && texts.length) list.lastElementChild?.scrollIntoView({ block: "nearest" });
   }
 
   const addTyped = (texts) => input.value.trim() && submit(add, texts);
@@ -80,7 +84,7 @@ export function keywordPanel() {
     const texts = keywordsIn(input.value);
     fill(parts, texts.length > 1 && [`Adds ${quoted(texts)}. `, button("Add as one", () => addTyped([input.value]), { class: "link", title: "Shift+Enter" })]);
     const withdraw = sheet?.status === "confirmed" && button("Withdraw", () => setConfirmed(false), { class: "link", title: "Take it out of the collection (Shift+C)" });
-    fill(head, h("h2", {}, "Keywords"), h("span.faint.wide", {}, BASES[sheet?.basis]), withdraw);
+    fill(head, h("h2", {}, "Keywords"), h("span.faint.wide", {}, BASES[sheet?.basis]), withdraw || (!BASES[sheet?.basis] && hint()));
     fill(list, sheet && (sheet.rows.length ? sheet.rows.map(row) : h("li.faint.none", {}, sheet.error ? "None." : "No keyword is likely enough. Add your own.")));
     fill(foot, actions(sheet ?? { rows: [] }));
     if (scrolledTo !== (scrolledTo = `${sheet?.id} ${chosen}`)) list.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });

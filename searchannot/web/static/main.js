@@ -38,7 +38,7 @@ async function show() {
     if (!isReview) await saved();
     if (visit === visits) next = await VIEWS[name](query);
   } catch (error) {
-    next = { element: failure("That did not work", error, show), refresh: show };
+    next = { element: failure("That did not work", error, show) };
   }
   if (visit !== visits || !next) return;
   view = next;
@@ -81,8 +81,8 @@ async function poll() {
       const isStale = isChanged || !banner.hidden;
       banner.hidden = true;
       if (isStale) forget();
-      if (isStale) await view?.refresh?.();
-      else if (isGrowing) await (view?.follow ?? view?.refresh)?.();
+      if (isStale) await (view?.refresh ?? show)();
+      else if (isGrowing) await view?.follow?.();
     }
   } catch (error) {
     if (banner.hidden) Object.assign(banner, { textContent: error.message, hidden: false });

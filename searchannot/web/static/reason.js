@@ -10,10 +10,10 @@ export const chips = (words) => words.map((word) => h("a.chip", { href: findLink
 
 function summary(row, reason, { mined, basis }) {
   const origin = reason?.keyword.origin ?? row.origin;
-  const seen = ["vocabulary", "both"].includes(origin) ? "The model sees it in the picture." : "";
+  const seen = ["vocabulary", "both"].includes(origin) ? "It also matches the picture itself." : "";
   if (reason?.holders) return `In the text of ${reason.holders.toLocaleString("en")} of ${counted(mined, "similar picture")}. ${seen}`;
   if (row.origin === "curator") return "A curator gave it.";
-  if (seen) return `${seen} No similar picture's text has it.`;
+  if (seen) return "It is from the vocabulary, and matches the picture itself.";
   if (reason) return "No similar picture has it, but they have words of like meaning.";
   return `${basis === "written" ? "The batch result has it" : "It was suggested earlier"}, but today's search does not suggest it.`;
 }

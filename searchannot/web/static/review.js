@@ -9,7 +9,7 @@ import { keywordPanel, nextUndecided } from "./keywords.js";
 import { neighbourPanel } from "./neighbours.js";
 import { reasonPanel } from "./reason.js";
 import { methodPanel } from "./sliders.js";
-import { chooseBy, decideOn, decideRest, forget, leave, linkTo, locate, move, open, setConfirmed, store } from "./store.js";
+import { chooseBy, decideOn, decideRest, leave, linkTo, locate, move, open, setConfirmed, store } from "./store.js";
 import { badge, picture } from "./tiles.js";
 
 const previous = () => move((around) => around.before.at(-1));
@@ -107,8 +107,9 @@ function build() {
   return {
     element,
     leave,
-    follow: locate,
-    refresh: () => open(forget()),
+    // After a restart, the picture may not have been listed yet.
+    follow: () => (store.error?.status === 404 ? open() : locate()),
+    refresh: open,
     keys: {
       ArrowLeft: previous,
       ArrowRight: next,

@@ -1,4 +1,5 @@
-// The first page, and the list of concepts. A view has an `element`, a `title` and perhaps a way to `refresh` it.
+// The first page, and the list of concepts. A view has an `element`, a `title` and perhaps ways to `refresh` it when the
+// collection changes, and to `follow` the pictures under review as they are read.
 
 import { SELECTION, findLink, go, link, parsed, pick, remember } from "./address.js";
 import { collection, get, idOf } from "./api.js";
@@ -13,6 +14,7 @@ async function resumption() {
   const last = localStorage.getItem(`last ${collection.work}`);
   const { query } = parsed(last ?? "");
   if (last && (await get("surroundings", { of: "list", ...pick(query, SELECTION), id: query.id }).catch(() => null))) return last;
+  if (last && collection.is_listing) return null;
   const { picture } = await get("surroundings", { of: "list" });
   return picture && link("review", { id: idOf(picture), of: "list" });
 }
@@ -21,7 +23,7 @@ export async function resumeView() {
   const [here, address] = [location.hash, await resumption()];
   if (address && here === location.hash) return go(address, { replace: true });
   if (!collection.pending) return startView();
-  return { element: notice("Reading the pictures…"), refresh: () => go(location.hash || "#review", { replace: true }) };
+  return { element: notice("Reading the pictures…"), follow: () => go(location.hash || "#review", { replace: true }) };
 }
 
 export async function startView() {
