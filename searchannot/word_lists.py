@@ -5,6 +5,7 @@ A level with no entry of its own is a category, and is never a keyword. Entries 
 """
 
 import csv
+import logging
 import os
 import re
 from collections import Counter, defaultdict
@@ -17,7 +18,9 @@ from searchannot.errors import SettingsError
 #: The lines of a word list, or the path of a UTF-8 file that holds one.
 Words = str | os.PathLike[str] | Iterable[str]
 _MOST_BYTES, _LONGEST_PATH = 1 << 26, 1000
-_LIGHTROOM_HEADER = "include on export,"
+#: A spreadsheet may have saved it with quotes, or with semicolons.
+_LIGHTROOM_HEADER = re.compile(r'"?include on export"?([,;])', re.IGNORECASE)
+_XML = re.compile(r"<(\?xml|!|[\w:]+\s+[\w:]+=)")
 _SKOS = "http://www.w3.org/2004/02/skos/core#"
 _NESTED = re.compile(r"^\t|\||^\[[^\]]*\]$|^\{[^}]*\}$")
 
@@ -69,8 +72,10 @@ def _entries(lines: list[str], name: str, *, is_file: bool) -> list[str]:
     try:
         if any(_SKOS in line for line in lines):
             return _nested(_skos_lines("\n".join(lines).strip()))
-        if lines and lines[0].lower().startswith(_LIGHTROOM_HEADER):
-            return _nested(_lightroom_lines(lines[1:]))
+        if lines and _XML.match(lines[0]):
+            raise ValueError("it is XML, but not SKOS. Export the keywords as text")
+        if lines and (header := _LIGHTROOM_HEADER.match(lines[0])):
+            return _nested(_lightroom_lines(lines[1:], header[1]))
         if not is_file or _is_nested(lines):
             return _nested(lines)
         if _has_slashed_paths(lines):
@@ -88,8 +93,10 @@ def _is_nested(lines: Sequence[str]) -> bool:
 
 def _has_slashed_paths(lines: Sequence[str]) -> bool:
     """Tell digiKam's `Animals/dog` from a keyword such as "AC/DC": most lines are paths, and some share their top."""
-    tops = Counter(line.strip("/ ").partition("/")[0] for line in lines if "/" in line.strip("/ "))
-    return 2 * tops.total() > sum(bool(line.strip()) for line in lines) and len(tops) < tops.total()
+    paths = [line.strip("/ ").split("/") for line in lines if line.strip()]
+    branches = {path[0] for path in paths if path[1:]}
+    tops = [path[0] for path in paths if path[0] in branches]
+    return 2 * len(tops) > len(paths) and len(branches) < len(tops)
 
 
 def _is_synonym(level: str) -> bool:
@@ -129,9 +136,9 @@ def _bare(level: str) -> str:
     return level
 
 
-def _lightroom_lines(lines: Iterable[str]) -> Iterator[str]:
+def _lightroom_lines(lines: Iterable[str], delimiter: str) -> Iterator[str]:
     """Lightroom's CSV has four flags before each line of its text list. No picture tells who a person is."""
-    for row in filter(None, csv.reader(lines)):
+    for row in filter(None, csv.reader(lines, delimiter=delimiter)):
         if len(row) != 5:
             raise ValueError(f"expected Lightroom's four flags and a keyword, not {','.join(row)[:80]!r}")
         is_exported, _, _, is_person, line = row
@@ -145,9 +152,9 @@ def _skos_lines(text: str) -> Iterator[str]:
 
     if text.startswith(("{", "[")):  # Reading JSON-LD may fetch other files.
         raise ValueError("SKOS must be in RDF/XML, Turtle or N-Triples, not JSON-LD")
+    logging.getLogger("rdflib.term").setLevel(logging.ERROR)  # It logs a traceback for each odd date, which we ignore.
     try:
-        is_xml = re.match(r"<(\?xml|!|[\w:]*RDF\s)", text)
-        graph = Graph().parse(data=text, format="xml" if is_xml else "turtle", publicID="urn:list")
+        graph = Graph().parse(data=text, format="xml" if _XML.match(text) else "turtle", publicID="urn:list")
     except Exception as error:  # Each of its parsers has its own errors.
         raise ValueError(f"it is not SKOS in RDF/XML or Turtle: {' '.join(str(error).split())[:200]}") from None
     extended = Namespace("http://www.w3.org/2008/05/skos-xl#")

@@ -112,7 +112,9 @@ def export(
     changes = (
         export_captions(rows, folder, preview=preview, overwrite=overwrite, removed=removed, is_removed=is_left_out)
         if folder
-        else export_xmp(rows, lightroom=lightroom, embed=embed, preview=preview, undo=undo)
+        else export_xmp(
+            rows, lightroom=lightroom, embed=embed, preview=preview, undo=undo, annotated_at=file.stat().st_mtime
+        )
     )
     counts, advance = Counter(skipped=left_out), progress("Exporting", total)
     previous = None

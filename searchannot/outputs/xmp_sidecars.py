@@ -1,6 +1,7 @@
 """Export keywords to XMP sidecars or, only if that is asked for, into the pictures."""
 
 import logging
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +14,7 @@ from searchannot.addresses import Address
 from searchannot.outputs import xmp_keywords
 from searchannot.outputs.changes import LONGEST_NAME, Change, save, sweep
 from searchannot.outputs.xmp_embedding import EMBEDDED_SUFFIXES, find_exiftool, with_keywords
+from searchannot.pictures.identity import identity_of
 from searchannot.results import Annotation
 from searchannot.sources.item import read_file
 from searchannot.sources.photos.embedded import read_embedded
@@ -35,11 +37,13 @@ def export_xmp(
     embed: bool = False,
     preview: bool = False,
     undo: bool = False,
+    annotated_at: float = math.inf,
 ) -> Iterator[Change]:
     """Merge each photo's keywords into the sidecar of each of its files, as the changes are iterated over.
 
     A new sidecar is `a.jpg.xmp` or, for `lightroom`, `a.xmp`. With `embed`, a picture that can hold the keywords gets
     them instead. `undo` takes out all that earlier exports put in. With `preview`, nothing is written.
+    A file that has become another picture since the time `annotated_at` is skipped.
     """
     if embed:
         find_exiftool()
@@ -47,6 +51,8 @@ def export_xmp(
     for annotation in annotations:
         try:
             picture = _picture_of(annotation, undo)
+            if not undo and _is_replaced(picture, annotation, annotated_at):
+                raise ValueError(f"{picture.name} has changed since it was annotated: annotate it again")
             folder = folder_at(picture.parent)
             names = folder.pairs.files_of(picture.name)
             # A pair has two rows if its files were given by name. The first speaks for both.
@@ -204,6 +210,13 @@ def _picture_of(annotation: Annotation, undo: bool) -> Path:
     if not annotation.location.file.is_file():
         raise ValueError(f"{annotation.location.file} is gone: if it has moved, annotate it again")
     return annotation.location.file
+
+
+def _is_replaced(picture: Path, annotation: Annotation, annotated_at: float) -> bool:
+    """Only a newer file is compared, since a collection may know an unchanged picture by an earlier identity."""
+    status = picture.stat()
+    is_newer = max(status.st_mtime, status.st_ctime) > annotated_at
+    return is_newer and bool(annotation.identity) and identity_of(read_file(picture)).hex() != annotation.identity
 
 
 def _listed(packet: Packet) -> str:

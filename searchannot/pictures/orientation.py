@@ -7,8 +7,8 @@ from contextlib import suppress
 from PIL import ExifTags, Image
 
 from searchannot.pictures import open_picture
-from searchannot.pictures.identity import primary_properties
-from searchannot.pictures.raw import is_raw, open_metadata
+from searchannot.pictures.identity import identity_of, primary_properties
+from searchannot.pictures.raw import is_raw, open_metadata, stored_preview
 
 UPRIGHT = 1
 #: A JPEG can hold an orientation only in an APP1 segment, as EXIF or XMP, and a crawl's have none.
@@ -39,7 +39,9 @@ def metadata_first(content: bytes) -> bytes:
 
 
 def presentation_of(content: bytes) -> tuple[object, ...]:
-    """Return what changes a picture's look but not its identity: its orientation and colours. Raises PictureError."""
+    """Return what changes a picture's look but not its identity, such as its orientation. Raises PictureError."""
+    if is_raw(content):
+        return identity_of(stored_preview(content)), orientation_of(content)
     with open_picture(content) as picture:
         return picture.size, orientation_of(content), picture.info.get("icc_profile")
 

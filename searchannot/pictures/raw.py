@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from PIL import Image
@@ -57,21 +57,20 @@ def sensor_data(file: Reader) -> Iterator[memoryview]:
 
 def open_preview(content: bytes, most_pixels: int) -> Image.Image:
     """Return the camera's own rendering or, if the file has only a thumbnail, LibRaw's at half size."""
-    import rawpy  # Most runs meet no raw file.
+    with _in_libraw(content) as (raw, stored):
+        if len(stored) and max((preview := _opened(stored)).size) >= _LEAST_SIDE:
+            preview.getexif()[Base.Orientation] = _ORIENTATIONS[raw.sizes.flip]
+            return preview
+        if raw.sizes.raw_width * raw.sizes.raw_height > most_pixels:
+            raise Image.DecompressionBombError
+        _check_whole(content)
+        return Image.fromarray(raw.postprocess(half_size=True, use_camera_wb=True))
 
-    try:
-        with rawpy.imread(io.BytesIO(content)) as raw:
-            with suppress(rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
-                if max((preview := _opened(raw.extract_thumb().data)).size) >= _LEAST_SIDE:
-                    preview.getexif()[Base.Orientation] = _ORIENTATIONS[raw.sizes.flip]
-                    return preview
-            if raw.sizes.raw_width * raw.sizes.raw_height > most_pixels:
-                raise Image.DecompressionBombError
-            _check_whole(content)
-            return Image.fromarray(raw.postprocess(half_size=True, use_camera_wb=True))
-    except rawpy.LibRawError as error:
-        reason = b"".join(part for part in error.args if isinstance(part, bytes)).decode().lower()
-        raise PictureError(f"a raw file that is damaged, or that LibRaw cannot read: {reason or error}") from None
+
+def stored_preview(content: bytes) -> bytes:
+    """Return a raw file's preview as a JPEG or as bare samples, or nothing. Editors render it anew in a DNG."""
+    with _in_libraw(content) as (_, stored):
+        return bytes(stored)
 
 
 def open_metadata(content: bytes) -> Image.Image:
@@ -88,6 +87,23 @@ def open_metadata(content: bytes) -> Image.Image:
             tags = next(tiff_pages(file, {_XMP, _IPTC}))
             carrier.info |= {name: tags[tag].tobytes() for name, tag in (("xmp", _XMP), ("iptc", _IPTC)) if tag in tags}
     return carrier
+
+
+@contextmanager
+def _in_libraw(content: bytes) -> Iterator[tuple[Any, Any]]:
+    """Yield the opened file, and its largest preview. Whatever LibRaw refuses becomes a PictureError."""
+    import rawpy  # Most runs meet no raw file.
+
+    try:
+        with rawpy.imread(io.BytesIO(content)) as raw:
+            try:
+                stored = raw.extract_thumb().data
+            except (rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
+                stored = b""
+            yield raw, stored
+    except rawpy.LibRawError as error:
+        reason = b"".join(part for part in error.args if isinstance(part, bytes)).decode().lower()
+        raise PictureError(f"a raw file that is damaged, or that LibRaw cannot read: {reason or error}") from None
 
 
 def _check_whole(content: bytes) -> None:

@@ -13,6 +13,7 @@ from PIL import Image
 import searchannot
 from searchannot import Collection, encoding
 from searchannot.store import query_vectors
+from tests.raw_files import jpeg, raw_file
 
 
 @pytest.fixture
@@ -55,6 +56,15 @@ def test_a_turned_picture_is_encoded_again(annotate, photos):
     content, block = (photos / "1.jpg").read_bytes(), exif.tobytes()
     (photos / "1.jpg").write_bytes(content[:2] + b"\xff\xe1" + (len(block) + 2).to_bytes(2) + block + content[2:])
     assert annotate()[0] == 1
+
+
+def test_so_is_a_raw_file_with_a_new_preview(annotate, photos):
+    annotate()
+    counts = []
+    for colour in ("red", "red", "grey"):
+        (photos / "a.dng").write_bytes(raw_file("dng", jpeg(colour)))
+        counts.append(annotate()[0])
+    assert counts == [1, 0, 1]
 
 
 def test_each_encoder_has_its_own_vectors(annotate, sample, tmp_path):

@@ -34,9 +34,11 @@ LISTS = {
     "lightroom": (LIGHTROOM, ENTRIES),
     "lightroom on windows": ("\ufeff" + LIGHTROOM.replace("\n", "\r\n"), ENTRIES),
     "lightroom csv": (LIGHTROOM_CSV, ["ANIMALS|dog|{hound}", "ANIMALS|bird, wild"]),
+    "lightroom csv from a spreadsheet": ('"Include On Export";;;;\nY;Y;Y;N;dog\nY;Y;Y;N;"\tpug"', ["dog", "dog|pug"]),
     "darktable": ("animals|dog\nin|France\nin|France|Nord", ["animals|dog", "in|France", "in|France|Nord"]),
     "digikam": ("Music\n\tAC/DC\n\t\tlive\n", ["Music", "Music|AC/DC", "Music|AC/DC|live"]),
     "turtle": (TURTLE, ["Tier|{animal}", "Tier|Hund|{Köter}", "Tier|Hund|Pudel", "Huhn|Ei", "Ei|Huhn"]),
+    "bare xml": (XML.partition("\n")[2].replace("&x;", "urn:"), ["bird", "bird|Möwe|{gull}"]),
     "xml": (XML, ["bird", "bird|Möwe|{gull}"]),
 }  # fmt: skip
 
@@ -62,6 +64,7 @@ def test_each_format_from_a_file_and_as_lines(read, text, entries):
         ("dog\tcat\n\tsky\tsea", ["dog", "cat", "sky", "sea"]),
         ("AC/DC\nblack/white\nC [sic]", ["AC/DC", "black/white", "C [sic]"]),
         ("Animals/dog\n/Animals/cat\nsky", ["Animals|dog", "Animals|cat", "sky"]),
+        ("Animals\nAnimals/dog\nsky", ["Animals", "Animals|dog", "sky"]),
     ],
 )
 def test_plain_lists_and_digikams_paths(read, text, entries):
@@ -79,9 +82,10 @@ def test_an_entry_holds_a_term():
         (TURTLE[:-20], "not SKOS"),
         ('{"@context": "http://www.w3.org/2004/02/skos/core#"}', "not JSON-LD"),
         (LIGHTROOM_CSV + "dog", "four flags"),
+        ('<?xml version="1.0"?>\n<keywords><k>dog</k></keywords>', "XML, but not SKOS"),
         ("\n".join("\t" * depth + "level" for depth in range(300)), "over 1,000 characters"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_bad_list_says_why(read, text, cause):
     with pytest.raises(SettingsError, match=cause):

@@ -1,12 +1,15 @@
 """What an old archive holds survives an export: careless XMP, other programs' copies and their sidecars."""
 
+import os
 import zlib
 
 import pytest
 from PIL import Image
 
+import searchannot
 from searchannot import Annotation, Keyword, Location
 from searchannot.outputs.xmp_sidecars import export_xmp
+from searchannot.pictures.identity import identity_of
 from searchannot.sources.photos.xmp import LISTS, Packet
 from tests.raw_files import jpeg, raw_file
 from tests.searchannot.outputs.test_raw_and_embedding import contents, edit, exiftool, export, tags, texts
@@ -83,6 +86,17 @@ def test_a_raw_files_sidecar_is_not_that_of_a_jpeg_named_after_it(photo, tmp_pat
     (sidecar := tmp_path / "a.NEF.xmp").write_bytes(xmp("Ann"))
     assert export(photo.rename(tmp_path / "a.NEF.jpg"), "dog") == {"a.NEF.jpg.xmp": "created"}
     assert sidecar.read_bytes() == xmp("Ann")
+
+
+@pytest.mark.parametrize(
+    ("content", "created"), [(jpeg("green"), 0), (jpeg(taken="2020:01:01 10:00:00"), 1)], ids=range(2)
+)
+def test_another_picture_under_the_same_name_gets_no_keywords(photo, tmp_path, content, created):
+    row = Annotation("a", (Keyword("dog", 1, (), 0, 0),), Location(photo), identity=identity_of(jpeg()).hex())
+    searchannot.write_annotations([row], rows := tmp_path / "k.jsonl")
+    os.utime(rows, (1e9, 1e9))
+    photo.write_bytes(content)
+    assert searchannot.export(rows, "xmp") == searchannot.ExportReport(created=created, skipped=1 - created)
 
 
 def test_a_sidecar_that_appears_during_an_export_is_not_replaced(photo, tmp_path):
