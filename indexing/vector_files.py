@@ -1,5 +1,6 @@
 """Open the files that vectors are shared in, without loading them where the format allows."""
 
+import math
 import re
 import zlib
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from .arrays import Vectors
@@ -72,20 +74,30 @@ def open_vectors(path: Path, part: str = "train") -> Vectors:
         elif suffix == ".npz":
             vectors = _load_npz(path, name, part)
         elif suffix == ".npy":
-            array = np.lib.format.open_memmap(path, "r")
-            vectors = _Mapped(path, array.shape, array.dtype, array.offset, fortran=not array.flags.c_contiguous)
+            vectors = _open_npy(path)
         else:
             vectors = _open_counted(path, suffix) if suffix in _COUNTED else _open_prefixed(path, suffix)
         check_shape(vectors)
     except (ValueError, OSError, BadZipFile, zlib.error, IndexingError) as error:
-        reason = "it is cut off" if "greater than file size" in str(error) else str(error).rstrip(".")
-        raise IndexingError(f"Cannot read {path} as {suffix}: {reason}.") from error
+        raise IndexingError(f"Cannot read {path} as {suffix}: {str(error).rstrip('.')}.") from error
     return vectors
 
 
 def _file_and_array(path: Path) -> tuple[Path, str | None]:
     named = _NAMED_ARRAY.fullmatch(path.name)
     return (path.with_name(named[1]), named[2]) if named else (path, None)
+
+
+def _open_npy(path: Path) -> Vectors:
+    with path.open("rb") as file:
+        is_first = npy.read_magic(file) == (1, 0)
+        shape, fortran, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)
+        offset = file.tell()
+    if dtype.hasobject:
+        raise ValueError("it holds Python objects, not numbers")
+    if path.stat().st_size < offset + math.prod(shape) * dtype.itemsize:
+        raise ValueError("it is cut off")
+    return _Mapped(path, shape, dtype, offset, fortran=fortran)
 
 
 def _load_npz(path: Path, name: str | None, part: str) -> Vectors:

@@ -4,6 +4,7 @@ import errno
 import gc
 import glob
 import os
+import posixpath
 import secrets
 import shutil
 import tempfile
@@ -125,7 +126,7 @@ def relative(path: Path, start: Path) -> str:
     """Return a file's path from `start`, or its whole path or address if there is none. `joined` undoes it."""
     if isinstance(path, Address):
         is_near = isinstance(start, Address) and start.origin == path.origin
-        return _relative_outside(str(path.inside), str(cast(Address, start).inside)) if is_near else str(path)
+        return _relative_address(str(path.inside), str(cast(Address, start).inside)) if is_near else str(path)
     if (inside := str(path).removeprefix(f"{start}{os.sep}")) != str(path):
         return inside.replace(os.sep, "/")
     return _relative_outside(str(path), str(start)) if path.anchor == start.anchor else path.as_posix()
@@ -141,6 +142,9 @@ def joined(start: Path, name: str) -> Path:
 @lru_cache(maxsize=16)  # `relpath` is slow, and all the rows of a shard ask the same.
 def _relative_outside(path: str, start: str) -> str:
     return os.path.relpath(path, start).replace(os.sep, "/")
+
+
+_relative_address = lru_cache(maxsize=16)(posixpath.relpath)  # Windows' own would ignore letter case.
 
 
 def reason(error: OSError) -> str:
