@@ -15,6 +15,7 @@ from searchannot.outputs import xmp_keywords
 from searchannot.outputs.changes import LONGEST_NAME, Change, save, sweep
 from searchannot.outputs.xmp_embedding import EMBEDDED_SUFFIXES, find_exiftool, with_keywords
 from searchannot.pictures.identity import identity_of
+from searchannot.pictures.raw import is_raw
 from searchannot.results import Annotation
 from searchannot.sources.item import read_file
 from searchannot.sources.photos.embedded import read_embedded
@@ -112,13 +113,12 @@ class _Folder:
         names = sorted(listed + unlisted, key=lambda name: stem_of(name) == stem_of(picture.name))
         return [path for path in map(picture.with_name, names) if os.path.lexists(path)]
 
-    def is_alone(self, picture: Path) -> bool:
-        """Tell whether `a.xmp` can only be this picture's. As in Lightroom, a maker's raw file has the first claim."""
-        names = self._by_stem[stem_of(picture.name)]
-        if not (raws := list(filter(has_raw_suffix, names))):
-            return len(names) < 2
-        first, *rivals = [name for name in raws if not name.lower().endswith(EMBEDDED_SUFFIXES)] or raws
-        return not rivals and first.lower().endswith(picture.suffix.lower())
+    def owner_of(self, picture: Path) -> str | None:
+        """Return the one file that can own a picture's `a.xmp`. As in Lightroom, a maker's raw file comes first."""
+        names = self._by_stem[stem_of(picture.name)] or [picture.name]
+        raws = list(filter(has_raw_suffix, names))
+        first, *rivals = [name for name in raws if not name.lower().endswith(EMBEDDED_SUFFIXES)] or raws or names
+        return None if rivals else first
 
 
 @dataclass
@@ -135,9 +135,11 @@ class _File:
         self._content = read_file(self.path)
         self._embedded = read_embedded(self._content, self.path, whole=True)
         self._sidecars = {path: _read(path) for path in self.folder.sidecars_of(self.path)}
-        self._is_alone = self.folder.is_alone(self.path)
+        self._owner = self.folder.owner_of(self.path)
+        self._is_alone = self._owner is not None and Path(self._owner).suffix.lower() == self.path.suffix.lower()
         self._by_stem = next((path for path in self._sidecars if stem_of(path.name) == stem_of(self.path.name)), None)
-        self.embed &= self.path.name.lower().endswith(EMBEDDED_SUFFIXES)
+        suffix = self.path.suffix.lower()  # Early cameras named their raw files .TIF.
+        self.embed &= suffix in EMBEDDED_SUFFIXES and (suffix == ".dng" or not is_raw(self._content))
 
     def keywords(self) -> PhotoKeywords:
         return PhotoKeywords(self._embedded, *self._own_and_shared())
@@ -167,8 +169,10 @@ class _File:
             yield self._saved(sidecar, before, packet)
 
     def undo(self) -> Iterator[Change]:
-        # The other file of a pair may have undone `a.xmp` by now.
-        packets = {path: _read(path) for path in self._sidecars if os.path.lexists(path)}
+        packets = dict(self._sidecars)
+        # Where `a.xmp` has no one owner, another of the photo's files may have undone it by now.
+        if self._by_stem and not self._is_alone and (self._owner or not self._by_stem.exists()):
+            del packets[self._by_stem]
         if xmp_keywords.has_ours(self._embedded.packet):
             packets[self.path] = self._inside()
         for path, packet in packets.items():

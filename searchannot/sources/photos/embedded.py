@@ -52,6 +52,7 @@ _IPTC = {
     120: ("dc:description", 2000),
     122: ("photoshop:CaptionWriter", 32),
 }
+_ORIENTATION, _TIME_TAKEN = "tiff:Orientation", "exif:DateTimeOriginal"
 _CODE_PAGES = ("utf-8", "ascii", "latin-1", "cp1252", "cp1250", "cp1251", "mac-roman")
 _EXIF_TEXT = {Base.ImageDescription: "dc:description", Base.Artist: "dc:creator", Base.Copyright: "dc:rights"}
 _WINDOWS_TEXT = {
@@ -115,8 +116,8 @@ def read_embedded(content: bytes, path: Path, *, whole: bool = False) -> Embedde
             for name, values in _exif_texts(exif):
                 if _fill(embedded.packet, name, values) and name == FLAT:
                     embedded.missed.update(values)
-            for name, value in _exif_facts(exif) if whole else ():
-                _fill(embedded.packet, name, [value])
+            if whole:
+                _add_exif_facts(embedded.packet, exif)
     return embedded
 
 
@@ -241,6 +242,15 @@ def _exif_texts(exif: Image.Exif) -> Iterator[tuple[str, list[str]]]:
         yield name, [storable(part) for part in text.split(";")] if name in (FLAT, "dc:creator") else [text]
 
 
+def _add_exif_facts(packet: Packet, exif: Image.Exif) -> None:
+    # Programs that turn a picture often leave XMP's orientation as it was, and in a sidecar that would count.
+    if _ORIENTATION in packet and Base.Orientation in exif:
+        packet.set(_ORIENTATION, [str(exif[Base.Orientation])])
+    for name, value in _exif_facts(exif):
+        if name != _TIME_TAKEN or not packet["photoshop:DateCreated"]:  # That is XMP's usual name for the same time.
+            _fill(packet, name, [value])
+
+
 def _exif_facts(exif: Image.Exif) -> Iterator[tuple[str, str]]:
     """Yield what is no reference text, but what photo managers show."""
     yield "xmp:Rating", str(exif.get(Base.Rating, ""))
@@ -253,7 +263,7 @@ def _exif_facts(exif: Image.Exif) -> Iterator[tuple[str, str]]:
     time, fraction, zone = (_exif_text(details.get(tag)) for tag in stamps)
     if re.fullmatch(r"[12]\d{3}:\d\d:\d\d \d\d:\d\d:\d\d", time):
         ending = f".{fraction}" * fraction.isdigit() + zone * bool(re.fullmatch(r"[+-]\d\d:\d\d", zone))
-        yield "exif:DateTimeOriginal", time.replace(":", "-", 2).replace(" ", "T") + ending
+        yield _TIME_TAKEN, time.replace(":", "-", 2).replace(" ", "T") + ending
     for name in ("GPSLatitude", "GPSLongitude"):
         if (side := gps.get(GPS[f"{name}Ref"])) in ("N", "S", "E", "W"):
             degrees, minutes = divmod(

@@ -62,15 +62,16 @@ class PhotoKeywords:
         for sidecar in (*sidecars, *shared):
             _drop_garbled(sidecar, picture.garbled)
         self._picture, everywhere = picture, [*sidecars, *shared, picture.packet]
-        self.ours = [tag for packet in everywhere for tag in marked(packet)]
+        # A sidecar that nobody has edited only repeats the picture as it was, and has given the picture nothing.
+        unsealed = [packet for packet in everywhere if not packet.is_sealed()]
+        self.ours = [tag for packet in unsealed for tag in marked(packet)]
         # digiKam's separator also occurs within keywords. The other lists show that "AC/DC" is one.
         barred = [entry for packet in everywhere for name in (FLAT, LIGHTROOM) for entry in packet[name]]
         barred += [
             entry for packet in sidecars for record in (FOUND, COPIED) for entry in recorded(packet, record, LIGHTROOM)
         ]
         self._by_path = {"/".join(tag): tag for tag in (*map(tag_of, barred), *self.ours)}
-        # A sidecar that nobody has edited only repeats the picture as it was.
-        every = self._tags_in([packet for packet in everywhere if not packet.is_sealed()])
+        every = self._tags_in(unsealed)
         edited = [*sidecars, picture.packet] if VERSION in picture.packet else sidecars
         self.deleted = _distinct([tag] for packet in edited for tag in self._deleted_in(packet, every))
         foreign = set(map(folded, self.ours + self.deleted))

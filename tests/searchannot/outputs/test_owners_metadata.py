@@ -99,6 +99,34 @@ def test_another_picture_under_the_same_name_gets_no_keywords(photo, tmp_path, c
     assert searchannot.export(rows, "xmp") == searchannot.ExportReport(created=created, skipped=1 - created)
 
 
+def test_undo_leaves_another_photos_sidecar(photo, tmp_path):
+    photo.write_bytes(jpeg(taken="2019:01:01 10:00:00"))
+    (raw := tmp_path / "a.NEF").write_bytes(raw_file("nef"))
+    export(raw, "dog", lightroom=True)
+    assert (export(photo, undo=True), export(raw, undo=True)) == ({"": "unchanged"}, {"a.xmp": "removed"})
+
+
+def test_a_raw_file_named_as_a_tiff_is_not_changed(tmp_path):
+    exiftool("-ver")
+    (raw := tmp_path / "a.TIF").write_bytes(raw_file("nef"))
+    assert export(raw, "dog", embed=True) == {"a.TIF.xmp": "created"}
+
+
+def test_a_keyword_of_ours_that_the_owner_gives_the_picture_is_theirs(photo, tmp_path):
+    export(photo, "dog")
+    edit(photo, "-XMP:Subject=dog")
+    export(photo, "sun")
+    assert (tags(f"{photo}.xmp")["Subject"], texts(tmp_path)) == (["dog", "sun"], {"a.jpg": {"dog"}})
+
+
+def test_a_sidecar_neither_turns_a_picture_nor_redates_a_scan(photo):
+    scan = "-EXIF:DateTimeOriginal=2015:01:01 10:00:00", "-XMP-photoshop:DateCreated=1975:06:01"
+    edit(photo, "-EXIF:Orientation#=1", "-XMP-tiff:Orientation#=6", *scan)
+    export(photo, "dog")
+    seeded = tags(f"{photo}.xmp")
+    assert (seeded["Orientation"], seeded["DateCreated"], "DateTimeOriginal" in seeded) == (1, "1975:06:01", False)
+
+
 def test_a_sidecar_that_appears_during_an_export_is_not_replaced(photo, tmp_path):
     (other := tmp_path / "b.jpg").write_bytes(jpeg())
     changes = export_xmp(Annotation("", (Keyword("dog", 1, (), 0, 0),), Location(path)) for path in (photo, other))
