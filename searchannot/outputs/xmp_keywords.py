@@ -5,6 +5,7 @@ find. So a new sidecar starts as a copy of the picture's metadata, and a new lis
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from searchannot.sources.photos.embedded import Embedded
 from searchannot.sources.photos.keywords import (
@@ -76,7 +77,7 @@ def merge(
 
 def merge_inside(packet: Packet, keywords: Sequence[str], picture: Embedded) -> Packet:
     """Do what `merge` does, to the picture's own XMP. Programs prefer that to IPTC, whose keywords are copied to it."""
-    photo = PhotoKeywords(picture, [])
+    photo = PhotoKeywords(replace(picture, overruled=[]), [])
     if (ours := _new_tags(keywords, photo)) or has_ours(packet):
         copied = {name: recorded(packet, COPIED, name) for name in LISTS}
         # Once a picture has XMP, darktable no longer looks for its rating in EXIF.

@@ -27,6 +27,7 @@ PHOTOS = {
     "iptc.jpg": "IPTC:Caption-Abstract=Bay IPTC:CopyrightNotice=CC0 IPTC:Keywords=heron",
     "exif.jpg": "EXIF:Rating=4 EXIF:Copyright=CC0 EXIF:Artist=Ann EXIF:GPSLatitude=47.5"
     " EXIF:GPSLatitudeRef=S EXIF:GPSLongitude=15.25 EXIF:GPSLongitudeRef=W EXIF:GPSAltitude=30 EXIF:GPSAltitudeRef=0",
+    "both.jpg": "XMP:Subject=heron IPTC:Keywords=heron IPTC:Keywords=reeds",
     "comment.jpg": "EXIF:UserComment=Bay",
     "xmp.tif": "XMP:Rating=3 XMP:Title=Dawn XMP:Subject=heron",
 }

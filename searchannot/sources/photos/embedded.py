@@ -82,6 +82,8 @@ class Embedded:
     """The metadata inside a picture."""
 
     packet: Packet = field(default_factory=Packet)
+    #: The keywords of IPTC or XMP that the other's overrule. darktable shows both, until a sidecar lacks them.
+    overruled: list[Packet] = field(default_factory=list)
     #: For mending the sidecars of release 0.2.0: the keywords as it garbled them, and the true ones that it missed.
     garbled: set[str] = field(default_factory=set)
     missed: set[str] = field(default_factory=set)
@@ -100,7 +102,7 @@ def is_default_caption(text: str) -> bool:
 
 
 def read_embedded(content: bytes, path: Path, *, whole: bool = False) -> Embedded:
-    """Return a picture's metadata. Only if `whole` does it hold EXIF's rating, time, position and comment."""
+    """Return a picture's metadata. Only if `whole` does it hold overruled keywords and EXIF's other facts."""
     embedded = Embedded()
     with suppress(PictureError), _opened(content) as picture:  # If it is damaged, decoding it will say so.
         try:
@@ -110,7 +112,7 @@ def read_embedded(content: bytes, path: Path, *, whole: bool = False) -> Embedde
             embedded = Embedded(is_incomplete=True)
             _log.warning("Ignored the XMP in %s: %s", path, error)
         with suppress(Exception):  # Pillow raises all kinds of errors on a damaged block, which costs only itself.
-            _add_iptc(embedded, picture)
+            _add_iptc(embedded, picture, whole)
         with suppress(Exception):
             exif = _exif_of(picture)
             for name, values in _exif_texts(exif):
@@ -167,7 +169,7 @@ def _raw_profile(picture: Image.Image, kind: str) -> bytes:
     return bytes.fromhex("".join(picture.info.get(f"Raw profile type {kind}", "").split("\n")[3:]))
 
 
-def _add_iptc(embedded: Embedded, picture: Image.Image) -> None:
+def _add_iptc(embedded: Embedded, picture: Image.Image, whole: bool) -> None:
     packet, records = embedded.packet, getiptcinfo(cast(ImageFile.ImageFile, picture)) or _other_iptc(picture)
     blocks = picture.info.get("photoshop", {})
     digest = hashlib.md5(blocks.get(_IPTC_BLOCK, b""), usedforsecurity=False).digest()
@@ -183,15 +185,26 @@ def _add_iptc(embedded: Embedded, picture: Image.Image) -> None:
         readings = {raw: _originals_of(raw, originals, limit) for raw in raws}
         values = list(dict.fromkeys(v for raw, known in readings.items() for v in known or [_decoded(raw, limit)]))
         current = packet[name][:1] if len(values) == 1 and name != FLAT else packet[name]  # One of several languages
+        if whole and name == FLAT and packet[FLAT]:
+            embedded.overruled.append(Packet(bytes(packet)) if is_newer else _further(readings, originals, limit))
         if not _fill(packet, name, values) and is_newer and values and values != current:
             packet.set(name, values)
         if name == FLAT:
-            right = set(map(storable, packet[FLAT]))
+            right = {storable(entry) for each in (packet, *embedded.overruled) for entry in each[FLAT]}
             old = {storable(raw.decode(declared, "replace")) for raw in readings}
             embedded.garbled.update(t for t in old - right if not t.isascii() or "?" in t or len(t) >= limit - 1)
             embedded.missed.update(right - old - set(map(storable, originals)))
             for other, bar in HIERARCHIES.items() if is_newer else ():
                 packet.remove(other, [e for e in packet[other] if e not in values and e.split(bar)[-1] not in values])
+
+
+def _further(readings: dict[bytes, list[str]], originals: list[str], limit: int) -> Packet:
+    """Return the IPTC keywords that XMP lacks, but none that may be a copy in a code page that we do not know."""
+    copied = {original for known in readings.values() for original in known}
+    is_in_doubt = any(not original.isascii() and original not in copied for original in originals)
+    raws = [raw for raw, known in readings.items() if not known and b"?" not in raw]
+    (further := Packet()).set(FLAT, [_decoded(raw, limit) for raw in raws if raw.isascii() or not is_in_doubt])
+    return further
 
 
 def _originals_of(raw: bytes, originals: list[str], limit: int) -> list[str]:

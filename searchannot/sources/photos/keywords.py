@@ -71,7 +71,7 @@ class PhotoKeywords:
             entry for packet in sidecars for record in (FOUND, COPIED) for entry in recorded(packet, record, LIGHTROOM)
         ]
         self._by_path = {"/".join(tag): tag for tag in (*map(tag_of, barred), *self.ours)}
-        every = self._tags_in(unsealed)
+        every = self._tags_in(unsealed + picture.overruled)
         edited = [*sidecars, picture.packet] if VERSION in picture.packet else sidecars
         self.deleted = _distinct([tag] for packet in edited for tag in self._deleted_in(packet, every))
         foreign = set(map(folded, self.ours + self.deleted))
@@ -112,7 +112,7 @@ class PhotoKeywords:
         if not (ours or is_current or any(picture.packet[name] for name in LISTS)):
             return []
         # Without a record, the sidecar is taken to have begun as a copy of the picture's keywords.
-        embedded = [] if is_current else self._tags_in([picture.packet])
+        embedded = [] if is_current else self._tags_in([picture.packet, *picture.overruled])
         embedded = [tag for tag in embedded if tag not in self.ours and not (ours and tag[-1] in picture.missed)]
         deleted, added = list(filter(None, map(tag_of, sidecar[DELETED]))), set[Tag]()
         # Programs leave whole hierarchies out of what they save. Only Immich deletes so, and only in a sidecar.

@@ -72,6 +72,27 @@ def test_a_new_sidecar_has_every_entry_of_the_pictures_lists(photo, tmp_path):
     assert [Packet.read(sidecar)[name] for name in LISTS] == [["Turkey", "turkey", "sun"]] * 3
 
 
+@pytest.mark.parametrize(
+    "later", [("-IPTC:Keywords+=Bob",), ("-IPTC:City=Graz", "-XMP:Subject+=Bob", "-IPTCDigest=" + "1" * 32)]
+)
+def test_so_it_has_where_iptc_and_xmp_disagree(photo, tmp_path, later):
+    edit(photo, "-XMP:Subject=Ann", "-IPTC:Keywords=Ann")
+    edit(photo, *later)
+    export(photo, "dog")
+    sidecar = tmp_path / "a.jpg.xmp"
+    assert tags(sidecar)["Subject"] == ["Ann", "Bob", "dog"]
+    edit(sidecar, "-XMP:TagsList-=Bob")
+    for _ in range(2):
+        export(photo, "dog")
+        assert Packet.read(sidecar)["dc:subject"] == ["Ann", "dog"]
+
+
+def test_but_no_copy_in_an_unknown_code_page(photo):
+    edit(photo, "-charset", "iptc=Greek", "-XMP:Subject=λίμνη", "-IPTC:Keywords=λίμνη", "-IPTC:Keywords=Ann")
+    export(photo, "dog")
+    assert tags(f"{photo}.xmp")["Subject"] == ["λίμνη", "Ann", "dog"]
+
+
 def test_a_hierarchy_that_a_program_leaves_out_deletes_nothing(photo, tmp_path):
     edit(photo, "-IPTC:Keywords=Ann")
     export(photo, "dog", embed=True)
