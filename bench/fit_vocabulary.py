@@ -24,7 +24,7 @@ from searchannot.annotation.held_out import views_of
 from searchannot.annotation.queries import Query
 from searchannot.annotation.ranking import NO_EVIDENCE
 from searchannot.annotation.retrievers import CollectionRetriever
-from searchannot.annotation.vocabulary import DESCRIPTIONS, RANKERS, Glossary, Reader, built_in
+from searchannot.annotation.vocabulary import DESCRIPTIONS, RANKERS, Reader, Repertoire, built_in
 from searchannot.encoding import encode_items
 from searchannot.fitting.scores import calibration_error
 from searchannot.mining.descriptions import Descriptions, packed, sentence_for
@@ -47,7 +47,7 @@ WORTH_OF_TRUE = 0.6
 
 @cache
 def stems(keyword):
-    """Return the words of a keyword in the singular. A stemmer would let "water" vouch for "watering"."""
+    """Return the words of a keyword in the singular. A stemmer would let "water" stand for "watering"."""
     return tuple(form_of(word, _ENGLISH) for word in re.findall(r"[^\W_]+", keyword.lower()))
 
 
@@ -92,7 +92,7 @@ def taught(vectors, pictures, holds):
     return Descriptions(vectors, centre, spread, entries, holds[:, entries].T.astype(np.float32) @ duals)
 
 
-def evidence_from(collection, pictures, glossary):
+def evidence_from(collection, pictures, repertoire):
     """Return what a collection says of each picture, with the picture itself left out."""
     catalogue = collection.catalogue
     annotator = Annotator.of(catalogue, {}, replace(CollectionRetriever.of(catalogue), leaves_out="any"))
@@ -100,8 +100,8 @@ def evidence_from(collection, pictures, glossary):
         annotator.retriever.retrieve([Query("", own) for own in pictures], collection.settings.neighbours.most)
     )
     views = views_of(found, collection.store)
-    judgements = (annotator.judge(annotator.analyse(own), view) for own, view in zip(found, views, strict=True))
-    return [evidence_of(own, catalogue, annotator.parameters, glossary, annotator.request) for own in judgements]
+    appraisals = (annotator.appraise(annotator.analyse(own), view) for own, view in zip(found, views, strict=True))
+    return [evidence_of(own, catalogue, annotator.parameters, repertoire, annotator.request) for own in appraisals]
 
 
 def examples(judges, pictures, evidences):
@@ -164,8 +164,8 @@ def fit(sets):
         bare = [replace(judge, descriptions=Descriptions.bare(vectors)) for judge in judges]
         drawn = [[NO_EVIDENCE] * count]
         if preset == PRESETS[0]:
-            glossary = Glossary(thesaurus, None, judges[0])
-            said = [evidence_from(sets.collection(name), pictures, glossary) for name in COLLECTIONS]
+            repertoire = Repertoire(thesaurus, None, judges[0])
+            said = [evidence_from(sets.collection(name), pictures, repertoire) for name in COLLECTIONS]
             # Each picture meets two collections, and the first is often of its own kind.
             own = [
                 COLLECTIONS.index(o["set"]) if n % 2 and o["set"] in COLLECTIONS else 0 for n, o in enumerate(labels())

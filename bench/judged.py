@@ -111,19 +111,19 @@ def stages(sets):
     """Each is switched off at query time. The ranker is not fitted again, so P2's loss is overstated."""
 
     def unlinked(annotator):
-        glossary = annotator.ranking.glossary
-        count = len(glossary.thesaurus.names)
-        thesaurus = replace(glossary.thesaurus, senses=np.arange(count), broader=np.full((count, 1), -1))
-        judge = replace(glossary.judge, thesaurus=thesaurus)
-        return replace(annotator, ranking=replace(annotator.ranking, glossary=replace(glossary, judge=judge)))
+        repertoire = annotator.ranking.repertoire
+        count = len(repertoire.thesaurus.names)
+        thesaurus = replace(repertoire.thesaurus, senses=np.arange(count), broader=np.full((count, 1), -1))
+        judge = replace(repertoire.judge, thesaurus=thesaurus)
+        return replace(annotator, ranking=replace(annotator.ranking, repertoire=replace(repertoire, judge=judge)))
 
     def no_names(candidates, *_):
         return np.full((len(candidates), LONGEST_NAME), -1)
 
     def said_thrice(annotator):
-        glossary, count = annotator.ranking.glossary, 0
+        repertoire, count = annotator.ranking.repertoire, 0
         for own in texts(keywords(annotator, queries(sets, "judged"))).values():
-            chains = [glossary.senses(found[0]) for text in own if (found := glossary.thesaurus.entries_of(text))]
+            chains = [repertoire.senses(found[0]) for text in own if (found := repertoire.thesaurus.entries_of(text))]
             count += any(sum(other[0] in chain for other in chains) >= 3 for chain in chains)
         return count
 
@@ -180,7 +180,7 @@ def speed(sets):
         return min(once() for _ in range(6))
 
     both = opened(sets, "flickr8k").annotator({})
-    mined = replace(both, ranking=replace(both.ranking, glossary=replace(both.ranking.glossary, judge=None)))
+    mined = replace(both, ranking=replace(both.ranking, repertoire=replace(both.ranking.repertoire, judge=None)))
     ways = {"the vocabulary alone": opened(sets, None).annotator({}), "Flickr8k alone": mined, "both": both}
     table("Milliseconds a picture", ["", "ms"], ((name, milliseconds(own)) for name, own in ways.items()))
 

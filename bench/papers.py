@@ -71,8 +71,8 @@ def table_1(sets):
     tuned, _ = tune(Annotator.of(Catalogue(replace(blank, model=model)), retriever=retriever), examples)
 
     def best_five(annotator, neighbours):
-        judgement = annotator.judge(annotator.analyse(neighbours), View(model.lexicon, BLIND))
-        return set(annotator.miner.spell_all(judgement.analysis.mined, np.argsort(-judgement.merit, kind="stable")[:5]))
+        appraisal = annotator.appraise(annotator.analyse(neighbours), View(model.lexicon, BLIND))
+        return set(annotator.miner.spell_all(appraisal.analysis.mined, np.argsort(-appraisal.merit, kind="stable")[:5]))
 
     def measure(ranking):
         annotator = replace(tuned, settings=tuned.settings.changed(mining={"ranking": ranking}))

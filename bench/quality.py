@@ -34,11 +34,11 @@ def peer_lists(collection, queries, house=None):
     if house:
         listed = WordList.of(house, Tokeniser("english", model.vocabulary))
         terms = terms[find_keys(listed.keys, terms)[1]]
-        words = [listed.spellings[place] for place in listed.keys.searchsorted(terms)]
+        words = [listed.spellings[position] for position in listed.keys.searchsorted(terms)]
     texts, _ = annotator.retriever.texts(np.arange(len(store.segments.index)))
-    places, known = find_keys(terms, model.vocabulary.terms[texts.tokens])
+    positions, known = find_keys(terms, model.vocabulary.terms[texts.tokens])
     holds = np.zeros((len(store.segments.index), len(terms)), np.float32)
-    holds[texts.owners[known], places[known]] = 1
+    holds[texts.owners[known], positions[known]] = 1
     nearest = brute_force(store.segments.index.vectors, queries, 40)[1]
     ten, forty = (np.array([holds[rows[:count]].mean(axis=0) for rows in nearest]) for count in (10, 40))
 

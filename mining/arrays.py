@@ -15,7 +15,7 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 #: Indexing by an unsigned number spares a compiled loop the check for a negative one.
-Places = NDArray[np.uint32]
+Positions = NDArray[np.uint32]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

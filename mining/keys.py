@@ -25,7 +25,7 @@ def phrase_keys(terms: Ints) -> Ints:
 
 
 @kernel
-def place_of(known: Ints, key: int) -> int:
+def position_of(known: Ints, key: int) -> int:
     """Where a key is in the sorted array `known`, or -1."""
     low, size = 0, len(known)
     while size > 1:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arrays import Floats, Ints, kernel
-from .keys import LONGEST_PHRASE, NO_KEYS, all_phrases, find_keys, phrase_keys, place_of
+from .keys import LONGEST_PHRASE, NO_KEYS, all_phrases, find_keys, phrase_keys, position_of
 from .vocabulary import Texts, Usage, Vocabulary
 
 SIGNALS = ("learned", "learned_excess", "described", "described_surprise", "described_lead", "describability")
@@ -79,7 +79,7 @@ class Lexicon:
 def _signals(keys: Ints, appearance: Appearance, known: Ints, slopes: Floats, facts: Floats) -> Floats:
     signals, centred = np.zeros((len(keys), len(SIGNALS))), appearance.centred
     for candidate, key in enumerate(keys):
-        place = place_of(known, key)
+        place = position_of(known, key)
         if place < 0:
             continue
         share, mean, deviation, describability = facts[place, 0], facts[place, 1], facts[place, 2], facts[place, 3]
@@ -88,7 +88,7 @@ def _signals(keys: Ints, appearance: Appearance, known: Ints, slopes: Floats, fa
             rise += centred[dimension] * slopes[np.uint64(place), dimension]
         learned, surprise = share + rise, (described - mean) / deviation
         if appearance.pictures:  # As if the regression had been fitted without this picture.
-            own, count = 1.0 if place_of(appearance.own, key) >= 0 else 0.0, share * appearance.pictures
+            own, count = 1.0 if position_of(appearance.own, key) >= 0 else 0.0, share * appearance.pictures
             learned = (learned - appearance.leverage * own) / (1 - appearance.leverage)
             share = max(count - own, 0.0) / appearance.pictures
             describability = (describability * (count + 2) - own * surprise) / (count + 2 - own)

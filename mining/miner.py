@@ -7,7 +7,7 @@ from itertools import starmap
 
 import numpy as np
 
-from .arrays import Floats, Ints, Places, kernel
+from .arrays import Floats, Ints, Positions, kernel
 from .keys import LONGEST_PHRASE, phrase_keys
 from .phrases import Phrases, find_phrases, shared_texts
 from .reranking import Concepts, Probabilities, rerank
@@ -88,7 +88,9 @@ class Miner:
 
 
 @kernel
-def _usual_tokens(candidates: Ints, terms: Ints, occurrences: Places, starts: Ints, tokens: Ints, usual: Ints) -> Ints:
+def _usual_tokens(
+    candidates: Ints, terms: Ints, occurrences: Positions, starts: Ints, tokens: Ints, usual: Ints
+) -> Ints:
     """Shape (candidates, 3), padded with -1. One that no text holds gets the collection's `usual` token."""
     spelled = np.full((len(candidates), LONGEST_PHRASE), -1)
     for index, candidate in enumerate(candidates):

@@ -7,38 +7,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Flags, Floats, Ints, Places, kernel
+from .arrays import Flags, Floats, Ints, Positions, kernel
 from .vocabulary import Texts
 
 
 class Words(NamedTuple):
     #: By token: its word, which is 0 for a marker, and its text. Both end in a spare marker.
-    ids: Places
-    owners: Places
+    ids: Positions
+    owners: Positions
     #: By token: β, for as long as the texts have weight.
     betas: Floats
     #: By word: its term, and the first token that has it.
     terms: Ints
-    firsts: Places
+    firsts: Positions
 
 
 class Grams(NamedTuple):
     """The n-grams of one length."""
 
     length: int
-    #: N-gram ids[i] begins at the token places[i]. Places rise.
-    places: Places
-    ids: Places
+    #: N-gram ids[i] begins at the token places[i]. They rise.
+    places: Positions
+    ids: Positions
     #: By n-gram: its first place, and the texts that hold it.
-    firsts: Places
-    counts: Places
+    firsts: Positions
+    counts: Positions
     #: The sum of α·β over those texts, and the same without the negative ones.
     votes: Floats
     ceilings: Floats
 
 
 @kernel
-def number_words(texts: Texts, terms: Ints, weights: Floats, field_weights: Floats, slots: Places) -> Words:
+def number_words(texts: Texts, terms: Ints, weights: Floats, field_weights: Floats, slots: Positions) -> Words:
     """`slots` is by term, plus one. It may hold anything: an entry is believed only if its word points back."""
     size, count, weighted = len(texts.tokens), 1, 0
     ids, owners, firsts = np.empty(size + 1, np.uint32), np.zeros(size + 1, np.uint32), np.zeros(size + 1, np.uint32)
@@ -64,7 +64,7 @@ def number_words(texts: Texts, terms: Ints, weights: Floats, field_weights: Floa
 
 
 @kernel
-def tally(length: int, places: Places, ids: Places, firsts: Places, words: Words, weights: Floats) -> Grams:
+def tally(length: int, places: Positions, ids: Positions, firsts: Positions, words: Words, weights: Floats) -> Grams:
     count = len(firsts)
     counts, last_texts = np.zeros(count, np.uint32), np.zeros(count, np.uint32)
     votes, ceilings, strongest = np.zeros(count), np.zeros(count), np.zeros(count, np.float32)
@@ -84,7 +84,7 @@ def tally(length: int, places: Places, ids: Places, firsts: Places, words: Words
 
 
 @kernel
-def lengthen(places: Places, ids: Places, growing: Flags) -> tuple[Places, Places, Places]:
+def lengthen(places: Positions, ids: Positions, growing: Flags) -> tuple[Positions, Positions, Positions]:
     """The n-grams one word longer, wherever two `growing` ones begin at adjacent tokens.
 
     Returns their places, ids and first places, as `tally` takes them.

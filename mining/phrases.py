@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Flags, Floats, Ints, Places, best_first, kernel
+from .arrays import Flags, Floats, Ints, Positions, best_first, kernel
 from .keys import LONGEST_PHRASE, find_keys, phrase_keys
 from .ngrams import Grams, Words, lengthen, number_words, tally
 from .vocabulary import Texts, Vocabulary
@@ -27,7 +27,7 @@ class Phrases(NamedTuple):
     text_counts: Ints
     members: NDArray[np.uint64]
     #: Phrase i begins at the tokens occurrences[occurrence_starts[i] : occurrence_starts[i + 1]], which rise.
-    occurrences: Places
+    occurrences: Positions
     occurrence_starts: Ints
     words: Words
 
@@ -87,7 +87,7 @@ def _worth_growing(grams: Grams, words: Words, breaks: Flags, worth: tuple[float
 
 
 @kernel
-def _terms_at(places: Places, length: int, words: Words) -> Ints:
+def _terms_at(places: Positions, length: int, words: Words) -> Ints:
     terms = np.full((len(places), LONGEST_PHRASE), -1)
     for index, at in enumerate(places):
         for step in range(length):

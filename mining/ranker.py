@@ -7,7 +7,7 @@ import numpy as np
 
 from . import lexicon
 from .arrays import Floats, Ints, kernel
-from .keys import place_of
+from .keys import position_of
 from .miner import Mined
 from .phrases import Phrases
 
@@ -66,7 +66,7 @@ def _signals(
         for step in range(terms.shape[1]):
             term = terms[candidate, step]
             if term >= 0:
-                words, rarest = words + 1, min(rarest, max(frequencies[term] - (place_of(own, term) >= 0), 0))
+                words, rarest = words + 1, min(rarest, max(frequencies[term] - (position_of(own, term) >= 0), 0))
         values = (
             votes,
             np.sqrt(votes),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import Floats, Ints, best_first, kernel
-from .keys import LONGEST_PHRASE, place_of
+from .keys import LONGEST_PHRASE, position_of
 
 _MOST_ADDED = 10
 
@@ -26,7 +26,7 @@ class Concepts:
     inter_level_distances: Floats
 
     def name_of(self, term: int) -> int | None:
-        place = place_of(self.terms, term)
+        place = position_of(self.terms, term)
         return int(self.names[self.labels[place]]) if place >= 0 else None
 
 
@@ -52,7 +52,7 @@ def rerank(terms: Ints, votes: Floats, concepts: Concepts) -> Probabilities:
 def _rerank(terms: Ints, votes: Floats, keywords: Ints, links: Ints, strengths: Floats) -> tuple[Ints, Floats, Floats]:
     places, concept_weights = np.empty(len(votes), np.int64), np.zeros(len(keywords))
     for phrase in range(len(votes)):
-        place = places[phrase] = place_of(keywords, terms[phrase, 0]) if terms[phrase, 1] < 0 else -1
+        place = places[phrase] = position_of(keywords, terms[phrase, 0]) if terms[phrase, 1] < 0 else -1
         if place >= 0:
             for link in range(links.shape[1]):
                 concept_weights[links[place, link]] += votes[phrase] * strengths[place, link]

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from .arrays import Flags, Floats, Ints, Places, kernel
+from .arrays import Flags, Floats, Ints, Positions, kernel
 from .ngrams import Words
 from .phrases import Phrases
 from .vocabulary import Texts, Usage, Vocabulary
@@ -90,7 +90,7 @@ def _intra_cluster_similarity(phrases: Phrases, text_count: int, word_weights: F
 
 
 @kernel
-def _unit_vectors(words: Words, text_count: int, word_weights: Floats) -> tuple[Places, Places, Floats]:
+def _unit_vectors(words: Words, text_count: int, word_weights: Floats) -> tuple[Positions, Positions, Floats]:
     """Each text's words that have weight, repeats included; where each text's begin; and 1 / its length."""
     entries, owners, size = np.empty(len(words.ids), np.uint32), np.empty(len(words.ids), np.uint32), 0
     for at, word in enumerate(words.ids):
@@ -118,7 +118,7 @@ def _cluster_entropy(shared: Ints, own: int, logs: Floats) -> float:
 
 
 @kernel
-def _independence(places: Places, length: int, ids: Places, logs: Floats, counts: Places) -> float:
+def _independence(places: Positions, length: int, ids: Positions, logs: Floats, counts: Positions) -> float:
     """IND: the mean entropy of the words on either side. Each edge of a run counts as a new word."""
     repeats = 0.0
     for step in (-1, length):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Ints, Places, best_first, kernel
+from .arrays import Floats, Ints, Positions, best_first, kernel
 from .miner import Mined
 from .proposals import Word
 
@@ -98,7 +98,7 @@ def strongest_holders(mined: Mined, candidates: Ints, weights: Floats, count: in
 
 @kernel
 def _strongest(
-    candidates: Ints, occurrences: Places, starts: Ints, owners: Places, weights: Floats, count: int
+    candidates: Ints, occurrences: Positions, starts: Ints, owners: Positions, weights: Floats, count: int
 ) -> Ints:
     holders = np.full((len(candidates), count), -1)
     for index, candidate in enumerate(candidates):

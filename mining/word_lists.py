@@ -53,4 +53,4 @@ class WordList:
         return found
 
     def spell_all(self, mined: Mined, candidates: Ints) -> list[str]:
-        return [self.spellings[place] for place in self.keys.searchsorted(mined.keys[candidates])]
+        return [self.spellings[position] for position in self.keys.searchsorted(mined.keys[candidates])]

@@ -268,7 +268,7 @@ class Collection:
     def annotator(self, options: Options, *, unseen: bool = False) -> Annotator:
         """Return the pipeline, set up for these options. With `unseen`, any query's near-copies are left out."""
         annotator = self._annotator(options := settled(options), unseen=unseen)
-        has_vocabulary = annotator.ranking.glossary.judge and not options.get("own_words")
+        has_vocabulary = annotator.ranking.repertoire.judge and not options.get("own_words")
         if not (has_vocabulary or self.store.size.with_text or self.catalogue.confirmed):
             lack = f"No picture in {self.store.root} has text" if self.store.segments else "There is no collection"
             raise CollectionError(

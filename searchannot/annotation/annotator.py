@@ -9,7 +9,7 @@ import numpy as np
 
 from searchannot.annotation.catalogue import Catalogue
 from searchannot.annotation.choosing import Choice, Request, best_of
-from searchannot.annotation.evidence import Analysis, Judgement, confirmed_among, evidence_of, familiarity
+from searchannot.annotation.evidence import Analysis, Appraisal, confirmed_among, evidence_of, familiarity
 from searchannot.annotation.feedback import with_feedback
 from searchannot.annotation.held_out import View, views_of
 from searchannot.annotation.house_lists import warn_if_unreadable
@@ -17,7 +17,7 @@ from searchannot.annotation.neighbourhood import cutoff_size, exponents, neighbo
 from searchannot.annotation.queries import Query
 from searchannot.annotation.ranking import Ranked, Ranking
 from searchannot.annotation.retrievers import CollectionRetriever, Neighbours, Retriever
-from searchannot.annotation.vocabulary import Reader, glossary_for
+from searchannot.annotation.vocabulary import Reader, repertoire_for
 from searchannot.encoders import FEATURES
 from searchannot.mining.arrays import Floats, Ints
 from searchannot.mining.clusters import cluster_count
@@ -44,12 +44,12 @@ class Outcome:
 
     query: Query
     keywords: Keywords
-    judgement: Judgement
+    appraisal: Appraisal
     proposals: Sequence[Proposal]
 
     @property
     def annotation(self) -> Annotation:
-        query, pages = self.query, self.judgement.analysis.pages
+        query, pages = self.query, self.appraisal.analysis.pages
         return Annotation(query.id, self.keywords, query.location, pages, identity=query.identity.hex())
 
 
@@ -82,15 +82,15 @@ class Annotator:
         only, never = lists = terms_of(options.get("vocabulary")), terms_of(options.get("exclude"))
         if reader:
             warn_if_unreadable(only, settings.encoder.model)
-        glossary, top = glossary_for(reader, only, store.language), options.get("top")
-        is_classic = settings.encoder.model in FEATURES and not glossary.judge
+        repertoire, top = repertoire_for(reader, only, store.language), options.get("top")
+        is_classic = settings.encoder.model in FEATURES and not repertoire.judge
         least = options.get("min_score", 0 if top else POSSIBLE if is_classic else LIKELY) or 0
         wanted, unwanted = (catalogue.word_list(names_of(terms)) if terms else None for terms in lists)
         request = Request(store.language, top, least, bool(options.get("own_words")), wanted, unwanted, only, never)
         convert = partial(by_classic_features, quality=model.tuning.quality) if is_classic else unjudged
         retriever = with_feedback(retriever or CollectionRetriever.of(catalogue), catalogue, options)
         return cls(
-            catalogue, retriever, model.ranker, parameters, settings, request, Ranking(glossary, reader, convert)
+            catalogue, retriever, model.ranker, parameters, settings, request, Ranking(repertoire, reader, convert)
         )
 
     @property
@@ -104,11 +104,11 @@ class Annotator:
         sightings = self.ranking.sightings([query.vector for query in queries])
         for query, neighbours, view, sighting in zip(queries, found, views, sightings, strict=True):
             analysis = self.analyse(neighbours)
-            judgement = self.judge(analysis, view)
-            evidence = evidence_of(judgement, self.catalogue, self.parameters, self.ranking.glossary, self.request)
+            appraisal = self.appraise(analysis, view)
+            evidence = evidence_of(appraisal, self.catalogue, self.parameters, self.ranking.repertoire, self.request)
             ranked = self.ranking.rank(evidence, sighting, self.request.top or 0, may_read=not query.stored)
             keywords = self.choose(ranked, analysis, self.catalogue.decision_on(query.identity))
-            yield Outcome(query, keywords, judgement, evidence.proposals)
+            yield Outcome(query, keywords, appraisal, evidence.proposals)
 
     def analyse(self, neighbours: Neighbours) -> Analysis:
         """Cut the neighbours off at λ, weigh them, and mine their texts for salient phrases, P1 and P2."""
@@ -122,10 +122,10 @@ class Annotator:
         mined = self.miner.mine(texts, weights, salience_weights, self._wanted(rows))
         return Analysis(rows, distances, weights, mined, Pages(neighbours.pages, text_pages), neighbours)
 
-    def judge(self, analysis: Analysis, view: View) -> Judgement:
+    def appraise(self, analysis: Analysis, view: View) -> Appraisal:
         """Give each mined candidate the probability that the collection's text would use it, by its own ranker."""
         if not (mined := analysis.mined):
-            return Judgement(analysis, np.empty((0, len(SIGNALS))), np.empty(0), np.empty(0))
+            return Appraisal(analysis, np.empty((0, len(SIGNALS))), np.empty(0), np.empty(0))
         signals = candidate_signals(
             mined,
             exponents(analysis.distances, self.parameters.sharpness),
@@ -137,13 +137,13 @@ class Annotator:
         scores = self.ranker.probabilities(signals) * familiarity(
             analysis.distances[0], self.parameters.familiar_distance
         )
-        return Judgement(analysis, signals, scores, self.merit(mined, signals, scores))
+        return Appraisal(analysis, signals, scores, self.merit(mined, signals, scores))
 
     def choose(self, ranked: Ranked, analysis: Analysis, decision: Decision | None) -> Keywords:
         """Pick the keywords: a curator's accepted ones first, and the next best in place of the rejected."""
         usual, request = self.settings.mining.keywords, self.request
         count = request.top or (cluster_count(len(analysis.rows)) if usual == "clusters" else usual)
-        keywords = self._keywords(best_of(ranked, self.ranking.glossary, request, count, decision), analysis)
+        keywords = self._keywords(best_of(ranked, self.ranking.repertoire, request, count, decision), analysis)
         if not decision:
             return keywords
         decision = request.narrowed(decision)
@@ -179,7 +179,7 @@ class Annotator:
         p1, p2, keys = (
             own[candidates].tolist() for own in (mined.probabilities.p1, mined.probabilities.p2, mined.keys)
         )
-        rows, is_judged = np.where(holders < 0, -1, analysis.rows[holders]).tolist(), self.ranking.glossary.judge
+        rows, is_judged = np.where(holders < 0, -1, analysis.rows[holders]).tolist(), self.ranking.repertoire.judge
         for at, (number, choice, proposal) in enumerate(proposed):
             keywords[number] = Keyword(
                 choice.text,

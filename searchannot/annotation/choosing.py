@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from searchannot.annotation.ranking import Ranked
-from searchannot.annotation.vocabulary import Glossary
+from searchannot.annotation.vocabulary import Repertoire
 from searchannot.mining.keywords import Stems, mentions, stems_of
 from searchannot.mining.proposals import Proposal
 from searchannot.mining.scoring import LIKELY
@@ -74,16 +74,16 @@ class Request:
 
 
 def best_of(
-    ranked: Ranked, glossary: Glossary, request: Request, count: int, decision: Decision | None
+    ranked: Ranked, repertoire: Repertoire, request: Request, count: int, decision: Decision | None
 ) -> list[Choice]:
     """Return up to `count` choices, with falling scores. None is one that the curator rejected."""
     (entries, numbers), proposals = (own.tolist() for own in ranked.candidates), ranked.evidence.proposals
-    scores, is_listed = ranked.scores.tolist(), glossary.listed is not None
-    is_led = not glossary.judge or ranked.evidence.standing.lead > 0.5
+    scores, is_listed = ranked.scores.tolist(), repertoire.listed is not None
+    is_led = not repertoire.judge or ranked.evidence.standing.lead > 0.5
 
     def usual_name(entry: int, score: float) -> int:
         """Return a synonym's first name, so that a thing has one. But "anemone" alone may not be a sea anemone."""
-        first = int((senses := glossary.thesaurus.senses).searchsorted(senses[entry]))
+        first = int((senses := repertoire.thesaurus.senses).searchsorted(senses[entry]))
         return first if first in entries and scores[entries.index(first)] >= _AS_LIKELY * score else entry
 
     def options() -> Iterator[Option]:
@@ -93,12 +93,12 @@ def best_of(
                 continue
             if number < 0 and not is_listed:
                 entry = usual_name(entry, scores[position])
-            word = glossary.word(entry) if is_listed or number < 0 else proposals[number].word
+            word = repertoire.word(entry) if is_listed or number < 0 else proposals[number].word
             is_rejected = decision and mentions(word.text, decision.rejected, request.language)
             if not (is_rejected or request.bars(word.text)):
                 is_meant = is_listed or (word.is_listed and is_led)
-                is_seen = entry >= 0 and bool(glossary.judge) and scores[position] >= LIKELY
-                yield Option(position, word, glossary.senses(entry), number >= 0, is_seen, is_meant)
+                is_seen = entry >= 0 and bool(repertoire.judge) and scores[position] >= LIKELY
+                yield Option(position, word, repertoire.senses(entry), number >= 0, is_seen, is_meant)
 
     chosen = select(options(), count, fill=bool(request.top))
     chosen.sort(key=lambda option: -ranked.merit[option.position])
@@ -110,7 +110,7 @@ def best_of(
             score,
             proposals[numbers[position]] if is_mined else None,
             entries[position] >= 0,
-            glossary.listed[entries[position]].parents if glossary.listed else (),
+            repertoire.listed[entries[position]].parents if repertoire.listed else (),
         )
         for (position, word, _, is_mined, *_), score in zip(chosen, falling, strict=True)
         if score >= request.min_score  # So a higher bar gives what filtering a file of the likely keywords would.

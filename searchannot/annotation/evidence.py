@@ -12,9 +12,9 @@ from searchannot.annotation.confirmed import Confirmed
 from searchannot.annotation.neighbourhood import ridge_weights
 from searchannot.annotation.ranking import NO_EVIDENCE, Evidence
 from searchannot.annotation.retrievers import Neighbours
-from searchannot.annotation.vocabulary import Glossary
+from searchannot.annotation.vocabulary import Repertoire
 from searchannot.mining.arrays import Floats, Ints, best_first
-from searchannot.mining.keys import place_of
+from searchannot.mining.keys import position_of
 from searchannot.mining.lexicon import Lexicon
 from searchannot.mining.miner import Mined
 from searchannot.mining.proposals import VERY_NEAR, Proposal
@@ -49,7 +49,7 @@ class Analysis:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Appraisal:
     """For each of an analysis's candidates: its signals, its mined score, and what the preset orders it by."""
 
     analysis: Analysis
@@ -59,29 +59,29 @@ class Judgement:
 
 
 def evidence_of(
-    judgement: Judgement, catalogue: Catalogue, parameters: Parameters, glossary: Glossary, request: Request
+    appraisal: Appraisal, catalogue: Catalogue, parameters: Parameters, repertoire: Repertoire, request: Request
 ) -> Evidence:
-    analysis, model = judgement.analysis, catalogue.store.model
+    analysis, model = appraisal.analysis, catalogue.store.model
     if not (mined := analysis.mined):
         return NO_EVIDENCE
     assured = _assured(analysis, mined, catalogue, parameters)
-    if glossary.judge:
-        claims = np.maximum(judgement.scores, assured)
+    if repertoire.judge:
+        claims = np.maximum(appraisal.scores, assured)
         claims[claims < _FAINTEST * (not request.own_words)] = -np.inf
     else:
-        claims = np.where(assured > judgement.scores, 1e9 * (1 + assured), judgement.merit)
+        claims = np.where(assured > appraisal.scores, 1e9 * (1 + assured), appraisal.merit)
     if request.never:
         claims[request.never.occurs_in(mined)] = -np.inf
     best = best_first(claims, len(claims) if request.only else min(len(claims), max(_PROPOSED, 6 * (request.top or 0))))
     written = catalogue.written(analysis.rows) if len(model.boilerplate.rules) else mined.texts.tokens
-    proposer = catalogue.proposer(glossary.thesaurus)
-    distances = analysis.distances * (_STRICTER if glossary.judge else 1)
-    proposals = proposer.propose(mined, best, judgement.scores, distances, written)
-    if glossary.judge:  # With a vocabulary to hand, "brown dog" says nothing that "brown" and "dog" do not.
+    proposer = catalogue.proposer(repertoire.thesaurus)
+    distances = analysis.distances * (_STRICTER if repertoire.judge else 1)
+    proposals = proposer.propose(mined, best, appraisal.scores, distances, written)
+    if repertoire.judge:  # With a vocabulary to hand, "brown dog" says nothing that "brown" and "dog" do not.
         proposals = [proposal for proposal in proposals if not proposal.word.is_loose]
     candidates = np.array([proposal.candidate for proposal in proposals], np.int64)
     own = model.tuning.typical_distance
-    broad = (glossary.judge and glossary.judge.descriptions.typical_distance) or own
+    broad = (repertoire.judge and repertoire.judge.descriptions.typical_distance) or own
     standing = standing_of(model.tuning.quality, float(analysis.distances[0]), own / broad)
     stored_vector = partial(_stored_vector, model.lexicon, mined)
     return Evidence(proposals, assured[candidates], claims[candidates], standing, stored_vector)
@@ -119,5 +119,5 @@ def _assured(analysis: Analysis, mined: Mined, catalogue: Catalogue, parameters:
 
 
 def _stored_vector(lexicon: Lexicon, mined: Mined, proposal: Proposal) -> Floats | None:
-    position = place_of(lexicon.keys, mined.keys[proposal.candidate])
+    position = position_of(lexicon.keys, mined.keys[proposal.candidate])
     return lexicon.descriptions[position] if position >= 0 and lexicon.descriptions.size else None

@@ -21,7 +21,7 @@ def explain(annotator: Annotator, query: Query, neighbours: int) -> Explanation:
         annotator.catalogue,
         annotator.catalogue.store.language,
     )
-    keywords, analysis = outcome.keywords, outcome.judgement.analysis
+    keywords, analysis = outcome.keywords, outcome.appraisal.analysis
     likeness = similarities(analysis.found.distances, annotator.parameters.similarity_scale)
     mined, miner = analysis.mined, annotator.miner
     spellings = miner.spell_all(mined, np.arange(len(mined.keys))) if mined else []

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from searchannot.annotation.vocabulary import Glossary, Reader
+from searchannot.annotation.vocabulary import Reader, Repertoire
 from searchannot.mining.arrays import Flags, Floats, Ints
 from searchannot.mining.descriptions import Sighting
 from searchannot.mining.judging import SEEN, Candidates, Judge, Standing
@@ -62,26 +62,26 @@ class _Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class Ranking:
-    glossary: Glossary
+    repertoire: Repertoire
     #: It reads the mined words that neither the vocabulary nor the collection has a vector for.
     reader: Reader | None
     #: From mined scores to the probability of being true, for want of a judge.
     convert: Callable[[Floats], Floats] = unjudged
 
     def sightings(self, vectors: Sequence[Floats]) -> list[Sighting] | list[None]:
-        judge = self.glossary.judge
+        judge = self.repertoire.judge
         return judge.descriptions.sightings(np.array(vectors)) if judge and vectors else [None] * len(vectors)
 
     def rank(self, evidence: Evidence, sighting: Sighting | None, count: int, *, may_read: bool) -> Ranked:
         """Score enough candidates for `count` keywords. Unless it `may_read` a mined word, it needs no model."""
-        if (judge := self.glossary.judge) and sighting:
+        if (judge := self.repertoire.judge) and sighting:
             scored = self._judged(judge, evidence, sighting, count, self.reader if may_read else None)
         else:
             scored = self._unjudged(evidence)
-        if self.glossary.listed is not None:
+        if self.repertoire.listed is not None:
             scored = self._carried(scored, count if judge else 0)
         entries, numbers, scores, mined, seen, is_doubtful = scored
-        if self.glossary.thesaurus.names:  # Only a vocabulary in their language can tell which words are everyday.
+        if self.repertoire.thesaurus.names:  # Only a vocabulary in their language can tell which words are everyday.
             credit = evidence.standing.credit if judge else 0
             scores = np.where(is_doubtful, proven(scores, mined, _agreements(evidence)[numbers], credit), scores)
         scores = np.maximum(scores, assured := np.append(evidence.assured, 0)[numbers])
@@ -94,15 +94,15 @@ class Ranking:
     def _judged(
         self, judge: Judge, evidence: Evidence, sighting: Sighting, count: int, reader: Reader | None
     ) -> _Scored:
-        glossary, standing, describe = self.glossary, evidence.standing, partial(_describe, evidence, reader)
+        repertoire, standing, describe = self.repertoire, evidence.standing, partial(_describe, evidence, reader)
         (entries, numbers), signals = judge.signals(
-            sighting, evidence.proposals, describe, standing, glossary.allowed, count
+            sighting, evidence.proposals, describe, standing, repertoire.allowed, count
         )
         judged, mined = judge.ranker.probabilities(signals), _mined_scores(evidence)[numbers]
-        shares = np.maximum(glossary.rivals.shares(sighting.cosines, entries), _agreements(evidence)[numbers])
+        shares = np.maximum(repertoire.rivals.shares(sighting.cosines, entries), _agreements(evidence)[numbers])
         scores = shares * raised(judged, mined, standing.lead)
         # An everyday word that the tower does not see here may be a name too, as "puma" is on a shoe.
-        is_doubtful = (entries < 0) | ((numbers >= 0) & (judged < _UNSEEN)) | glossary.unshowable[entries]
+        is_doubtful = (entries < 0) | ((numbers >= 0) & (judged < _UNSEEN)) | repertoire.unshowable[entries]
         return _Scored(entries, numbers, scores, shares * mined, np.exp(signals[:, SEEN]), is_doubtful)
 
     def _unjudged(self, evidence: Evidence) -> _Scored:
@@ -115,9 +115,11 @@ class Ranking:
 
         The first `count` of the list are there in any case, with a score of 0.
         """
-        glossary = self.glossary
-        rows = [(source, *own) for source, entry in enumerate(scored.entries.tolist()) for own in glossary.terms(entry)]
-        rows += [(-1, entry, False) for entry in islice(glossary.listed or (), 2 * count)]
+        repertoire = self.repertoire
+        rows = [
+            (source, *own) for source, entry in enumerate(scored.entries.tolist()) for own in repertoire.terms(entry)
+        ]
+        rows += [(-1, entry, False) for entry in islice(repertoire.listed or (), 2 * count)]
         sources, terms, is_broader = np.array(rows, np.int64).reshape(-1, 3).T
         shares = np.where(is_broader, _CARRIED, 1.0) * (sources >= 0)
         scores, mined, seen = (shares * own[sources] for own in (scored.scores, scored.mined, scored.seen))

@@ -75,7 +75,7 @@ class Reader:
 
 
 @dataclass(frozen=True)
-class Glossary:
+class Repertoire:
     """The keywords that can be given without being mined."""
 
     thesaurus: Thesaurus
@@ -138,16 +138,16 @@ class Glossary:
 @remembered(
     LRUCache(8), key=lambda reader, *others: (reader and (reader.weights, reader.is_multilingual), *others), lock=Lock()
 )
-def glossary_for(reader: Reader | None, terms: tuple[Term, ...], language: str) -> Glossary:
+def repertoire_for(reader: Reader | None, terms: tuple[Term, ...], language: str) -> Repertoire:
     """Return the built-in vocabulary, or a caller's `terms` among it. Without a reader it has no judge.
 
     The vocabulary is English, so a collection in another language has it only to judge a list by.
     """
     if not terms and languages_in(language)[0].name != ENGLISH:
-        return Glossary(Thesaurus.parse(""), None, None)
+        return Repertoire(Thesaurus.parse(""), None, None)
     thesaurus, judge = built_in(), _judge(reader) if reader else None
     if not terms:
-        return Glossary(thesaurus, None, judge)
+        return Repertoire(thesaurus, None, judge)
     thesaurus, listed = joined(thesaurus, terms, language)
     unknown = thesaurus.names[len(built_in().names) :]
     if reader and judge and unknown:
@@ -169,7 +169,7 @@ def glossary_for(reader: Reader | None, terms: tuple[Term, ...], language: str) 
             written=np.pad(judge.written, (0, len(unknown)), "median"),
             descriptions=judge.descriptions.with_vectors(vectors),
         )
-    return Glossary(thesaurus, listed, judge)
+    return Repertoire(thesaurus, listed, judge)
 
 
 @cache

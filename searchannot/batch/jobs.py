@@ -113,12 +113,12 @@ def _mine_rows(annotator: Annotator, rows: Ints) -> Iterator[Annotation]:
 
 def _marked(annotator: Annotator, outcome: Outcome, row: int, tokens: Ints) -> Annotation:
     """Return an annotation with the marks that compare it with the text that its picture came with."""
-    catalogue, miner, judgement = annotator.catalogue, annotator.miner, outcome.judgement
+    catalogue, miner, appraisal = annotator.catalogue, annotator.miner, outcome.appraisal
     language = catalogue.store.language
     known = {stem for text in catalogue.listing(row).texts for stem in stems_in(text.content, language)}
     keywords = (replace(k, new=not known.issuperset(stems_of(k.text, language))) for k in outcome.keywords)
     doubted = map(
-        miner.spelling, unsupported_tokens(tokens, judgement.analysis.mined, judgement.scores, miner.vocabulary)
+        miner.spelling, unsupported_tokens(tokens, appraisal.analysis.mined, appraisal.scores, miner.vocabulary)
     )
     decision = catalogue.decision_on(outcome.query.identity)
     unsupported = (word for word in doubted if not (decision and decision.accepts(word, language)))

@@ -124,7 +124,7 @@ def _tune_ranker(
     def case(example: Example, analysis: Analysis, mined: Mined) -> tuple[Example, Mined, Floats]:
         appearance = example.appearance() or BLIND
         view = View(annotator.catalogue.store.model.lexicon, appearance._replace(own=example.phrases))
-        return example, _scores_only(mined), annotator.judge(analysis, view).signals
+        return example, _scores_only(mined), annotator.appraise(analysis, view).signals
 
     cases = _analysed(annotator, examples, case)
     advance(1)

@@ -8,7 +8,7 @@ from operator import and_
 import numpy as np
 
 from searchannot.indexing.arrays import Flags, Ints
-from searchannot.mining.keys import find_keys, place_of
+from searchannot.mining.keys import find_keys, position_of
 
 #: Copies with texts of their own still have something to add, and ridge weights share their vote.
 _TEXTS_KEPT = 16
@@ -44,7 +44,7 @@ class NearCopies:
 
     def apart_from(self, originals: set[int], rows: Ints) -> Flags:
         """Return which of `rows` are neither one of these originals nor a copy of one."""
-        any_copied = any(place_of(self._leaders, original) >= 0 for original in originals)
+        any_copied = any(position_of(self._leaders, original) >= 0 for original in originals)
         groups = self.original_of(rows) if any_copied else rows
         return np.asarray(reduce(and_, (groups != original for original in originals)))
 

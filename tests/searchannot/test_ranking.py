@@ -10,7 +10,7 @@ from PIL import Image
 
 import searchannot
 from searchannot.annotation.queries import Query
-from searchannot.annotation.vocabulary import DESCRIPTIONS, RANKERS, Reader, built_in, glossary_for
+from searchannot.annotation.vocabulary import DESCRIPTIONS, RANKERS, Reader, built_in, repertoire_for
 from searchannot.mining.descriptions import packed, unpacked
 from searchannot.mining.judging import SIGNALS
 from searchannot.mining.people import needs_proof
@@ -28,7 +28,7 @@ class Painter:
 
     def __init__(self):
         self.read = []
-        self._seen = glossary_for(Reader(self.identity, None), (), "english").judge.descriptions
+        self._seen = repertoire_for(Reader(self.identity, None), (), "english").judge.descriptions
 
     def paint(self, scene, seed, noise=0.35):
         looks = sum(self._own(word) - self._seen.vectors.mean(axis=0) for word in scene.split())
@@ -99,7 +99,7 @@ def test_what_ships_was_fitted_for_this_vocabulary_and_these_signals():
         assert len(fitted["shares"]) == len(fitted["written"]) == count
         assert len(fitted["taught_hidden"]) == len(fitted["bare_hidden"]) == len(SIGNALS)
     for weights in WEIGHTS:
-        vectors = glossary_for(Reader(f"siglip sha256:{weights}", None), (), "english").judge.descriptions.vectors
+        vectors = repertoire_for(Reader(f"siglip sha256:{weights}", None), (), "english").judge.descriptions.vectors
         assert (files / DESCRIPTIONS.format(weights)).is_file()
         assert np.linalg.norm(vectors, axis=1) == pytest.approx(np.ones(count), abs=0.01)
         for word, alike in ("puppy", "dog"), ("bar chart", "chart"):  # A shifted row would part these.
@@ -211,9 +211,9 @@ def test_a_foreign_term_stands_for_the_entry_that_behaves_like_it():
     painter = Painter()
     reader = Reader(painter.identity, lambda: lambda word: painter.text_tower(meanings[word]), is_multilingual=True)
     meanings = {"Hündchen": "puppy", "Gletscher": "glacier", "Geige": "violin", "Straßenbahn": "tram"}
-    glossary = glossary_for(reader, tuple(map(Term, meanings)), "english")
+    repertoire = repertoire_for(reader, tuple(map(Term, meanings)), "english")
     for foreign, english in meanings.items():
-        assert {glossary.word(entry).text for entry, _ in glossary.terms(built_in().entries_of(english)[0])} == {
+        assert {repertoire.word(entry).text for entry, _ in repertoire.terms(built_in().entries_of(english)[0])} == {
             foreign
         }
 
