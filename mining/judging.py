@@ -25,8 +25,8 @@ SIGNALS = (
     *("mined", "trust", "nearness"),
     *FACTS,
 )
-#: The column of the logarithm of the tower's softmax.
-SEEN = SIGNALS.index("seen_in_synonyms")
+#: The columns of the logarithm of the tower's softmax, and of its cosine standardised over pictures.
+SEEN, SURPRISE = SIGNALS.index("seen_in_synonyms"), SIGNALS.index("surprise")
 _SHORTLIST, _SHARPNESS = 80, 1.6
 _TRANSLATES, _COMMONNESS = 0.65, 0.03
 # The facts of a mined word that the vocabulary lacks, but for its length.
@@ -61,6 +61,11 @@ class Standing(NamedTuple):
     @property
     def lead(self) -> float:
         return self.trust * self.nearness * self.say
+
+    @property
+    def foreign_lead(self) -> float:
+        """The lead of a collection that is not in English. It is greater, as the vocabulary is no substitute."""
+        return self.credit * float(np.sqrt(self.nearness))
 
 
 class _Tables(NamedTuple):

@@ -4,10 +4,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import Floats, Ints, kernel
 from .keywords import WORD
-from .languages import ENGLISH, all_languages
-from .lemmas import form_of, is_ordinary, may_be_name
+from .languages import ENGLISH, Language, all_languages
+from .lemmas import form_of, is_known, is_ordinary, may_be_name
 from .thesaurus import Thesaurus
 
 _UNSHOWABLE = frozenset(
@@ -23,14 +23,25 @@ _UNSHOWABLE = frozenset(
 )
 # The text tower finds "man" a little in every picture of a person, so each of these must stand up to the others.
 # A word keeps these shares of its score when it is so many deviations behind the best of the four.
-_GROWN, _YOUNG, _SHARES = (0.6, 1.3, 2.0), (0.0, 0.5, 1.2), (1, 0.45, 0.1)
+_GROWN, _YOUNG, _SHARES = (0.6, 1.3, 2.0), (0.0, 0.5, 1.2), (1.0, 0.45, 0.1)
 _RIVALS = {"man": _GROWN, "woman": _GROWN, "boy": _YOUNG, "girl": _YOUNG}
+_STEPS = tuple(_RIVALS.values())
 
 
 def is_unshowable(keyword: str) -> bool:
     """Return whether a keyword has a word for a person's race, religion, health, sexuality or guilt."""
     english = all_languages()[ENGLISH]
     return any({word, form_of(word, english)} & _UNSHOWABLE for word in WORD.findall(keyword.lower()))
+
+
+def is_everyday(word: str, language: Language) -> bool:
+    """Return whether a word in lower case is no name, as far as the language's dictionary can tell.
+
+    German gives every noun a capital, and Chinese has no dictionary here, so some of their names pass.
+    """
+    if language.name == "german":
+        return is_known(word, language)
+    return is_ordinary(word, language) or not language.code
 
 
 def needs_proof(term: str) -> bool:
@@ -58,6 +69,15 @@ class Rivals(NamedTuple):
 
     def shares(self, cosines: Floats, entries: Ints) -> Floats:
         """Return the share of its score that each of these entries keeps, given a picture's cosine with them all."""
-        behind = (cosines[self.entries].max() - cosines[self.entries]) / (cosines.std() + 1e-9)
-        shares = [np.interp(own, steps, _SHARES) for own, steps in zip(behind, _RIVALS.values(), strict=True)]
-        return np.array([*shares, 1.0])[self.kinds[entries]]
+        return _shares(cosines, self.entries)[self.kinds[entries]]
+
+
+@kernel
+def _shares(cosines: Floats, rivals: Ints) -> Floats:
+    """Return each rival's share, and a last 1 for every other word."""
+    behind, shares = (cosines[rivals].max() - cosines[rivals]) / (cosines.std() + 1e-9), np.ones(len(rivals) + 1)
+    for rival, steps in enumerate(_STEPS):
+        for step in range(1, len(steps)):
+            passed = min(max((behind[rival] - steps[step - 1]) / (steps[step] - steps[step - 1]), 0.0), 1.0)
+            shares[rival] += passed * (_SHARES[step] - _SHARES[step - 1])
+    return shares

@@ -1,6 +1,6 @@
 """Turn mined candidates into keywords that could be given: whole names, in dictionary form, without filler."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Floats, Ints, kernel
-from .keywords import Stems
+from .keywords import WORD, Stems
+from .languages import ENGLISH, languages_in
 from .miner import Mined, Miner
 from .names import ARTICLE, COMMON_IDF, JOINT, Terms, whole_names
-from .people import is_unshowable
+from .people import is_everyday, is_unshowable
 from .thesaurus import Thesaurus
 from .wording import Wording
 
@@ -21,6 +22,8 @@ VERY_NEAR, _POLLED = 0.35, 32
 _ONE_HOLDER = 0.35
 # A form that a collection writes this often, and its dictionary form next to never, is a term of its trade.
 _USES_OF_A_TERM, _NEXT_TO_NEVER = 200, 0.02
+# A word in fewer texts than this may be a slip or a name, whatever a dictionary says.
+_EVERYDAY_TEXTS = 3
 
 
 class Word(NamedTuple):
@@ -34,6 +37,10 @@ class Word(NamedTuple):
     is_loose: bool = False
     #: Whether it is from a person's list of keywords.
     is_listed: bool = False
+    #: Whether it is in the collection's main language, where that is not English.
+    is_foreign: bool = False
+    #: Whether it is made of ordinary words that the collection uses again and again, and so is no name.
+    is_everyday: bool = False
 
     @property
     def key(self) -> str:
@@ -57,6 +64,7 @@ class Proposer:
 
     def __init__(self, miner: Miner, language: str, thesaurus: Thesaurus) -> None:
         self._miner, self._thesaurus, self._wording = miner, thesaurus, Wording(miner.vocabulary, language)
+        self._language = languages_in(language)[0]
         self._word: Callable[..., Word | None] = lru_cache(1 << 16)(self._worded)
         self._name: Callable[..., Word | None] = lru_cache(1 << 14)(self._named)
 
@@ -87,15 +95,19 @@ class Proposer:
         text, stems = self._wording.spell(*tokens), self._wording.stems(*tokens)
         names = self._thesaurus.names
         entries = tuple(entry for entry in self._thesaurus.entries_of(text) if _can_be(text, names[entry]))
+        is_foreign = self._is_foreign(tokens[0])
+        if is_foreign and self._thesaurus.language == ENGLISH:
+            entries = ()  # A French "chat" is not the English one.
+        word = Word(text, stems, entries, is_foreign=is_foreign, is_everyday=self._is_everyday(text, tokens))
         if self._miner.vocabulary.listed[tokens[0]]:
-            return Word(text, stems, entries, is_listed=True)
+            return word._replace(is_listed=True)
         if self._wording.is_filler(*tokens) and not (entries and len(stems) > 1):
             return None
         if not entries and is_unshowable(text):
             return None
         if tokens[1] < 0 and self._is_term_of_the_trade(tokens[0], text):
-            return Word(self._miner.spelling(*tokens), stems, entries)
-        return Word(names[entries[0]] if entries else text, stems, entries, tokens[1] >= 0 and not entries)
+            return word._replace(text=self._miner.spelling(*tokens))
+        return word._replace(text=names[entries[0]] if entries else text, is_loose=tokens[1] >= 0 and not entries)
 
     def _named(self, *tokens: int) -> Word | None:
         """Return None where common everyday words merely go together, as in "brown dog"."""
@@ -110,6 +122,18 @@ class Proposer:
         if not name or (name.is_loose and are_common and are_everyday):
             return None
         return name._replace(is_loose=False)
+
+    def _is_foreign(self, token: int) -> bool:
+        reading = self._miner.vocabulary.reading(token)
+        return self._language.name != ENGLISH and not (reading and languages_in(reading.language)[0].name == ENGLISH)
+
+    def _is_everyday(self, text: str, tokens: Sequence[int]) -> bool:
+        frequencies, terms = self._miner.usage.frequencies, self._terms.of_token[[t for t in tokens if t >= 0]]
+        if (terms >= len(frequencies)).any() or not (
+            (frequencies[terms] >= _EVERYDAY_TEXTS) | self._terms.stop[terms]
+        ).all():
+            return False
+        return all(is_everyday(word, self._language) for word in WORD.findall(text.lower()))
 
     def _is_term_of_the_trade(self, token: int, form: str) -> bool:
         """Return whether the collection only ever writes this form, as a shop writes "men" for a department."""

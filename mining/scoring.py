@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Flags, Floats
 from .judging import Standing
 
 #: By default a keyword needs the first score. Classic features seldom reach that, and need the second.
@@ -30,6 +30,12 @@ _UNSAID = 6.0
 _CEILING = 2.0
 # A word outside the vocabulary has this share of its score, rising to all of it at this agreement.
 _UNPROVEN, _PROOF = 0.48, 0.45
+# A tower that reads a foreign word objects to it over the first range of surprises, and bears it out over the second.
+_OBJECTS, _BEARS_OUT = (-1.0, 0.5), (1.5, 3.5)
+# English gives way over this range of the summed scores of a collection's likely words, and is left this share.
+_OWN_WORDS, _LEFT_TO_ENGLISH = (1.8, 3.0), 0.05
+# Where a collection leads, a word at this merit loses half of what it scores above LIKELY.
+_USEFUL_MERIT = -1.0
 
 
 def standing_of(quality: Mapping[str, float] | None, distance: float, breadth: float) -> Standing:
@@ -57,6 +63,26 @@ def raised(judged: Floats, mined: Floats, lead: float) -> Floats:
     say = _MOST_RAISE * lead
     blended = 1 / (1 + np.exp((say - 1) * logit(judged) - say * logit(unjudged(mined)))) if lead else judged
     return np.maximum(judged, blended)
+
+
+def useful(scores: Floats, merit: Floats, lead: float) -> Floats:
+    """Return the scores, with those of the words that a leading collection has little use for held towards LIKELY."""
+    ceilings = LIKELY + (1 - LIKELY) / (1 + np.exp(_USEFUL_MERIT * lead - merit)) if lead else 1
+    return np.minimum(scores, ceilings)
+
+
+def foreign(mined: Floats, belief: float, surprises: Floats | None) -> Floats:
+    """Return the scores of mined words in another language. Only a tower that can read them has `surprises`."""
+    if surprises is None:
+        return unjudged(mined * belief)
+    borne_out = np.maximum(belief, np.interp(surprises, _BEARS_OUT, (0, 1)))
+    return unjudged(mined * borne_out * np.interp(surprises, _OBJECTS, (0, 1)))
+
+
+def behind_own_language(scores: Floats, is_foreign: Flags, is_mined: Flags) -> Floats:
+    """Return the scores, with the English vocabulary's lowered as far as the collection's own words will do."""
+    covered = _ramp(float(scores[is_foreign & (scores >= LIKELY)].sum()), *_OWN_WORDS)
+    return np.where(is_mined, scores, scores * (1 - (1 - _LEFT_TO_ENGLISH) * covered))
 
 
 def unjudged(mined: Floats) -> Floats:

@@ -1,13 +1,17 @@
 """Pick keywords from ranked candidates, so that nothing is said three times."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Floats, Ints, Positions, best_first, kernel
+from .keywords import Stems
 from .miner import Mined
 from .proposals import Word
+
+_SHORTEST_ROOT = 4
 
 
 class Option(NamedTuple):
@@ -52,9 +56,11 @@ def _made_needless(option: Option, chosen: list[Option]) -> Option | None:
 
     The best of them is never needless.
     """
+    if not option.is_seen:
+        return None
     above = [other for other in chosen if other.senses and other.senses[0] in option.senses[1:]]
     broadest = min(above, key=lambda other: len(other.senses), default=None)
-    return broadest if option.is_seen and broadest and broadest is not above[0] else None
+    return broadest if broadest and broadest is not above[0] else None
 
 
 def _repeats_words(option: Option, chosen: list[Option]) -> bool:
@@ -66,7 +72,10 @@ def _repeats_words(option: Option, chosen: list[Option]) -> bool:
     stems, said = option.word.stems, [other.word.stems for other in chosen]
     if option.word.is_loose:
         return any(stem in others for others in said for stem in stems)
-    sharing = [others for others in said if any(_share_a_root(stem, other) for stem in stems for other in others)]
+    is_apart = _beginnings(stems).isdisjoint
+    alike = [others for others in said if not is_apart(_beginnings(others))]
+    if not (sharing := [others for others in alike if any(_share_a_root(a, b) for a in stems for b in others)]):
+        return False
     is_root = len(stems) == 1 and all(len("".join(others)) > len(stems[0]) for others in sharing)
     if len(sharing) > 1 and not is_root and (option.is_seen or not option.is_mined):
         return True
@@ -74,9 +83,17 @@ def _repeats_words(option: Option, chosen: list[Option]) -> bool:
     return not is_kind and all(any(stem in others for others in sharing) for stem in stems)
 
 
+@lru_cache(1 << 16)
+def _beginnings(stems: Stems) -> frozenset[str]:
+    """Return what a keyword must have in common with any that shares a root with it."""
+    return frozenset(stem[:_SHORTEST_ROOT] for stem in stems)
+
+
 def _share_a_root(one: str, other: str) -> bool:
     """Return whether two stems are the same, or one is built on the other, as "brickwork" is on "brick"."""
-    return one == other or (min(len(one), len(other)) > 3 and (one.startswith(other) or other.startswith(one)))
+    return one == other or (
+        min(len(one), len(other)) >= _SHORTEST_ROOT and (one.startswith(other) or other.startswith(one))
+    )
 
 
 def _repeats_a_thing(option: Option, chosen: list[Option]) -> bool:

@@ -60,11 +60,20 @@ class Thesaurus:
 
         def fits(entry: int) -> bool:
             sense = int(self.senses[entry])
-            hint = self.readings[int(self.senses.searchsorted(sense))].partition(" (")[2]
+            hint = self.readings[self.first_name(entry)].partition(" (")[2]
             is_hinted = bool(hint) and not stems.isdisjoint(stems_of(hint, self.language))
             return is_hinted or not senses.isdisjoint([sense, *self.broader[sense].tolist()])
 
         return tuple(filter(fits, entries)) or entries
+
+    def first_name(self, entry: int) -> int:
+        """Return the entry that is the usual name of this one's sense."""
+        return int(self.senses.searchsorted(self.senses[entry]))
+
+    def synonyms_of(self, keyword: str) -> list[str]:
+        """Return every name of each sense that a keyword names."""
+        senses = self.senses[list(self.entries_of(keyword))]
+        return [self.names[entry] for entry in np.flatnonzero(np.isin(self.senses, senses)).tolist()]
 
     def extended(self, synonyms: Sequence[Sequence[str]], links: Iterable[tuple[int, int]], language: str) -> Self:
         """Return the thesaurus with a new sense for each set of synonyms. Each link is a sense and a broader one."""

@@ -12,12 +12,12 @@ from searchannot.annotation.choosing import Choice, Request, best_of
 from searchannot.annotation.evidence import Analysis, Appraisal, confirmed_among, evidence_of, familiarity
 from searchannot.annotation.feedback import with_feedback
 from searchannot.annotation.held_out import View, views_of
-from searchannot.annotation.house_lists import warn_if_unreadable
+from searchannot.annotation.house_lists import warn_if_unreadable, with_synonyms
 from searchannot.annotation.neighbourhood import cutoff_size, exponents, neighbour_weights
 from searchannot.annotation.queries import Query
 from searchannot.annotation.ranking import Ranked, Ranking
 from searchannot.annotation.retrievers import CollectionRetriever, Neighbours, Retriever
-from searchannot.annotation.vocabulary import Reader, repertoire_for
+from searchannot.annotation.vocabulary import Reader, built_in, repertoire_for
 from searchannot.encoders import FEATURES
 from searchannot.mining.arrays import Floats, Ints
 from searchannot.mining.clusters import cluster_count
@@ -79,19 +79,19 @@ class Annotator:
             parameters = replace(parameters, omega=omega)
         if cutoff := options.get("similarity_cutoff"):
             settings = settings.changed(neighbours={"similarity_cutoff": cutoff})
-        only, never = lists = terms_of(options.get("vocabulary")), terms_of(options.get("exclude"))
+        only, never = terms_of(options.get("vocabulary")), terms_of(options.get("exclude"))
+        never = with_synonyms(built_in(), never, only) if never else never
         if reader:
             warn_if_unreadable(only, settings.encoder.model)
         repertoire, top = repertoire_for(reader, only, store.language), options.get("top")
         is_classic = settings.encoder.model in FEATURES and not repertoire.judge
         least = options.get("min_score", 0 if top else POSSIBLE if is_classic else LIKELY) or 0
-        wanted, unwanted = (catalogue.word_list(names_of(terms)) if terms else None for terms in lists)
+        wanted, unwanted = (catalogue.word_list(names_of(terms)) if terms else None for terms in (only, never))
         request = Request(store.language, top, least, bool(options.get("own_words")), wanted, unwanted, only, never)
         convert = partial(by_classic_features, quality=model.tuning.quality) if is_classic else unjudged
         retriever = with_feedback(retriever or CollectionRetriever.of(catalogue), catalogue, options)
-        return cls(
-            catalogue, retriever, model.ranker, parameters, settings, request, Ranking(repertoire, reader, convert)
-        )
+        ranking = Ranking(repertoire, reader, convert, is_published=settings.mining.ranking != "fitted")
+        return cls(catalogue, retriever, model.ranker, parameters, settings, request, ranking)
 
     @property
     def miner(self) -> Miner:
@@ -170,10 +170,14 @@ class Annotator:
 
     def _keywords(self, choices: list[Choice], analysis: Analysis) -> Keywords:
         """Return the choices with their origins, and the mined ones with their evidence."""
-        keywords = [Keyword(c.text, c.score, (), 0.0, 0.0, origin="vocabulary", parents=c.parents) for c in choices]
+        keywords = {
+            number: Keyword(choice.text, choice.score, (), 0.0, 0.0, origin="vocabulary", parents=choice.parents)
+            for number, choice in enumerate(choices)
+            if not choice.proposal
+        }
         proposed = [(number, choice, choice.proposal) for number, choice in enumerate(choices) if choice.proposal]
         if not (mined := analysis.mined) or not proposed:
-            return tuple(keywords)
+            return tuple(keywords.values())
         candidates = np.array([proposal.candidate for _, _, proposal in proposed])
         holders = strongest_holders(mined, candidates, analysis.weights, _EVIDENCE)
         p1, p2, keys = (
@@ -192,4 +196,4 @@ class Annotator:
                 mined_score=proposal.score,
                 parents=choice.parents,
             )
-        return tuple(keywords)
+        return tuple(keywords[number] for number in range(len(choices)))

@@ -57,7 +57,9 @@ class Catalogue:
         field_weights = np.ones(MARKERS)
         field_weights[: len(FIELDS)] = [settings.field_weights[field] for field in FIELDS]
         self.miner = Miner(confirmed.vocabulary, confirmed.usage, self.store.model.concepts, field_weights)
-        self.proposer: Callable[[Thesaurus], Proposer] = lru_cache(8)(partial(Proposer, self.miner, settings.language))
+        self.proposer: Callable[[Thesaurus], Proposer] = lru_cache(8)(
+            partial(Proposer, self.miner, self.store.language)
+        )
         self.word_list: Callable[[tuple[str, ...]], WordList] = lru_cache(8)(
             partial(_word_list, settings.language, confirmed.vocabulary)
         )

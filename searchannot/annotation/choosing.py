@@ -83,7 +83,7 @@ def best_of(
 
     def usual_name(entry: int, score: float) -> int:
         """Return a synonym's first name, so that a thing has one. But "anemone" alone may not be a sea anemone."""
-        first = int((senses := repertoire.thesaurus.senses).searchsorted(senses[entry]))
+        first = repertoire.thesaurus.first_name(entry)
         return first if first in entries and scores[entries.index(first)] >= _AS_LIKELY * score else entry
 
     def options() -> Iterator[Option]:
@@ -101,8 +101,8 @@ def best_of(
                 yield Option(position, word, repertoire.senses(entry), number >= 0, is_seen, is_meant)
 
     chosen = select(options(), count, fill=bool(request.top))
-    chosen.sort(key=lambda option: -ranked.merit[option.position])
-    # Where a collection or a paper sets the order, a later keyword may be likelier. No score is overstated for that.
+    chosen.sort(key=lambda option: -ranked.precedence[option.position])
+    # Where a paper sets the order, a later keyword may be likelier. No score is overstated for that.
     falling = accumulate((scores[option.position] for option in chosen), min)
     return [
         Choice(

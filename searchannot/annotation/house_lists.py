@@ -9,7 +9,7 @@ from searchannot.mining.keywords import WORD
 from searchannot.mining.languages import ENGLISH, all_languages, languages_in
 from searchannot.mining.lemmas import is_known
 from searchannot.mining.thesaurus import Thesaurus
-from searchannot.word_lists import Term
+from searchannot.word_lists import Term, names_of
 
 _log = logging.getLogger(__name__)
 #: In the names of the models whose text towers read many languages.
@@ -47,6 +47,14 @@ def joined(built_in: Thesaurus, terms: Sequence[Term], language: str) -> tuple[T
     heads = {(*term.parents, term.text): senses[entry] for entry, term in reversed(listed.items())}
     links = [(senses[entry], above) for entry, term in listed.items() for above in _above(term.parents, heads)]
     return built_in.extended(synonyms, links, language), listed
+
+
+def with_synonyms(built_in: Thesaurus, barred: Sequence[Term], allowed: Sequence[Term]) -> tuple[Term, ...]:
+    """Return the barred terms and the vocabulary's other names for them, but for those that are allowed by name."""
+    names = () if is_foreign_list(barred) else names_of(barred)
+    spared = {name.lower() for name in (*names, *names_of(allowed))}
+    others = dict.fromkeys(other for name in names for other in built_in.synonyms_of(name))
+    return (*barred, *(Term(other) for other in others if other.lower() not in spared))
 
 
 def is_foreign_list(terms: Sequence[Term]) -> bool:

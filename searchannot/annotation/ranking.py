@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,9 +11,9 @@ import numpy as np
 from searchannot.annotation.vocabulary import Reader, Repertoire
 from searchannot.mining.arrays import Flags, Floats, Ints
 from searchannot.mining.descriptions import Sighting
-from searchannot.mining.judging import SEEN, Candidates, Judge, Standing
+from searchannot.mining.judging import SEEN, SURPRISE, Candidates, Judge, Standing
 from searchannot.mining.proposals import Proposal
-from searchannot.mining.scoring import LIKELY, led, proven, raised, unjudged
+from searchannot.mining.scoring import LIKELY, behind_own_language, foreign, led, proven, raised, unjudged, useful
 
 # The tower reads a word in the time of a third of a picture, so only for a mined score of at least this.
 _WORTH_READING = 0.2
@@ -23,16 +23,26 @@ _CARRIED = 0.75
 _UNSEEN = 0.1
 
 
-class Evidence(NamedTuple):
+@dataclass(frozen=True)
+class Evidence:
     """All that the collection says of one picture."""
 
     proposals: list[Proposal]
     #: By proposal: the least score that confirmed pictures give it, and what the preset orders it by.
     assured: Floats
     merit: Floats
-    standing: Standing = Standing()
+    standing: Standing = Standing()  # noqa: RUF009
     #: From a proposal to the vector that the collection has stored for it.
     stored_vector: Callable[[Proposal], Floats | None] = lambda proposal: None
+
+    @cached_property
+    def facts(self) -> Floats:
+        """The proposals' mined scores, agreements, and whether each is foreign and everyday, in four rows.
+
+        The last column is 0, for a candidate that is no proposal.
+        """
+        rows = [(own.score, own.agreement, own.word.is_foreign, own.word.is_everyday) for own in self.proposals]
+        return np.array([*rows, (0.0, 0.0, 0.0, 0.0)]).T
 
 
 NO_EVIDENCE = Evidence([], np.empty(0), np.empty(0))
@@ -44,8 +54,8 @@ class Ranked(NamedTuple):
     evidence: Evidence
     candidates: Candidates
     scores: Floats
-    #: What the keywords that are picked are ordered by.
-    merit: Floats
+    #: What the keywords that are picked are ordered by: their scores, except under a paper's preset.
+    precedence: Floats
     order: Ints
 
 
@@ -67,6 +77,8 @@ class Ranking:
     reader: Reader | None
     #: From mined scores to the probability of being true, for want of a judge.
     convert: Callable[[Floats], Floats] = unjudged
+    #: Whether the order is a paper's.
+    is_published: bool = False
 
     def sightings(self, vectors: Sequence[Floats]) -> list[Sighting] | list[None]:
         judge = self.repertoire.judge
@@ -79,17 +91,23 @@ class Ranking:
         else:
             scored = self._unjudged(evidence)
         if self.repertoire.listed is not None:
-            scored = self._carried(scored, count if judge else 0)
+            scored = self._carried(scored, sighting, count if judge else 0)
         entries, numbers, scores, mined, seen, is_doubtful = scored
-        if self.repertoire.thesaurus.names:  # Only a vocabulary in their language can tell which words are everyday.
-            credit = evidence.standing.credit if judge else 0
-            scores = np.where(is_doubtful, proven(scores, mined, _agreements(evidence)[numbers], credit), scores)
+        standing, (agreements, is_foreign, is_everyday) = evidence.standing, evidence.facts[1:, numbers]
+        # An everyday word is no name, so the word of a collection that leads will do, or of one in another language.
+        waived = is_everyday * np.maximum(is_foreign, standing.lead * bool(judge) * (entries < 0))
+        proof = proven(scores, mined, agreements, standing.credit if judge else 0)
+        scores = np.where(is_doubtful, np.maximum(proof, proof + waived * (scores - proof)), scores)
+        lead = standing.lead
+        if judge and self.repertoire.listed is None and is_foreign.any():
+            scores, lead = behind_own_language(scores, is_foreign > 0, numbers >= 0), standing.foreign_lead
         scores = np.maximum(scores, assured := np.append(evidence.assured, 0)[numbers])
-        lead = evidence.standing.lead
         merit = led(scores, np.maximum(mined, assured), seen, lead) if judge else evidence.merit[numbers]
         # Confirmed words and proven names are picked first, or ten likelier generalities would crowd them out.
         is_first = (assured >= LIKELY) | ((entries < 0) & (scores >= LIKELY) & bool(judge))
-        return Ranked(evidence, Candidates(entries, numbers), scores, merit, np.lexsort((-scores, -merit, ~is_first)))
+        order = np.lexsort((-scores, -merit, ~is_first))
+        scores = np.maximum(useful(scores, merit, lead), assured) if judge else scores
+        return Ranked(evidence, Candidates(entries, numbers), scores, merit if self.is_published else scores, order)
 
     def _judged(
         self, judge: Judge, evidence: Evidence, sighting: Sighting, count: int, reader: Reader | None
@@ -98,26 +116,38 @@ class Ranking:
         (entries, numbers), signals = judge.signals(
             sighting, evidence.proposals, describe, standing, repertoire.allowed, count
         )
-        judged, mined = judge.ranker.probabilities(signals), _mined_scores(evidence)[numbers]
-        shares = np.maximum(repertoire.rivals.shares(sighting.cosines, entries), _agreements(evidence)[numbers])
+        judged, (mined, agreements, is_foreign, _) = judge.ranker.probabilities(signals), evidence.facts[:, numbers]
+        shares = np.maximum(repertoire.rivals.shares(sighting.cosines, entries), agreements)
         scores = shares * raised(judged, mined, standing.lead)
+        if repertoire.listed is None and is_foreign.any():  # The judge was taught in English.
+            surprises = signals[:, SURPRISE] if self.reader and self.reader.is_multilingual else None
+            scores = np.where(is_foreign, foreign(mined, standing.foreign_lead, surprises), scores)
         # An everyday word that the tower does not see here may be a name too, as "puma" is on a shoe.
         is_doubtful = (entries < 0) | ((numbers >= 0) & (judged < _UNSEEN)) | repertoire.unshowable[entries]
         return _Scored(entries, numbers, scores, shares * mined, np.exp(signals[:, SEEN]), is_doubtful)
 
     def _unjudged(self, evidence: Evidence) -> _Scored:
         entries, numbers = Candidates.of(evidence.proposals)
-        mined = _mined_scores(evidence)[numbers]
+        mined = evidence.facts[0, numbers]
         return _Scored(entries, numbers, self.convert(mined), mined, np.zeros(len(mined)), entries < 0)
 
-    def _carried(self, scored: _Scored, count: int) -> _Scored:
+    def _carried(self, scored: _Scored, sighting: Sighting | None, count: int) -> _Scored:
         """Return a list's terms. P2 gives each the scores of its synonyms and its narrower terms, besides its own.
 
         The first `count` of the list are there in any case, with a score of 0.
         """
         repertoire = self.repertoire
+
+        def is_meant(entry: int) -> bool:
+            """The judge gives a name's senses much the same score, but an orange sky is no food."""
+            others = repertoire.namesakes(entry)
+            return not others or bool(sighting and sighting.cosines[entry] >= sighting.cosines[others].max())
+
         rows = [
-            (source, *own) for source, entry in enumerate(scored.entries.tolist()) for own in repertoire.terms(entry)
+            (source, term, is_broader)
+            for source, entry in enumerate(scored.entries.tolist())
+            for term, is_broader in repertoire.terms(entry)
+            if not is_broader or is_meant(entry)
         ]
         rows += [(-1, entry, False) for entry in islice(repertoire.listed or (), 2 * count)]
         sources, terms, is_broader = np.array(rows, np.int64).reshape(-1, 3).T
@@ -125,16 +155,6 @@ class Ranking:
         scores, mined, seen = (shares * own[sources] for own in (scored.scores, scored.mined, scored.seen))
         numbers = np.where(sources < 0, -1, scored.numbers[sources])
         return _Scored(terms, numbers, scores, mined, seen, scored.is_doubtful[sources])
-
-
-def _mined_scores(evidence: Evidence) -> Floats:
-    """Return each proposal's mined score, and a last 0 for a candidate that is none."""
-    return np.array([*(proposal.score for proposal in evidence.proposals), 0.0])
-
-
-def _agreements(evidence: Evidence) -> Floats:
-    """Return each proposal's agreement, and a last 0 for a candidate that is none."""
-    return np.array([*(proposal.agreement for proposal in evidence.proposals), 0.0])
 
 
 def _describe(evidence: Evidence, reader: Reader | None, proposal: Proposal) -> Floats | None:

@@ -23,7 +23,6 @@ from searchannot.mining.arrays import Flags, Floats
 from searchannot.mining.descriptions import Descriptions, sentence_for, unpacked
 from searchannot.mining.judging import Judge
 from searchannot.mining.keywords import stems_of
-from searchannot.mining.languages import ENGLISH, languages_in
 from searchannot.mining.people import Rivals, needs_proof
 from searchannot.mining.proposals import Word
 from searchannot.mining.ranker import Ranker
@@ -131,6 +130,12 @@ class Repertoire:
         return np.array([False] * first + list(map(needs_proof, self.thesaurus.names[first:])) + [False])
 
     @cached_property
+    def namesakes(self) -> Callable[[int], list[int]]:
+        """From an entry to the others that are spelt like it: the colour, for the fruit "orange"."""
+        thesaurus = self.thesaurus
+        return cache(lambda entry: [own for own in thesaurus.entries_of(thesaurus.names[entry]) if own != entry])
+
+    @cached_property
     def rivals(self) -> Rivals:
         return Rivals.of(self.thesaurus)
 
@@ -139,12 +144,7 @@ class Repertoire:
     LRUCache(8), key=lambda reader, *others: (reader and (reader.weights, reader.is_multilingual), *others), lock=Lock()
 )
 def repertoire_for(reader: Reader | None, terms: tuple[Term, ...], language: str) -> Repertoire:
-    """Return the built-in vocabulary, or a caller's `terms` among it. Without a reader it has no judge.
-
-    The vocabulary is English, so a collection in another language has it only to judge a list by.
-    """
-    if not terms and languages_in(language)[0].name != ENGLISH:
-        return Repertoire(Thesaurus.parse(""), None, None)
+    """Return the built-in vocabulary, or a caller's `terms` among it. Without a reader it has no judge."""
     thesaurus, judge = built_in(), _judge(reader) if reader else None
     if not terms:
         return Repertoire(thesaurus, None, judge)

@@ -230,6 +230,48 @@ def test_exclude_holds_for_the_vocabulary_too(collections):
     assert not re.search(r"\bcamel", " ".join(texts(collections.none, "camel desert", exclude=["Camels"], top=40)))
 
 
+def test_exclude_holds_for_synonyms_unless_a_list_asks_for_them(collections):
+    assert "motorcycle" in texts(collections.none, "motorcycle street")
+    assert "motorcycle" not in texts(collections.none, "motorcycle street", exclude=["motorbikes"], top=40)
+    assert texts(collections.none, "motorcycle", exclude=["motorbike"], vocabulary=["motorcycle"]) == ["motorcycle"]
+
+
+@pytest.mark.parametrize(("sense", "expected"), [("orange (color)", []), ("orange (fruit)", ["food"])])
+def test_only_the_sense_that_is_seen_brings_its_broader_term(collections, sense, expected):
+    seen = repertoire_for(Reader(Painter.identity, None), (), "english").judge.descriptions
+    looks = seen.vectors[built_in().readings.index(sense)] - seen.vectors.mean(axis=0)
+    vector = collections.none.encoder.paint("sunset", 0) + 0.7 * looks
+    given = collections.none.annotate(Query("", vector / np.linalg.norm(vector)), vocabulary=["food"]).keywords
+    assert [keyword.text for keyword in given] == expected
+
+
+@pytest.mark.parametrize("scene", SCENES)
+def test_a_score_is_the_keywords_own_whatever_is_given_beside_it(collections, scene):
+    many = keywords(collections.expert, scene, top=30)
+    for keyword in many[:8]:
+        others = [other.text for other in many if set(other.text.split()).isdisjoint(keyword.text.split())]
+        alone = {own.text: own.score for own in keywords(collections.expert, scene, exclude=others[:2], top=30)}
+        assert alone.get(keyword.text, keyword.score) == pytest.approx(keyword.score, abs=0.02)
+    assert len({keyword.score for keyword in many[:8]}) > 6
+
+
+def test_a_german_collection_speaks_first_and_the_vocabulary_where_it_does_not_know_the_picture(tmp_path):
+    (tmp_path / "de").mkdir()
+    things = ["Pudel", "Garnele", "Straßenbahn", "Gletscher", "Geige", "Kamel", "Mann"]
+    grounds = ["Rasen", "Teller", "Platz", "See", "Boden", "Sand", "Stuhl"]
+
+    def caption(scene, random):
+        slip = "".join(random.choice(list("bdfgkqx"), 7))
+        return f"Das ist ein {things[scene]} auf dem {grounds[scene]} und nicht der {slip}."
+
+    german = built_from(tmp_path / "de", caption)
+    assert set(texts(german, "camel desert")[:2]) == {"kamel", "sand"}
+    assert not re.search("[bdfgkqx]{7}", " ".join(texts(german, "camel desert", seed=5, noise=0.2)))
+    strange = keywords(german, "zebra savanna waterfall")
+    assert "zebra" in [keyword.text for keyword in strange]
+    assert {keyword.origin for keyword in strange} == {"vocabulary"}
+
+
 def test_without_a_tower_p2_carries_votes_to_a_lists_terms(topics):
     heron = np.load(topics.queries)[0]
     given = searchannot.Collection(topics.collection).annotate(heron, vocabulary=["Birds", "mammal", "tram"]).keywords
