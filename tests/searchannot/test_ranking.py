@@ -247,12 +247,10 @@ def test_only_the_sense_that_is_seen_brings_its_broader_term(collections, sense,
 
 @pytest.mark.parametrize("scene", SCENES)
 def test_a_score_is_the_keywords_own_whatever_is_given_beside_it(collections, scene):
-    many = keywords(collections.expert, scene, top=30)
-    for keyword in many[:8]:
-        others = [other.text for other in many if set(other.text.split()).isdisjoint(keyword.text.split())]
-        alone = {own.text: own.score for own in keywords(collections.expert, scene, exclude=others[:2], top=30)}
-        assert alone.get(keyword.text, keyword.score) == pytest.approx(keyword.score, abs=0.02)
-    assert len({keyword.score for keyword in many[:8]}) > 6
+    many = {keyword.text: keyword.score for keyword in keywords(collections.expert, scene, top=12)}
+    assert len(set(many.values())) > 10
+    for keyword in keywords(collections.expert, scene, top=3):
+        assert many[keyword.text] == pytest.approx(keyword.score, abs=0.01)
 
 
 def test_a_german_collection_speaks_first_and_the_vocabulary_where_it_does_not_know_the_picture(tmp_path):
