@@ -29,7 +29,8 @@ _SCHEME = re.compile(r"(s3|gc?s|hf|https?):[/\\]+|([a-z][a-z0-9+.-]+)://", re.IG
 # A pasted password may have a slash in it, which a port number tells from the end of a host.
 _USER = r"(?:[^/:\[\s]*:(?!\d+/)[^@\s]*@(?:[^/?\s]*@)?|[^/?\s]*@)"
 _NAMED = re.compile(rf"({_USER})?([^?]*)(?:\?(.*))?", re.DOTALL)
-_IN_TEXT = re.compile(rf"\b([a-z][a-z0-9+.-]+:/+){_USER}?([^?\s]*)(?:\?\S*)?", re.IGNORECASE)
+# On Windows, `Path` turns an address's slashes round.
+_IN_TEXT = re.compile(rf"\b([a-z][a-z0-9+.-]+:[/\\]+){_USER}?([^?\s]*)(?:\?\S*)?", re.IGNORECASE)
 #: The user-info that was given for each server, and the query that was given for each file.
 _credentials: dict[str, str] = {}
 

@@ -394,3 +394,8 @@ def test_a_local_command_imports_no_client(built, sample, run):
     result = run("search", sample / "views/chelsea.jpg", "-c", built, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert result.returncode == 0
     assert not [name for name in ("fsspec", "aiohttp", "tenacity", "braceexpand") if name in result.stderr]
+
+
+def test_credentials_are_hidden_in_an_address_that_windows_took_for_a_path():
+    assert without_credentials(rf"at s3:\{KEY}:{SECRET}@bucket\c") == r"at s3:\bucket\c"
+    assert without_credentials(path := r"C:\me@home\c") == path
