@@ -104,7 +104,7 @@ class Ranking:
         scores = np.maximum(scores, assured := np.append(evidence.assured, 0)[numbers])
         merit = led(scores, np.maximum(mined, assured), seen, lead) if judge else evidence.merit[numbers]
         # Confirmed words and proven names are picked first, or ten likelier generalities would crowd them out.
-        is_first = (assured >= LIKELY) | ((entries < 0) & (scores >= LIKELY) & bool(judge))
+        is_first = (assured >= LIKELY) | ((entries < 0) & (is_everyday == 0) & (scores >= LIKELY) & bool(judge))
         order = np.lexsort((-scores, -merit, ~is_first))
         scores = np.maximum(useful(scores, merit, lead), assured) if judge else scores
         return Ranked(evidence, Candidates(entries, numbers), scores, merit if self.is_published else scores, order)
@@ -122,7 +122,7 @@ class Ranking:
         if repertoire.listed is None and is_foreign.any():  # The judge was taught in English.
             surprises = signals[:, SURPRISE] if self.reader and self.reader.is_multilingual else None
             scores = np.where(is_foreign, foreign(mined, standing.foreign_lead, surprises), scores)
-        # An everyday word that the tower does not see here may be a name too, as "puma" is on a shoe.
+        # An entry that the tower does not see here may be a name too, as "puma" is on a shoe.
         is_doubtful = (entries < 0) | ((numbers >= 0) & (judged < _UNSEEN)) | repertoire.unshowable[entries]
         return _Scored(entries, numbers, scores, shares * mined, np.exp(signals[:, SEEN]), is_doubtful)
 
