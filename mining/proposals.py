@@ -154,7 +154,8 @@ class Proposer:
 
 def _can_be(text: str, name: str) -> bool:
     """Return whether a word can mean an entry that has its stem. A chop is not chopping, nor is "fashioned" fashion."""
-    return not (name.endswith("ing") > text.endswith("ing") or text.endswith("ed") > name.endswith("ed"))
+    is_participle = text.endswith("ed") > name.removesuffix("s").endswith("ed")
+    return not (is_participle or name.endswith("ing") > text.endswith("ing"))
 
 
 def _standing_for(part: Word | None, name: Word | None) -> tuple[Word | None, ...]:

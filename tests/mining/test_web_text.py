@@ -183,7 +183,7 @@ def test_no_near_repeats(keywords):
 def test_names_in_real_photo_titles_come_out_whole(keywords, data, word, name):
     titles = gzip.decompress((data / "web-text/photo-titles.txt.gz").read_bytes()).decode().split("\n")
     found = keywords([title for title in titles if name in title.lower()][:60] + titles[::2000])
-    assert next(keyword for keyword in found if word in keyword.split()).startswith(name)
+    assert next(keyword for keyword in map(str.lower, found) if word in keyword.split()).startswith(name)
 
 
 def test_boilerplate_is_found_by_its_statistics(prepare):
