@@ -12,7 +12,6 @@ from searchannot.word_lists import Words
 
 MOST_IN_A_BATCH = 256
 Id = Annotated[str, Field(min_length=1, max_length=4096)]
-_Word = Annotated[str, Field(max_length=200)]
 _Line = Annotated[str, Field(max_length=2000)]
 _Decided = Annotated[list[str], Field(max_length=MOST_KEYWORDS)]
 _Shown = Annotated[list[Suggestion], Field(max_length=MOST_KEYWORDS)]
@@ -99,6 +98,9 @@ class _Deciding(_Body):
     """Keywords whose decision is taken back."""
     confirm: bool | None = None
     """True makes the accepted keywords reference text for later queries. False takes that back."""
+
+    def amendments(self) -> dict[str, Any]:
+        return self.model_dump(include=set(_Deciding.model_fields))
 
 
 class Decide(_Deciding, Picture):

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -43,6 +44,9 @@ class Intake:
         self.unencoded: list[int] = []
         self._stopping = threading.Event()
         inputs = [(not _is_batch_result(path, live()), group, path) for group, path in enumerate(paths)]
+        written = (named(path).stat().st_mtime for is_source, _, path in inputs if not is_source)
+        #: A file that has changed after this time may no longer be the picture that is under review.
+        self.annotated_at = min([time.time(), *written])
         # Batch results come first, so that a picture which is also in a source is reviewed as it was written.
         self._thread = threading.Thread(target=self._work, args=[sorted(inputs)], daemon=True)
         self._thread.start()

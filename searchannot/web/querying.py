@@ -79,13 +79,13 @@ def routes(pictures: Pictures) -> APIRouter:
     @router.post("/decisions")
     def decide(body: bodies.Decide) -> replies.Decisions:
         """Accept, reject or add keywords, undo that, or confirm the picture. The reply is all that is decided on it."""
-        collection, changes = pictures.live(), body.model_dump(include={"accept", "reject", "undo", "confirm"})
+        collection = pictures.live()
         query = (
             pictures.subject(collection, body.id, confirming=bool(body.confirm))
             if body.id
             else query_of(collection, body)
         )
-        decisions = collection.decide(query, **changes)
+        decisions = collection.decide(query, **body.amendments())
         pictures.follow_decision(collection, query)
         return replies.Decisions.model_validate(decisions)
 

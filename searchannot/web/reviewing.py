@@ -41,7 +41,7 @@ def routes(lists: Lists) -> APIRouter:
                 before, after = (Decision(identity=old.identity, **vars(snapshot)) for snapshot in change.revert)
                 new = old.reverted(language, before, after)
             else:
-                new = old.amended(language, **change.model_dump(include={"accept", "reject", "undo", "confirm"}))
+                new = old.amended(language, **change.amendments())
                 new = new if change.shown is None else new.model_copy(update={"shown": tuple(change.shown)})
             history[:] = old, new
             return new
@@ -94,7 +94,8 @@ def routes(lists: Lists) -> APIRouter:
         """Write the same keywords to XMP sidecars beside the pictures, as `export --to xmp` does."""
         counts, skipped = Counter[str](), []
         with writing:
-            for change in export_xmp(exported(body), lightroom=body.lightroom, preview=body.preview):
+            rows, since = exported(body), pictures.intake.annotated_at
+            for change in export_xmp(rows, lightroom=body.lightroom, preview=body.preview, annotated_at=since):
                 counts[change.action] += 1
                 if change.action == "skipped":
                     skipped.append(f"{change.id}: {_FOLDERS.sub('', change.detail)}")

@@ -118,6 +118,57 @@ def test_keys_that_are_pressed_while_a_picture_loads_decide_nothing_unseen(page,
     assert decided(client.folder) == {"views/brick.jpg": (("vacation",), (), False)}
 
 
+def test_a_word_that_misses_the_box_decides_nothing(page, client):
+    held = []
+    page.route("**/api/collection*", lambda route: held.append(route), times=1)
+    page.on("filechooser", lambda chooser: held.append(chooser))
+    with page.expect_request("**/api/collection*"):
+        page.goto(client.url)
+    page.keyboard.type("nphoto")
+    held.pop().continue_()
+    at(page, "views/astronaut.jpg")
+    page.keyboard.type("taxi\n")
+    expect(page.locator("#toast")).to_contain_text("in no text box")
+    page.keyboard.type("nNASA")
+    page.get_by_role("button", name="Add", exact=True).click()
+    page.keyboard.type("axle\nsuit")
+    expect(shown(page, ".accepted")).to_have_text(["NASA", "axle"])
+    page.get_by_label("Next picture").click()
+    expect(page.locator("#toast")).to_contain_text("“suit” was still in the box")
+    assert (decided(client.folder), held) == ({"views/astronaut.jpg": (("NASA", "axle"), (), False)}, [])
+
+
+def test_a_slow_save_loses_no_click_and_holds_up_a_reload(page, client):
+    held = []
+    page.route("**/api/changes*", lambda route: held.append(route), times=1)
+    page.on("dialog", lambda dialog: dialog.dismiss())
+    page.goto(client.url)
+    at(page, "views/astronaut.jpg")
+    first, second, *_ = shown(page).all_text_contents()
+    page.get_by_label(f"Accept {first}", exact=True).click()
+    with page.expect_event("dialog"):
+        page.evaluate("() => void setTimeout(() => location.reload())")
+    page.get_by_label(f"Accept {second}", exact=True).hover()
+    page.mouse.down()
+    held.pop().continue_()
+    expect(shown(page, ".accepted")).to_have_text([first])
+    page.mouse.up()
+    expect(shown(page, ".accepted")).to_have_text([first, second])
+
+
+def test_a_failure_names_what_was_lost_and_stops_nothing_later(page, client):
+    page.route("**/api/changes*", lambda route: route.abort(), times=1)
+    page.goto(client.url)
+    at(page, "views/astronaut.jpg")
+    page.keyboard.type("nNASA\n")
+    expect(page.locator("#toast")).to_contain_text("added “NASA” · views/astronaut.jpg")
+    page.evaluate("() => { history.replaceState = () => { delete history.replaceState; throw Error('Too many') } }")
+    page.get_by_label("Next picture").click()
+    expect(page.locator("#toast")).to_have_text("Too many")
+    page.get_by_label("Next picture").click()
+    at(page, "views/brick.jpg")
+
+
 def test_after_a_restart_on_a_changed_folder_a_word_goes_to_the_picture_shown(page, serve, folder, sample, tmp_path):
     (photos := tmp_path / "photos").mkdir()
     shutil.copy(sample / "views/coins.jpg", photos / "b.jpg")
@@ -277,6 +328,8 @@ def test_the_work_is_counted_and_opens_where_it_was_left(page, client, sample):
     expect(page.locator(".position")).to_have_text(f"1 of {len(names) - 2}")
     page.keyboard.press("ArrowRight")
     at(page, names[3])
+    page.locator(".near .neighbour a").first.click()
+    expect(page.get_by_role("heading", level=1)).not_to_have_text(names[3])
     page.goto("about:blank")
     page.goto(client.url)
     at(page, names[3])
@@ -346,6 +399,10 @@ def test_one_keyword_is_decided_over_a_grid(page, client):
     page.keyboard.press("z")
     expect(page.locator(".tile b")).to_have_count(3)
     assert decided(client.folder) == accepted
+    page.locator(".tick").first.click()
+    page.get_by_label("Keyword for the selected").fill('NASA, "Houston, Texas"')
+    page.get_by_role("button", name="Accept for 1 picture").click()
+    expect(page.locator(".tile").first.locator("b")).to_have_text(["NASA", "Houston, Texas"])
 
 
 def test_a_result_of_mine_shows_the_own_text_and_what_is_new(page, serve, original, tmp_path):

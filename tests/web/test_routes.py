@@ -351,3 +351,20 @@ def test_any_changes_can_be_undone_and_redone_exactly(changes):
     for before, after in pairwise(history):
         assert after.reverted("english", before, after) == before
         assert before.reverted("english", after, before) == after
+
+
+@pytest.mark.parametrize("is_batch_result", [False, True])
+def test_a_replaced_file_gets_no_sidecar_of_the_picture_that_it_was(serve, folder, sample, tmp_path, is_batch_result):
+    (photos := tmp_path / "photos").mkdir()
+    for name in ("brick.jpg", "coins.jpg"):
+        shutil.copy(sample / "views" / name, photos)
+    if is_batch_result:
+        searchannot.annotate(photos, folder, result := tmp_path / "result.jsonl")
+    else:
+        client = serve(folder, photos)
+    time.sleep(0.05)  # A file's times are coarse.
+    shutil.copy(sample / "views/rocket.jpg", photos / "brick.jpg")
+    client = serve(folder, result) if is_batch_result else client
+    reply = client.post("/api/sidecars", json={"reviewed": False}).json()
+    assert reply["counts"] == {"skipped": 1, "created": 1}
+    assert [path.name for path in photos.glob("*.xmp")] == ["coins.jpg.xmp"]

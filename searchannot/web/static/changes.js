@@ -4,10 +4,16 @@ import { collection, post } from "./api.js";
 import { counted, toast } from "./dom.js";
 
 const MOST_STEPS = 100;
-let saving = Promise.resolve();
+let [saving, unfinished] = [Promise.resolve(), 0];
 
 /** Saves take turns, each worked out from the last one's result, so fast typing loses none. */
-export const inTurn = (job) => (saving = saving.then(job).catch((error) => toast(`Not saved. ${error.message}`, true)));
+export function inTurn(job) {
+  unfinished += 1;
+  const turn = saving.then(job).catch((error) => toast(`Not saved. ${error.message}`, true));
+  return (saving = turn.finally(() => (unfinished -= 1)));
+}
+
+addEventListener("beforeunload", (event) => unfinished > 0 && event.preventDefault());
 
 export const saved = () => saving;
 
@@ -40,7 +46,9 @@ const announce = (pictures) => events.dispatchEvent(new CustomEvent("saved", { d
 
 /** Call it in a turn. `step` has a `label`, and the `address` and `keyword` that show it. Returns the pictures. */
 export async function save(changes, step) {
-  const { good, refusal } = await send(changes);
+  const { good, refusal } = await send(changes).catch((error) => {
+    throw new Error(`${error.message} You had ${step.label}.`); // The curator may be on another picture by now.
+  });
   const changed = good.filter(({ before, after }) => ["accepted", "rejected", "confirmed"].some((field) => JSON.stringify(before[field]) !== JSON.stringify(after[field])));
   if (changed.length) {
     keep("undo", [...steps("undo"), { ...step, changes: changed.map(({ id, before, after }) => ({ id, revert: [before, after] })) }]);

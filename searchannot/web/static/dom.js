@@ -22,11 +22,28 @@ export function h(name, properties = {}, ...children) {
 
 const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
 
-/** Replace an element's children. The focus stays on whichever has the same `data-key`. */
-export function fill(element, ...children) {
+function keepingFocus(element, change) {
   const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
-  element.replaceChildren(...present(children));
+  change();
   if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+}
+
+/** Replace an element's children. The focus stays on whichever has the same `data-key`. */
+export const fill = (element, ...children) => keepingFocus(element, () => element.replaceChildren(...present(children)));
+
+/**
+ * Like `fill`, but a child that looks the same stays, since a button that is replaced while pressed gets no click.
+ * So its handlers must rest on nothing that it does not show.
+ */
+export function patch(element, ...children) {
+  const [old, wanted] = [[...element.childNodes], [...h("div", {}, children).childNodes]];
+  keepingFocus(element, () => {
+    for (const [position, child] of old.entries()) {
+      if (position >= wanted.length) child.remove();
+      else if (!child.isEqualNode(wanted[position])) child.replaceWith(wanted[position]);
+    }
+    element.append(...wanted.slice(old.length));
+  });
 }
 
 const ICONS = {

@@ -1,6 +1,6 @@
 // Take the work away: as a CSV file, or as sidecars beside the pictures.
 
-import { address, post, respond } from "./api.js";
+import { post, respond, urlOf } from "./api.js";
 import { saved } from "./changes.js";
 import { button, counted, fill, h, showDialog } from "./dom.js";
 
@@ -22,7 +22,7 @@ export function showExport() {
   };
 
   const download = attempt(async ({ reviewed }) => {
-    const href = URL.createObjectURL(await (await respond(address("keywords.csv", { reviewed }))).blob());
+    const href = URL.createObjectURL(await (await respond(urlOf("keywords.csv", { reviewed }))).blob());
     h("a", { href, download: "keywords.csv" }).click();
     return h("p", {}, "Downloaded keywords.csv.");
   });

@@ -1,7 +1,7 @@
 // Take pictures that are dropped, pasted or chosen, folders included.
 
 import { go, link } from "./address.js";
-import { address, collection, request } from "./api.js";
+import { collection, request, urlOf } from "./api.js";
 import { $, counted, toast } from "./dom.js";
 
 async function filesIn(entry) {
@@ -15,7 +15,7 @@ async function filesIn(entry) {
 
 async function upload(file) {
   if (file.size > collection.upload_bytes) throw new Error(`It is over the limit of ${collection.upload_bytes >> 20} MB; --upload-limit sets that.`);
-  return (await request(address("uploads", { name: file.name, review: true }), { method: "POST", body: file })).id;
+  return (await request(urlOf("uploads", { name: file.name, review: true }), { method: "POST", body: file })).id;
 }
 
 /** The files join the pictures under review, and the first is shown as soon as it is there. */

@@ -5,6 +5,7 @@ import { collection, get, idOf } from "./api.js";
 import { inTurn, save } from "./changes.js";
 import { button, counted, fill, h, iconButton, notice, quoted, toast } from "./dom.js";
 import { LISTS, choice, filters, progress } from "./filters.js";
+import { keywordsIn } from "./keywords.js";
 import { tile } from "./tiles.js";
 
 export const PAGE = 60;
@@ -47,7 +48,7 @@ export async function gridView(given) {
   const query = { of: collection.listed || !collection.images ? "list" : "collection", ...pick(given, SELECTION) };
   const [page, ticked] = [Math.max(Number(given.page) || 1, 1), new Set(history.state?.ticked)];
   const [head, body, buttons] = [h("header.row"), h("div.listing"), h("span.row")];
-  const keyword = h("input", { placeholder: "Keyword", "aria-label": "Keyword for the selected pictures", maxlength: 100, oninput: update });
+  const keyword = h("input", { placeholder: "Keyword", "aria-label": "Keyword for the selected pictures", oninput: update });
   const bar = h("div.bulk.row", {}, h("span.all"), keyword, buttons);
   let [listed, drawn, lastTicked, requests] = [null, null, 0, 0];
 
@@ -56,7 +57,7 @@ export async function gridView(given) {
     remember({ ticked: [...ticked], typed: keyword.value });
     for (const box of body.querySelectorAll(".tick")) box.checked = ticked.has(box.value);
     const tickAll = () => tick(all, chosen.length < all.length);
-    const decider = (label, verb) => button(`${label} for ${counted(chosen.length, "picture")}`, () => decide(verb, chosen), { class: verb, disabled: !chosen.length || !keyword.value.trim() });
+    const decider = (label, verb) => button(`${label} for ${counted(chosen.length, "picture")}`, () => decide(verb, chosen), { class: verb, disabled: !chosen.length || !keywordsIn(keyword.value).length });
     fill(bar.firstChild, button(chosen.length < all.length ? `Select these ${all.length}` : "Select none", tickAll, { "data-key": "all" }));
     fill(buttons, decider("Accept", "accept"), decider("Reject", "reject"));
     bar.hidden = !all.length;
@@ -68,11 +69,11 @@ export async function gridView(given) {
   }
 
   function decide(verb, cards) {
-    const [text, address] = [keyword.value.trim(), location.hash];
-    const label = `${verb}ed ${quoted([text])} for ${counted(cards.length, "picture")}`;
+    const [texts, address] = [keywordsIn(keyword.value), location.hash];
+    const label = `${verb}ed ${quoted(texts)} for ${counted(cards.length, "picture")}`;
     tick(cards, false);
     inTurn(async () => {
-      await save(cards.map((card) => ({ id: idOf(card), [verb]: [text] })), { label, address }).finally(refresh);
+      await save(cards.map((card) => ({ id: idOf(card), [verb]: texts })), { label, address }).finally(refresh);
       toast(`You ${label}. Z undoes that.`);
     });
   }
@@ -108,6 +109,6 @@ export async function gridView(given) {
 
   const element = h("div.listing", {}, head, bar, body);
   await refresh();
-  keyword.value = history.state?.typed ?? (listed.match === "words" ? query.q.slice(0, 100) : "");
+  keyword.value = history.state?.typed ?? (listed.match === "words" ? (/[,;]/.test(query.q) ? `"${query.q}"` : query.q) : "");
   return { title: query.q ?? LISTS[query.of], element, refresh, follow: refresh, shown: update };
 }

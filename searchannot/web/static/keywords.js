@@ -1,7 +1,7 @@
 // The list of a picture's keywords, and the controls that decide on them.
 
 import { collection } from "./api.js";
-import { button, fill, h, iconButton, quoted } from "./dom.js";
+import { button, h, iconButton, patch, quoted, toast } from "./dom.js";
 import { add, choose, decideOn, decideRest, move, setConfirmed, store } from "./store.js";
 
 const BASES = {
@@ -10,7 +10,7 @@ const BASES = {
 };
 
 /** Commas and semicolons part keywords, except within quotes. */
-const keywordsIn = (typed) => [...typed.matchAll(/\s*(?:["“]([^"”]+)["”]\s*(?=[,;]|$)|([^,;]+))/g)].map((match) => (match[1] ?? match[2]).trim()).filter(Boolean);
+export const keywordsIn = (typed) => [...typed.matchAll(/\s*(?:["“]([^"”]+)["”]\s*(?=[,;]|$)|([^,;]+))/g)].map((match) => (match[1] ?? match[2]).trim()).filter(Boolean);
 
 export const nextUndecided = () => move((around) => around.next_undecided, "No other picture is undecided.");
 
@@ -58,11 +58,17 @@ export function keywordPanel() {
     if (isSaved && texts.length) list.lastElementChild?.scrollIntoView({ block: "nearest" });
   }
 
-  const addTyped = (texts) => input.value.trim() && submit(add, texts);
+  /** The focus goes back from a button to the box, or the next word's letters would be taken for keys that decide. */
+  function addTyped(texts) {
+    input.focus();
+    if (input.value.trim()) submit(add, texts);
+  }
+
   const confirm = () => collection.images && submit((texts) => setConfirmed(true, texts));
 
   function setAside() {
     if (owner) unsent.set(owner, input.value);
+    if (input.value.trim()) toast(`${quoted([input.value])} was still in the box, and is not added.`, true);
     [input.value, owner] = ["", null];
   }
 
@@ -73,7 +79,7 @@ export function keywordPanel() {
       button("Accept the rest", () => decideRest("accept"), { disabled: !isOpen, title: "Shift+A", "data-key": "accept rest" }),
       button("Reject the rest", () => decideRest("reject"), { disabled: !isOpen, title: "Shift+X", "data-key": "reject rest" }),
       collection.images > 0 && button(isConfirmed ? "Confirmed" : "Confirm", confirm, { disabled: isConfirmed || !canConfirm, title: "Add it to the collection, to help keyword similar pictures (C)" }),
-      store.around && button("Next undecided", nextUndecided, { class: isOpen && !isConfirmed ? null : "primary", disabled: !store.around.next_undecided, title: "U", "data-key": "undecided" }),
+      store.around && button("Next undecided", nextUndecided, { class: isOpen && !isConfirmed ? null : "primary", disabled: !store.around.next_undecided, title: "U", "data-repeats": true, "data-key": "undecided" }),
     ];
   }
 
@@ -82,11 +88,11 @@ export function keywordPanel() {
     if (owner && owner !== store.id) setAside();
     if (sheet && !owner && !store.moves) [owner, input.value] = [sheet.id, input.value || (unsent.get(sheet.id) ?? "")];
     const texts = keywordsIn(input.value);
-    fill(parts, texts.length > 1 && [`Adds ${quoted(texts)}. `, button("Add as one", () => addTyped([input.value]), { class: "link", title: "Shift+Enter" })]);
+    patch(parts, texts.length > 1 && [`Adds ${quoted(texts)}. `, button("Add as one", () => addTyped([input.value]), { class: "link", title: "Shift+Enter" })]);
     const withdraw = sheet?.status === "confirmed" && button("Withdraw", () => setConfirmed(false), { class: "link", title: "Take it out of the collection (Shift+C)" });
-    fill(head, h("h2", {}, "Keywords"), h("span.faint.wide", {}, BASES[sheet?.basis]), withdraw || (!BASES[sheet?.basis] && hint()));
-    fill(list, sheet && (sheet.rows.length ? sheet.rows.map(row) : h("li.faint.none", {}, sheet.error ? "None." : "No keyword is likely enough. Add your own.")));
-    fill(foot, actions(sheet ?? { rows: [] }));
+    patch(head, h("h2", {}, "Keywords"), h("span.faint.wide", {}, BASES[sheet?.basis]), withdraw || (!BASES[sheet?.basis] && hint()));
+    patch(list, sheet && (sheet.rows.length ? sheet.rows.map(row) : h("li.faint.none", {}, sheet.error ? "None." : "No keyword is likely enough. Add your own.")));
+    patch(foot, actions(sheet ?? { rows: [] }));
     if (scrolledTo !== (scrolledTo = `${sheet?.id} ${chosen}`)) list.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
   }
 
@@ -97,5 +103,5 @@ export function keywordPanel() {
   });
   store.addEventListener("leaving", setAside);
   const adding = h("div.row.adding", {}, input, button("Add", () => addTyped()));
-  return { element: h("section.card.deciding", {}, head, list, adding, parts, foot), input, confirm, update };
+  return { element: h("section.card.deciding", {}, head, list, adding, parts, foot), focus: () => input.focus(), confirm, update };
 }

@@ -3,7 +3,7 @@
 import { go, link, parsed, remember } from "./address.js";
 import { collection, get } from "./api.js";
 import { events, nextStep, saved } from "./changes.js";
-import { $, counted, failure, fill, iconButton } from "./dom.js";
+import { $, counted, failure, fill, iconButton, patch, toast } from "./dom.js";
 import { showExport } from "./export.js";
 import { acceptFiles } from "./files.js";
 import { gridView } from "./grid.js";
@@ -12,6 +12,7 @@ import { forget, retraceAndShow } from "./store.js";
 import { conceptsView, resumeView, startView } from "./views.js";
 
 const POLL_MILLISECONDS = 2000;
+const PAUSE_MILLISECONDS = 1000;
 const VIEWS = { start: startView, browse: gridView, concepts: conceptsView, review: (query) => (query.id ? reviewView() : resumeView()) };
 const KEYS = {
   "/": () => $("#find input").select(),
@@ -20,7 +21,7 @@ const KEYS = {
   z: () => retraceAndShow("undo"),
   Z: () => retraceAndShow("redo"),
 };
-let [view, visits, scrolling] = [null, 0, null];
+let [view, visits, scrolling, strayAt] = [null, 0, null, -Infinity];
 
 async function show() {
   const [visit, { view: given, query }] = [++visits, parsed()];
@@ -55,7 +56,7 @@ function showHistory() {
     const step = nextStep(stack);
     return iconButton(stack, label, { title: step ? `${label}: ${step.label}` : label, disabled: !step, "data-repeats": true, "data-key": stack, onclick: () => retraceAndShow(stack) });
   };
-  fill($("#history"), retracer("undo", "Undo"), retracer("redo", "Redo"));
+  patch($("#history"), retracer("undo", "Undo"), retracer("redo", "Redo"));
 }
 
 /** Resolves to whether the collection has changed, and whether the pictures under review have. */
@@ -90,6 +91,18 @@ async function poll() {
   setTimeout(poll, POLL_MILLISECONDS);
 }
 
+/** A letter that does nothing begins a word that has missed its box. Until a pause, the rest of it is no command. */
+function isStray({ key, timeStamp }, action) {
+  const continues = timeStamp - strayAt < PAUSE_MILLISECONDS && (key.length === 1 || key === "Backspace" || key === "Dead");
+  if (!continues && (action || !/^\p{L}$/u.test(key))) {
+    if (key !== "Shift") strayAt = -Infinity;
+    return false;
+  }
+  strayAt = timeStamp;
+  toast("What you typed did nothing, as it was in no text box.");
+  return true;
+}
+
 function onKey(event) {
   const { target, ctrlKey, metaKey, altKey, shiftKey } = event;
   // Caps Lock must not turn "accept" into "accept the rest".
@@ -97,8 +110,8 @@ function onKey(event) {
   if ($("dialog[open]") || altKey || ((ctrlKey || metaKey) && key.toLowerCase() !== "z")) return;
   if (target.matches("input, select") && key === "Escape") return target.blur();
   const isTyping = target.matches("select, input:not([type=range], [type=checkbox])") || (target.matches("[type=range]") && key.startsWith("Arrow"));
-  const action = !isTyping && (view?.keys?.[key] ?? KEYS[key]);
-  if (!action) return;
+  const action = view?.keys?.[key] ?? KEYS[key];
+  if (isTyping || isStray(event, action) || !action) return;
   event.preventDefault();
   if (!event.repeat || key.startsWith("Arrow")) action();
 }

@@ -48,7 +48,10 @@ function byCluster({ clusters, neighbours }) {
 
 export function neighbourPanel(search, redraw) {
   const [{ relevant, irrelevant }, order] = [parsed().query, localStorage.getItem("neighbours") ?? "similarity"];
-  const onchange = ({ target }) => redraw(localStorage.setItem("neighbours", target.value));
+  const onchange = ({ target }) => {
+    localStorage.setItem("neighbours", target.value);
+    redraw();
+  };
   const option = (value) => h("option", { value, selected: value === order }, `By ${value}`);
   const marks = relevant.length + irrelevant.length;
   return [

@@ -2,7 +2,7 @@
 
 import { SELECTION, go, link, parsed, pick } from "./address.js";
 import { collection, idOf } from "./api.js";
-import { $, failure, fill, h, iconButton, showDialog } from "./dom.js";
+import { failure, fill, h, iconButton, patch, showDialog } from "./dom.js";
 import { LISTS, filters, progress } from "./filters.js";
 import { PAGE } from "./grid.js";
 import { keywordPanel, nextUndecided } from "./keywords.js";
@@ -79,7 +79,7 @@ function build() {
   const [why, near] = [h("section.card.why", { "aria-label": "Why" }), h("section.card.near", { "aria-label": "Neighbours" })];
   const aside = h("aside", {}, why, method.element, near);
   const element = h("div.review", {}, h("header.bar", {}, title, done, list), h("div.stage", {}, figure, notes, steps), keywords.element, aside);
-  const [drawList, drawSteps, drawFigure, drawWhy, drawNear] = [list, steps, figure, why, near].map(whenChanged);
+  const [drawList, drawFigure, drawWhy, drawNear] = [list, figure, why, near].map(whenChanged);
 
   function update() {
     const [{ sheet, around, error, busy, chosen }, { query }] = [store, parsed()];
@@ -89,7 +89,7 @@ function build() {
     fill(title, sheet && [h("h1", { title: sheet.name, dir: "auto" }, sheet.name), badge(sheet.status)]);
     fill(done, around && progress(around));
     drawList([gridLink(), query.of], () => query.of && listBar(query));
-    drawSteps([JSON.stringify(around), link("", pick(query, SELECTION))], () => around && stepper(around));
+    patch(steps, around && stepper(around));
     drawFigure([sheet?.image, error], () =>
       error ? failure("Cannot show this picture", error, open) : sheet?.image && [sheet.image, iconButton("enlarge", "Enlarge (F)", { onclick: enlarge })],
     );
@@ -123,7 +123,7 @@ function build() {
       X: () => decideRest("reject"),
       c: keywords.confirm,
       C: () => setConfirmed(false),
-      n: () => $("#add").focus(),
+      n: keywords.focus,
       f: enlarge,
       g: () => go(gridLink()),
     },

@@ -61,8 +61,9 @@ export async function open() {
     if (sheet.status === 404 && query.relevant.length + query.irrelevant.length) return clearMarks();
     return update({ sheet: null, error: sheet, busy: false });
   }
-  history.replaceState(history.state, "", link("review", { ...query, id: sheet.id }));
-  localStorage.setItem(`last ${collection.work}`, location.hash);
+  if (query.id !== sheet.id) history.replaceState(history.state, "", link("review", { ...query, id: sheet.id }));
+  // A look at a neighbour is in no list, and so is nowhere to go on from.
+  if (query.of) localStorage.setItem(`last ${collection.work}`, location.hash);
   const { rows } = Object.assign(sheet, { wasShown: true });
   const chosen = rows.find(({ text }) => text === history.state?.keyword) ?? rows.find(({ state }) => state === "open") ?? rows[0];
   update({ id: sheet.id, sheet, error: null, busy: false, chosen: chosen?.text ?? null });
@@ -88,6 +89,7 @@ export async function locate() {
 export const forget = () => sheets.clear();
 
 export function leave() {
+  store.dispatchEvent(new Event("leaving"));
   [visits, locating] = [visits + 1, null];
   update({ id: null, sheet: null, around: null, error: null });
 }
@@ -101,7 +103,9 @@ export function linkTo(card) {
 /** Moves take turns. Whatever is typed after one is meant for the picture that it leads to. */
 function afterMoves(job) {
   store.moves += 1;
-  return (moving = moving.then(job).finally(() => update({ moves: store.moves - 1 })));
+  // One that fails must not stop the later ones. Firefox refuses a new address after a key has been held down for long.
+  const turn = moving.then(job).catch((error) => toast(error.message, true));
+  moving = turn.finally(() => update({ moves: store.moves - 1 }));
 }
 
 /** `which` picks a card from the surroundings. */

@@ -1,7 +1,7 @@
 // Pictures as images and as tiles.
 
 import { link } from "./address.js";
-import { address, collection, idOf } from "./api.js";
+import { collection, idOf, urlOf } from "./api.js";
 import { h } from "./dom.js";
 
 const STATUSES = { decided: "In progress", done: "Done", confirmed: "Confirmed", failed: "Unreadable" };
@@ -11,7 +11,7 @@ const MISSING = "static/missing.svg";
 export function picture(id, side, properties = {}) {
   if (collection.takes === "vectors") return null;
   const onerror = ({ target }) => target.src.endsWith(MISSING) || (target.src = MISSING);
-  return h("img", { loading: "lazy", draggable: "false", alt: "", onerror, ...properties, src: address("image", { id, side }) });
+  return h("img", { loading: "lazy", draggable: "false", alt: "", onerror, ...properties, src: urlOf("image", { id, side }) });
 }
 
 export const badge = (status) => STATUSES[status] && h(`span.badge.${status}`, {}, STATUSES[status]);

@@ -13,7 +13,7 @@ const QUICKLY_SORTED = 200_000;
 async function resumption() {
   const last = localStorage.getItem(`last ${collection.work}`);
   const { query } = parsed(last ?? "");
-  if (last && (await get("surroundings", { of: "list", ...pick(query, SELECTION), id: query.id }).catch(() => null))) return last;
+  if (last && (await get("surroundings", pick(query, [...SELECTION, "id"])).catch(() => null))) return last;
   if (last && collection.is_listing) return null;
   const { picture } = await get("surroundings", { of: "list" });
   return picture && link("review", { id: idOf(picture), of: "list" });
@@ -47,7 +47,7 @@ export async function startView() {
 
 export async function conceptsView() {
   const concepts = await get("concepts");
-  const [list, filter] = [h("div"), h("input", { type: "search", value: history.state?.filter, placeholder: "Filter by keyword", "aria-label": "Filter by keyword" })];
+  const [list, filter] = [h("div"), h("input", { type: "search", value: history.state?.filter, placeholder: "Filter by keyword", "aria-label": "Filter by keyword", "data-key": "filter" })];
   const draw = () => {
     const sought = filter.value.trim().toLowerCase();
     remember({ filter: filter.value });
