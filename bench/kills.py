@@ -135,7 +135,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     shutil.rmtree(work := options.work / "kills", ignore_errors=True)
     work.mkdir(parents=True)
-    trial = Trial(work, 360)
+    trial = Trial(work, 400)
     rows = ((name, options.kills, *trial.kill(name, options.kills)) for name in COMMANDS)
     headings = ["command", "kills", "results equal to a clean run's", "saved vectors and chunks not made again"]
     table("Any difference, damage or repeated work stops the run", headings, rows)

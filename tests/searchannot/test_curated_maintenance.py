@@ -83,7 +83,7 @@ def test_every_report_counts_the_confirmed_pictures(folder, sample, tmp_path):
 def test_an_export_leaves_out_what_has_left_but_can_still_undo(folder, sample, tmp_path):
     collection, older = Collection(folder), tmp_path / "mined.jsonl"
     name = collection.decide(sample / "views/coins.jpg", accept=["drachma"], confirm=True).confirmed_as
-    size = len(mined(folder))
+    size = len(mined(folder, top=3))
     assert searchannot.export(older, "xmp").skipped == 1
     assert not list(folder.rglob("*.xmp"))
     searchannot.remove([CAT, name], folder)
