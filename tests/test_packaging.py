@@ -12,9 +12,11 @@ ROOT = Path(__file__).parents[1]
 
 def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
     ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build")
-    source = shutil.copytree(ROOT, tmp_path / "source", ignore=ignored)
+    source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=ignored)
+    for link in list(filter(Path.is_symlink, source.glob("searchannot/*"))):
+        link.unlink()  # A checkout on Windows may lack them.
     wanted = {
-        path.relative_to(source).as_posix().replace("configs/", "searchannot/configs/")
+        f"searchannot/{path.relative_to(source).as_posix().removeprefix('searchannot/')}"
         for package in ("indexing", "mining", "searchannot", "configs")
         for path in (source / package).rglob("*.*")
     }
