@@ -9,9 +9,6 @@ from dataclasses import replace
 
 from searchannot.sources.photos.embedded import Embedded
 from searchannot.sources.photos.keywords import (
-    COPIED,
-    DELETED,
-    FOUND,
     MARK,
     MARKS,
     VERSION,
@@ -24,9 +21,9 @@ from searchannot.sources.photos.keywords import (
     recorded,
     tag_of,
 )
-from searchannot.sources.photos.xmp import FLAT, LISTS, SEAL, Packet, storable
+from searchannot.sources.photos.xmp import COPIED, DELETED, FLAT, FOUND, LISTS, RECORDS, SEAL, Packet, storable
 
-_RECORDS, _RATING = (FOUND, COPIED, DELETED, VERSION), "xmp:Rating"
+_RECORDS, _RATING = (*RECORDS, VERSION), "xmp:Rating"
 #: All that an export changes in a packet that it did not make.
 PROPERTIES = (*LISTS, MARKS, _RATING, *_RECORDS)
 

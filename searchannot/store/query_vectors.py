@@ -6,7 +6,7 @@ import sqlite3
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
@@ -79,42 +79,43 @@ class _Database:
         self._connection: sqlite3.Connection | None = None
 
     def get(self, key: bytes) -> Floats | None:
-        for vector, crc in self._run(lambda db: db.execute(_SELECT, [key]).fetchall()):
-            if isinstance(vector, bytes) and crc == zlib.crc32(key + vector):
-                return np.frombuffer(vector, "<f4")
+        with self._off_if_failing():
+            for vector, crc in self._connected().execute(_SELECT, [key]).fetchall():
+                if isinstance(vector, bytes) and crc == zlib.crc32(key + vector):
+                    return np.frombuffer(vector, "<f4")
         return None
 
     def add(self, key: bytes, vector: Floats) -> None:
         self._rows.append((key, content := vector.astype("<f4").tobytes(), zlib.crc32(key + content)))
         if len(self._rows) >= _SAVED_TOGETHER:
-            self._run(self._save)
+            self._save()
 
     def close(self) -> None:
-        if self._rows:
-            self._run(self._save)
+        self._save()
         if self._connection:
             self._connection.close()
 
-    def _save(self, database: sqlite3.Connection) -> list[tuple[object, int]]:
+    def _save(self) -> None:
         rows, self._rows = self._rows, []
-        with database:
-            database.executemany("REPLACE INTO query_vectors VALUES (?, ?, ?)", rows)
-            database.execute(_EVICT, [MOST_VECTORS])
-        return []
+        if rows and self.is_on:
+            with self._off_if_failing(), self._connected() as database:
+                database.executemany("REPLACE INTO query_vectors VALUES (?, ?, ?)", rows)
+                database.execute(_EVICT, [MOST_VECTORS])
 
-    def _run(self, work: Callable[[sqlite3.Connection], list[tuple[object, int]]]) -> list[tuple[object, int]]:
-        if not self.is_on:
-            return []
+    def _connected(self) -> sqlite3.Connection:
+        if not self._connection:
+            Path(self._path).parent.mkdir(0o700, parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(self._path, _PATIENCE_SECONDS, check_same_thread=False)
+            self._connection.executescript(_SET_UP)
+        return self._connection
+
+    @contextmanager
+    def _off_if_failing(self) -> Iterator[None]:
         try:
-            if not self._connection:
-                Path(self._path).parent.mkdir(0o700, parents=True, exist_ok=True)
-                self._connection = sqlite3.connect(self._path, _PATIENCE_SECONDS, check_same_thread=False)
-                self._connection.executescript(_SET_UP)
-            return work(self._connection)
+            yield
         except (sqlite3.Error, OSError) as error:
             self.is_on = False
             _warn_once(self._path, str(error))
-            return []
 
 
 @cache

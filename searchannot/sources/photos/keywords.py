@@ -8,15 +8,23 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from searchannot.sources.photos.embedded import Embedded
-from searchannot.sources.photos.xmp import DIGIKAM, FLAT, HIERARCHIES, LIGHTROOM, LISTS, Packet, storable
+from searchannot.sources.photos.xmp import (
+    COPIED,
+    DELETED,
+    DIGIKAM,
+    FLAT,
+    FOUND,
+    HIERARCHIES,
+    LIGHTROOM,
+    LISTS,
+    Packet,
+    storable,
+)
 
 #: A keyword, after those above it in its hierarchy.
 Tag = tuple[str, ...]
 #: Our keywords are listed in a standard property, which ExifTool can embed along with them.
 MARKS, MARK = "dc:relation", "searchannot:keyword:"
-#: As `list=entry`: the owner's entries that an export found in a list, and those that it put there.
-FOUND, COPIED = "searchannot:Found", "searchannot:Copied"
-DELETED = "searchannot:Deleted"
 #: Release 0.2.0 wrote only MARKS and COPIED.
 VERSION = "searchannot:Version"
 _BOOKKEEPING = ("darktable", "_Digikam_Internal_Tags_")
@@ -72,7 +80,7 @@ class PhotoKeywords:
         ]
         self._by_path = {"/".join(tag): tag for tag in (*map(tag_of, barred), *self.ours)}
         every = self._tags_in(unsealed + picture.overruled)
-        edited = [*sidecars, picture.packet] if VERSION in picture.packet else sidecars
+        edited = [packet for packet in sidecars if packet in unsealed] + [picture.packet] * (VERSION in picture.packet)
         self.deleted = _distinct([tag] for packet in edited for tag in self._deleted_in(packet, every))
         foreign = set(map(folded, self.ours + self.deleted))
         self.owners = [tag for tag in every if folded(tag) not in foreign and tag[0] not in _BOOKKEEPING]

@@ -18,6 +18,8 @@ FLAT, DIGIKAM, LIGHTROOM = LISTS = "dc:subject", "digiKam:TagsList", "lr:hierarc
 HIERARCHIES = {DIGIKAM: "/", LIGHTROOM: "|"}
 #: In a sidecar that began as a copy of its picture's metadata: a hash of the file, which any edit makes wrong.
 SEAL = "searchannot:Seal"
+#: As `list=entry`, the owner's entries that an export found in a list and those that it put there; and deleted tags.
+FOUND, COPIED, DELETED = RECORDS = "searchannot:Found", "searchannot:Copied", "searchannot:Deleted"
 _NAMESPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
     "dc": "http://purl.org/dc/elements/1.1/",
@@ -35,8 +37,7 @@ _NAMESPACES = {
 _ARRAYS = (
     dict.fromkeys(("dc:title", "dc:description", "dc:rights"), "rdf:Alt")
     | dict.fromkeys(("dc:creator", DIGIKAM), "rdf:Seq")
-    | dict.fromkeys((FLAT, LIGHTROOM, "dc:relation"), "rdf:Bag")
-    | dict.fromkeys(("searchannot:Found", "searchannot:Copied", "searchannot:Deleted"), "rdf:Bag")
+    | dict.fromkeys((FLAT, LIGHTROOM, "dc:relation", *RECORDS), "rdf:Bag")
 )
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
