@@ -1,5 +1,6 @@
 """Open a matrix in a `.npy` or `.npz` file, to read it a few rows at a time."""
 
+import io
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,6 +21,8 @@ from searchannot.sources.item import DAMAGE
 ENDINGS = ".npy", ".npz"
 #: DataComp's archives have the pictures' vectors by two models, as `b32_img` and `l14_img`, among other arrays.
 _OF_PICTURES = "_img.npy"
+# numpy refuses a header of over 10,000 bytes, but only after it has made room for the length that the file states.
+_LONGEST_HEADER = 2**14
 # zipfile raises RuntimeError for a password, and for a compression that it lacks.
 _DAMAGE = *DAMAGE, BadZipFile, IndexingError, RuntimeError, SyntaxError, TokenError, TypeError, struct.error
 
@@ -28,12 +31,13 @@ class Matrix:
     """Reads rows from a stream. A map would hold its pages as the process's memory, and cannot be compressed."""
 
     def __init__(self, path: Path, file: IO[bytes], name: str | None = None) -> None:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        shape, self._is_by_column, self.dtype = read_header(file)
+        head = io.BytesIO(file.read(_LONGEST_HEADER))
+        read_header = npy.read_array_header_1_0 if npy.read_magic(head) == (1, 0) else npy.read_array_header_2_0
+        shape, self._is_by_column, self.dtype = read_header(head)
         self.shape: tuple[int, ...] = (1,) * (2 - len(shape)) + shape
         #: The array's name, if it is in an archive.
         self.name = name
-        self._path, self._file, self._start = path, file, file.tell()
+        self._path, self._file, self._start = path, file, head.tell()
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -18,6 +18,7 @@ from bench.ambient import Ambient
 from bench.concepts import described, f_at, read_categories
 from bench.sets import Sets
 from searchannot.mining.concepts import agglomerate, choose_level
+from searchannot.sources import Source
 
 pytestmark = pytest.mark.slow
 #: The least image F1 and word F1 of the first five keywords. The goals are 0.54 for Corel's words, 0.44 for Flickr8k,
@@ -83,13 +84,17 @@ def test_a_collection_that_knows_its_subject_leads(sets, name, options, image_f1
 @pytest.mark.parametrize("name", judged.SUBJECTS)
 def test_evaluate_agrees_with_the_sets_own_scorer(data, sets, tmp_path, name):
     collection, truth = sets.collection(name), data / name / "truth.jsonl"
-    searchannot.write_annotations(collection.annotate_all(data / name / "queries", top=10), tmp_path / "out.jsonl")
+    # As `evaluate` does, leave out the collection's near-copies of a query.
+    items, annotator = (
+        Source.at(data / name / "queries", searchannot.Columns()),
+        collection.annotator({"top": 10}, unseen=True),
+    )
+    searchannot.write_annotations(collection.annotate_items(items, annotator), tmp_path / "out.jsonl")
     scores = json.loads(
         subprocess.check_output([sys.executable, data.parent / "tools/score.py", tmp_path / "out.jsonl", truth])
     )
     assert scores.pop("images_without_keywords") == 0
     ours = searchannot.evaluate(collection, data / name / "queries", truth).scores[4]
-    # One of Flickr8k's queries has a near-copy in the collection, which only `evaluate` leaves out.
     assert {figure: getattr(ours, figure) for figure in scores} == pytest.approx(scores, abs=5e-4)
 
 
