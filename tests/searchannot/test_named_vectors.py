@@ -47,8 +47,12 @@ def publish(folder, vectors, photos):
     return folder
 
 
+def id_of(source, photo):
+    return f"{source}/{photo.as_posix().lstrip('/')}"
+
+
 def stored_vector(collection, source, photo):
-    return collection.query(Stored(f"{source}{photo.as_posix()}")).vector
+    return collection.query(Stored(id_of(source, photo))).vector
 
 
 def test_it_takes_pictures_vectors_and_words(clip, photos, made, sample, tmp_path, caplog):
@@ -82,7 +86,7 @@ def test_it_takes_pictures_vectors_and_words(clip, photos, made, sample, tmp_pat
 def test_a_collection_is_given_its_model_later_and_loses_nothing(clip, photos, made, tmp_path):
     source, folder = publish(tmp_path / "published", made, photos), tmp_path / "c"
     build(source, folder)
-    names, outsider = [f"published{photo.as_posix()}" for photo in photos], -7 * made[0]
+    names, outsider = [id_of("published", photo) for photo in photos], -7 * made[0]
     Collection(folder).decide(Stored(names[1]), accept=["heron"])
     Collection(folder).decide(outsider, accept=["otter"], confirm=True)
     remove([names[2]], folder)
