@@ -10,6 +10,7 @@ from pathlib import Path
 
 from searchannot.caches import cached, writable
 from searchannot.errors import EncoderError
+from searchannot.hashing import checksum
 from searchannot.settings import pinned_revision
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # It is read on import.
@@ -76,7 +77,7 @@ class Snapshot:
     def weights(self) -> Path:
         """Return the file of weights, which is read whole to be sure that it still has the digest."""
         digest, path = self.digest, self._find(_WEIGHTS)
-        if _sha256(path) != digest and (not self.revision or _sha256(path := self._mended(path)) != digest):
+        if checksum(path) != digest and (not self.revision or checksum(path := self._mended(path)) != digest):
             raise EncoderError(f"{path} is damaged: it has changed since it was first read. Get it again.")
         return path
 
@@ -140,9 +141,4 @@ def _is_as_published(path: Path, content: bytes) -> bool:
 def _remembered_digest(path: Path) -> str:
     status = path.stat()
     recipe = path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return cached(recipe, ".sha256", lambda: _sha256(path).encode()).read_text("utf-8")
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return cached(recipe, ".sha256", lambda: checksum(path).encode()).read_text("utf-8")
