@@ -1,8 +1,8 @@
-"""Make corpora of millions of vectors from the Corel-5k and Flickr8k photographs.
+"""Make corpora of millions of vectors from the few thousand photographs of the evaluation sets.
 
-There are only 10,500 reference photos. Each gives many vectors (64-d features of random crops, or
-DINOv2's 384-d patch vectors), and each corpus vector is one of those blended with up to 30% of
-another photo's. Queries are made the same way from the query photos, which give no other vectors.
+`siglip` blends each reference photo's SigLIP vector with three of its 64 nearest, each for up to 30%. Its queries are
+the sets' query photos, unblended. `crops` takes 64-d features of random crops of Corel-5k and Flickr8k, and blends each
+with up to 30% of any other photo's; its queries are made the same way from query photos.
 """
 
 import argparse
@@ -10,27 +10,74 @@ import gzip
 import json
 from pathlib import Path
 
+import faiss
 import numpy as np
 from joblib import Parallel, delayed
 
 import searchannot
+from bench.encoder_cache import RememberingEncoder
+from searchannot.encoding import encode_items
 from searchannot.files import replacing
 from searchannot.pictures import load_picture
+from searchannot.settings import load_settings
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns
 
-CORPORA = {"crops-2.4M": ("crops", 2_400_000), "patches-1M": ("patches", 1_000_000), "crops-24M": ("crops", 24_000_000)}
-QUERIES = 1000
-CROPS_PER_PHOTO = 80
+QUERIES, CROPS_PER_PHOTO, ROWS_AT_ONCE = 1000, 80, 20_000
+NEIGHBOURS, BLENDED, MOST_SHARE = 64, 3, 0.3
 
 
-def photos(data, part):
-    return [item for name in ("corel5k", "flickr8k") for item in Source.at(data / name / part, Columns())]
+def photos(data, part, sets=("corel5k", "flickr8k")):
+    return [item for name in sets for item in Source.at(data / name / part, Columns())]
 
 
 def web_lines(data):
     paths = sorted((data / "web-text").glob("*.gz"))
     return [line for path in paths for line in gzip.decompress(path.read_bytes()).decode().split("\n")]
+
+
+def siglip(data, work, count):
+    """Return the photos' texts, the queries, and a stream of (blends, each one's main photo)."""
+    published = load_settings("default").encoder.model_copy(update={"side": "published"})
+    encoder, random = RememberingEncoder(published, work), np.random.default_rng(0)
+
+    def encoded(part):
+        sets = sorted(path.parent.name for path in data.glob(f"*/{part}"))
+        return [each for each in encode_items(photos(data, part, sets), encoder) if each.vector is not None]
+
+    reference, queries = encoded("reference"), np.array([each.vector for each in encoded("queries")])
+    vectors = np.array([each.vector for each in reference])
+    nearest = faiss.knn(vectors, vectors, NEIGHBOURS + 1)[1][:, 1:]
+
+    def blends():
+        for main in shuffled(len(vectors), count, random):
+            blend = vectors[main]
+            for _ in range(BLENDED):
+                weight = random.uniform(0, MOST_SHARE / (1 - MOST_SHARE), (len(main), 1)).astype(np.float32)
+                blend += weight * vectors[nearest[main, random.integers(NEIGHBOURS, size=len(main))]]
+            yield blend / np.linalg.norm(blend, axis=1, keepdims=True), main
+
+    return [each.item.texts for each in reference], random.permutation(queries)[:QUERIES], blends()
+
+
+def crops(data, work, count):
+    """Return what `siglip` does, for the features of crops."""
+    reference, queries = photos(data, "reference"), photos(data, "queries")[::3]
+
+    def blends(items, part, count, seed):
+        if not (path := work / f"crops-{part}.npy").exists():
+            runs = (delayed(crop_features)(items[at : at + 250], at) for at in range(0, len(items), 250))
+            np.save(path, np.concatenate(Parallel(-1)(runs)))
+        features, random = np.load(path), np.random.default_rng(seed)
+        for chosen in shuffled(len(items) * CROPS_PER_PHOTO, count, random):
+            main, crop = np.divmod(chosen, CROPS_PER_PHOTO)
+            other = (main + random.integers(1, len(items), len(main))) % len(items)
+            share = random.uniform(0, MOST_SHARE, (len(main), 1)).astype(np.float32)
+            other_crop = random.integers(CROPS_PER_PHOTO, size=len(main))
+            yield (1 - share) * features[main, crop] + share * features[other, other_crop], main
+
+    [(asked, _)] = blends(queries, "queries", QUERIES, 1)
+    return [item.texts for item in reference], asked, blends(reference, "reference", count, 0)
 
 
 def crop_features(items, seed):
@@ -49,59 +96,29 @@ def crop_features(items, seed):
     return np.array(features, np.float16).reshape(len(items), CROPS_PER_PHOTO, -1)
 
 
-def patch_features(items, seed):
-    from searchannot.encoders.architectures import Weights, dinov2
-    from searchannot.encoders.devices import Session
-    from searchannot.encoders.graph import Graph
-    from searchannot.encoders.hub import snapshot
-    from searchannot.encoders.preprocessing import Preprocessing
-
-    files = snapshot("facebook/dinov2-small")
-    config, preprocessing = (json.loads(files.read(name)[1]) for name in ("config.json", "preprocessor_config.json"))
-    graph, pixels = Graph(quantised=True), Preprocessing.from_config(preprocessing)
-    session = Session(graph.finish(dinov2(graph, Weights.open(files.weights()), config, pixels, slice(1, 257))))
-    patches = (session(pixels(load_picture(item.content, 256)))[0] for item in items)
-    return np.array([(p / np.linalg.norm(p, axis=1, keepdims=True)).astype(np.float16) for p in patches])
+def shuffled(choices, count, random):
+    """Return `count` numbers under `choices`, each about equally often, in no order and in pieces."""
+    numbers = random.permutation(np.resize(random.permutation(choices), count))
+    return np.split(numbers, range(ROWS_AT_ONCE, count, ROWS_AT_ONCE))
 
 
-def features(data, folder, kind, part):
-    """Shape (photos, vectors of each, dimensions), and each photo's texts."""
-    extract, step = {"crops": (crop_features, 1), "patches": (patch_features, 3)}[kind]
-    items = photos(data, part)[:: step * (3 if part == "queries" else 1)]
-    if not (path := folder / f"{kind}-{part}.npy").exists():
-        runs = (delayed(extract)(items[at : at + 250], at) for at in range(0, len(items), 250))
-        np.save(path, np.concatenate(Parallel(-1)(runs)))
-    return np.load(path), [item.texts for item in items]
+CORPORA = {"siglip-2.4M": (siglip, 2_400_000), "crops-2.4M": (crops, 2_400_000), "crops-24M": (crops, 24_000_000)}
 
 
-def blend(features, out, seed):
-    """Fill `out` with blends, in no order. Returns each one's main photo."""
-    random, (photos, each, _) = np.random.default_rng(seed), features.shape
-    mains = random.permutation(np.resize(random.permutation(photos * each), len(out)))
-    flat = features.reshape(photos * each, -1)
-    for at in range(0, len(out), 100_000):
-        main = mains[at : at + 100_000]
-        other = (main // each + random.integers(1, photos, len(main))) % photos
-        share = random.uniform(0, 0.3, (len(main), 1)).astype(np.float32)
-        out[at : at + len(main)] = (1 - share) * flat[main] + share * features[
-            other, random.integers(each, size=len(main))
-        ]
-    return mains // each
-
-
-def make(data, folder, name):
-    """The corpus's folder, holding base.npy, queries.npy and photos.npy. It is made only once."""
-    kind, count = CORPORA[name]
-    if not (folder / name / "queries.npy").exists():
-        (folder / name).mkdir(parents=True, exist_ok=True)
-        reference, texts = features(data, folder, kind, "reference")
-        base = np.lib.format.open_memmap(folder / name / "base.npy", "w+", np.float16, (count, reference.shape[2]))
-        np.save(folder / name / "photos.npy", blend(reference, base, 0).astype(np.int32))
-        (folder / name / "texts.json").write_text(json.dumps(texts))
-        queries = np.empty((QUERIES, reference.shape[2]), np.float32)
-        blend(features(data, folder, kind, "queries")[0], queries, 1)
-        np.save(folder / name / "queries.npy", queries)
-    return folder / name
+def make(data, work, name):
+    """Return the corpus's folder, with base.npy, queries.npy, photos.npy and texts.json. It is made only once."""
+    (recipe, count), folder = CORPORA[name], work / name
+    if not (folder / "queries.npy").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        texts, queries, blends = recipe(data, work, count)
+        base, mains = np.lib.format.open_memmap(folder / "base.npy", "w+", np.float16, (count, queries.shape[1])), []
+        for start, (vectors, main) in zip(range(0, count, ROWS_AT_ONCE), blends, strict=True):
+            base[start : start + len(main)] = vectors
+            mains.append(main)
+        np.save(folder / "photos.npy", np.concatenate(mains).astype(np.int32))
+        (folder / "texts.json").write_text(json.dumps(texts))
+        np.save(folder / "queries.npy", queries)
+    return folder
 
 
 def write_vectors(data, folder, count=None):
@@ -129,7 +146,7 @@ def collection_of(data, folder, count=None):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds corel5k/ and flickr8k/")
+    parser.add_argument("data", type=Path, help="the folder of evaluation sets")
     parser.add_argument("work", type=Path, help="a folder for the corpora, outside the project")
     parser.add_argument("names", nargs="+", choices=CORPORA)
     arguments = parser.parse_args()

@@ -1,8 +1,9 @@
-"""Sweep faiss's IVF indexes for the fewest pages at each recall. Nothing here is timed.
+"""Sweep faiss's IVF indexes for the least `nprobe`, and its pages, at each recall. Nothing here is timed.
 
 Pages are counted by the rule that ours are: the distinct 8 KB pages that hold the codes which a query
 scans, with ids kept outside them. faiss gets the better of two layouts, lists that start on a page and
-lists packed end to end. Every codec is tried at one list count, and the winners at the others.
+lists packed end to end. Training is faiss's default, but that the lists come from its faster k-means,
+on at most 3 GB of points, and that OPQ is trained on the residuals that it will code.
 """
 
 import argparse
@@ -18,12 +19,12 @@ from searchannot.indexing.brute_force import brute_force
 from searchannot.indexing.pages import PAGE_BYTES
 
 KS, RECALLS, QUERIES = (100, 2000), (0.8, 0.9, 0.95), 500
-MOST_TRAINING_VALUES = 100_000_000
-SCALAR = ["Flat", "SQ8", "SQ4", "RR,RaBitQ", "RR,RaBitQ2", "RR,RaBitQ3", "RR,RaBitQ4"]
-#: By dimensions: the list counts, the one to try every codec on first, and the codecs.
-SWEEPS = {
-    64: ([8192, 4096, 16384], ["OPQ16,PQ16", "OPQ20_80,PQ20", "OPQ24_72,PQ24", "OPQ32,PQ32", "SQ6", *SCALAR]),
-    384: ([4096, 16384], ["OPQ48,PQ48", "OPQ96,PQ96", "OPQ128_512,PQ128", "OPQ192,PQ192", "SQ6", *SCALAR]),
+MOST_TRAINING_VALUES, POINTS_A_LIST, CODEC_TRAINING = 768 << 20, 256, 1 << 18
+LIST_COUNTS = (4096, 16384)
+#: By dimensions. The 4-bit PQs and the RaBitQs are also timed as FastScan.
+CODECS = {
+    64: ["Flat", "SQ8", "SQ6", "SQ4", "PQ32x4", "PQ64x4", "RR,RaBitQ2", "RR,RaBitQ4", "OPQ16,PQ16", "OPQ32,PQ32"],
+    768: ["Flat", "SQ4", "PQ192x4", "PQ384x4", "RR,RaBitQ", "RR,RaBitQ2", "OPQ96,PQ96"],
 }
 
 
@@ -55,8 +56,8 @@ class Lists:
 
     def __init__(self, corpus, count):
         def train():
-            clustering = faiss.Kmeans(corpus.base.shape[1], count, niter=10)  # faiss's own default for IVF
-            clustering.train(corpus.rows(0, min(40 * count, MOST_TRAINING_VALUES // corpus.base.shape[1])))
+            clustering = faiss.SuperKmeans(dimensions, count, niter=10)  # faiss's own rounds for IVF
+            clustering.train(corpus.rows(0, min(POINTS_A_LIST * count, MOST_TRAINING_VALUES // dimensions)))
             return clustering.centroids
 
         def assign():
@@ -65,7 +66,7 @@ class Lists:
                 [faiss.knn(corpus.rows(at, at + 100_000), self.centroids, 1)[1][:, 0] for at in starts]
             )
 
-        self.corpus, self.count = corpus, count
+        self.corpus, self.count, dimensions = corpus, count, corpus.base.shape[1]
         self.centroids = corpus.remembered(f"centroids-{count}", train)
         self.labels = corpus.remembered(f"lists-{count}", assign)
         self.sizes = np.bincount(self.labels, minlength=count)
@@ -98,19 +99,18 @@ class Lists:
         return path
 
     def _build(self, codec):
-        index, sample = self.empty_index(codec), self.corpus.rows(0, 40_000)
+        index, sample = self.empty_index(codec), self.corpus.rows(0, CODEC_TRAINING)
         ivf, rotate = faiss.downcast_index(faiss.extract_index_ivf(index)), lambda points: points
+        if "PQ" in codec:
+            ivf.do_polysemous_training = False  # It serves only searches by Hamming distance.
         if "," in codec:
             transform = faiss.downcast_VectorTransform(index.chain.at(0))
-            if codec.startswith("OPQ"):
-                transform.niter, transform.niter_pq_0, transform.max_train_points = 15, 10, 20_000
-                ivf.do_polysemous_training = False
             if (path := self.corpus.folder / f"{codec}.rotation").exists():  # It hardly depends on the lists.
                 trained = faiss.read_VectorTransform(str(path))  # Its matrix lives only as long as it does.
                 faiss.copy_array_to_vector(faiss.vector_to_array(trained.A), transform.A)
                 transform.is_trained = transform.is_orthonormal = True
             else:
-                transform.train(sample - self.centroids[self.labels[: len(sample)]])  # It is residuals that are coded.
+                transform.train(sample - self.centroids[self.labels[: len(sample)]])
                 faiss.write_VectorTransform(transform, str(path))
             rotate = transform.apply
         ivf.quantizer.add(rotate(self.centroids))
@@ -153,13 +153,8 @@ def sweep(folder):
     """Every result, each computed once and kept in the corpus's folder."""
     corpus, path = Corpus(folder), folder / "peer.json"
     done = json.loads(path.read_text()) if path.exists() else {}
-    counts, codecs = SWEEPS[corpus.base.shape[1]]
-
-    def results():
-        return [{"lists": int(name.split()[0]), "codec": name.split()[1], **row} for name in done for row in done[name]]
-
-    for count in counts:
-        if missing := [codec for codec in codecs if f"{count} {codec}" not in done]:
+    for count in LIST_COUNTS:
+        if missing := [codec for codec in CODECS[corpus.base.shape[1]] if f"{count} {codec}" not in done]:
             lists = Lists(corpus, count)
         for codec in missing:
             done[f"{count} {codec}"] = list(frontier(lists, codec))
@@ -170,9 +165,7 @@ def sweep(folder):
                 [(row["k"], row["recall"], round(float(row["pages"]), 1)) for row in done[f"{count} {codec}"]],
                 flush=True,
             )
-        winners = (best(results(), k, recall) for k in KS for recall in RECALLS)
-        codecs = sorted({winner["codec"] for winner in winners if winner})
-    return results()
+    return [{"lists": int(name.split()[0]), "codec": name.split()[1], **row} for name in done for row in done[name]]
 
 
 def best(results, k, recall):
