@@ -17,6 +17,7 @@ from searchannot.annotation.catalogue import Catalogue
 from searchannot.annotation.description import describe, list_concepts
 from searchannot.annotation.explain import explain
 from searchannot.annotation.house_lists import is_multilingual
+from searchannot.annotation.own_rows import OwnRows
 from searchannot.annotation.queries import Picture, Query, Stored, items_of, one_item
 from searchannot.annotation.retrievers import CollectionRetriever
 from searchannot.annotation.search import find, search
@@ -167,6 +168,10 @@ class Collection:
                 yield (
                     Annotation(item.key, location=item.location, error=item.error) if item.error else next(annotations)
                 )
+
+    def mine(self, ids: Iterable[str], **options: Unpack[Options]) -> Iterator[Annotation]:
+        """Stream the rows that `searchannot.mine` writes for these ids, in their order."""
+        return OwnRows(self.annotator(options)).of_ids(ids)
 
     def search(
         self,

@@ -63,6 +63,16 @@ class Annotation:
     unsupported: tuple[str, ...] | None = None
     #: The picture's identity, in hexadecimal. It survives a move, a copy and an edit of the metadata.
     identity: str | None = None
+    #: The rest are from `mine` only. These three are the input's own: its name in its source, its address, its text.
+    key: str | None = None
+    url: str | None = None
+    text: str | None = None
+    #: The id of the first input that is this very picture, unless this is that one.
+    duplicate_of: str | None = None
+    #: The id of one picture that stands for all its copies and near-copies. A picture that has none has its own id.
+    copy_group: str | None = None
+    #: The probability that `text` belongs to the picture, if that was asked for.
+    match: float | None = None
 
 
 @dataclass(frozen=True)

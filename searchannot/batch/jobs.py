@@ -1,14 +1,11 @@
 """The two long jobs: `annotate`, for sources, and `mine`, for the collection's own pictures."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import partial
-from itertools import pairwise
+from collections.abc import Iterable
 from typing import BinaryIO, Unpack
 
 import numpy as np
 
-from searchannot.annotation.annotator import Annotator, Outcome
+from searchannot.annotation.own_rows import OwnRows
 from searchannot.annotation.queries import items_of
 from searchannot.api import Collection
 from searchannot.batch.running import Annotate, Job, JobReport, Run
@@ -16,13 +13,9 @@ from searchannot.encoding import is_portable, task_share
 from searchannot.files import PathLike, paths_in
 from searchannot.hashing import digest_of, hash_of
 from searchannot.indexing.arrays import Ints
-from searchannot.indexing.threads import one_blas_thread
-from searchannot.mining.keywords import stems_in, stems_of
-from searchannot.mining.support import unsupported_tokens
 from searchannot.options import Options
 from searchannot.outputs import destination
 from searchannot.progress import Progress, silent
-from searchannot.results import Annotation
 from searchannot.sources import estimate_items
 from searchannot.sources.fields import Columns
 from searchannot.sources.item import Item
@@ -72,10 +65,11 @@ def mine(
     progress: Progress = silent,
     **options: Unpack[Options],
 ) -> JobReport:
-    """Write one row for each of the collection's pictures, with keywords from all but itself and its copies.
+    """Write one row for each input that the collection holds, with keywords from all but its picture's copies.
 
     Each keyword says whether it is `new` to the picture, and each row lists the picture's own words that are
-    `unsupported`. Nothing is encoded. The other arguments are those of `annotate`.
+    `unsupported`, with the input's `key`, `url`, `text`, `duplicate_of` and `copy_group`. Nothing is encoded.
+    The other arguments are those of `annotate`.
     """
     opened = Collection.of(collection)
     target, suffix = destination(output, overwrite=overwrite)
@@ -100,26 +94,4 @@ def _prepare_annotating(collection: Collection, options: Options) -> Annotate[li
 
 
 def _prepare_mining(collection: Collection, options: Options) -> Annotate[Ints]:
-    return partial(_mine_rows, collection.annotator(options))
-
-
-def _mine_rows(annotator: Annotator, rows: Ints) -> Iterator[Annotation]:
-    own, _ = annotator.retriever.texts(rows)
-    with one_blas_thread():
-        outcomes = annotator.annotate(annotator.catalogue.queries(rows))
-        for row, outcome, (start, stop) in zip(rows.tolist(), outcomes, pairwise(own.starts), strict=True):
-            yield _marked(annotator, outcome, row, own.tokens[start:stop])
-
-
-def _marked(annotator: Annotator, outcome: Outcome, row: int, tokens: Ints) -> Annotation:
-    """Return an annotation with the marks that compare it with the text that its picture came with."""
-    catalogue, miner, appraisal = annotator.catalogue, annotator.miner, outcome.appraisal
-    language = catalogue.store.language
-    known = {stem for text in catalogue.listing(row).texts for stem in stems_in(text.content, language)}
-    keywords = (replace(k, new=not known.issuperset(stems_of(k.text, language))) for k in outcome.keywords)
-    doubted = map(
-        miner.spelling, unsupported_tokens(tokens, appraisal.analysis.mined, appraisal.scores, miner.vocabulary)
-    )
-    decision = catalogue.decision_on(outcome.query.identity)
-    unsupported = (word for word in doubted if not (decision and decision.accepts(word, language)))
-    return replace(outcome.annotation, keywords=tuple(keywords), unsupported=tuple(unsupported))
+    return OwnRows(collection.annotator(options))

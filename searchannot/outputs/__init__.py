@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 1024
 
 
 class Format(Protocol):
-    """What each format's module provides. Only `marked` rows, which are from `mine`, have its two fields."""
+    """What each format's module provides. Only `marked` rows, which are from `mine`, have its fields."""
 
     def header(self, *, marked: bool) -> bytes: ...
 

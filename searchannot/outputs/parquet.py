@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from searchannot.files import rename_over, replacing
-from searchannot.outputs.rows import Row
+from searchannot.outputs.rows import JOINING, Row
 from searchannot.sources.tables.arrow import open_parquet, records
 
 _ROWS_PER_GROUP = 8192
@@ -30,7 +30,10 @@ def _schema(*, marked: bool) -> pa.Schema:
         "pages": pa.struct({"vectors": pa.int64(), "text": pa.int64()}),
         "error": text,
     }
-    return pa.schema(columns | ({"unsupported": texts} if marked else {}) | {"identity": text}, _MARK)
+    if not marked:
+        return pa.schema(columns | {"identity": text}, _MARK)
+    joining = dict.fromkeys(JOINING, text) | {"match": number}
+    return pa.schema(columns | {"unsupported": texts, "identity": text} | joining, _MARK)
 
 
 def header(*, marked: bool) -> bytes:

@@ -18,6 +18,8 @@ from searchannot.results import Annotation, Keyword, Location
 from searchannot.sources.tables.rows import Row as TableRow
 
 Row = dict[str, Any]
+#: The columns by which `mine`'s rows join their source and one another.
+JOINING = ("key", "url", "text", "duplicate_of", "copy_group", "match")
 #: What `printable` makes of a byte that is not UTF-8.
 _ESCAPED_BYTE = re.compile(r"\\u(d[89a-f][0-9a-f]{2})")
 
@@ -29,6 +31,9 @@ def row_of(annotation: Annotation) -> Row:
         row["identity"] = annotation.identity
     if annotation.unsupported is not None:
         row["unsupported"] = list(annotation.unsupported)
+    if annotation.copy_group:  # Nulls are written out, since readers of JSON find the columns in the first rows.
+        row |= {name: getattr(annotation, name) for name in JOINING}
+        row["match"] = annotation.match and _short(annotation.match)
     return row | ({"error": printable(annotation.error)} if annotation.error else {"pages": vars(annotation.pages)})
 
 
@@ -66,7 +71,7 @@ def location_fields(location: Location | None) -> Row:
 
 def annotation_of(row: Row, folder: Path) -> Annotation:
     """Return a row's annotation, or raise ValueError. A relative file is in `folder`, and a missing number is NaN."""
-    fields = _given(row)
+    fields = _given(row if row.get("copy_group") else row | dict.fromkeys(JOINING))  # Otherwise they are a user's own.
     if not isinstance(keywords := fields.get("keywords"), list):
         raise ValueError("it has no list of keywords")
     unknown = {"score": math.nan, "evidence": (), "p1": math.nan, "p2": math.nan}

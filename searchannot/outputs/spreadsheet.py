@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from searchannot.errors import SourceError
-from searchannot.outputs.rows import Row, rename_whole, whole_rows
+from searchannot.outputs.rows import JOINING, Row, rename_whole, whole_rows
 from searchannot.sources.fields import Columns, plain_name
 from searchannot.sources.tables.delimited import csv_rows
 from searchannot.sources.tables.rows import NoImageColumnError
@@ -20,11 +20,11 @@ _SEPARATOR = re.compile(r"(?<!\\);")
 
 
 def header(*, marked: bool) -> bytes:
-    return _line(_FIRST + _MARKS * marked + _LAST) + b"\r\n"
+    return _line(_columns(marked=marked)) + b"\r\n"
 
 
 def encode(rows: list[Row], *, marked: bool) -> bytes:
-    writer = csv.writer(text := io.StringIO(newline=""))
+    writer, columns = csv.writer(text := io.StringIO(newline="")), _columns(marked=marked)
     for row in rows:
         keywords = row["keywords"]
         origins = [keyword.get("origin", "") for keyword in keywords]
@@ -37,7 +37,7 @@ def encode(rows: list[Row], *, marked: bool) -> bytes:
             "origins": _joined(origins) if any(origins) else "",
             "paths": _joined(paths),
         }
-        writer.writerow(_as_text(str(cells.get(name, ""))) for name in _FIRST + _MARKS * marked + _LAST)
+        writer.writerow("" if (cell := cells.get(name)) is None else _as_text(str(cell)) for name in columns)
     return text.getvalue().encode()
 
 
@@ -54,9 +54,13 @@ def read(path: Path) -> Iterator[Row]:
 
 def is_ours(path: Path) -> bool:
     """Tell a file of ours by its header. A column that someone has added holds work that must not be replaced."""
-    headers = (_line(_FIRST + marks + last) for marks in ((), _MARKS) for last in ((), _LAST))
+    headers = (_line(_FIRST + marks + last) for marks in ((), _MARKS) for last in ((), _LAST, _LAST + JOINING))
     with path.open("rb") as file:
         return file.readline(200).rstrip() in headers
+
+
+def _columns(*, marked: bool) -> tuple[str, ...]:
+    return _FIRST + _MARKS + _LAST + JOINING if marked else _FIRST + _LAST
 
 
 def _row_of(cells: dict[str, str]) -> Row:
@@ -72,7 +76,8 @@ def _row_of(cells: dict[str, str]) -> Row:
     if cells.keys() >= set(_MARKS):
         new, row["unsupported"] = (list(filter(None, _entries(cells[name]))) for name in _MARKS)
         keywords = [keyword | {"new": keyword["text"] in new} for keyword in keywords]
-    return row | {"keywords": keywords}
+    row |= {name: row.get(plain_name(name)) for name in JOINING}
+    return row | {"keywords": keywords, "match": row["match"] and row["match"].replace(",", ".")}
 
 
 def _line(columns: Iterable[str]) -> bytes:

@@ -1,16 +1,24 @@
 """`mine` on pictures whose right keywords are known, since each is drawn round its topic's centre."""
 
 import json
+import re
 import shutil
+from pathlib import Path
 
+import duckdb
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import searchannot
+from bench.made_pictures import write_shard
 from searchannot.annotation.held_out import HeldOut
 from searchannot.annotation.retrievers import Neighbours
 from searchannot.mining.keys import all_phrases
 from searchannot.mining.lexicon import SIGNALS, fit_lexicon
+
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def mined(collection, path, **options):
@@ -91,3 +99,56 @@ def test_decisions_and_confirmed_pictures_reach_the_rows(topics, rows, tmp_path)
     assert found["base/1"].keywords[0].text == "moon"
     assert best not in [keyword.text for keyword in found["base/1"].keywords]
     assert found[joined].keywords[0].text == "comet"
+
+
+@pytest.fixture(scope="module")
+def crawl(sample, tmp_path_factory):
+    """An img2dataset crawl of 30 pictures, whose last five inputs are its first five again under other captions."""
+    folder, photos = tmp_path_factory.mktemp("joined"), sorted((sample / "reference").glob("*.jpg"))[::7][:30]
+    (folder / "crawl/00000").mkdir(parents=True)
+    ledger = [
+        {"key": f"{n:07}", "url": f"https://example.org/{n}.jpg", "caption": caption, "status": "success"}
+        for n, caption in enumerate([*(p.with_suffix(".txt").read_text() for p in photos), *['=a "yeti", again'] * 5])
+    ]
+    for row, photo in zip(ledger, photos + photos[:5], strict=True):
+        shutil.copy(photo, folder / f"crawl/00000/{row['key']}.jpg")
+        (folder / f"crawl/00000/{row['key']}.json").write_text(json.dumps(row))
+    pq.write_table(pa.Table.from_pylist(ledger), folder / "crawl/00000.parquet")
+    searchannot.build(folder / "crawl", folder / "collection", "li2006")
+    return folder
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".parquet"])
+def test_each_input_has_a_row_that_joins_its_crawl_in_duckdb(crawl, suffix, monkeypatch):
+    monkeypatch.chdir(crawl)
+    found = mined("collection", Path(f"mined{suffix}"))
+    [query] = re.findall(r"^```sql\n(.*?)^```", (DOCS / "mining.md").read_text("utf-8"), re.M | re.S)
+    query = query.replace("mined.parquet", f"mined{suffix}")
+    joined = duckdb.sql(query.partition("WHERE")[0]).arrow().read_all().to_pylist()
+    assert len(joined) == len(found) == 35
+    for row in joined:
+        own, number = found[f"crawl/{row['key']}"], int(row["key"])
+        assert (own.key, own.url, own.text) == (row["key"], row["url"], row["caption"].strip())
+        assert row["duplicate_of"] == own.duplicate_of == (f"crawl/{number - 30:07}" if number >= 30 else None)
+        assert own.copy_group == found[own.duplicate_of or own.id].copy_group == found[own.copy_group].copy_group
+        assert own.location.file.name == f"{row['key']}.jpg"
+    assert len(duckdb.sql(query).fetchall()) == len({row.copy_group for row in found.values()}) <= 30
+    searchannot.mine("collection", f"mined{suffix}", workers=1)  # It is known for ours, so it is replaced.
+
+
+def test_a_copy_is_marked_against_its_own_text(crawl):
+    first, copy = searchannot.Collection(crawl / "collection").mine(["crawl/0000001", "crawl/0000031"], top=50)
+    assert [k.text for k in first.keywords] == [k.text for k in copy.keywords]
+    assert not all(k.new for k in first.keywords)
+    assert all(k.new for k in copy.keywords if k.text != "yeti")
+    assert "yeti" not in first.unsupported
+
+
+def test_pictures_that_share_a_key_have_it_as_their_source_does(sample, tmp_path):
+    photos = [path.read_bytes() for path in sorted((sample / "reference").glob("*.jpg"))[::40]]
+    (tmp_path / "shards").mkdir()
+    write_shard([("a", photos[0], "a cat"), ("b~2", photos[1], "a dog")], tmp_path / "shards/one.tar")
+    write_shard([("a", photos[2], "a hen")], tmp_path / "shards/two.tar")
+    searchannot.build(tmp_path / "shards", tmp_path / "c", "li2006")
+    keys = {name: row.key for name, row in mined(tmp_path / "c", tmp_path / "out.jsonl").items()}
+    assert keys == {"shards/a": "a", "shards/a~2": "a", "shards/b~2": "b~2"}
