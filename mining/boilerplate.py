@@ -8,6 +8,7 @@ most of that site's pictures, after a sentence that says something else.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,13 +63,12 @@ def find_boilerplate(texts: Texts, sites: Ints, vectors: Floats, vocabulary: Voc
     in_pair &= _follows_a_sentence(terms, content, texts.starts)
     on_site = _Holders(np.column_stack([terms, following, sites[owners]]), owners, in_pair, len(sites))
 
-    centred = vectors - vectors.mean(axis=0)
-    directions = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-30)
+    directions = _Directions.of(vectors)
     typical = float(np.quantile(words.likeness(directions)[0], 0.75)) if len(words.rules) else 0.0
     site_ids, site_sizes = np.unique(sites, return_counts=True)
     footers = on_site.counts > _MOST_OF_A_SITE * site_sizes[np.searchsorted(site_ids, on_site.rules[:, 2])]
     # A phrase on nearly every picture has nothing to be compared with. Among varied ones, it is a footer.
-    everywhere = (pairs.counts > _NEARLY_ALL * len(sites)) & (typical > _DOUBT * _chance(directions) / _FEWEST_USES)
+    everywhere = (pairs.counts > _NEARLY_ALL * len(sites)) & (typical > _DOUBT * directions.chance / _FEWEST_USES)
     before, after = np.append(-1, terms[:-1]), np.append(following[1:], -1)
     unrelated = pairs.is_unrelated(directions, _DETECTABLE_IN_PAIR * typical) & pairs.is_formulaic(before, after)
     # A word that only goes with the template's pairs is left its other uses.
@@ -80,10 +80,19 @@ def find_boilerplate(texts: Texts, sites: Ints, vectors: Floats, vocabulary: Voc
     return Boilerplate(found[np.lexsort(found.T[::-1])])
 
 
-def _chance(directions: Floats) -> float:
-    """n times the standard error of the mean cosine among n pictures drawn at random."""
-    half = len(directions) // 2
-    return float(np.sqrt(2 * np.mean(np.einsum("ij,ij->i", directions[:half], directions[half : 2 * half]) ** 2)))
+class _Directions(NamedTuple):
+    #: Each picture's direction from the middle, less the mean of those.
+    centred: Floats
+    #: n times the standard error of the mean cosine among n pictures drawn at random.
+    chance: float
+
+    @classmethod
+    def of(cls, vectors: Floats) -> "_Directions":
+        own, half = vectors - vectors.mean(axis=0), len(vectors) // 2
+        own /= np.maximum(np.sqrt(np.einsum("ij,ij->i", own, own)), 1e-30)[:, None]  # In place, as a sample is large.
+        chance = float(np.sqrt(2 * np.mean(np.einsum("ij,ij->i", own[:half], own[half : 2 * half]) ** 2)))
+        own -= own.mean(axis=0)
+        return cls(own, chance)
 
 
 class _Holders:
@@ -100,16 +109,16 @@ class _Holders:
         self._usable, self._which, self._common = usable, which, common
         self.rules, self.counts = rules[firsts[common]], np.diff(self._matches.indptr).astype(float)
 
-    def likeness(self, directions: Floats) -> tuple[Floats, Floats]:
+    def likeness(self, directions: _Directions) -> tuple[Floats, Floats]:
         """The mean cosine between a rule's pictures, and its standard error if they were random.
 
         Both are divided by what centring leaves of them, which is little when a rule matches most texts.
         """
-        rest = np.maximum(1 - self.counts / len(directions), 1e-6)
-        squares = ((self._matches @ (directions - directions.mean(axis=0))) ** 2).sum(axis=1)
-        return (squares / (self.counts * rest) - 1) / (self.counts * rest), _chance(directions) / (self.counts * rest)
+        rest = np.maximum(1 - self.counts / len(directions.centred), 1e-6)
+        squares = ((self._matches @ directions.centred) ** 2).sum(axis=1)
+        return (squares / (self.counts * rest) - 1) / (self.counts * rest), directions.chance / (self.counts * rest)
 
-    def is_unrelated(self, directions: Floats, detectable: float) -> Flags:
+    def is_unrelated(self, directions: _Directions, detectable: float) -> Flags:
         likeness, error = self.likeness(directions)
         return (likeness < _DOUBT * error) & (_DOUBT * error < detectable)
 
