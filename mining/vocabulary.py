@@ -24,6 +24,9 @@ from .tokens import FIELDS, KEYWORDS, MARKERS, Text, prose_runs
 # A language counts as one of the collection's if it has this share of the tokens.
 _OWN_LANGUAGE = 0.05
 _MOST_WAYS = 64
+_MARKER_OF = {name: marker for marker, name in enumerate(FIELDS)}
+#: A text's field, its content and, if it is prose, its runs of words.
+Cut = tuple[str, str, list[list[str]]]
 
 
 class Texts(NamedTuple):
@@ -171,6 +174,14 @@ def _count(texts: Texts, terms: Ints, frequencies: Ints, uses: Ints) -> None:
                 frequencies[terms[token]] += 1
 
 
+def cut(texts: Iterable[Text]) -> list[Cut]:
+    """Do the part of tokenising one picture's texts that needs no vocabulary, and so can be done in any process."""
+    return [
+        (name, content, [] if name == KEYWORDS or is_placeholder(content) else prose_runs(content))
+        for name, content in dict.fromkeys(texts)
+    ]
+
+
 class Tokeniser:
     """Turns texts into token ids, adding the words that it has not met.
 
@@ -217,13 +228,17 @@ class Tokeniser:
         `site` is the same for all pictures of one site, and 0 if there is none. If the picture is `crawled`, its
         listed keywords are strangers' and not its owner's.
         """
+        return self.tokens_of(cut(texts), most, site, crawled=crawled)
+
+    def tokens_of(self, texts: Iterable[Cut], most: int, site: int, *, crawled: bool) -> list[int]:
+        """Do what a call does, for texts that are `cut` already."""
         tokens: list[int] = []
-        for name, content in dict.fromkeys(texts):
+        for name, content, prose in texts:
             if listed := name == KEYWORDS:
                 language, runs = self._list_runs(content, site, crawled=crawled)
             else:
-                language, runs = self._prose_runs(content, site)
-            marker, known = FIELDS.index(name), self._tokens[language.name, listed].get
+                language, runs = self._prose_runs(content, prose, site)
+            marker, known = _MARKER_OF[name], self._tokens[language.name, listed].get
             for run in runs:
                 if len(tokens) + 2 > most:
                     return tokens
@@ -291,8 +306,7 @@ class Tokeniser:
             return language, []
         return language, [[tidied]]
 
-    def _prose_runs(self, prose: str, site: int) -> tuple[Language, list[list[str]]]:
-        runs = [] if is_placeholder(prose) else prose_runs(prose)
+    def _prose_runs(self, prose: str, runs: list[list[str]], site: int) -> tuple[Language, list[list[str]]]:
         words = runs[0] if len(runs) == 1 else list(chain.from_iterable(runs))
         language = self._finder.find(prose, words, site) if self._finder else self._language
         if language.name == TURKISH and runs:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
-from multiprocessing import Pipe
+from multiprocessing import Pipe, current_process
 from typing import Any, TypeVar
 
 from searchannot.collector import collect_rarely
@@ -78,7 +78,11 @@ class Workers:
             from searchannot.cluster import map_on_cluster
 
             yield from map_on_cluster(self.scheduler, _OnOneCore(work), tasks)
-        elif count == 1 or (self.count and not portable):
+            return
+        portable &= not current_process().daemon  # Such a process, as of a pool of the caller's, can start no others.
+        if count == 1:
+            yield from map(_OnOneCore(work), tasks)
+        elif self.count and not portable:
             yield from ordered_map(_OnOneCore(work), tasks, ahead=count)
         elif not portable:  # One task's last stage, which has one thread, overlaps the next one's first.
             yield from ordered_map(work, tasks, ahead=2 + count // 16)

@@ -3,7 +3,8 @@
 import dataclasses
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -18,7 +19,8 @@ from searchannot.files import PathLike, paths_in, relative
 from searchannot.indexing.threads import on_cores
 from searchannot.maintenance.claims import check_claims, commit_model, gets_its_model
 from searchannot.maintenance.commit import Revision, after_build
-from searchannot.maintenance.intake import Encode, Intake
+from searchannot.maintenance.intake import Encode, Intake, warn_left_out
+from searchannot.maintenance.last_build import LastBuild
 from searchannot.maintenance.reconcile import Reconciler
 from searchannot.maintenance.skipped import sources_to_retry
 from searchannot.maintenance.staging import staging
@@ -32,6 +34,7 @@ from searchannot.store.decision_log import create_log
 from searchannot.store.manifest import Manifest
 from searchannot.store.opening import changing, open_store
 from searchannot.store.saved_vectors import SavedVectors
+from searchannot.store.store import Store
 from searchannot.store.writer import Writer
 from searchannot.workers import Workers, in_tasks
 
@@ -143,13 +146,19 @@ class _Build:
         if gets_its_model(writer, old) or not sources:
             old = commit_model(writer, old, encoder, self.progress)
         if not sources:
-            return BuildReport(images=old.images, images_without_text=old.size.images - old.size.with_text)
+            return _report({}, old)
+        last = LastBuild(old.root, self.sources)
+        if not self.restore and (counts := last.counts(old.manifest)):
+            if "removed" in counts:
+                warn_left_out(f"{counts['removed']:,} of the inputs")
+            return _report(counts, old)
         paths = [path for source in self.sources for path in source.given]
         total = None if self.progress is silent else estimate_items(paths, self.sources[0].columns)
         with staging(old) as staged:
             intake = Intake(old, staged, self.restore)
             sources = [dataclasses.replace(source, unfold=old.unfolder(self.workers)) for source in sources]
             intake.read(sources, self._encode(old.settings, encoder), self.progress("Reading pictures", total))
+            repeated = intake.counts + Counter(unchanged=staged.entry_count())
             (reconciler := Reconciler(intake)).run(replace=self.replace)
             removed, removals = (
                 np.array(sorted(reconciler.replaced), np.int64),
@@ -166,12 +175,11 @@ class _Build:
         if unused := SavedVectors.erase(new.root, new.segments.has_held):
             path = new.root / saved_vectors.FILE
             _log.info("%s keeps an unfinished build's %s vectors. To give that up, delete it.", path, f"{unused:,}")
-        report = BuildReport(
-            **intake.counts, images=new.images, images_without_text=new.size.images - new.size.with_text
-        )
         if intake.failures:
-            raise PartialBuildError(intake.failures, report)
-        return report
+            raise PartialBuildError(intake.failures, _report(intake.counts, new))
+        if not intake.has_failed_file:
+            last.record(new.manifest, repeated)
+        return _report(intake.counts, new)
 
     def _encode(self, settings: Settings, encoder: Encoder) -> Encode:
         portable = is_portable(self.workers, settings.encoder, own_encoder=self.own_encoder is not None)
@@ -180,6 +188,10 @@ class _Build:
         if portable:
             return partial(encode_on, workers=self.workers, settings=settings.encoder, identity=encoder.identity)
         return partial(encode_here, encoder=encoder)
+
+
+def _report(counts: Mapping[str, int], store: Store) -> BuildReport:
+    return BuildReport(**counts, images=store.images, images_without_text=store.size.images - store.size.with_text)
 
 
 def _as_given(stream: Iterator[Encoded]) -> Iterator[Encoded]:

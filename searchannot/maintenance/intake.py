@@ -61,6 +61,8 @@ class Intake:
     restored: set[int] = field(default_factory=set)
     #: What was not read beside the pictures that have no text, and beside how many.
     passed_over: Counter[str] = field(default_factory=Counter)
+    #: Whether a whole file was skipped, and not only a part of one. The cause may have been a passing one.
+    has_failed_file: bool = False
     _left_out: Some = field(default_factory=Some)
 
     def has_all_text(self, entry: Entry) -> bool:
@@ -92,6 +94,7 @@ class Intake:
                     log.add(source, item)
                     first_skipped.setdefault(number, item)
                     self.counts["skipped"] += 1
+                    self.has_failed_file |= not item.location or item.location.offset is None
                     self.unread.update([source.name] if item.held_text else [])
                     continue
                 usable.add(number)
@@ -155,9 +158,13 @@ class Intake:
     def _warn(self) -> None:
         if self._left_out.count:
             self.counts["removed"] = self._left_out.count
-            _log.warning("Left out %s, removed earlier. To take them back, build with --restore.", self._left_out)
+            warn_left_out(str(self._left_out))
         for what, count in self.passed_over.most_common(5):
             _log.warning("For %s of the pictures without text, passed over %s.", f"{count:,}", what)
+
+
+def warn_left_out(inputs: str) -> None:
+    _log.warning("Left out %s, removed earlier. To take them back, build with --restore.", inputs)
 
 
 def _saved_as(identity: bytes, orientation: int) -> bytes:

@@ -3,8 +3,8 @@
 import re
 import zlib
 from array import array
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from io import FileIO
 from itertools import chain
 from pathlib import Path
@@ -16,31 +16,57 @@ from numpy.typing import NDArray
 
 from searchannot.indexing.build import build_segment
 from searchannot.indexing.sequences import LONGEST, write_sequences
-from searchannot.mining.vocabulary import Tokeniser
+from searchannot.indexing.threads import core_count
+from searchannot.mining.vocabulary import Cut, Tokeniser, cut
 from searchannot.progress import Advance, Progress
 from searchannot.settings import IndexSettings
-from searchannot.store.records import Record, write_records
+from searchannot.store.records import Record, keys_of, write_records
 from searchannot.store.segments import TEXT, Packed
+from searchannot.workers import Workers
 
 _HOST = re.compile(r"\w+://(?:www\.)?([^/?#]+)")
 _SITES = (1 << 21) - 1  # The most that three bytes of a page hold.
-_STEP, _SAMPLED = 128, 500
+_STEP, _SAMPLED = 512, 500
+# Texts are cut in other processes if that repays their start. The rest of the work keeps up with only a few of those.
+_FEWEST_SHARED, _MOST_CUTTERS = 100_000, 3
+#: A picture's site, whether it is from a crawl, and its texts.
+_Described = tuple[int, bool, list[Cut]]
 
 
 def write_segment(
     pictures: Iterable[Packed], folder: Path, settings: IndexSettings, tokenise: Tokeniser, progress: Progress
 ) -> None:
-    with ExitStack() as files:
-        gathered = _Gathered(pictures, *(files.enter_context(TemporaryFile(dir=folder)) for _ in range(2)))
-        advance = progress("Indexing", 2 * gathered.shape[0])
-        order = build_segment(gathered, folder, coded=settings.coded, code_bytes=settings.fixed_bytes, advance=advance)
-        sample = chain.from_iterable(gathered.records(order[:: len(order) // _SAMPLED + 1], lambda _: None))
+    with TemporaryFile(dir=folder) as records:
+        with TemporaryFile(dir=folder) as vectors:
+            gathered = _Gathered(pictures, vectors, records)
+            advance = progress("Indexing", 2 * gathered.shape[0])
+            order = build_segment(
+                gathered, folder, coded=settings.coded, code_bytes=settings.fixed_bytes, advance=advance
+            )
+        sample = chain.from_iterable(gathered.records(order[:: len(order) // _SAMPLED + 1]))
         tokenise.foresee(text for packed in sample for text in Record.unpack(packed).texts)
-        with write_records(folder) as store:
-            # One kind of work at a time, on a run of records, keeps the processor's caches warm.
-            runs = (list(map(store, run)) for run in gathered.records(order, progress("Storing texts", len(order))))
-            sequences = ([_sequence(record, tokenise) for record in run] for run in runs)
-            write_sequences(chain.from_iterable(sequences), folder / TEXT)
+        described = _stored(gathered.records(order), len(order), folder, progress("Storing texts", len(order)))
+        with closing(described):
+            write_sequences((_sequence(own, tokenise) for own in described), folder / TEXT)
+
+
+def _stored(
+    runs: Iterator[list[bytes]], count: int, folder: Path, advance: Advance
+) -> Generator[_Described, None, None]:
+    """Write the records, and yield what each says of its picture."""
+    workers = Workers(min(core_count(), _MOST_CUTTERS) if count >= _FEWEST_SHARED else 1)
+    tasks = ((run, (number * _STEP, run)) for number, run in enumerate(runs))
+    with write_records(folder) as store:
+        for run, (keys, described) in workers.map(_opened, tasks):
+            store(run, keys)
+            yield from described
+            advance(len(run))
+
+
+def _opened(task: tuple[int, list[bytes]]) -> tuple[bytes, list[_Described]]:
+    """Return the keys and the descriptions of a run of records, given with its first row."""
+    first, records = task[0], list(map(Record.unpack, task[1]))
+    return b"".join(map(keys_of, records, range(first, first + len(records)))), list(map(_described, records))
 
 
 class _Gathered:
@@ -62,19 +88,23 @@ class _Gathered:
         self._vectors.seek(start * self._row_bytes)
         return np.frombuffer(self._vectors.read((stop - start) * self._row_bytes), self.dtype).reshape(stop - start, -1)
 
-    def records(self, order: NDArray[Any], advance: Advance) -> Iterator[list[bytes]]:
+    def records(self, order: NDArray[Any]) -> Iterator[list[bytes]]:
         self._records.flush()
         with FileIO(self._records.fileno(), closefd=False) as file:  # A buffer would read ahead.
             for first in range(0, len(order), _STEP):
                 numbers = order[first : first + _STEP].tolist()
                 yield [file.read(self._starts[number + 1] - file.seek(self._starts[number])) for number in numbers]
-                advance(len(numbers))
 
 
-def _sequence(record: Record, tokenise: Tokeniser) -> list[int]:
+def _described(record: Record) -> _Described:
     site = _site((entry := next(iter(record.entries.values()))).url)
     # An owner's photos are files of their own, and have no address.
-    tokens = tokenise(record.texts, LONGEST - 1, site, crawled=bool(site) or entry.offset is not None)
+    return site, bool(site) or entry.offset is not None, cut(record.texts)
+
+
+def _sequence(described: _Described, tokenise: Tokeniser) -> list[int]:
+    site, crawled, texts = described
+    tokens = tokenise.tokens_of(texts, LONGEST - 1, site, crawled=crawled)
     return tokens and [site, *tokens]
 
 

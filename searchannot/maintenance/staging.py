@@ -2,9 +2,10 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import numpy as np
 
@@ -15,30 +16,32 @@ from searchannot.store.saved_vectors import SavedVectors
 from searchannot.store.segments import Packed
 from searchannot.store.store import Store
 
+_BUFFER = 1 << 16
+
 
 @contextmanager
 def staging(old: Store) -> Iterator["Staging"]:
     """Open a new staging. Entries are read afresh by each run, so one never mixes with those of a run that died."""
-    with (
-        SavedVectors(old.root) as saved,
-        scratch_beside(old.root / "entries") as path,
-        closing(sqlite3.connect(path, isolation_level=None)) as database,
-        # A scan that an error cut short would otherwise keep the scratch file on disk.
-        closing(database.cursor()) as scanner,
-    ):
-        yield Staging(database, scanner, saved, old)
+    with SavedVectors(old.root) as saved, ExitStack() as scratch:
+        given = scratch.enter_context(TemporaryFile(buffering=_BUFFER, dir=old.root))
+        yield Staging(saved, old, given, scratch)
 
 
 class Staging:
-    def __init__(self, database: sqlite3.Connection, scanner: sqlite3.Cursor, saved: SavedVectors, old: Store) -> None:
+    def __init__(self, saved: SavedVectors, old: Store, given: IO[bytes], scratch: ExitStack) -> None:
         self.saved, self._segments, self._encoder = saved, old.segments, old.manifest.encoder
-        self._remember_settings = cache(partial(saved.remember, old.settings))
-        self._run, self._scan = database.cursor().execute, scanner.execute
+        self._remember_settings, self._discard = cache(partial(saved.remember, old.settings)), scratch.close
+        path = scratch.enter_context(scratch_beside(old.root / "entries"))
+        database = scratch.enter_context(closing(sqlite3.connect(path, isolation_level=None)))
+        # A scan that an error cut short would otherwise keep the scratch file on disk.
+        self._run, self._scan = database.cursor().execute, scratch.enter_context(closing(database.cursor())).execute
+        #: The vectors that came with their inputs, end to end. An entry's `given` is the position of its own.
+        self._given, self._given_count, self._vector_bytes = given, 0, 0
         database.executescript(
             """
-            PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -200000;
+            PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -50000;
             BEGIN;
-            CREATE TABLE entries (id TEXT UNIQUE, identity BLOB, entry BLOB, given BLOB, seniority INTEGER DEFAULT 0);
+            CREATE TABLE entries (id TEXT UNIQUE, identity BLOB, entry BLOB, given INTEGER, seniority INTEGER);
             """
         )
 
@@ -57,7 +60,10 @@ class Staging:
 
         A vector that came with it is `given` here: it costs nothing to read again, so it need not be saved.
         """
-        if self._insert(identity, entry, None if given is None else _stored(given)):
+        if self._insert(identity, entry, None if given is None else self._given_count):
+            if given is not None:
+                self._vector_bytes = self._given.write(_stored(given))
+                self._given_count += 1
             return True
         first = Entry.unpack(*self._one("SELECT entry FROM entries WHERE id = ?", entry.id))
         self.update_entry(first._replace(texts=entry.with_texts_of(first).texts))
@@ -101,7 +107,7 @@ class Staging:
         return next(iter(self._one("SELECT id FROM entries WHERE identity = ? ORDER BY rowid LIMIT 1", identity)), None)
 
     def pictures(self) -> Iterator[Packed]:
-        """Yield the pictures in the order first met. This ends the staging."""
+        """Yield the pictures in the order first met. This ends the staging, and frees its disk and memory."""
         self.saved.commit()
         self._run("CREATE TABLE copies (first INTEGER PRIMARY KEY, identity BLOB UNIQUE)")
         self._run("INSERT INTO copies SELECT min(rowid), identity FROM entries GROUP BY identity HAVING count(*) > 1")
@@ -112,9 +118,13 @@ class Staging:
                 Record.pack(identity, self._entries_of(identity) if has_copies else [entry]),
                 self._vector(identity, given),
             )
+        self._discard()
 
-    def _vector(self, identity: bytes, given: bytes | None) -> bytes:
-        if vector := given or self.saved.get(identity, self._encoder):
+    def _vector(self, identity: bytes, given: int | None) -> bytes:
+        if given is not None:  # Every one has been written by now.
+            self._given.seek(given * self._vector_bytes)
+            return self._given.read(self._vector_bytes)
+        if vector := self.saved.get(identity, self._encoder):
             return vector
         return next(self._segments.pictures(np.array([self._segments.row_of_identity(identity)])))[1]
 
@@ -122,8 +132,8 @@ class Staging:
         query = "SELECT entry FROM entries WHERE identity = ? ORDER BY seniority DESC, rowid"
         return [entry for (entry,) in self._run(query, (identity,))]
 
-    def _insert(self, identity: bytes, entry: Entry, vector: bytes | None = None) -> bool:
-        values = entry.id, identity, entry.packed(), vector
+    def _insert(self, identity: bytes, entry: Entry, given: int | None = None) -> bool:
+        values = entry.id, identity, entry.packed(), given
         return bool(self._run("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, 0)", values).rowcount)
 
     def _one(self, query: str, *values: object) -> tuple[Any, ...]:

@@ -28,6 +28,8 @@ class Kind:
     can_seek: Callable[[Path], bool] = lambda path: True
     #: Estimates how many inputs some files hold, without reading them. None is for an unknown number.
     count: Callable[[Sequence[Path], Columns], float | None] = lambda paths, columns: None
+    #: Lists all the files on which reading a source depends, so that their checksums show whether it has changed.
+    files: Callable[[Path], list[Path]] | None = None
 
     # A folder passes over a kind that has none of the four below.
     #: Reads a file as a part of a folder.

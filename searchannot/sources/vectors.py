@@ -27,7 +27,7 @@ from searchannot.sources.tables.paths import Paths
 from searchannot.sources.tables.rows import Row
 from searchannot.sources.walk import walk
 
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 256  # So few stay in the processor's cache from their checks to their staging.
 _LARGEST, _SMALLEST = float(np.finfo(np.float16).max), float(np.finfo(np.float16).smallest_normal)
 #: The most that rounding to float16 may move the vectors, as a share of how far they lie apart.
 _MOST_ROUNDING = 0.1
@@ -194,4 +194,5 @@ VECTORS = Kind(
     read=_read,
     fetch=_fetch,
     count=lambda paths, columns: sum(_length(file) for path in paths for file in matrices(path)),
+    files=lambda path: [own for file in matrices(path) for own in (file, *_tables_of(file))],
 )

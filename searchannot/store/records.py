@@ -2,7 +2,7 @@
 
 import json
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -124,24 +124,27 @@ def _parsed(text: bytes) -> Any:
         return json.loads(text)
 
 
-@contextmanager
-def write_records(folder: Path) -> Iterator[Callable[[bytes], Record]]:
-    """Yield a function that stores the next row's packed record, and returns it unpacked."""
-    with _stream(folder / _RECORDS) as records, _stream(folder / _STARTS) as starts, TemporaryFile(dir=folder) as keys:
-        row = end = 0
+def keys_of(record: Record, row: int) -> bytes:
+    """Return the keys by which a row is found: its identity, and its entries' ids and aliases."""
+    keys = [record.identity]
+    for entry in record.entries.values():
+        keys += (id_digest(entry.id), bytes.fromhex(entry.alias)) if entry.alias else (id_digest(entry.id),)
+    return b"".join([_KEYED_ROW.pack(key, row) for key in keys])
 
-        def add(packed: bytes) -> Record:
-            nonlocal row, end
-            record, end = Record.unpack(packed), end + len(packed)
-            records(packed)
-            starts(end.to_bytes(8, "little"))
-            keys.write(_KEYED_ROW.pack(record.identity, row))
-            for entry in record.entries.values():
-                keys.write(_KEYED_ROW.pack(id_digest(entry.id), row))
-                if entry.alias:
-                    keys.write(_KEYED_ROW.pack(bytes.fromhex(entry.alias), row))
-            row += 1
-            return record
+
+@contextmanager
+def write_records(folder: Path) -> Iterator[Callable[[Sequence[bytes], bytes], None]]:
+    """Yield a function that stores the next rows' packed records, given with their `keys_of`."""
+    with _stream(folder / _RECORDS) as records, _stream(folder / _STARTS) as starts, TemporaryFile(dir=folder) as keys:
+        end = 0
+
+        def add(packed: Sequence[bytes], keyed: bytes) -> None:
+            nonlocal end
+            ends = np.cumsum([end, *map(len, packed)], dtype="<u8")
+            records(b"".join(packed))
+            starts(ends[1:].tobytes())
+            keys.write(keyed)
+            end = int(ends[-1])
 
         starts(bytes(8))
         yield add
@@ -172,10 +175,11 @@ def _stream(path: Path) -> Iterator[Callable[[bytes | bytearray], None]]:
     with write_pages(path) as pages:
 
         def write(content: bytes | bytearray) -> None:
-            pending.extend(content)
-            while len(pending) >= PAGE_BYTES:
-                pages.write(bytes(pending[:PAGE_BYTES]))
-                del pending[:PAGE_BYTES]
+            for start in range(0, len(content), PAGE_BYTES):
+                pending.extend(content[start : start + PAGE_BYTES])
+                if len(pending) >= PAGE_BYTES:
+                    pages.write(bytes(pending[:PAGE_BYTES]))
+                    del pending[:PAGE_BYTES]
 
         yield write
         if pending:

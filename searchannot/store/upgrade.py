@@ -34,7 +34,7 @@ from searchannot.store.decisions import ConfirmedPicture, Decision, location_ali
 from searchannot.store.manifest import FORMAT, DamageError, Manifest, Part, file_fault
 from searchannot.store.model import Model, load_arrays
 from searchannot.store.near_copies import NearCopies
-from searchannot.store.records import RecordPages, Records, id_digest, write_records
+from searchannot.store.records import Record, RecordPages, Records, id_digest, keys_of, write_records
 from searchannot.store.saved_vectors import SavedVectors
 from searchannot.store.segments import Segments
 from searchannot.store.store import Former, Store
@@ -297,8 +297,8 @@ def _with_record_pages(writer: Writer, part: Part, size: int) -> Part:
     for name in part.checksums.keys() - {_RECORDS}:
         shutil.copyfile(old / name, new / name)
     with write_records(new) as add:
-        for packed in map(_open_records(old).packed, range(size)):
-            add(packed)
+        for row, packed in enumerate(map(_open_records(old).packed, range(size))):
+            add([packed], keys_of(Record.unpack(packed), row))
     return writer.seal(new)
 
 

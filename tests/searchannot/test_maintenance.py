@@ -58,7 +58,10 @@ def frequencies(folder):
 def contents(folder):
     """The checksums of all its parts, having seen that they are true and that nothing else is there."""
     manifest = read_manifest(folder)
-    files = {path for path in folder.rglob("*") if path.is_file()} - {folder / "writer.lock"}
+    files = {path for path in folder.rglob("*") if path.is_file()} - {
+        folder / "writer.lock",
+        folder / "last-build.json",
+    }
     files.remove(backup := folder / "collection.backup.json")
     assert backup.read_bytes() == (folder / "collection.json").read_bytes()
     assert verify(folder) == searchannot.VerifyReport(len(files), {})
@@ -352,8 +355,9 @@ def test_records_are_found_by_row_id_and_digest(tmp_path, monkeypatch):
     digests = [random.bytes(9) + bytes(7) if row % 3 else random.bytes(16) for row in range(1200)]
     entries = [Entry(f"é/{row}", "\udcff" * (row % 2) + "x" * 9 * row, None, row, ()) for row in range(1200)]
     with records.write_records(tmp_path) as add:
-        for digest, entry in zip(digests, entries, strict=True):
-            add(Record.pack(digest, [entry.packed()]))
+        for rows in (range(1), range(1, 700), range(700, 1200)):
+            keys = (records.keys_of(Record(digests[row], {"": entries[row]}), row) for row in rows)
+            add([Record.pack(digests[row], [entries[row].packed()]) for row in rows], b"".join(keys))
     pages = records.RecordPages(tmp_path)
     for row, (digest, entry) in enumerate(zip(digests, entries, strict=True)):
         assert Record.unpack(pages.packed(row)) == (digest, {entry.id: entry})
