@@ -13,7 +13,7 @@ from .ranker import SIGNALS, Ranker
 _FOLDS, _UNITS, _PENALTY, _ITERATIONS = 4, 16, 3.0, 150
 # Most candidates are wrong and have hardly a vote. One in so many of those stands for the rest.
 _THINNING, _FEW_VOTES = 8, 0.03
-_ROWS_IN_CACHE = 2048
+_ROWS_IN_CACHE = 4096
 _Fold = tuple[Ranker, Floats]
 _Map = Callable[[Callable[[int], _Fold], range], Iterable[_Fold]]
 

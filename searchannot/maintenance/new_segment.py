@@ -26,7 +26,7 @@ from searchannot.workers import Workers
 
 _HOST = re.compile(r"\w+://(?:www\.)?([^/?#]+)")
 _SITES = (1 << 21) - 1  # The most that three bytes of a page hold.
-_STEP, _SAMPLED = 512, 500
+_STEP, _SAMPLED, _BUFFER = 512, 500, 1 << 18
 # Texts are cut in other processes if that repays their start. The rest of the work keeps up with only a few of those.
 _FEWEST_SHARED, _MOST_CUTTERS = 100_000, 3
 #: A picture's site, whether it is from a crawl, and its texts.
@@ -36,8 +36,8 @@ _Described = tuple[int, bool, list[Cut]]
 def write_segment(
     pictures: Iterable[Packed], folder: Path, settings: IndexSettings, tokenise: Tokeniser, progress: Progress
 ) -> None:
-    with TemporaryFile(dir=folder) as records:
-        with TemporaryFile(dir=folder) as vectors:
+    with TemporaryFile(buffering=_BUFFER, dir=folder) as records:
+        with TemporaryFile(buffering=_BUFFER, dir=folder) as vectors:
             gathered = _Gathered(pictures, vectors, records)
             advance = progress("Indexing", 2 * gathered.shape[0])
             order = build_segment(

@@ -8,6 +8,7 @@ import errno
 import secrets
 import sqlite3
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,11 +49,14 @@ class Writer:
 
     def seal(self, folder: Path) -> Part:
         """Flush a finished folder to the disk, and return it as a part."""
-        for path in (paths := sorted(folder.iterdir())):
-            flush_to_disk(path)
+        paths = sorted(folder.iterdir())
+        with ThreadPoolExecutor(1) as pool:  # The disk and the processor work at once.
+            flushed = pool.map(flush_to_disk, paths)
+            checksums = {path.name: checksum(path) for path in paths}
+            list(flushed)
         for named in (folder, folder.parent, self.root):
             flush_names(named)
-        return Part(folder=folder.relative_to(self.root).as_posix(), checksums={p.name: checksum(p) for p in paths})
+        return Part(folder=folder.relative_to(self.root).as_posix(), checksums=checksums)
 
     def commit(self, manifest: Manifest) -> None:
         """Swap the manifest, which makes a change visible all at once."""
