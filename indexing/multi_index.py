@@ -126,6 +126,26 @@ class MultiIndex:
             gaps[own] = member.offsets(query, positions[own], any_axes=False)
         return gaps
 
+    def coordinates(self, positions: Ints, vectors: Floats) -> Floats:
+        """Return the points at these `Found.positions`, as their codes give them, followed by `vectors`.
+
+        Distances between them are true, but the origin and the axes may be any.
+        """
+        directory, frames = self.kmeans.directory, positions
+        for starts in (directory.point_starts, directory.cell_starts, directory.page_starts, directory.region_starts):
+            frames = starts.searchsorted(frames.astype(starts.dtype), side="right") - 1
+        origin, points = (
+            np.zeros(vectors.shape[1], np.float32),
+            np.empty((len(positions), vectors.shape[1]), np.float32),
+        )
+        if self.coded and len(set(frames.tolist())) == 1 and positions.max() < len(self):
+            return np.vstack([self.offsets(origin, positions), vectors @ directory.frame_axes[frames[0]].T])
+        in_va = positions >= len(self)
+        points[~in_va] = self.kmeans.offsets(origin, positions[~in_va], any_axes=False)
+        if in_va.any():
+            points[in_va] = self.va.offsets(origin, positions[in_va], any_axes=False)
+        return np.vstack([points, vectors])
+
     def _choose_pages(self, queries: Floats, k: int, plan: Plan) -> tuple[Ints, Ints, Flags]:
         """Return each query's pages of the two members, and whether it is remote."""
         kmeans_pages, yields, is_remote = rank_pages(
