@@ -49,7 +49,8 @@ class Ambient:
 
     def mine(self, query, salience_weights):
         size = len(self.texts[query].starts) - 1
-        return self.miner.mine(self.texts[query], np.full(size, 1 / size), salience_weights)
+        pool = self.miner.pool(self.texts[query])
+        return self.miner.mine(pool, np.arange(size, dtype=np.uint32), np.full(size, 1 / size), salience_weights)
 
     def judged(self, query, cluster):
         return set(cluster) & set().union(*self.classes[query])

@@ -100,7 +100,7 @@ def evidence_from(collection, pictures, repertoire):
         annotator.retriever.retrieve([Query("", own) for own in pictures], collection.settings.neighbours.most)
     )
     views = views_of(found, collection.store)
-    appraisals = (annotator.appraise(annotator.analyse(own), view) for own, view in zip(found, views, strict=True))
+    appraisals = map(annotator.appraise, annotator.analyse(found), views)
     return [evidence_of(own, catalogue, annotator.parameters, repertoire, annotator.request) for own in appraisals]
 
 

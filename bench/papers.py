@@ -42,7 +42,9 @@ class Bm25:
 
     def texts(self, rows):
         own = [self._tokens[row] for row in rows]
-        return Texts(np.array([t for tokens in own for t in tokens], np.int32), np.cumsum([0, *map(len, own)])), 0
+        return Texts(
+            np.array([t for tokens in own for t in tokens], np.int32), np.cumsum([0, *map(len, own)])
+        ), np.full(len(own), -1)
 
 
 def table_1(sets):
@@ -71,7 +73,7 @@ def table_1(sets):
     tuned, _ = tune(Annotator.of(Catalogue(replace(blank, model=model)), retriever=retriever), examples)
 
     def best_five(annotator, neighbours):
-        appraisal = annotator.appraise(annotator.analyse(neighbours), View(model.lexicon, BLIND))
+        appraisal = annotator.appraise(next(annotator.analyse([neighbours])), View(model.lexicon, BLIND))
         return set(annotator.miner.spell_all(appraisal.analysis.mined, np.argsort(-appraisal.merit, kind="stable")[:5]))
 
     def measure(ranking):

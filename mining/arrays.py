@@ -42,9 +42,9 @@ class _CheckedCache:
         return code if saved_key == key else None
 
 
-def kernel(function: _Function) -> _Function:
+def kernel(function: _Function, **options: Any) -> _Function:
     """Compile a function. Sums may be reordered, which SIMD needs."""
-    compiled: Any = numba.njit(nogil=True, fastmath={"reassoc"}, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, fastmath={"reassoc"}, error_model="numpy", **options)(function)
     # With no folder to write to, numba refuses to cache, and each process compiles for itself.
     with suppress(RuntimeError, AttributeError):
         compiled.enable_caching()
@@ -52,17 +52,32 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, compiled)
 
 
+def inlined(function: _Function) -> _Function:
+    """Compile a step of an inner loop, which makes no array, and so need not count references to any."""
+    return kernel(function, forceinline=True, _nrt=False)
+
+
 @kernel
 def best_first(values: Floats, count: int) -> Ints:
     """Return the positions of the `count` largest values, largest first, less any -inf. Ties go to the earlier."""
-    positions, best = np.empty(count + 1, np.int64), np.empty(count + 1)
-    held, bar = 0, -np.inf
+    if len(values) > 4 * count:  # Every eighth value suggests a bar that a few more than enough will pass.
+        best = _best_above(values[::8].copy(), count // 5 + 3, -np.inf)
+        if len(best):
+            found = _best_above(values, count, np.float64(values[8 * best[-1]]))
+            if len(found) == count:
+                return found
+    return _best_above(values, count, -np.inf)
+
+
+@kernel
+def _best_above(values: Floats, count: int, bar: float) -> Ints:
+    positions, best, held = np.empty(count + 1, np.int64), np.empty(count + 1), 0
     for position, value in enumerate(values):
         if value > bar:
-            at = held
-            while at and best[at - 1] < value:
-                positions[at], best[at] = positions[at - 1], best[at - 1]
-                at -= 1
+            at, one = np.uint64(held), np.uint64(1)
+            while at and best[at - one] < value:
+                positions[at], best[at] = positions[at - one], best[at - one]
+                at -= one
             positions[at], best[at], held = position, value, min(held + 1, count)
             bar = best[count - 1] if held == count else bar
     return positions[:held]

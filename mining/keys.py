@@ -1,8 +1,10 @@
 """One integer for a phrase, so that sets of phrases are sorted arrays."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from .arrays import Flags, Ints, kernel
+from .arrays import Flags, Ints, Positions, inlined, kernel
 from .vocabulary import Texts, Vocabulary
 
 LONGEST_PHRASE = 3
@@ -35,11 +37,42 @@ def position_of(known: Ints, key: int) -> int:
 
 
 def find_keys(known: Ints, keys: Ints) -> tuple[Ints, Flags]:
-    """For each key: a place in the sorted array `known`, and whether it is there."""
+    """For each key: a position in the sorted array `known`, and whether it is there."""
     if not len(known):
         return np.zeros(keys.shape, np.intp), np.zeros(keys.shape, bool)
-    places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
-    return places, known[places] == keys
+    positions = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+    return positions, known[positions] == keys
+
+
+class Numbering(NamedTuple):
+    """A hash table that numbers keys as they are met. numba's own dictionary is several times slower."""
+
+    #: One more than a number, or 0 where the table is free.
+    table: Positions
+    keys: Ints
+    #: Its one element is how many there are.
+    size: Ints
+
+
+@kernel
+def numbering(most: int) -> Numbering:
+    size = 16
+    while 3 * size < 4 * most:
+        size *= 2
+    return Numbering(np.zeros(size, np.uint32), np.empty(most, np.int64), np.zeros(1, np.int64))
+
+
+@inlined
+def number_of(key: int, known: Numbering) -> int:
+    table, keys, count = known
+    mask = len(table) - 1
+    at = np.uint64(key * 0x2545F4914F6CDD1D >> 32 & mask)
+    while table[at] and keys[np.uint32(table[at] - 1)] != key:
+        at = np.uint64(np.int64(at) + 1 & mask)
+    if not table[at]:
+        keys[np.uint64(count[0])] = key
+        table[at] = count[0] = count[0] + 1
+    return int(table[at] - 1)
 
 
 def all_phrases(texts: Texts, vocabulary: Vocabulary) -> tuple[Ints, Ints]:

@@ -8,8 +8,9 @@ from itertools import starmap
 import numpy as np
 
 from .arrays import Floats, Ints, Positions, kernel
-from .keys import LONGEST_PHRASE, phrase_keys
+from .keys import LONGEST_PHRASE, NO_KEYS, phrase_keys
 from .phrases import Phrases, find_phrases, shared_texts
+from .pool import Pool, pooled
 from .reranking import Concepts, Probabilities, rerank
 from .salience import phrase_properties, standardised
 from .tokens import join_words
@@ -22,7 +23,7 @@ _SPELLINGS_POLLED = 24
 class Mined:
     """One query's candidates. The first are its `phrases`; any more came in by their concepts."""
 
-    texts: Texts
+    pool: Pool
     phrases: Phrases
     #: |D(w) ∩ D(t)| for each pair of phrases.
     shared: Ints
@@ -40,18 +41,23 @@ class Miner:
     #: β, by marker.
     field_weights: Floats
 
+    def pool(self, texts: Texts) -> Pool:
+        """Do all that can be done with some texts before it is known whose neighbours they are."""
+        vocabulary = self.vocabulary
+        return pooled(texts, vocabulary.terms, vocabulary.stop, vocabulary.breaks, self.usage.idf, self.field_weights)
+
     def mine(
-        self, texts: Texts, neighbour_weights: Floats, salience_weights: Floats, wanted: Ints | None = None
+        self, pool: Pool, texts: Positions, neighbour_weights: Floats, salience_weights: Floats, wanted: Ints = NO_KEYS
     ) -> Mined | None:
-        """The candidates in these texts, nearest first, or None if they hold only stop words."""
-        phrases = find_phrases(texts, neighbour_weights, self.field_weights, self.vocabulary, wanted)
+        """Return the candidates in the pool's `texts`, nearest first, or None if they hold only stop words."""
+        phrases = find_phrases(pool, texts, neighbour_weights, wanted)
         if not len(phrases.votes):
             return None
         shared = shared_texts(phrases.members)
-        properties = standardised(phrase_properties(texts, phrases, shared, self.vocabulary, self.usage))
+        properties = standardised(phrase_properties(pool, texts, phrases, shared, self.usage.idf))
         probabilities = rerank(phrases.terms, phrases.votes, self.concepts)
         return Mined(
-            texts,
+            pool,
             phrases,
             shared,
             properties,
@@ -71,7 +77,7 @@ class Miner:
         """Return the candidates as the nearest texts most often write them, in shape (candidates, 3)."""
         phrases, terms, usual = mined.phrases, mined.probabilities.terms, self.usage.usual_tokens
         return _usual_tokens(
-            candidates, terms, phrases.occurrences, phrases.occurrence_starts, mined.texts.tokens, usual
+            candidates, terms, phrases.occurrences, phrases.occurrence_starts, mined.pool.tokens, usual
         )
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Flags, Floats, Ints, kernel
+from .arrays import Flags, Floats, Ints, Positions, inlined, kernel
 from .clusters import MERGING_OVERLAP
 from .phrases import Phrases
 
@@ -34,27 +34,29 @@ class Terms(NamedTuple):
 
 
 @kernel
-def whole_names(candidates: Ints, phrases: Phrases, tokens: Ints, terms: Terms) -> Ints:
+def whole_names(candidates: Ints, phrases: Phrases, words: Positions, tokens: Ints, terms: Terms) -> Ints:
     """Return the tokens of each candidate's name, in shape (candidates, LONGEST_NAME) and padded with -1.
 
-    A candidate that is part of no name has only padding. `tokens` are the texts with their boilerplate, since the
-    "new" of "new zealand" is often that.
+    A candidate that is part of no name has only padding. `words` are the pool's, and `tokens` are its texts with their
+    boilerplate, since the "new" of "new zealand" is often that.
     """
-    names = np.full((len(candidates), LONGEST_NAME), -1)
-    for name, candidate in zip(names, candidates):  # noqa: B905 (numba has no `strict`)
+    names, scratch = np.full((len(candidates), LONGEST_NAME), -1), np.empty((2, _POLLED), np.int64)
+    spans = np.full((len(phrases.votes), 2), -1)
+    for position, candidate in enumerate(candidates):
         if candidate < len(phrases.votes):
             # The rarest word knows best where a name ends: "mark taylor men" is "mark taylor".
-            first, stop = _grown(_rarest_word(candidate, phrases, terms.idf), phrases, tokens, terms)
-            if stop - first < 2 and phrases.lengths[candidate] > 1:
-                first, stop = _grown(candidate, phrases, tokens, terms)
-                stop = stop if stop - first > phrases.lengths[candidate] else first
-            if 2 <= stop - first <= LONGEST_NAME:
-                for step in range(stop - first):
-                    name[step] = tokens[first + step]
+            for seed in (_rarest_word(candidate, phrases, terms.idf), candidate):
+                if spans[seed, 0] < 0:
+                    spans[seed, 0], spans[seed, 1] = _grown(seed, phrases, words, tokens, terms, scratch)
+                first, length = spans[seed, 0], spans[seed, 1] - spans[seed, 0]
+                if length > phrases.lengths[seed]:
+                    for step in range(length if length <= LONGEST_NAME else 0):
+                        names[position, step] = tokens[first + step]
+                    break
     return names
 
 
-@kernel
+@inlined
 def _rarest_term(phrase: int, phrases: Phrases, idf: Floats) -> int:
     rarest = phrases.terms[phrase, 0]
     for term in phrases.terms[phrase, : phrases.lengths[phrase]]:
@@ -62,7 +64,7 @@ def _rarest_term(phrase: int, phrases: Phrases, idf: Floats) -> int:
     return int(rarest)
 
 
-@kernel
+@inlined
 def _rarest_word(phrase: int, phrases: Phrases, idf: Floats) -> int:
     """Return the candidate that is the phrase's rarest word alone, or the phrase if there is none."""
     rarest = _rarest_term(phrase, phrases, idf)
@@ -72,42 +74,51 @@ def _rarest_word(phrase: int, phrases: Phrases, idf: Floats) -> int:
     return phrase
 
 
-@kernel
-def _grown(phrase: int, phrases: Phrases, tokens: Ints, terms: Terms) -> tuple[int, int]:
+@inlined
+def _grown(
+    phrase: int, phrases: Phrases, words: Positions, tokens: Ints, terms: Terms, scratch: Ints
+) -> tuple[int, int]:
     """Return where the phrase begins and ends, once it has grown, in the nearest text that has all of it."""
-    starts, words = phrases.occurrence_starts, phrases.words
-    own_idf = terms.idf[_rarest_term(phrase, phrases, terms.idf)]
-    found: Ints = phrases.occurrences[starts[phrase] : starts[phrase + 1]][:_POLLED].astype(np.int64)
-    polled, first, last = len(found), 0, phrases.lengths[phrase] - 1
+    starts, occurrences, holders = phrases.occurrence_starts, phrases.occurrences, phrases.holders
+    own_idf, found, agreeing = terms.idf[_rarest_term(phrase, phrases, terms.idf)], scratch[0], scratch[1]
+    count = polled = min(starts[phrase + 1] - starts[phrase], _POLLED)
+    for number in range(polled):
+        found[number] = starts[phrase] + number
+    first, last = 0, phrases.lengths[phrase] - 1
     for direction in (1, -1):
         while last - first < LONGEST_NAME:
             edge = last if direction > 0 else first
-            agreeing, reach = _commonest_beside(found, edge, direction, tokens, terms)
-            if len(agreeing) <= MERGING_OVERLAP * polled or words.owners[agreeing[0]] == words.owners[agreeing[-1]]:
+            agreed, reach = _commonest_beside(found[:count], occurrences, edge, direction, tokens, terms, agreeing)
+            if agreed <= MERGING_OVERLAP * polled or holders[agreeing[0]] == holders[agreeing[agreed - 1]]:
                 break
-            idf = terms.idf[terms.of_token[tokens[agreeing[0] + reach]]]
+            idf = terms.idf[terms.of_token[tokens[occurrences[agreeing[0]] + reach]]]
             if min(idf, own_idf) < COMMON_IDF and abs(idf - own_idf) > _ALIKE_IDF:
                 break
-            if not words.ids[agreeing[0] + reach]:  # Boilerplate can only be a name's first word.
-                found, first = (agreeing, reach) if reach == first - 1 else (found, first)
+            is_boilerplate = not words[occurrences[agreeing[0]] + reach]
+            if not is_boilerplate or reach == first - 1:  # Boilerplate can only be a name's first word.
+                found, agreeing, count, first, last = agreeing, found, agreed, min(first, reach), max(last, reach)
+            if is_boilerplate:
                 break
-            found, first, last = agreeing, min(first, reach), max(last, reach)
-    return found[0] + first, found[0] + last + 1
+    return occurrences[found[0]] + first, occurrences[found[0]] + last + 1
 
 
-@kernel
-def _commonest_beside(found: Ints, edge: int, direction: int, tokens: Ints, terms: Terms) -> tuple[Ints, int]:
-    """Return the occurrences that agree on the next content word past `edge`, and its offset from them."""
-    keys = np.empty(len(found), np.int64)
-    leader, lead = -1, 0
-    for number, at in enumerate(found):
-        key = keys[number] = _next_word(at + edge, direction, tokens, terms)
+@inlined
+def _commonest_beside(
+    found: Ints, occurrences: Positions, edge: int, direction: int, tokens: Ints, terms: Terms, agreeing: Ints
+) -> tuple[int, int]:
+    """Put in `agreeing` those that agree on the next content word past `edge`. Return their count and its offset."""
+    leader, lead, count = -1, 0, 0
+    for number, occurrence in enumerate(found):
+        key = agreeing[number] = _next_word(occurrences[occurrence] + edge, direction, tokens, terms)
         leader = leader if lead else key  # Boyer and Moore's vote finds a majority, if there is one.
         lead += 1 if key == leader else -1
-    return found[(keys == leader) & (leader >= 0)], edge + direction * (leader % 4)
+    for number, occurrence in enumerate(found):
+        if agreeing[number] == leader >= 0:
+            agreeing[count], count = occurrence, count + 1
+    return count, edge + direction * (leader % 4)
 
 
-@kernel
+@inlined
 def _next_word(at: int, direction: int, tokens: Ints, terms: Terms) -> int:
     """Return four times the next content word's term plus the steps to it, or -1 if no name can reach one."""
     leftmost = JOINT

@@ -1,18 +1,22 @@
-"""Find the candidate phrases in the neighbours' texts: stemmed, and of up to three words."""
+"""Find the candidate phrases in one query's neighbours' texts: stemmed, and of up to three words.
+
+These loops see every mention in up to 2,000 texts. They use arithmetic where a branch would not predict.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Flags, Floats, Ints, Positions, best_first, kernel
-from .keys import LONGEST_PHRASE, find_keys, phrase_keys
-from .ngrams import Grams, Words, lengthen, number_words, tally
-from .vocabulary import Texts, Vocabulary
+from .arrays import Floats, Ints, Positions, best_first, kernel
+from .keys import LONGEST_PHRASE, position_of
+from .pool import Mentions, Pool
 
 MOST_CANDIDATES = 128
 # Texts without weight still count, so what many of them share is a candidate too.
 _WORTH_OF_BEING_IN_ALL = 0.1
+# Of two equal claims, the shorter phrase's wins.
+_COST_OF_A_WORD = 1e-13
 
 
 class Phrases(NamedTuple):
@@ -26,120 +30,118 @@ class Phrases(NamedTuple):
     #: |D(w)|, and D(w) itself as rows of bits.
     text_counts: Ints
     members: NDArray[np.uint64]
-    #: Phrase i begins at the tokens occurrences[occurrence_starts[i] : occurrence_starts[i + 1]], which rise.
+    #: Phrase i begins at the pool's tokens occurrences[occurrence_starts[i] : occurrence_starts[i + 1]].
     occurrences: Positions
     occurrence_starts: Ints
-    words: Words
+    #: By occurrence: the position in Φ of its text. A phrase's never fall.
+    holders: Positions
 
     def texts_of(self, phrase: int) -> Ints:
         return np.flatnonzero(np.unpackbits(self.members[phrase].view(np.uint8), bitorder="little"))
 
 
-def find_phrases(
-    texts: Texts, weights: Floats, field_weights: Floats, vocabulary: Vocabulary, wanted: Ints | None = None
-) -> Phrases:
-    """Every word, and every longer phrase that two texts share, up to MOST_CANDIDATES of them.
+@kernel
+def find_phrases(pool: Pool, texts: Positions, weights: Floats, wanted: Ints) -> Phrases:
+    """Return every word, and every longer phrase that two texts share, up to MOST_CANDIDATES of them.
 
-    `weights` is α, by text. `field_weights` is β, by marker. No phrase begins or ends with a stop word.
-    Phrases whose keys are in the sorted array `wanted` have as many places again to themselves.
+    `texts` are Φ's positions in the pool, and `weights` is α. Phrases whose keys are in the sorted array `wanted`
+    have as much room again to themselves, and need only one text.
     """
-    slots = np.empty(len(vocabulary.stop) + 1, np.uint32)
-    words = number_words(texts, vocabulary.terms, weights, field_weights, slots)
-    grams = tally(1, np.arange(len(texts.tokens), dtype=np.uint32), words.ids, words.firsts, words, weights)
-    worth = 1 / float(grams.votes[1:].max(initial=1e-30)), _WORTH_OF_BEING_IN_ALL / max(len(weights), 1)
-    levels, ranks, bar = [grams], [_ranks(grams, words, vocabulary.stop, worth, 1)], -np.inf
-    if wanted is None and len(best := best_first(ranks[0], MOST_CANDIDATES)) == MOST_CANDIDATES:
-        bar = ranks[0][best[-1]]
-    for length in range(2, LONGEST_PHRASE + 1):
-        growing = _worth_growing(grams, words, vocabulary.breaks, worth, bar)
-        grams = tally(length, *lengthen(grams.places, grams.ids, growing), words, weights)
-        levels.append(grams)
-        ranks.append(_ranks(grams, words, vocabulary.stop, worth, 2))
-    chosen = best_first(np.concatenate(ranks), MOST_CANDIDATES)
-    if wanted is not None:
-        others = np.concatenate([_ranks(grams, words, vocabulary.stop, worth, 1) for grams in levels])
-        keys = np.concatenate([phrase_keys(_terms_at(grams.firsts, grams.length, words)) for grams in levels])
-        others[chosen] = others[~find_keys(wanted, keys)[1]] = -np.inf
-        chosen = np.concatenate([chosen, best_first(others, MOST_CANDIDATES)])
-    return _gather(chosen, tuple(levels), words, len(weights))
+    weighted, most_votes = len(texts), 1e-30
+    while weighted and not weights[weighted - 1]:
+        weighted -= 1
+    stop_words, _, stop_votes = _tally(pool.stop_mentions, pool.word_count, texts[:weighted], weights[:weighted])
+    met, counts, votes = _tally(pool.mentions, len(pool.keys), texts, weights[:weighted])
+    for gram in stop_words:
+        most_votes = max(most_votes, stop_votes[gram])
+    for gram in met:
+        most_votes = max(most_votes, votes[gram] * (pool.lengths[gram] == 1))
+    lengths, claims = pool.lengths, np.empty(len(met))
+    of_vote, of_text = 1 / most_votes, _WORTH_OF_BEING_IN_ALL / len(texts)
+    for position, gram in enumerate(met):
+        claims[position] = of_vote * max(votes[gram], 0.0) + of_text * counts[gram] - _COST_OF_A_WORD * lengths[gram]
+    ranks = np.empty(len(met))
+    for position, gram in enumerate(met):
+        ranks[position] = claims[position] if (counts[gram] > 1) | (lengths[gram] == 1) else -np.inf
+    chosen = best_first(ranks, MOST_CANDIDATES)
+    if len(wanted):
+        for position, gram in enumerate(met):
+            ranks[position] = claims[position] if position_of(wanted, pool.keys[gram]) >= 0 else -np.inf
+        for position in chosen:
+            ranks[position] = -np.inf
+        chosen = np.concatenate((chosen, best_first(ranks, MOST_CANDIDATES)))
+    return _gather(pool, texts, met, chosen, counts, votes)
 
 
 @kernel
-def _ranks(grams: Grams, words: Words, stop: Flags, worth: tuple[float, float], fewest_texts: int) -> Floats:
-    """Each n-gram's claim to be a candidate, given the `worth` of a vote and of a text. -inf is none."""
-    ranks = np.full(len(grams.firsts), -np.inf)
-    for gram, at in enumerate(grams.firsts):
-        first, last = words.terms[words.ids[at]], words.terms[words.ids[at + grams.length - 1]]
-        if first >= 0 and grams.counts[gram] >= fewest_texts and not (stop[first] or stop[last]):
-            ranks[gram] = worth[0] * max(grams.votes[gram], 0.0) + worth[1] * grams.counts[gram]
-    return ranks
+def _tally(mentions: Mentions, room: int, texts: Positions, weights: Floats) -> tuple[Positions, Positions, Floats]:
+    """Return the n-grams in the order in which they are met, and by n-gram, its texts' number and votes."""
+    starts, grams, _, is_first, gains = mentions
+    met, size = np.empty(room + 1, np.uint32), np.uint32(0)
+    counts, votes = np.zeros(room, np.uint32), np.empty(room)
+    for text in texts:
+        for mention in range(starts[text], starts[text + np.uint32(1)]):
+            gram = met[size] = grams[mention]
+            size, counts[gram] = np.uint32(size + (counts[gram] == 0)), counts[gram] + is_first[mention]
+    for gram in met[:size]:
+        votes[gram] = 0
+    for position, weight in enumerate(weights):
+        for mention in range(starts[texts[position]], starts[texts[position] + np.uint32(1)]):
+            votes[grams[mention]] += weight * gains[mention]
+    return met[:size], counts, votes
 
 
 @kernel
-def _worth_growing(grams: Grams, words: Words, breaks: Flags, worth: tuple[float, float], bar: float) -> Flags:
-    """Those that recur, and that could be part of a phrase with a claim above `bar`."""
-    growing = np.zeros(len(grams.firsts), np.bool_)
-    for gram, at in enumerate(grams.firsts):
-        if worth[0] * grams.ceilings[gram] + worth[1] * grams.counts[gram] > bar and grams.counts[gram] > 1:
-            term = words.terms[words.ids[at]]
-            growing[gram] = term >= 0 and not breaks[term]
-    return growing
-
-
-@kernel
-def _terms_at(places: Positions, length: int, words: Words) -> Ints:
-    terms = np.full((len(places), LONGEST_PHRASE), -1)
-    for index, at in enumerate(places):
-        for step in range(length):
-            terms[index, step] = words.terms[words.ids[at + step]]
-    return terms
-
-
-@kernel
-def _gather(chosen: Ints, levels: tuple[Grams, ...], words: Words, text_count: int) -> Phrases:
-    """`chosen` numbers the n-grams of all `levels` end to end."""
-    count, owners = len(chosen), words.owners
-    terms, votes = np.full((count, LONGEST_PHRASE), -1), np.empty(count)
-    lengths, counts, starts = np.empty(count, np.int64), np.empty(count, np.int64), np.zeros(count + 2, np.int64)
-    room = LONGEST_PHRASE * len(owners)
-    places, phrases, found, first = np.empty(room, np.uint32), np.empty(room, np.uint32), 0, 0
-    for grams in levels:
-        phrase_of = np.full(len(grams.firsts), count, np.uint32)
-        for phrase in range(count):
-            gram = chosen[phrase] - first
-            if 0 <= gram < len(phrase_of):
-                phrase_of[gram], lengths[phrase] = phrase, grams.length
-                votes[phrase], counts[phrase] = max(grams.votes[gram], 0.0), grams.counts[gram]
-                for step in range(grams.length):
-                    terms[phrase, step] = words.terms[words.ids[grams.firsts[gram] + step]]
-        for index, at in enumerate(grams.places):
-            places[np.uint32(found)], phrases[np.uint32(found)] = at, phrase_of[grams.ids[index]]
-            found += phrase_of[grams.ids[index]] < count
-        first += len(phrase_of)
-
-    for phrase in phrases[:found]:
-        starts[phrase + 2] += 1
+def _gather(pool: Pool, texts: Positions, met: Positions, chosen: Ints, counts: Positions, votes: Floats) -> Phrases:
+    (starts, grams, beginnings, _, _), count, room = pool.mentions, len(chosen), 1
+    phrase_of = np.zeros(len(pool.keys), np.uint16)  # One more than its number
     for phrase in range(count):
-        starts[phrase + 2] += starts[phrase + 1]
-    occurrences, members = np.empty(found, np.uint32), np.zeros((count, (text_count + 63) // 64), np.uint64)
-    for index in range(found):
-        at, own = places[index], phrases[index]
-        members[own, np.uint32(owners[at] >> 6)] |= np.uint64(1) << np.uint64(owners[at] & 63)
-        occurrences[np.uint32(starts[own + 1])] = at
-        starts[own + 1] += 1
-    return Phrases(terms, lengths, votes, counts, members, occurrences, starts[:-1], words)
+        phrase_of[met[chosen[phrase]]] = phrase + 1
+    for text in texts:
+        room += starts[text + np.uint32(1)] - starts[text]
+    found, owners, size = np.empty(room, np.uint32), np.empty(room, np.uint32), np.uint32(0)
+    for position, text in enumerate(texts):
+        for mention in range(starts[text], starts[text + np.uint32(1)]):
+            found[size], owners[size] = mention, position
+            size = np.uint32(size + (phrase_of[grams[mention]] > 0))
+
+    bounds = np.zeros(count + 2, np.int64)
+    for mention in found[:size]:
+        bounds[phrase_of[grams[mention]] + 1] += 1
+    for phrase in range(count):
+        bounds[phrase + 2] += bounds[phrase + 1]
+    occurrences, holders = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    members = np.zeros((count, (len(texts) + 63) // 64), np.uint64)
+    for position in range(size):
+        after, owner = phrase_of[grams[found[position]]], owners[position]
+        members[np.uint32(after - 1), np.uint32(owner >> 6)] |= np.uint64(1) << np.uint64(owner & 63)
+        occurrences[np.uint32(bounds[after])], holders[np.uint32(bounds[after])] = beginnings[found[position]], owner
+        bounds[after] += 1
+
+    terms, own_votes = np.full((count, LONGEST_PHRASE), -1), np.empty(count)
+    lengths, own_counts = np.empty(count, np.int64), np.empty(count, np.int64)
+    for phrase in range(count):
+        gram = met[chosen[phrase]]
+        lengths[phrase], own_votes[phrase], own_counts[phrase] = pool.lengths[gram], max(votes[gram], 0.0), counts[gram]
+        for step in range(lengths[phrase]):
+            terms[phrase, step] = pool.keys[pool.words[occurrences[bounds[phrase]] + step]]
+    return Phrases(terms, lengths, own_votes, own_counts, members, occurrences, bounds[:-1], holders)
 
 
 @kernel
 def shared_texts(members: NDArray[np.uint64]) -> Ints:
-    """|D(w) ∩ D(t)| for every pair of phrases."""
-    shared = np.empty((len(members), len(members)), np.int32)
-    for one in range(len(members)):
-        for other in range(one + 1):
-            total = 0
-            for word in range(members.shape[1]):
-                total += _count_bits(members[one, word] & members[other, word])
-            shared[one, other] = shared[other, one] = total
+    """Return |D(w) ∩ D(t)| for every pair of phrases."""
+    count, width = members.shape
+    shared, columns = np.zeros((count, count), np.int32), np.empty((width, count), np.uint64)
+    for one in range(count):
+        for word in range(width):
+            columns[word, one] = members[one, word]
+    for one in range(count):
+        for word in range(width):
+            bits = members[one, word]
+            if bits:
+                for other in range(count):
+                    shared[one, other] += _count_bits(bits & columns[word, other])
     return shared
 
 

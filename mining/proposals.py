@@ -73,7 +73,7 @@ class Proposer:
 
         `scores` is by candidate, `distances` is by text, and `written` is the texts' tokens with their boilerplate.
         """
-        names = whole_names(best, mined.phrases, written, self._terms)
+        names = whole_names(best, mined.phrases, mined.pool.words, written, self._terms)
         agreements = _agreements(best, mined.phrases.members, distances)
         proposals: dict[str, Proposal] = {}
         for candidate, tokens, name, score, agreement in zip(

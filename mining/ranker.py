@@ -60,7 +60,7 @@ def _signals(
         votes, texts, nearest_holder, salience = 0.0, 0, 0.0, least_salience
         if candidate < len(saliences):
             votes, texts, salience = phrases.votes[candidate], phrases.text_counts[candidate], saliences[candidate]
-            holder = phrases.words.owners[phrases.occurrences[phrases.occurrence_starts[candidate]]]
+            holder = phrases.holders[phrases.occurrence_starts[candidate]]
             nearest_holder = np.exp(exponents[0] - exponents[holder])
         words, rarest = 0, np.inf
         for step in range(terms.shape[1]):

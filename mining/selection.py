@@ -110,20 +110,18 @@ def _repeats_a_thing(option: Option, chosen: list[Option]) -> bool:
 def strongest_holders(mined: Mined, candidates: Ints, weights: Floats, count: int) -> Ints:
     """Shape (candidates, count): the weightiest texts that hold each, padded with -1."""
     phrases = mined.phrases
-    return _strongest(candidates, phrases.occurrences, phrases.occurrence_starts, phrases.words.owners, weights, count)
+    return _strongest(candidates, phrases.holders, phrases.occurrence_starts, weights, count)
 
 
 @kernel
-def _strongest(
-    candidates: Ints, occurrences: Positions, starts: Ints, owners: Positions, weights: Floats, count: int
-) -> Ints:
-    holders = np.full((len(candidates), count), -1)
-    for index, candidate in enumerate(candidates):
+def _strongest(candidates: Ints, holders: Positions, starts: Ints, weights: Floats, count: int) -> Ints:
+    strongest = np.full((len(candidates), count), -1)
+    for position, candidate in enumerate(candidates):
         if candidate < len(starts) - 1:
-            positions = occurrences[starts[candidate] : starts[candidate + 1]]
-            votes, last = np.empty(len(positions)), -1
-            for number, at in enumerate(positions):
-                votes[number], last = -np.inf if owners[at] == last else weights[owners[at]], owners[at]
+            own = holders[starts[candidate] : starts[candidate + 1]]
+            votes, last = np.empty(len(own)), -1
+            for number, holder in enumerate(own):
+                votes[number], last = -np.inf if holder == last else weights[holder], holder
             for rank, number in enumerate(best_first(votes, count)):
-                holders[index, rank] = owners[positions[number]]
-    return holders
+                strongest[position, rank] = own[number]
+    return strongest

@@ -1,8 +1,8 @@
 """The one pipeline, from a batch of queries to their keywords."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Self
 
 import numpy as np
@@ -17,11 +17,14 @@ from searchannot.annotation.neighbourhood import cutoff_size, exponents, neighbo
 from searchannot.annotation.queries import Query
 from searchannot.annotation.ranking import Ranked, Ranking
 from searchannot.annotation.retrievers import CollectionRetriever, Neighbours, Retriever
+from searchannot.annotation.sharing import count_distinct, runs_of
 from searchannot.annotation.vocabulary import Reader, built_in, repertoire_for
 from searchannot.encoders import FEATURES
-from searchannot.mining.arrays import Floats, Ints
+from searchannot.mining.arrays import Floats, Ints, Positions
 from searchannot.mining.clusters import cluster_count
+from searchannot.mining.keys import NO_KEYS
 from searchannot.mining.miner import Mined, Miner
+from searchannot.mining.pool import Pool
 from searchannot.mining.proposals import Proposal
 from searchannot.mining.ranker import LOG_FREQUENCY, SIGNALS, Ranker, candidate_signals
 from searchannot.mining.salience import PROPERTIES
@@ -36,6 +39,8 @@ from searchannot.word_lists import names_of, terms_of
 
 Keywords = tuple[Keyword, ...]
 _EVIDENCE = 3
+# Queries share a pool of at most so many texts. Starting a pool costs what so many texts do.
+_MOST_POOLED, _POOLING = 8192, 100
 
 
 @dataclass(frozen=True)
@@ -102,25 +107,24 @@ class Annotator:
         found = list(self.retriever.retrieve(queries, self.settings.neighbours.most))
         views = views_of(found, self.catalogue.store)
         sightings = self.ranking.sightings([query.vector for query in queries])
-        for query, neighbours, view, sighting in zip(queries, found, views, sightings, strict=True):
-            analysis = self.analyse(neighbours)
+        for query, analysis, view, sighting in zip(queries, self.analyse(found), views, sightings, strict=True):
             appraisal = self.appraise(analysis, view)
             evidence = evidence_of(appraisal, self.catalogue, self.parameters, self.ranking.repertoire, self.request)
             ranked = self.ranking.rank(evidence, sighting, self.request.top or 0, may_read=not query.stored)
             keywords = self.choose(ranked, analysis, self.catalogue.decision_on(query.identity))
             yield Outcome(query, keywords, appraisal, evidence.proposals)
 
-    def analyse(self, neighbours: Neighbours) -> Analysis:
-        """Cut the neighbours off at λ, weigh them, and mine their texts for salient phrases, P1 and P2."""
-        size = cutoff_size(neighbours.distances, self.parameters.similarity_scale, self.settings.neighbours)
-        rows, distances = neighbours.rows[:size], neighbours.distances[:size]
-        if not size:
-            return Analysis(rows, distances, distances, None, Pages(neighbours.pages), neighbours)
-        weights = neighbour_weights(neighbours, size, self.parameters, self.settings.neighbours)
-        texts, text_pages = self.retriever.texts(rows)
-        salience_weights = np.array([self.parameters.salience[name] for name in PROPERTIES])
-        mined = self.miner.mine(texts, weights, salience_weights, self._wanted(rows))
-        return Analysis(rows, distances, weights, mined, Pages(neighbours.pages, text_pages), neighbours)
+    def analyse(self, found: Sequence[Neighbours]) -> Iterator[Analysis]:
+        """Cut each query's neighbours off at λ, weigh them, and mine their texts for salient phrases, P1 and P2."""
+        parameters, settings = self.parameters, self.settings.neighbours
+        sizes = [cutoff_size(own.distances, parameters.similarity_scale, settings) for own in found]
+        all_weights = neighbour_weights(found, sizes, parameters, settings)
+        pools = self._pools([own.rows[:size] for own, size in zip(found, sizes, strict=True)])
+        salience_weights = np.array([parameters.salience[name] for name in PROPERTIES])
+        for neighbours, weights, (pool, texts, pages, written) in zip(found, all_weights, pools, strict=True):
+            rows, distances = neighbours.rows[: len(texts)], neighbours.distances[: len(texts)]
+            mined = pool and self.miner.mine(pool, texts, weights, salience_weights, self._wanted(rows))
+            yield Analysis(rows, distances, weights, mined, Pages(neighbours.pages, pages), neighbours, written)
 
     def appraise(self, analysis: Analysis, view: View) -> Appraisal:
         """Give each mined candidate the probability that the collection's text would use it, by its own ranker."""
@@ -160,13 +164,20 @@ class Annotator:
             case "salience":
                 return np.concatenate([mined.salience, np.full(len(scores) - len(mined.salience), -np.inf)])
 
-    def _wanted(self, rows: Ints) -> Ints | None:
+    def _pools(self, all_rows: Sequence[Ints]) -> Iterator[tuple[Pool | None, Positions, int, Callable[[], Ints]]]:
+        """Yield for each Φ a pool that has its texts, their positions there, their pages, and the pool as written."""
+        for _, union, positions in runs_of(all_rows, _MOST_POOLED, lambda size: size + _POOLING):
+            texts, pages = self.retriever.texts(union) if len(union) else (None, union)
+            pool, written = texts and self.miner.pool(texts), cache(partial(self.catalogue.written, union))
+            yield from ((pool if len(own) else None, own, count_distinct(pages, own), written) for own in positions)
+
+    def _wanted(self, rows: Ints) -> Ints:
         """Return the keys that are candidates however few votes they have: a word list's, or confirmed keywords."""
         if self.request.only:
             return self.request.only.keys
         confirmed = self.catalogue.confirmed
         terms = [confirmed.accepted_terms(row) for row in rows[confirmed_among(rows, confirmed)]]
-        return np.unique(np.concatenate(terms)).astype(np.int64) if terms else None
+        return np.unique(np.concatenate(terms)).astype(np.int64) if terms else NO_KEYS
 
     def _keywords(self, choices: list[Choice], analysis: Analysis) -> Keywords:
         """Return the choices with their origins, and the mined ones with their evidence."""

@@ -132,7 +132,7 @@ class Catalogue:
     def offsets(self, query: Floats, rows: Ints) -> Floats:
         """Return the offsets from a query to rows that it has found, without reading another page.
 
-        They are in the vectors' own axes, which `Neighbours.offsets` need not be, and in the same units.
+        They are in the vectors' own axes, which those of `Neighbours.space` need not be, and in the same units.
         """
         gaps, is_stored = np.empty((len(rows), len(query)), np.float32), rows < self.confirmed.first_row
         gaps[~is_stored] = self.vectors(rows[~is_stored]) - query

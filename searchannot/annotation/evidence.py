@@ -1,6 +1,7 @@
 """Gather what a collection says of one picture: its mined keywords, and how much its word is worth."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -46,6 +47,8 @@ class Analysis:
     pages: Pages
     #: All that the search found, of which Φ is the first.
     found: Neighbours
+    #: It returns the tokens of the pool that was mined, with their boilerplate.
+    written: Callable[[], Ints]
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ def evidence_of(
     if request.never:
         claims[request.never.occurs_in(mined)] = -np.inf
     best = best_first(claims, len(claims) if request.only else min(len(claims), max(_PROPOSED, 6 * (request.top or 0))))
-    written = catalogue.written(analysis.rows) if len(model.boilerplate.rules) else mined.texts.tokens
+    written = analysis.written() if len(model.boilerplate.rules) else mined.pool.tokens
     proposer = catalogue.proposer(repertoire.thesaurus)
     distances = analysis.distances * (_STRICTER if repertoire.judge else 1)
     proposals = proposer.propose(mined, best, appraisal.scores, distances, written)
@@ -102,12 +105,12 @@ def _assured(analysis: Analysis, mined: Mined, catalogue: Catalogue, parameters:
 
     The rankers were fitted before the curator spoke, and distrust a word that they have never seen.
     """
-    rows, offsets = analysis.rows[:_NEAREST_CONFIRMED], analysis.found.offsets
-    if not len(positions := confirmed_among(rows, catalogue.confirmed)) or offsets is None:
+    rows = analysis.rows[:_NEAREST_CONFIRMED]
+    if not len(positions := confirmed_among(rows, catalogue.confirmed)) or not analysis.found.space:
         return np.zeros(len(mined.keys))
     holds = np.array([np.isin(mined.keys, catalogue.confirmed.accepted_terms(row)) for row in rows[positions]])
     # Ridge weights single out a near-copy. The papers' weights give it little more than any neighbour.
-    weights = ridge_weights(offsets(np.arange(len(rows))), parameters.sharpness, parameters.ridge)
+    [weights] = ridge_weights([analysis.found], [len(rows)], parameters)
     distances, frequencies = analysis.distances[positions], catalogue.store.model.usage.frequencies
     farther = distances / max(analysis.distances[0], 1e-9) - 1
     # Among a few pictures the nearest may be far, and then only one that is very near can lend a name.

@@ -74,7 +74,7 @@ class FeedbackRetriever:
             reranked = self._reranked(query.vector, found, liked, disliked, self.catalogue.vector_pages(marked))
             yield self._no_stranger(given.vector, reranked).only(np.arange(min(most, len(reranked.rows))))
 
-    def texts(self, rows: Ints) -> tuple[Texts, int]:
+    def texts(self, rows: Ints) -> tuple[Texts, Ints]:
         return self.base.texts(rows)
 
     def _no_stranger(self, given: Floats, found: Neighbours) -> Neighbours:
@@ -105,7 +105,8 @@ class FeedbackRetriever:
             found,
             rows=np.concatenate([np.concatenate([self.relevant, near])[order], found.rows[far]]),
             distances=np.maximum.accumulate(np.concatenate([distances[order], found.distances[far]])),
-            offsets=lambda positions: gaps[order[positions]],
+            space=lambda points, vectors: np.vstack([gaps[points], vectors - query]).astype(np.float32),
+            points=np.concatenate([order, np.zeros_like(far)]),  # No weight reaches as far as those.
             pages=found.pages + pages,
         )
 

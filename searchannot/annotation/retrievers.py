@@ -1,8 +1,7 @@
 """Find each query's neighbours, with their distances and texts."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 import numpy as np
@@ -20,6 +19,9 @@ _OF_TYPICAL, _OF_SURROUNDINGS, _SURROUNDINGS = 0.002, 0.02, 1000
 # Saving a picture again can move it farther: by these shares of the typical one, and of that to the tenth neighbour.
 _RESAVED_OF_TYPICAL, _RESAVED_OF_TENTH = 0.1, 0.2
 
+#: From points and vectors to the coordinates of both, in any axes, and in the units of `Neighbours.distances`.
+Space = Callable[[Ints, Floats], Floats]
+
 
 @dataclass(frozen=True)
 class Neighbours:
@@ -28,27 +30,28 @@ class Neighbours:
     rows: Ints
     #: Squared, in units of the collection's typical one. Any measure that is 0 for a copy will do.
     distances: Floats
-    #: The query's vector, and a function from positions in `rows` to those neighbours' offsets from
-    #: it, in the same units. None where the retriever has no vectors.
+    #: The query's vector. None where the retriever has no vectors.
     vector: Floats | None = None
-    offsets: Callable[[Ints], Floats] | None = None
+    #: What knows where the neighbours lie, if anything, and the number by which it knows each.
+    space: Space | None = None
+    points: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     #: The index pages read to find them.
     pages: int = 0
     #: The row that was left out as being the query's own picture, if any was.
     own_row: int | None = None
 
     def only(self, positions: Ints) -> "Neighbours":
-        offsets = self.offsets
-        narrowed = offsets and (lambda within: offsets(positions[within]))
-        return replace(self, rows=self.rows[positions], distances=self.distances[positions], offsets=narrowed)
+        rows, distances = self.rows[positions], self.distances[positions]
+        points = self.points[positions] if self.space else self.points
+        return Neighbours(rows, distances, self.vector, self.space, points, self.pages, self.own_row)
 
 
 class Retriever(Protocol):
     def retrieve(self, queries: Sequence[Query], most: int) -> Iterator[Neighbours]:
         """Yield up to `most` neighbours for each query of a batch."""
 
-    def texts(self, rows: Ints) -> tuple[Texts, int]:
-        """Return these rows' tokens, and the pages read for them."""
+    def texts(self, rows: Ints) -> tuple[Texts, Ints]:
+        """Return these rows' tokens, and the page that each was read from, or -1."""
 
 
 @dataclass(frozen=True)
@@ -87,12 +90,12 @@ class CollectionRetriever:
         others = self._without_own(marked, most)
         return (next(others if held else plain) for held in is_held)
 
-    def texts(self, rows: Ints) -> tuple[Texts, int]:
+    def texts(self, rows: Ints) -> tuple[Texts, Ints]:
         store, confirmed = self.catalogue.store, self.catalogue.confirmed
-        stored = rows[rows < confirmed.first_row] if confirmed else rows
+        stored, pages = rows[is_stored := rows < confirmed.first_row], np.full(len(rows), -1)
         texts = store.model.boilerplate.blanked(*store.segments.texts(stored), store.model.vocabulary)
-        texts = confirmed.texts_among(rows, texts) if len(stored) < len(rows) else texts
-        return texts, store.segments.text.count_pages(stored)
+        pages[is_stored] = store.segments.text.pages_of(stored)
+        return confirmed.texts_among(rows, texts) if len(stored) < len(rows) else texts, pages
 
     @property
     def _typical_distance(self) -> float:
@@ -103,33 +106,34 @@ class CollectionRetriever:
             return
         index, vectors = self.catalogue.store.segments.index, np.array([query.vector for query in queries], np.float32)
         found = index.search(vectors, min(most, len(index)), self.plan, self.excluded)
-        for number, vector in enumerate(vectors):
-            count = np.count_nonzero(found.rows[number] >= 0)
-            distances = found.distances[number, :count].astype(float) / self._typical_distance
-            offsets = partial(self._offsets, vector, found.positions[number])
-            neighbours = Neighbours(found.rows[number, :count], distances, vector, offsets, int(found.pages[number]))
-            yield self._with_confirmed(neighbours, vector, offsets, most) if self.catalogue.confirmed else neighbours
+        counts, distances = (
+            (found.rows >= 0).sum(axis=1).tolist(),
+            found.distances.astype(float) / self._typical_distance,
+        )
+        for vector, rows, own, points, pages, count in zip(
+            vectors, found.rows, distances, found.positions, found.pages.tolist(), counts, strict=True
+        ):
+            neighbours = Neighbours(rows[:count], own[:count], vector, self._coordinates, points[:count], pages)
+            yield self._with_confirmed(neighbours, vector, most) if self.catalogue.confirmed else neighbours
 
-    def _offsets(self, query: Floats, in_index: Ints, positions: Ints) -> Floats:
-        offsets = self.catalogue.store.segments.index.offsets(query, in_index[positions])
-        return offsets / np.float32(self._typical_distance**0.5)
+    def _coordinates(self, points: Ints, vectors: Floats) -> Floats:
+        """Be the `Space` of this retriever, in which a point is a position in the index, or else ~row."""
+        index, unit = self.catalogue.store.segments.index, np.float32(self._typical_distance**0.5)
+        if not (is_confirmed := points < 0).any():
+            return index.coordinates(points, vectors) / unit
+        found = index.coordinates(
+            points[~is_confirmed], np.vstack([self.catalogue.vectors(~points[is_confirmed]), vectors])
+        )
+        found[np.argsort(is_confirmed, kind="stable")] = found[: len(points)].copy()
+        return found / unit
 
-    def _with_confirmed(
-        self, found: Neighbours, query: Floats, index_offsets: Callable[[Ints], Floats], most: int
-    ) -> Neighbours:
+    def _with_confirmed(self, found: Neighbours, query: Floats, most: int) -> Neighbours:
         confirmed = self.catalogue.confirmed
         distances = np.concatenate([found.distances, confirmed.squared_distances(query) / self._typical_distance])
-        rows = np.concatenate([found.rows, confirmed.rows])
+        rows, points = np.concatenate([found.rows, confirmed.rows]), np.concatenate([found.points, ~confirmed.rows])
         usable = np.flatnonzero(~np.isin(rows, confirmed.shadowed))
-        order = usable[np.argsort(distances[usable], kind="stable")[:most]]
-
-        def offsets(positions: Ints) -> Floats:
-            is_mixed = (order[positions] >= len(found.rows)).any()
-            return (
-                self.catalogue.offsets(query, rows[order[positions]]) if is_mixed else index_offsets(order[positions])
-            )
-
-        return replace(found, rows=rows[order], distances=distances[order], offsets=offsets)
+        joined = replace(found, rows=rows, distances=distances, points=points)
+        return joined.only(usable[np.argsort(distances[usable], kind="stable")[:most]])
 
     def _resaved_row(self, found: Neighbours) -> int | None:
         """Return the nearest row, if the query is that picture saved again."""

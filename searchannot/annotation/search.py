@@ -27,7 +27,7 @@ def search(annotator: Annotator, query: Query, top: int, *, settle: bool) -> Sea
     """List a query's neighbours. If `settle`, their full vectors are read to put them in their true order."""
     catalogue, pool = annotator.catalogue, candidates_to_refine(top)
     [found] = annotator.retriever.retrieve([query], max(pool, annotator.settings.neighbours.most))
-    analysis = annotator.analyse(found)
+    [analysis] = annotator.analyse([found])
     rows, distances, pages = found.rows[:pool], found.distances[:pool], analysis.pages
     if settle and len(rows) and catalogue.store.segments.index.coded:
         gaps = catalogue.vectors(rows) - query.vector

@@ -159,7 +159,7 @@ def _analysed(
     """Return what `use` makes of each example that has candidates, on all cores."""
 
     def analyse(run: Sequence[Example]) -> list[_Result]:
-        analyses = ((example, annotator.analyse(example.neighbours)) for example in run)
+        analyses = zip(run, annotator.analyse([example.neighbours for example in run]), strict=True)
         return [use(example, analysis, analysis.mined) for example, analysis in analyses if analysis.mined]
 
     return list(chain.from_iterable(ordered_map(analyse, in_tasks(examples, 1 / _RUN))))
@@ -167,7 +167,7 @@ def _analysed(
 
 def _scores_only(mined: Mined) -> Mined:
     """Drop what only choosing keywords needs, since the texts of thousands of neighbourhoods would fill memory."""
-    return replace(mined, texts=None, phrases=None, shared=None)  # type: ignore[arg-type]
+    return replace(mined, pool=None, phrases=None, shared=None)  # type: ignore[arg-type]
 
 
 def _gain(example: Example, mined: Mined, merit: Floats) -> float:

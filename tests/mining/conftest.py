@@ -30,12 +30,22 @@ def prepare():
 
 
 @pytest.fixture(scope="session")
-def keywords(prepare):
+def mine():
+    """What a miner finds in all of some texts."""
+
+    def mine(miner, texts, weights):
+        return miner.mine(miner.pool(texts), np.arange(len(weights), dtype=np.uint32), weights, GENERAL_WEIGHTS)
+
+    return mine
+
+
+@pytest.fixture(scope="session")
+def keywords(prepare, mine):
     """The keywords of documents that all have the same weight, by P1."""
 
     def keywords(documents, count=5):
         miner, texts = prepare(documents)
-        mined = miner.mine(texts, np.ones(len(documents)), GENERAL_WEIGHTS)
+        mined = mine(miner, texts, np.ones(len(documents)))
         p1, proposer = mined.probabilities.p1, Proposer(miner, "english", built_in())
         best = np.argsort(-p1, kind="stable")[: np.count_nonzero(p1)]
         proposals = proposer.propose(mined, best, p1, np.zeros(len(documents)), texts.tokens)

@@ -7,14 +7,13 @@ from hypothesis import strategies as st
 
 from searchannot.annotation.vocabulary import built_in
 from searchannot.mining.proposals import Proposer
-from searchannot.mining.salience import GENERAL_WEIGHTS
 from searchannot.mining.vocabulary import Texts
 
 SHOP = [f"{brand} men {thing}" for brand in ("acme", "zenith", "orbit") for thing in ("shirt", "belt", "cap")] * 30
 
 
 @pytest.fixture
-def proposed(prepare):
+def proposed(prepare, mine):
     """The proposals from the first `near` of a collection's captions, with the word `blanked` as boilerplate."""
 
     def proposed(captions, near, blanked=None, distances=None):
@@ -22,7 +21,7 @@ def proposed(prepare):
         written = texts.tokens[: texts.starts[near]]
         is_blanked = np.array([miner.vocabulary.spelling(token) == blanked for token in written])
         seen = Texts(np.where(is_blanked, written[0], written), texts.starts[: near + 1])
-        mined = miner.mine(seen, np.full(near, 1 / near), GENERAL_WEIGHTS)
+        mined = mine(miner, seen, np.full(near, 1 / near))
         p1, proposer = mined.probabilities.p1, Proposer(miner, "english", built_in())
         best = np.argsort(-p1, kind="stable")[: np.count_nonzero(p1)]
         proposals = proposer.propose(mined, best, p1, np.zeros(near) if distances is None else distances, written)
@@ -51,10 +50,10 @@ def test_a_copied_sentence_is_no_name(proposed):
 
 
 @given(st.lists(st.lists(st.sampled_from(["zorb", "quix", "vand", "of", "the", "."]), min_size=1), max_size=9))
-def test_whatever_is_proposed_is_written_in_some_text(prepare, documents):
+def test_whatever_is_proposed_is_written_in_some_text(prepare, mine, documents):
     captions = ["zorb", *map(" ".join, documents)]
     miner, texts = prepare(captions)
-    mined = miner.mine(texts, np.ones(len(captions)), GENERAL_WEIGHTS)
+    mined = mine(miner, texts, np.ones(len(captions)))
     proposer, every = Proposer(miner, "english", built_in()), np.arange(len(mined.salience))
     for own in proposer.propose(mined, every, mined.probabilities.p1, np.zeros(len(captions)), texts.tokens):
         assert any(own.word.text in caption for caption in captions)

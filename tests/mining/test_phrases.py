@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from searchannot.mining.arrays import best_first
 from searchannot.mining.clusters import cluster_count, merge_clusters
+from searchannot.mining.keys import phrase_keys
 from searchannot.mining.salience import GENERAL_WEIGHTS, phrase_properties
 from searchannot.mining.tokens import Text, prose_runs
 from searchannot.mining.vocabulary import Tokeniser
@@ -34,11 +36,14 @@ def entropy(sides):
 
 @given(documents, st.integers(0, 100))
 def test_candidates_votes_and_the_five_properties(prepare, documents, seed):
-    documents = [*documents, "dog"]
-    miner, texts = prepare(documents)
-    weights = np.random.default_rng(seed).uniform(-0.2, 1, len(documents))
-    mined = miner.mine(texts, weights, GENERAL_WEIGHTS)
-    found = [(number, *place) for number, document in enumerate(documents) for place in occurrences(document)]
+    pooled, random = [*documents, "dog"], np.random.default_rng(seed)
+    miner, texts = prepare(pooled)
+    # Φ is some of the pool's texts, in an order of its own.
+    chosen = np.append(random.permutation(len(documents))[: random.integers(len(pooled))], len(documents))
+    documents, weights = [pooled[text] for text in chosen], random.uniform(-0.2, 1, len(chosen))
+    pool, chosen = miner.pool(texts), chosen.astype(np.uint32)
+    mined = miner.mine(pool, chosen, weights, GENERAL_WEIGHTS)
+    found = [(number, *use) for number, document in enumerate(documents) for use in occurrences(document)]
     holders = {}
     for number, phrase, _, _ in found:
         words = phrase.split()
@@ -49,26 +54,39 @@ def test_candidates_votes_and_the_five_properties(prepare, documents, seed):
     assert sorted(spelled) == sorted(holders)
 
     idf = {
-        w: math.log((sum(bool(d.strip(". ")) for d in documents) + 1) / (len(holders.get(w, ())) + 0.5))
+        w: math.log((sum(bool(d.strip(". ")) for d in pooled) + 1) / (sum(w in d for d in pooled) + 0.5))
         for w in WORDS[:4]
     }
     vectors = np.array([[document.split().count(word) * idf[word] for word in idf] for document in documents])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-30
-    properties = phrase_properties(texts, mined.phrases, mined.shared, miner.vocabulary, miner.usage)
+    properties = phrase_properties(pool, chosen, mined.phrases, mined.shared, miner.usage.idf)
     for index, phrase in enumerate(spelled):
-        held, places = holders[phrase], [place for place in found if place[1] == phrase]
+        held, uses = holders[phrase], [use for use in found if use[1] == phrase]
         centroid = vectors[list(held)].mean(axis=0)
         shares = [len(held & other) / len(held) for other in holders.values() if held & other]
         expected = [
-            len(places) * math.log(len(documents) / len(held)),
+            len(uses) * math.log(len(documents) / len(held)),
             len(phrase.split()),
             (vectors[list(held)] @ centroid / np.linalg.norm(centroid)).mean(),
             -sum(p * math.log(p) for p in shares),
-            (entropy([place[2] for place in places]) + entropy([place[3] for place in places])) / 2,
+            (entropy([use[2] for use in uses]) + entropy([use[3] for use in uses])) / 2,
         ]
         assert properties[index, :5] == pytest.approx(expected, abs=1e-4)
         assert set(mined.phrases.texts_of(index)) == held
         assert mined.phrases.votes[index] == pytest.approx(max(0, weights[list(held)].sum()))
+
+
+@given(st.lists(st.sampled_from([-np.inf, *range(-3, 40)]), max_size=400), st.integers(1, 40))
+def test_the_best_come_first_and_ties_go_to_the_earlier(values, count):
+    expected = sorted((at for at, value in enumerate(values) if value > -np.inf), key=lambda at: -values[at])
+    assert best_first(np.array(values, float), count).tolist() == expected[:count]
+
+
+def test_a_wanted_phrase_is_a_candidate_though_only_one_text_has_it(prepare):
+    miner, texts = prepare(["polar bear", "a seal"])
+    wanted = phrase_keys(np.array([[*miner.vocabulary.terms[texts.tokens[1:3]], -1]]))
+    mined = miner.mine(miner.pool(texts), np.arange(2, dtype=np.uint32), np.ones(2), GENERAL_WEIGHTS, wanted)
+    assert miner.spell_all(mined, np.arange(len(mined.salience))) == ["polar", "bear", "seal", "polar bear"]
 
 
 def test_names_come_out_whole_and_as_written(keywords):
@@ -92,19 +110,19 @@ def test_a_persons_keywords_are_units_and_are_not_cleaned(keywords):
     assert sorted(found) == ["F-16", "air show", "close-up", "outside"]
 
 
-def test_a_merge_loses_no_word(prepare, keywords):
+def test_a_merge_loses_no_word(prepare, mine, keywords):
     captions = ["a dog on the grass"] * 6 + ["a cat"] * 3
     assert sorted(keywords(captions)) == ["cat", "dog", "grass"]
     miner, texts = prepare(captions)
-    mined = miner.mine(texts, np.ones(9), GENERAL_WEIGHTS)
+    mined = mine(miner, texts, np.ones(9))
     clusters = {frozenset(miner.spell(mined, p) for p in c.phrases): c.texts.tolist() for c in merge_clusters(mined, 5)}
     assert clusters == {frozenset({"dog", "grass"}): [0, 1, 2, 3, 4, 5], frozenset({"cat"}): [6, 7, 8]}
 
 
-def test_one_neighbour_gives_keywords_and_stop_words_give_none(prepare, keywords):
+def test_one_neighbour_gives_keywords_and_stop_words_give_none(prepare, mine, keywords):
     assert sorted(keywords(["A heron in the reeds"])) == ["heron", "reeds"]  # As the vocabulary has it
     miner, texts = prepare(["this is it"])
-    assert miner.mine(texts, np.ones(1), GENERAL_WEIGHTS) is None
+    assert mine(miner, texts, np.ones(1)) is None
 
 
 def test_cluster_count():

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from searchannot.mining import cleaning, tokens
 from searchannot.mining.boilerplate import find_boilerplate
-from searchannot.mining.salience import GENERAL_WEIGHTS
 from searchannot.mining.tokens import MARKERS, Text, join_words, prose_runs
 from searchannot.mining.vocabulary import Tokeniser
 from searchannot.mining.word_lists import WordList
@@ -166,9 +165,9 @@ def test_another_language_has_its_own_stems_and_stop_words():
     assert (stop[terms].tolist(), terms[1]) == ([True, False, True, True, False], terms[4])
 
 
-def test_an_excluded_word_takes_its_phrases_and_an_excluded_name_its_fragments(prepare):
+def test_an_excluded_word_takes_its_phrases_and_an_excluded_name_its_fragments(prepare, mine):
     miner, texts = prepare([["black dog", "hot tub"], "New York City taxi", "New York City"])
-    mined = miner.mine(texts, np.ones(3), GENERAL_WEIGHTS)
+    mined = mine(miner, texts, np.ones(3))
     barred = WordList.of(["Dogs", "new york city"], Tokeniser("english", miner.vocabulary)).occurs_in(mined)
     assert sorted(miner.spell(mined, candidate) for candidate in np.flatnonzero(~barred)) == ["hot tub", "taxi"]
 

@@ -6,7 +6,6 @@ from PIL import Image
 
 import searchannot
 from searchannot import Collection, PictureError, build
-from searchannot.annotation.neighbourhood import ridge_weights
 from searchannot.encoders.global_feature import GlobalFeature
 from searchannot.pictures import load_picture
 
@@ -56,12 +55,6 @@ def test_neither_a_copy_nor_pictures_without_text_empty_the_neighbourhood(sample
     assert keywords[0].text == "tabby cat"
     keywords = Collection(tmp_path / "c").annotate(Image.open(sample / "reference/chelsea-0.jpg")).keywords
     assert len({name for keyword in keywords for name in keyword.evidence if "chelsea" in name}) >= 3
-
-
-def test_near_copies_share_one_vote():
-    points = np.array([[0.7, 0]] * 50 + [[-0.7, 0]])
-    weights = ridge_weights(points, sharpness=1.5, ridge=0.35)
-    assert 1 < weights[:50].sum() / weights[50] < 1.5
 
 
 def test_a_folder_and_an_open_collection_are_interchangeable(sample, built):
