@@ -113,7 +113,7 @@ def examples(judges, pictures, evidences):
         candidates, signals = judge.signals(
             sighting, evidence.proposals, evidence.stored_vector, evidence.standing, allowed
         )
-        texts = (names[e] if p < 0 else evidence.proposals[p].word.text for e, p in zip(*candidates, strict=True))
+        texts = (names[e] if p < 0 else evidence.proposals.words[p].text for e, p in zip(*candidates, strict=True))
         yield signals, np.array([worth.get(stems(text), 0) for text in texts]), number
 
 

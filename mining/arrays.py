@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 from zlib import crc32
 
 import numba
@@ -81,3 +81,20 @@ def _best_above(values: Floats, count: int, bar: float) -> Ints:
             positions[at], best[at], held = position, value, min(held + 1, count)
             bar = best[count - 1] if held == count else bar
     return positions[:held]
+
+
+class Scale(NamedTuple):
+    mean: float
+    deviation: float
+    best: float
+
+
+@kernel
+def scale_of(values: Floats) -> Scale:
+    total, squares, best = 0.0, 0.0, values[0]
+    for position in range(len(values)):
+        total, squares = total + values[position], squares + np.float64(values[position]) ** 2
+    for position in range(len(values)):  # Apart, since a maximum would keep SIMD from the sums.
+        best = max(best, values[position])
+    mean = total / len(values)
+    return Scale(mean, np.sqrt(max(squares / len(values) - mean**2, 0.0)) + 1e-9, np.float64(best))

@@ -1,15 +1,17 @@
 """Judge mined keywords and a vocabulary's entries with one ranker: is each true of the picture, and useful?"""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Flags, Floats, Ints, best_first, kernel
+from .arrays import Flags, Floats, Ints, Positions, Scale, best_first, inlined, kernel, scale_of
 from .descriptions import Descriptions, Sighting
-from .proposals import Proposal
+from .proposals import Proposals, Word
 from .ranker import Ranker
 from .thesaurus import Thesaurus
 
@@ -30,7 +32,8 @@ SEEN, SURPRISE = SIGNALS.index("seen_in_synonyms"), SIGNALS.index("surprise")
 _SHORTLIST, _SHARPNESS = 80, 1.6
 _TRANSLATES, _COMMONNESS = 0.65, 0.03
 # The facts of a mined word that the vocabulary lacks, but for its length.
-_UNLISTED, _WORDS = np.array([name == "is_first_name" for name in FACTS], np.float32), FACTS.index("words")
+_UNLISTED, _WORDS = np.array([name == "is_first_name" for name in FACTS], np.float32), SIGNALS.index("words")
+_FIRST_FACT = len(SIGNALS) - len(FACTS)
 
 
 class Candidates(NamedTuple):
@@ -40,10 +43,11 @@ class Candidates(NamedTuple):
     proposals: Ints
 
     @classmethod
-    def of(cls, proposals: Sequence[Proposal]) -> "Candidates":
-        """Return a candidate for each sense of each proposal."""
-        pairs = [(entry, number) for number, own in enumerate(proposals) for entry in own.word.entries or (-1,)]
-        return cls(*np.array(pairs, np.int64).reshape(-1, 2).T.copy())
+    def of(cls, words: Sequence[Word]) -> "Candidates":
+        """Return a candidate for each sense of each proposal's word."""
+        senses = [word.entries or (-1,) for word in words]
+        numbers = [number for number, own in enumerate(senses) for _ in own]
+        return cls(np.fromiter(chain.from_iterable(senses), np.int64, len(numbers)), np.array(numbers, np.int64))
 
 
 class Standing(NamedTuple):
@@ -65,7 +69,7 @@ class Standing(NamedTuple):
     @property
     def foreign_lead(self) -> float:
         """The lead of a collection that is not in English. It is greater, as the vocabulary is no substitute."""
-        return self.credit * float(np.sqrt(self.nearness))
+        return self.credit * math.sqrt(self.nearness)
 
 
 class _Tables(NamedTuple):
@@ -79,6 +83,9 @@ class _Tables(NamedTuple):
     means: Floats
     deviations: Floats
     head_starts: Floats
+    taught_entries: Ints
+    #: The scale of the means.
+    usual: Scale
 
 
 @dataclass(frozen=True)
@@ -93,28 +100,24 @@ class Judge:
     def signals(
         self,
         sighting: Sighting,
-        proposals: Sequence[Proposal],
-        describe: Callable[[Proposal], Floats | None],
+        proposals: Proposals,
+        describe: Callable[[int], Floats | None],
         standing: Standing,
         allowed: Flags,
         count: int = 0,
     ) -> tuple[Candidates, Floats]:
         """Return the proposals and at least `count` of the `allowed` entries, with signals of shape (both, SIGNALS).
 
-        `describe` gives the tower's vector for a proposal that is no entry, or None if the tower is not to read it.
+        `describe` gives the tower's vector for a proposal that is no entry, by its number, or None if it has none.
         """
-        entries, numbers = Candidates.of(proposals)
-        unlisted = np.full((4, len(entries)), np.nan, np.float32)
-        if others := [(row, proposals[numbers[row]]) for row in np.flatnonzero(entries < 0).tolist()]:
-            unlisted[3, [row for row, _ in others]] = [len(proposal.word.stems) for _, proposal in others]
-            if read := {row: vector for row, proposal in others if (vector := describe(proposal)) is not None}:
+        proposed, unlisted = Candidates.of(proposals.words), np.full((4, len(proposals.words)), np.nan, np.float32)
+        if others := proposed.proposals[proposed.entries < 0].tolist():
+            unlisted[3] = [len(word.stems) for word in proposals.words]
+            if read := {number: vector for number in others if (vector := describe(number)) is not None}:
                 vectors = np.array(list(read.values()), np.float32)
                 unlisted[:3, list(read)] = vectors @ sighting.vector, *self.descriptions.moments(vectors)
-        mined = np.array([proposal.score for proposal in proposals])[numbers]
-        chosen, signals = _signals(
-            sighting, self._tables, allowed, max(_SHORTLIST, 3 * count), entries, mined, unlisted, standing
-        )
-        return Candidates(chosen, np.concatenate([numbers, np.full(len(chosen) - len(numbers), -1)])), signals
+        count = max(_SHORTLIST, 3 * count)
+        return _signals(sighting, self._tables, allowed, count, proposed, proposals.scores, unlisted, standing)
 
     def translations(self, vectors: Floats) -> Ints:
         """Return the entry that each foreign word means, or -1: the one whose cosines rise and fall with its own.
@@ -138,13 +141,24 @@ class Judge:
             "words": [name.count(" ") + 1 for name in self.thesaurus.names],
             "is_entry": np.ones(len(senses)),
         }
-        taught = np.full(len(senses), -1)
+        taught = np.full(len(senses), -1, np.int32)
         taught[descriptions.taught] = np.arange(len(descriptions.taught))
         head_starts = 0.2 * self.written + 0.3 * facts["labelled"] + 6 * self.shares
         table = np.column_stack([facts[name] for name in FACTS]).astype(np.float32)
         shares, head_starts = self.shares.astype(np.float32), head_starts.astype(np.float32)
         means, deviations = descriptions.moments(descriptions.vectors)
-        return _Tables(senses, broader, table, shares, taught, means, deviations, head_starts)
+        links = senses.astype(np.uint32), broader.astype(np.int32)
+        return _Tables(
+            *links,
+            table,
+            shares,
+            taught,
+            means,
+            deviations,
+            head_starts,
+            descriptions.taught.astype(np.uint32),
+            scale_of(means),
+        )
 
 
 @kernel
@@ -153,48 +167,62 @@ def _signals(
     tables: _Tables,
     allowed: Flags,
     count: int,
-    proposed: Ints,
+    proposed: Candidates,
     mined: Floats,
     unlisted: Floats,
     standing: Standing,
-) -> tuple[Ints, Floats]:
-    """Return the candidates' entries, the `proposed` first, and their signals.
+) -> tuple[Candidates, Floats]:
+    """Return the candidates, the `proposed` first, and their signals.
 
-    `unlisted` has the cosine, mean, deviation and length of each that is proposed without an entry.
+    `mined` and `unlisted` are by proposal. The second has the cosine, mean, deviation and length of each non-entry.
     """
-    cosines, senses = sighting.cosines, tables.senses
-    surprises = (cosines - tables.means) / tables.deviations
-    fit, surprise, usual = _scale_of(cosines), _scale_of(surprises), _scale_of(tables.means)
-    likeliest = np.flatnonzero(cosines > fit.best - 6 / _SHARPNESS * fit.deviation)
-    softmax = np.exp(_SHARPNESS * (cosines[likeliest] - fit.best) / fit.deviation).astype(np.float64)
-    seen, seen_below = _carried(likeliest, softmax / softmax.sum(), tables)
-    voted, voted_below = _carried(proposed, mined, tables)
+    cosines, rises, senses, usual = sighting.cosines, sighting.rises, tables.senses, tables.usual
+    surprises = np.empty(len(cosines), np.float32)
+    for entry in range(len(cosines)):
+        surprises[entry] = (cosines[entry] - tables.means[entry]) / tables.deviations[entry]
+    fit, surprise = scale_of(cosines), scale_of(surprises)
+    seen, seen_below, voted, voted_below = np.zeros((4, len(tables.broader)), np.float32)
+    likeliest, softmax = _softmax(cosines, fit)
+    for position, entry in enumerate(likeliest):
+        _carry(senses[entry], softmax[position], tables.broader, seen, seen_below)
+    for position, entry in enumerate(proposed.entries):
+        if entry >= 0:
+            _carry(senses[entry], np.float32(mined[proposed.proposals[position]]), tables.broader, voted, voted_below)
 
-    promise = 0.6 * (cosines / fit.deviation + surprises / surprise.deviation) + tables.head_starts
+    promise, related = np.empty(len(cosines), np.float32), np.empty(len(seen), np.float32)
+    for sense in range(len(related)):
+        related[sense] = min(np.float32(10) * (seen_below[sense] + voted[sense] + voted_below[sense]), np.float32(2))
+    of_fit, of_surprise = np.float32(0.6 / fit.deviation), np.float32(0.6 / surprise.deviation)
     for entry in range(len(promise)):
-        related = seen_below[senses[entry]] + voted[senses[entry]] + voted_below[senses[entry]]
-        rise = sighting.rises[tables.taught[entry]] if tables.taught[entry] >= 0 else 0
-        promise[entry] = promise[entry] + 6 * rise + min(10 * related, 2) if allowed[entry] else -np.inf
-    promise[proposed[proposed >= 0]] = -np.inf
-    entries = np.concatenate((proposed, best_first(promise, min(count, len(promise)))))
+        own = of_fit * cosines[entry] + of_surprise * surprises[entry] + tables.head_starts[entry]
+        promise[entry] = own if allowed[entry] else np.float32(-np.inf)
+    for entry in range(len(promise)):
+        promise[entry] += related[senses[entry]]
+    for position, entry in enumerate(tables.taught_entries):
+        promise[entry] += np.float32(6) * rises[position]
+    for entry in proposed.entries:
+        promise[entry] = -np.inf if entry >= 0 else promise[entry]
+    shortlist = best_first(promise, min(count, len(promise)))
+    entries = np.concatenate((proposed.entries, shortlist))
+    numbers = np.concatenate((proposed.proposals, np.full(len(shortlist), -1)))
 
     signals = np.zeros((len(entries), len(SIGNALS)), np.float32)
     for row, entry in enumerate(entries):
-        own, share, rise, relations = mined[row] if row < len(mined) else 0.0, 0.0, 0.0, (0.0, 0.0, 0.0, 0.0, 0.0)
-        facts = signals[row, len(SIGNALS) - len(FACTS) :]
+        number, share, rise, relations = numbers[row], 0.0, 0.0, (0.0, 0.0, 0.0, 0.0, 0.0)
+        for column in range(len(FACTS)):
+            signals[row, _FIRST_FACT + column] = tables.facts[entry, column] if entry >= 0 else _UNLISTED[column]
         if entry >= 0:
             cosine, mean, deviation = cosines[entry], tables.means[entry], tables.deviations[entry]
-            sense, share, facts[:] = senses[entry], tables.shares[entry], tables.facts[entry]
-            rise = sighting.rises[tables.taught[entry]] if tables.taught[entry] >= 0 else 0.0
+            sense, share = senses[entry], tables.shares[entry]
+            rise = rises[tables.taught[entry]] if tables.taught[entry] >= 0 else 0.0
             parent = tables.broader[sense, 0]
             above = seen[parent] + seen_below[parent] if parent >= 0 else 0.0
             relations = seen[sense], seen_below[sense], above, voted[sense], voted_below[sense]
         else:
-            cosine, mean, deviation = unlisted[0, row], unlisted[1, row], unlisted[2, row]
+            cosine, mean, deviation = unlisted[0, number], unlisted[1, number], unlisted[2, number]
             if np.isnan(cosine):  # A word that the tower has not read is like any other.
                 cosine, mean, deviation = fit.mean, usual.mean, tables.deviations[0]
-            facts[:] = _UNLISTED
-            facts[_WORDS] = unlisted[3, row]
+            signals[row, _WORDS] = unlisted[3, number]
         values = (
             (cosine - fit.mean) / fit.deviation,
             (cosine - fit.best) / fit.deviation,
@@ -208,41 +236,36 @@ def _signals(
             np.log(relations[2] + 1e-4),
             np.sqrt(relations[3]),
             np.sqrt(relations[4]),
-            np.sqrt(own),
+            np.sqrt(mined[number]) if number >= 0 else 0.0,
             standing.trust,
             standing.nearness,
         )
         for column, value in enumerate(values):
             signals[row, column] = value
-    return entries, signals
-
-
-class _Scale(NamedTuple):
-    mean: float
-    deviation: float
-    best: float
+    return Candidates(entries, numbers), signals
 
 
 @kernel
-def _scale_of(values: Floats) -> _Scale:
-    total, squares, best = 0.0, 0.0, values[0]
-    for position in range(len(values)):
-        value = values[position]
-        total, squares, best = total + value, squares + np.float64(value) ** 2, max(best, value)
-    mean = total / len(values)
-    return _Scale(mean, np.sqrt(max(squares / len(values) - mean**2, 0.0)) + 1e-9, np.float64(best))
+def _softmax(cosines: Floats, fit: Scale) -> tuple[Positions, Floats]:
+    """Return the entries that have any weight to speak of in the tower's softmax, and those weights."""
+    likeliest, count, least = np.empty(len(cosines), np.uint32), 0, fit.best - 6 / _SHARPNESS * fit.deviation
+    for entry in range(len(cosines)):
+        likeliest[np.uint32(count)] = entry
+        count += cosines[entry] > least
+    weights, total = np.empty(count, np.float32), 0.0
+    for position in range(count):
+        weights[position] = np.exp(np.float32(_SHARPNESS / fit.deviation * (cosines[likeliest[position]] - fit.best)))
+        total += weights[position]
+    for position in range(count):
+        weights[position] /= total
+    return likeliest[:count], weights
 
 
-@kernel
-def _carried(entries: Ints, weights: Floats, tables: _Tables) -> tuple[Floats, Floats]:
-    """Return, by sense, the chance that one of these entries names it, and that one names a narrower sense."""
-    own, below = np.zeros(len(tables.broader)), np.zeros(len(tables.broader))
-    for entry, weight in zip(entries, weights):  # noqa: B905 (numba has no `strict`)
-        if entry >= 0:
-            sense = tables.senses[entry]
-            own[sense] += weight * (1 - own[sense])
-            for above in tables.broader[sense]:
-                if above < 0:
-                    break
-                below[above] += weight * (1 - below[above])
-    return own, below
+@inlined
+def _carry(sense: int, weight: np.float32, broader: Ints, own: Floats, below: Floats) -> None:
+    """Add an entry to the chances, by sense, that some entry names it, and that some entry names a narrower one."""
+    own[sense] += weight * (np.float32(1) - own[sense])
+    for above in broader[sense]:
+        if above < 0:
+            break
+        below[np.uint32(above)] += weight * (np.float32(1) - below[np.uint32(above)])

@@ -20,10 +20,14 @@ _ARTICLE = regex.compile(rf"^(?:an?|the) (?=\S)|\b{ELISION.pattern}")
 
 def stems_in(text: str, language: str) -> Stems:
     """Return the stem of each word of the text. Two keywords are the same if these are."""
-    languages = languages_in(language)
-    plain = _ARTICLE.sub("", plain_case(text, languages))
-    words = (word.removesuffix("'s") for word in WORD.findall(segmented(plain)))
-    return tuple(stem_of(word, language_of(word, languages)) for word in words) or (plain,)
+    plain = _ARTICLE.sub("", plain_case(text, languages_in(language)))
+    return tuple([_stem(word, language) for word in WORD.findall(segmented(plain))]) or (plain,)
+
+
+@lru_cache(1 << 16)
+def _stem(written: str, language: str) -> str:
+    word = written.removesuffix("'s")
+    return stem_of(word, language_of(word, languages_in(language)))
 
 
 #: The same for keywords, which recur.

@@ -60,7 +60,7 @@ class Lexicon:
         if not descriptions.size:
             return [Appearance(own, *BLIND[1:]) for own in centred]
         described = np.asarray(vectors[:, : descriptions.shape[1]], np.float32) @ descriptions.T
-        surprises = ((described - self.means) / self.deviations).mean(axis=1)
+        surprises = described @ (1 / self.deviations) / len(self.keys) - (self.means / self.deviations).mean()
         return list(map(Appearance, centred, described, described.max(axis=1).tolist(), surprises.tolist()))
 
     def signals(self, keys: Ints, appearance: Appearance) -> Floats:

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .arrays import Floats, Ints, kernel
+from .arrays import Floats, Ints, kernel, scale_of
 from .keywords import WORD
 from .languages import ENGLISH, Language, all_languages
 from .lemmas import form_of, is_known, is_ordinary, may_be_name
@@ -75,7 +75,7 @@ class Rivals(NamedTuple):
 @kernel
 def _shares(cosines: Floats, rivals: Ints) -> Floats:
     """Return each rival's share, and a last 1 for every other word."""
-    behind, shares = (cosines[rivals].max() - cosines[rivals]) / (cosines.std() + 1e-9), np.ones(len(rivals) + 1)
+    behind, shares = (cosines[rivals].max() - cosines[rivals]) / scale_of(cosines).deviation, np.ones(len(rivals) + 1)
     for rival, steps in enumerate(_STEPS):
         for step in range(1, len(steps)):
             passed = min(max((behind[rival] - steps[step - 1]) / (steps[step] - steps[step - 1]), 0.0), 1.0)

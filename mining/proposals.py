@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Floats, Ints, kernel
+from .keys import LONGEST_PHRASE
 from .keywords import WORD, Stems
 from .languages import ENGLISH, languages_in
 from .miner import Mined, Miner
@@ -48,15 +49,18 @@ class Word(NamedTuple):
         return "".join(self.stems)
 
 
-class Proposal(NamedTuple):
-    """A keyword that the neighbours' texts put forward."""
+class Proposals(NamedTuple):
+    """The keywords that the neighbours' texts put forward for one picture."""
 
-    word: Word
-    #: The mined candidate that speaks for it, and the probability that the collection's text would use that.
-    candidate: int
-    score: float
+    words: Sequence[Word]
+    #: The mined candidate that speaks for each, and the probability that the collection's text would use that.
+    candidates: Ints
+    scores: Floats
     #: From 0 to 1: how far several very near neighbours agree on it.
-    agreement: float
+    agreements: Floats
+
+
+NO_PROPOSALS = Proposals((), np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 
 class Proposer:
@@ -66,29 +70,34 @@ class Proposer:
         self._miner, self._thesaurus, self._wording = miner, thesaurus, Wording(miner.vocabulary, language)
         self._language = languages_in(language)[0]
         self._word: Callable[..., Word | None] = lru_cache(1 << 16)(self._worded)
-        self._name: Callable[..., Word | None] = lru_cache(1 << 14)(self._named)
+        self._words: Callable[..., list[tuple[str, Word]]] = lru_cache(1 << 16)(self._keyed_words)
 
-    def propose(self, mined: Mined, best: Ints, scores: Floats, distances: Floats, written: Ints) -> list[Proposal]:
-        """Return a proposal for each distinct keyword among the candidates `best`, in their order.
+    def propose(
+        self, mined: Mined, best: Ints, scores: Floats, distances: Floats, written: Ints, *, loose: bool = True
+    ) -> Proposals:
+        """Return each distinct keyword among the candidates `best`, in their order, and the `loose` ones if asked.
 
-        `scores` is by candidate, `distances` is by text, and `written` is the texts' tokens with their boilerplate.
+        `scores` is by candidate, `distances` is by text, and `written` is the pool's tokens with their boilerplate.
         """
         names = whole_names(best, mined.phrases, mined.pool.words, written, self._terms)
-        agreements = _agreements(best, mined.phrases.members, distances)
-        proposals: dict[str, Proposal] = {}
-        for candidate, tokens, name, score, agreement in zip(
-            best.tolist(),
-            self._miner.tokens_of(mined, best).tolist(),
-            names.tolist(),
-            scores[best].tolist(),
-            agreements.tolist(),
-            strict=True,
-        ):
-            own = self._word(*tokens)
-            for word in _standing_for(own, self._name(*name)) if name[0] >= 0 else (own,):
-                if word and (key := word.key) not in proposals:
-                    proposals[key] = Proposal(word, candidate, score, agreement)
-        return list(proposals.values())
+        found = map(self._words, *self._miner.tokens_of(mined, best).T.tolist(), *names.T.tolist())
+        seen, words, speakers = set(), [], []
+        for candidate, own in zip(best.tolist(), found, strict=True):
+            for key, word in own:
+                if key not in seen:
+                    seen.add(key)
+                    if loose or not word.is_loose:
+                        words.append(word)
+                        speakers.append(candidate)
+        candidates = np.array(speakers, np.int64)
+        return Proposals(
+            words, candidates, scores[candidates], _agreements(candidates, mined.phrases.members, distances)
+        )
+
+    def _keyed_words(self, *tokens: int) -> list[tuple[str, Word]]:
+        """Return the words that a candidate gives, with their keys. Its tokens are followed by those of its name."""
+        own, name = self._word(*tokens[:LONGEST_PHRASE]), tokens[LONGEST_PHRASE:]
+        return [(word.key, word) for word in _standing_for(own, self._named(*name) if name[0] >= 0 else None) if word]
 
     def _worded(self, *tokens: int) -> Word | None:
         """Return None for prose that is filler, or that could wrong a stranger. A listed keyword keeps its spelling."""
@@ -169,12 +178,16 @@ def _standing_for(part: Word | None, name: Word | None) -> tuple[Word | None, ..
 @kernel
 def _agreements(candidates: Ints, members: NDArray[np.uint64], distances: Floats) -> Floats:
     """Return the chance that some very near holder is right, times the holders' share of them."""
-    nearness, agreements = np.exp(-((distances[:_POLLED] / VERY_NEAR) ** 2)), np.zeros(len(candidates))
-    say = nearness**4 + 1e-30  # A copy outweighs any number of pictures that are merely alike.
+    nearness, agreements, total = np.empty(min(len(distances), _POLLED)), np.zeros(len(candidates)), 0.0
+    say = np.empty(len(nearness))  # A copy outweighs any number of pictures that are merely alike.
+    for text in range(len(nearness)):
+        nearness[text] = np.exp(-((distances[text] / VERY_NEAR) ** 2))
+        say[text] = nearness[text] ** 4 + 1e-30
+        total += say[text]
     for position, candidate in enumerate(candidates):
         doubt, share = 1.0, 0.0
         for text in range(len(nearness) if candidate < len(members) else 0):
-            if members[candidate, 0] >> np.uint64(text) & np.uint64(1):
-                doubt, share = doubt * (1 - _ONE_HOLDER * nearness[text]), share + say[text]
-        agreements[position] = (1 - doubt) * share / say.sum()
+            holds = members[candidate, 0] >> np.uint64(text) & np.uint64(1)
+            doubt, share = doubt * (1 - holds * _ONE_HOLDER * nearness[text]), share + holds * say[text]
+        agreements[position] = (1 - doubt) * share / total
     return agreements

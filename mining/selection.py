@@ -34,18 +34,25 @@ def select(options: Iterable[Option], count: int, *, fill: bool) -> list[Option]
     With `fill`, those that do repeat another make up the number.
     """
     chosen: list[Option] = []
-    repeats, seen = [], set()
+    # Most options have nothing in common with any that was chosen, and the two sets show that at once.
+    repeats, seen, beginnings, senses = [], set(), set[str](), set[int]()
     for option in options:
         if (key := option.word.key) in seen:
             continue
         seen.add(key)
-        if not option.is_meant and (_repeats_words(option, chosen) or _repeats_a_thing(option, chosen)):
+        own = _beginnings(option.word.stems)
+        if not option.is_meant and (
+            (not own.isdisjoint(beginnings) and _repeats_words(option, chosen))
+            or (option.senses and option.senses[0] in senses and _repeats_a_thing(option, chosen))
+        ):
             repeats.append(option)
             continue
-        if (broadest := _made_needless(option, chosen)) and not broadest.is_meant:
+        if option.is_seen and (broadest := _made_needless(option, chosen)) and not broadest.is_meant:
             chosen.remove(broadest)
             repeats.append(broadest)
         chosen.append(option)
+        beginnings |= own
+        senses.update(option.senses)
         if len(chosen) == count:
             break
     return chosen + [option for option in repeats if option.senses][: count - len(chosen)] if fill else chosen
@@ -56,11 +63,11 @@ def _made_needless(option: Option, chosen: list[Option]) -> Option | None:
 
     The best of them is never needless.
     """
-    if not option.is_seen:
+    broader = option.senses[1:]
+    if len(above := [other for other in chosen if other.senses and other.senses[0] in broader]) < 2:
         return None
-    above = [other for other in chosen if other.senses and other.senses[0] in option.senses[1:]]
-    broadest = min(above, key=lambda other: len(other.senses), default=None)
-    return broadest if broadest and broadest is not above[0] else None
+    broadest = min(above, key=lambda other: len(other.senses))
+    return None if broadest is above[0] else broadest
 
 
 def _repeats_words(option: Option, chosen: list[Option]) -> bool:
@@ -98,23 +105,22 @@ def _share_a_root(one: str, other: str) -> bool:
 
 def _repeats_a_thing(option: Option, chosen: list[Option]) -> bool:
     """Return whether it is a second name for a thing, or a second broader term for it."""
-    if not option.senses:
-        return False
     sense = option.senses[0]
     kinds = [other.senses for other in chosen if sense in other.senses]
     if any(senses[0] == sense for senses in kinds):
         return True
-    return any(sum(bool(other.senses) and other.senses[0] in senses for other in chosen) > 1 for senses in kinds)
+    named = [other.senses[0] for other in chosen if other.senses]
+    return any(sum(map(senses.__contains__, named)) > 1 for senses in kinds)
 
 
-def strongest_holders(mined: Mined, candidates: Ints, weights: Floats, count: int) -> Ints:
-    """Shape (candidates, count): the weightiest texts that hold each, padded with -1."""
+def strongest_holders(mined: Mined, candidates: Ints, rows: Ints, weights: Floats, count: int) -> Ints:
+    """Shape (candidates, count): the `rows` of the weightiest texts that hold each, padded with -1."""
     phrases = mined.phrases
-    return _strongest(candidates, phrases.holders, phrases.occurrence_starts, weights, count)
+    return _strongest(candidates, phrases.holders, phrases.occurrence_starts, rows, weights, count)
 
 
 @kernel
-def _strongest(candidates: Ints, holders: Positions, starts: Ints, weights: Floats, count: int) -> Ints:
+def _strongest(candidates: Ints, holders: Positions, starts: Ints, rows: Ints, weights: Floats, count: int) -> Ints:
     strongest = np.full((len(candidates), count), -1)
     for position, candidate in enumerate(candidates):
         if candidate < len(starts) - 1:
@@ -123,5 +129,5 @@ def _strongest(candidates: Ints, holders: Positions, starts: Ints, weights: Floa
             for number, holder in enumerate(own):
                 votes[number], last = -np.inf if holder == last else weights[holder], holder
             for rank, number in enumerate(best_first(votes, count)):
-                strongest[position, rank] = own[number]
+                strongest[position, rank] = rows[own[number]]
     return strongest

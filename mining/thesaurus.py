@@ -68,7 +68,7 @@ class Thesaurus:
 
     def first_name(self, entry: int) -> int:
         """Return the entry that is the usual name of this one's sense."""
-        return int(self.senses.searchsorted(self.senses[entry]))
+        return self._first_names[entry]
 
     def synonyms_of(self, keyword: str) -> list[str]:
         """Return every name of each sense that a keyword names."""
@@ -90,6 +90,10 @@ class Thesaurus:
             broader=_padded(_ancestors(parents)),
             language=language,
         )
+
+    @cached_property
+    def _first_names(self) -> list[int]:
+        return list(self.senses.searchsorted(self.senses).tolist())
 
     @cached_property
     def _by_name(self) -> dict[object, tuple[int, ...]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from searchannot.mining.clusters import cluster_count
 from searchannot.mining.keys import NO_KEYS
 from searchannot.mining.miner import Mined, Miner
 from searchannot.mining.pool import Pool
-from searchannot.mining.proposals import Proposal
+from searchannot.mining.proposals import Proposals
 from searchannot.mining.ranker import LOG_FREQUENCY, SIGNALS, Ranker, candidate_signals
 from searchannot.mining.salience import PROPERTIES
 from searchannot.mining.scoring import LIKELY, POSSIBLE, by_classic_features, unjudged
@@ -50,7 +50,7 @@ class Outcome:
     query: Query
     keywords: Keywords
     appraisal: Appraisal
-    proposals: Sequence[Proposal]
+    proposals: Proposals
 
     @property
     def annotation(self) -> Annotation:
@@ -147,7 +147,8 @@ class Annotator:
         """Pick the keywords: a curator's accepted ones first, and the next best in place of the rejected."""
         usual, request = self.settings.mining.keywords, self.request
         count = request.top or (cluster_count(len(analysis.rows)) if usual == "clusters" else usual)
-        keywords = self._keywords(best_of(ranked, self.ranking.repertoire, request, count, decision), analysis)
+        choices = best_of(ranked, self.ranking.repertoire, request, count, decision)
+        keywords = tuple(self._keywords(choices, ranked.evidence.proposals, analysis))
         if not decision:
             return keywords
         decision = request.narrowed(decision)
@@ -179,32 +180,20 @@ class Annotator:
         terms = [confirmed.accepted_terms(row) for row in rows[confirmed_among(rows, confirmed)]]
         return np.unique(np.concatenate(terms)).astype(np.int64) if terms else NO_KEYS
 
-    def _keywords(self, choices: list[Choice], analysis: Analysis) -> Keywords:
-        """Return the choices with their origins, and the mined ones with their evidence."""
-        keywords = {
-            number: Keyword(choice.text, choice.score, (), 0.0, 0.0, origin="vocabulary", parents=choice.parents)
-            for number, choice in enumerate(choices)
-            if not choice.proposal
-        }
-        proposed = [(number, choice, choice.proposal) for number, choice in enumerate(choices) if choice.proposal]
-        if not (mined := analysis.mined) or not proposed:
-            return tuple(keywords.values())
-        candidates = np.array([proposal.candidate for _, _, proposal in proposed])
-        holders = strongest_holders(mined, candidates, analysis.weights, _EVIDENCE)
-        p1, p2, keys = (
-            own[candidates].tolist() for own in (mined.probabilities.p1, mined.probabilities.p2, mined.keys)
-        )
-        rows, is_judged = np.where(holders < 0, -1, analysis.rows[holders]).tolist(), self.ranking.repertoire.judge
-        for at, (number, choice, proposal) in enumerate(proposed):
-            keywords[number] = Keyword(
-                choice.text,
-                choice.score,
-                evidence=tuple([self.catalogue.id_of(row) for row in rows[at] if row >= 0]),
-                p1=p1[at],
-                p2=p2[at],
-                concept=self.miner.concept_of(keys[at]),
-                origin="both" if is_judged and choice.is_entry else "collection",
-                mined_score=proposal.score,
-                parents=choice.parents,
-            )
-        return tuple(keywords[number] for number in range(len(choices)))
+    def _keywords(self, choices: list[Choice], proposals: Proposals, analysis: Analysis) -> Iterator[Keyword]:
+        """Yield the choices with their origins, and the mined ones with their evidence."""
+        if mined := analysis.mined:
+            numbers = np.array([choice.proposal for choice in choices if choice.proposal >= 0], np.int64)
+            candidates, p = proposals.candidates[numbers], mined.probabilities
+            holders = strongest_holders(mined, candidates, analysis.rows, analysis.weights, _EVIDENCE)
+            columns = holders, p.p1[candidates], p.p2[candidates], mined.keys[candidates], proposals.scores[numbers]
+            facts = zip(*[column.tolist() for column in columns], strict=True)
+        id_of, concept_of, is_judged = self.catalogue.id_of, self.miner.concept_of, self.ranking.repertoire.judge
+        for text, score, proposal, is_entry, parents in choices:
+            if proposal < 0:
+                yield Keyword(text, score, (), 0.0, 0.0, origin="vocabulary", parents=parents)
+                continue
+            rows, p1, p2, key, mined_score = next(facts)
+            evidence = tuple([id_of(row) for row in rows if row >= 0])
+            origin: Literal["both", "collection"] = "both" if is_judged and is_entry else "collection"
+            yield Keyword(text, score, evidence, p1, p2, concept_of(key), None, origin, mined_score, parents)

@@ -18,7 +18,7 @@ from searchannot.mining.arrays import Floats, Ints, best_first
 from searchannot.mining.keys import position_of
 from searchannot.mining.lexicon import Lexicon
 from searchannot.mining.miner import Mined
-from searchannot.mining.proposals import VERY_NEAR, Proposal
+from searchannot.mining.proposals import VERY_NEAR
 from searchannot.mining.scoring import standing_of
 from searchannot.results import Pages
 from searchannot.store.model import Parameters
@@ -79,14 +79,13 @@ def evidence_of(
     written = analysis.written() if len(model.boilerplate.rules) else mined.pool.tokens
     proposer = catalogue.proposer(repertoire.thesaurus)
     distances = analysis.distances * (_STRICTER if repertoire.judge else 1)
-    proposals = proposer.propose(mined, best, appraisal.scores, distances, written)
-    if repertoire.judge:  # With a vocabulary to hand, "brown dog" says nothing that "brown" and "dog" do not.
-        proposals = [proposal for proposal in proposals if not proposal.word.is_loose]
-    candidates = np.array([proposal.candidate for proposal in proposals], np.int64)
+    # With a vocabulary to hand, "brown dog" says nothing that "brown" and "dog" do not.
+    proposals = proposer.propose(mined, best, appraisal.scores, distances, written, loose=not repertoire.judge)
+    candidates = proposals.candidates
     own = model.tuning.typical_distance
     broad = (repertoire.judge and repertoire.judge.descriptions.typical_distance) or own
     standing = standing_of(model.tuning.quality, float(analysis.distances[0]), own / broad)
-    stored_vector = partial(_stored_vector, model.lexicon, mined)
+    stored_vector = partial(_stored_vector, model.lexicon, mined.keys[candidates])
     return Evidence(proposals, assured[candidates], claims[candidates], standing, stored_vector)
 
 
@@ -121,6 +120,6 @@ def _assured(analysis: Analysis, mined: Mined, catalogue: Catalogue, parameters:
     return np.asarray(np.minimum(lifted, _HIGHEST_LIFT))
 
 
-def _stored_vector(lexicon: Lexicon, mined: Mined, proposal: Proposal) -> Floats | None:
-    position = position_of(lexicon.keys, mined.keys[proposal.candidate])
+def _stored_vector(lexicon: Lexicon, keys: Ints, number: int) -> Floats | None:
+    position = position_of(lexicon.keys, keys[number])
     return lexicon.descriptions[position] if position >= 0 and lexicon.descriptions.size else None

@@ -34,7 +34,8 @@ def explain(annotator: Annotator, query: Query, neighbours: int) -> Explanation:
     def reason(keyword: Keyword) -> Reason:
         stems = stems_of(keyword.text, language)
         own = [candidate for candidate, text in enumerate(spellings) if stems_of(text, language) == stems]
-        own += [p.candidate for p in outcome.proposals if p.word.text == keyword.text and p.candidate not in own]
+        proposed = zip(outcome.proposals.words, outcome.proposals.candidates.tolist(), strict=True)
+        own += [candidate for word, candidate in proposed if word.text == keyword.text and candidate not in own]
         if not mined or not own:
             return Reason(keyword, 0, (), (), ())
         phrases = range(len(mined.salience))

@@ -49,7 +49,7 @@ def keywords(prepare, mine):
         p1, proposer = mined.probabilities.p1, Proposer(miner, "english", built_in())
         best = np.argsort(-p1, kind="stable")[: np.count_nonzero(p1)]
         proposals = proposer.propose(mined, best, p1, np.zeros(len(documents)), texts.tokens)
-        options = (Option(number, proposal.word, (), True) for number, proposal in enumerate(proposals))
+        options = (Option(number, word, (), True) for number, word in enumerate(proposals.words))
         return [option.word.text for option in select(options, count, fill=False)]
 
     return keywords

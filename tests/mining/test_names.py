@@ -14,7 +14,7 @@ SHOP = [f"{brand} men {thing}" for brand in ("acme", "zenith", "orbit") for thin
 
 @pytest.fixture
 def proposed(prepare, mine):
-    """The proposals from the first `near` of a collection's captions, with the word `blanked` as boilerplate."""
+    """Each proposal from the first `near` captions, and its agreement, with the word `blanked` as boilerplate."""
 
     def proposed(captions, near, blanked=None, distances=None):
         miner, texts = prepare(captions)
@@ -24,8 +24,9 @@ def proposed(prepare, mine):
         mined = mine(miner, seen, np.full(near, 1 / near))
         p1, proposer = mined.probabilities.p1, Proposer(miner, "english", built_in())
         best = np.argsort(-p1, kind="stable")[: np.count_nonzero(p1)]
-        proposals = proposer.propose(mined, best, p1, np.zeros(near) if distances is None else distances, written)
-        return {own.word.text: own for own in proposals if not own.word.is_loose}
+        distances = np.zeros(near) if distances is None else distances
+        words, _, _, agreements = proposer.propose(mined, best, p1, distances, written, loose=False)
+        return {word.text: agreement for word, agreement in zip(words, agreements, strict=True)}
 
     return proposed
 
@@ -55,9 +56,9 @@ def test_whatever_is_proposed_is_written_in_some_text(prepare, mine, documents):
     miner, texts = prepare(captions)
     mined = mine(miner, texts, np.ones(len(captions)))
     proposer, every = Proposer(miner, "english", built_in()), np.arange(len(mined.salience))
-    for own in proposer.propose(mined, every, mined.probabilities.p1, np.zeros(len(captions)), texts.tokens):
-        assert any(own.word.text in caption for caption in captions)
-        assert not {own.word.text.split()[0], own.word.text.split()[-1]} & {"of", "the"}
+    for own in proposer.propose(mined, every, mined.probabilities.p1, np.zeros(len(captions)), texts.tokens).words:
+        assert any(own.text in caption for caption in captions)
+        assert not {own.text.split()[0], own.text.split()[-1]} & {"of", "the"}
 
 
 def test_filler_goes_and_forms_of_a_word_are_one(proposed):
@@ -68,7 +69,7 @@ def test_filler_goes_and_forms_of_a_word_are_one(proposed):
 def test_agreement_needs_several_neighbours_that_are_very_near(proposed):
     def agreement(holders, distance):
         captions = ["zorb"] * holders + ["quix"] * (6 - holders)
-        return proposed(captions, 6, distances=np.full(6, distance))["zorb"].agreement
+        return proposed(captions, 6, distances=np.full(6, distance))["zorb"]
 
     assert agreement(6, 0.1) > 0.9
     assert agreement(1, 0.1) < 0.1

@@ -92,7 +92,8 @@ def test_confirmed_pictures_have_true_distances_and_angles_in_a_coded_index(grou
     collection.decide(centres[0] + 0.3, accept=["novel"], confirm=True)
     [found] = collection.annotator({}).retriever.retrieve([collection.query(centres[0])], 12)
     gaps = (collection.catalogue.vectors(found.rows) - centres[0]) / collection.store.model.tuning.typical_distance**0.5
-    offsets = found.offsets(np.arange(12))
+    *points, query = found.space(found.points[:12], found.vector[None])
+    offsets = np.array(points) - query
     assert found.rows[0] == 180
     np.testing.assert_allclose(offsets @ offsets.T, gaps @ gaps.T, atol=0.02)
     assert "novel" in texts(collection.annotate(centres[0] + 0.25))
