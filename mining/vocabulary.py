@@ -25,8 +25,9 @@ from .tokens import FIELDS, KEYWORDS, MARKERS, Text, prose_runs
 _OWN_LANGUAGE = 0.05
 _MOST_WAYS = 64
 _MARKER_OF = {name: marker for marker, name in enumerate(FIELDS)}
-#: A text's field, its content and, if it is prose, its runs of words.
-Cut = tuple[str, str, list[list[str]]]
+#: A text's field, its content and, if it is prose, a line for each run of words, with tabs between them. Lists of
+#: words would cost more to send to another process than to cut there.
+Cut = tuple[str, str, str]
 
 
 class Texts(NamedTuple):
@@ -177,9 +178,13 @@ def _count(texts: Texts, terms: Ints, frequencies: Ints, uses: Ints) -> None:
 def cut(texts: Iterable[Text]) -> list[Cut]:
     """Do the part of tokenising one picture's texts that needs no vocabulary, and so can be done in any process."""
     return [
-        (name, content, [] if name == KEYWORDS or is_placeholder(content) else prose_runs(content))
+        (name, content, "" if name == KEYWORDS or is_placeholder(content) else _lines(prose_runs(content)))
         for name, content in dict.fromkeys(texts)
     ]
+
+
+def _lines(runs: list[list[str]]) -> str:
+    return "\n".join(map("\t".join, runs))
 
 
 class Tokeniser:
@@ -233,11 +238,11 @@ class Tokeniser:
     def tokens_of(self, texts: Iterable[Cut], most: int, site: int, *, crawled: bool) -> list[int]:
         """Do what a call does, for texts that are `cut` already."""
         tokens: list[int] = []
-        for name, content, prose in texts:
+        for name, content, lines in texts:
             if listed := name == KEYWORDS:
                 language, runs = self._list_runs(content, site, crawled=crawled)
             else:
-                language, runs = self._prose_runs(content, prose, site)
+                language, runs = self._prose_runs(content, lines, site)
             marker, known = _MARKER_OF[name], self._tokens[language.name, listed].get
             for run in runs:
                 if len(tokens) + 2 > most:
@@ -306,7 +311,8 @@ class Tokeniser:
             return language, []
         return language, [[tidied]]
 
-    def _prose_runs(self, prose: str, runs: list[list[str]], site: int) -> tuple[Language, list[list[str]]]:
+    def _prose_runs(self, prose: str, lines: str, site: int) -> tuple[Language, list[list[str]]]:
+        runs = [line.split("\t") for line in lines.split("\n")] if lines else []
         words = runs[0] if len(runs) == 1 else list(chain.from_iterable(runs))
         language = self._finder.find(prose, words, site) if self._finder else self._language
         if language.name == TURKISH and runs:
