@@ -19,10 +19,16 @@ _KOREAN_FINALS = 28
 @cache
 def _dictionary(code: str) -> Mapping[str, str]:
     """Return simplemma's lemmas by word. Only the English ones are few enough to unpack."""
-    from simplemma.strategies.dictionaries import DEFAULT_DICTIONARY_FACTORY, LOW_MEMORY_DICTIONARY_FACTORY
+    from simplemma.strategies.dictionaries import DEFAULT_DICTIONARY_FACTORY, StreamDictionaryFactory
 
-    factory = DEFAULT_DICTIONARY_FACTORY if code == "en" else LOW_MEMORY_DICTIONARY_FACTORY
+    factory = DEFAULT_DICTIONARY_FACTORY if code == "en" else StreamDictionaryFactory(cache_max_size=0)
     return factory.get_dictionary(code) if code else {}
+
+
+def close_dictionaries() -> None:
+    """Free the dictionaries, of which a large crawl's stray texts open dozens. Each opens again when it is needed."""
+    _dictionary.cache_clear()
+    is_known.cache_clear()
 
 
 @lru_cache(1 << 17)

@@ -17,6 +17,7 @@ from .vocabulary import Texts, Usage, Vocabulary
 SIGNALS = ("learned", "learned_excess", "described", "described_surprise", "described_lead", "describability")
 _RIDGE = 1.0
 _FEWEST_PHRASE_USES = 5
+_ROWS_AT_ONCE = 4096
 
 
 class Appearance(NamedTuple):
@@ -105,6 +106,7 @@ class FittedLexicon:
     """A lexicon, and what it takes to score its own training pictures as if they had been left out."""
 
     lexicon: Lexicon
+    #: Of the first pictures, or of all.
     vectors: Floats
     #: A sparse matrix of shape (pictures, phrases).
     holds: Any
@@ -114,7 +116,7 @@ class FittedLexicon:
         [appearance] = self.lexicon.appearances(self.vectors[picture : picture + 1])
         held = self.holds.indices[self.holds.indptr[picture] : self.holds.indptr[picture + 1]]
         own = np.sort(self.lexicon.keys[held])
-        return appearance._replace(own=own, leverage=float(self.leverages[picture]), pictures=len(self.vectors))
+        return appearance._replace(own=own, leverage=float(self.leverages[picture]), pictures=len(self.leverages))
 
 
 def choose_phrases(sample: Texts, vocabulary: Vocabulary, usage: Usage, most: int) -> Ints:
@@ -141,7 +143,8 @@ def fit_lexicon(keys: Ints, descriptions: Floats, vectors: Floats, phrases: Ints
     counts, centred = np.maximum(holds.sum(axis=0), 0.5), vectors - centre
     covariance = (centred.T @ centred).astype(np.float64)
     ridge = _RIDGE * 2 * np.trace(covariance) / pictures or 1.0  # In units of the typical squared distance.
-    whitened = centred @ np.linalg.inv(covariance + ridge * np.eye(len(covariance))).astype(np.float32)
+    inverse = np.linalg.inv(covariance + ridge * np.eye(len(covariance))).astype(np.float32)
+    sums = holds.T @ centred
 
     described = slice(descriptions.shape[1])
     variances = ((descriptions @ covariance[described, described]) * descriptions).sum(axis=1) / pictures
@@ -150,11 +153,12 @@ def fit_lexicon(keys: Ints, descriptions: Floats, vectors: Floats, phrases: Ints
         keys=keys,
         centre=centre,
         shares=(counts / pictures).astype(np.float32),
-        slopes=(holds.T @ whitened).astype(np.float32),
+        slopes=(sums @ inverse).astype(np.float32),
         descriptions=descriptions.astype(np.float16),
         means=(descriptions @ centre[described]).astype(np.float32),
         deviations=deviations.astype(np.float32),
-        describability=(((holds.T @ centred[:, described]) * descriptions).sum(axis=1) / deviations / (counts + 2)),
+        describability=((sums[:, described] * descriptions).sum(axis=1) / deviations / (counts + 2)),
     )
-    leverages = np.minimum(np.einsum("ij,ij->i", whitened, centred) + 1 / pictures, 0.99)
-    return FittedLexicon(lexicon, vectors, holds, leverages)
+    runs = np.array_split(centred, len(centred) // _ROWS_AT_ONCE + 1)
+    leverages = np.concatenate([np.einsum("ij,ij->i", run @ inverse, run) for run in runs])
+    return FittedLexicon(lexicon, vectors, holds, np.minimum(leverages + 1 / pictures, 0.99))

@@ -70,6 +70,8 @@ def fit_model(
     # Concepts that are made from contexts need half of the texts for themselves.
     is_by_tower = settings.concepts.vectors != "contexts" and fitted.lexicon.descriptions.size
     examples = min(MOST_EXAMPLES, len(sample) if is_by_tower else (len(sample) + 1) // 2)
+    fitted = replace(fitted, vectors=vectors[:examples].copy())
+    del vectors  # The sample is the largest thing here, and the index's directories are about to be loaded.
     concepts = _concepts(texts, examples, vocabulary, usage, fitted, settings)
     tuner = Tuner(segments.index, model.not_minable(len(segments)))
     tuning = replace(
@@ -80,7 +82,7 @@ def fit_model(
     )
 
     annotator = Annotator.of(Catalogue(replace(store, model=model, decisions=DecisionLog(store.root))))
-    found = list(_examples(annotator, sample[:examples], fitted))
+    found = _examples(annotator, sample[:examples], fitted)
     annotator, quality = tune(annotator, found, progress("Tuning on the collection's own text", 4))
     return replace(
         model, ranker=annotator.ranker, tuning=replace(tuning, parameters=annotator.parameters, quality=quality)

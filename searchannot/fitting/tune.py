@@ -1,9 +1,9 @@
 """Tune an annotator on its own collection: annotate a sample from the others, and check by their texts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import chain
-from typing import Any, TypeVar
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -52,15 +52,27 @@ class Example:
         return find_keys(self.phrases, mined.keys)[1]
 
 
+class _Case(NamedTuple):
+    """What the ranker's fitting needs of one example: its candidates, which of them are right, and its words."""
+
+    mined: Mined
+    signals: Floats
+    right: Flags
+    words: set[int]
+
+
 def tune(
-    annotator: Annotator, examples: Sequence[Example], advance: Callable[[int], None] = lambda steps: None
+    annotator: Annotator, given: Iterable[Example], advance: Callable[[int], None] = lambda steps: None
 ) -> tuple[Annotator, dict[str, float] | None]:
     """Return the tuned annotator and its quality, or the same one and None if the examples are too few to go by."""
-    examples = [example for example in examples if len(example.words) and len(example.neighbours.rows)]
+    usable = (example for example in given if len(example.words) and len(example.neighbours.rows))
+    examples = list(
+        islice(usable, _SALIENCE_EXAMPLES)
+    )  # The others are needed only once, and their neighbours are large.
     if len(examples) < FEWEST_EXAMPLES:
         return annotator, None
     tuned = _tune_neighbourhood(annotator, examples[:_SEARCH_EXAMPLES], advance)
-    cases = _analysed(tuned, examples[:_SALIENCE_EXAMPLES], lambda example, _, mined: (example, _scores_only(mined)))
+    cases = _analysed(tuned, examples, lambda example, _, mined: (example, _scores_only(mined)))
     right = np.concatenate(
         [np.empty(0, bool), *(example.has(mined)[: len(mined.salience)] for example, mined in cases)]
     )
@@ -77,7 +89,7 @@ def tune(
             tuned, omega=max(omegas, key=lambda w: sum(_gain(e, m, m.probabilities.mixed(w)) for e, m in cases))
         )
     advance(1)
-    return _tune_ranker(tuned, examples, advance)
+    return _tune_ranker(tuned, chain(examples, usable), advance)
 
 
 def _tune_neighbourhood(annotator: Annotator, examples: Sequence[Example], advance: Callable[[int], None]) -> Annotator:
@@ -117,31 +129,32 @@ def _tune_neighbourhood(annotator: Annotator, examples: Sequence[Example], advan
 
 
 def _tune_ranker(
-    annotator: Annotator, examples: Sequence[Example], advance: Callable[[int], None]
+    annotator: Annotator, examples: Iterable[Example], advance: Callable[[int], None]
 ) -> tuple[Annotator, dict[str, float]]:
     from searchannot.mining.regression import fit_ranker
 
-    def case(example: Example, analysis: Analysis, mined: Mined) -> tuple[Example, Mined, Floats]:
+    def case(example: Example, analysis: Analysis, mined: Mined) -> _Case:
         appearance = example.appearance() or BLIND
         view = View(annotator.catalogue.store.model.lexicon, appearance._replace(own=example.phrases))
-        return example, _scores_only(mined), annotator.appraise(analysis, view).signals
+        signals = annotator.appraise(analysis, view).signals
+        return _Case(_scores_only(mined), signals, example.has(mined), set(example.words.tolist()))
 
     cases = _analysed(annotator, examples, case)
     advance(1)
-    sizes = [len(signals) for _, _, signals in cases]
-    right = np.concatenate([example.has(mined) for example, mined, _ in cases])
+    sizes = [len(own.signals) for own in cases]
+    right = np.concatenate([own.right for own in cases])
     queries = np.repeat(np.arange(len(cases)), sizes)
-    ranker, held_out = fit_ranker(np.vstack([signals for _, _, signals in cases]), right, queries, ordered_map)
+    ranker, held_out = fit_ranker(np.vstack([own.signals for own in cases]), right, queries, ordered_map)
     scores = np.split(held_out, np.cumsum(sizes)[:-1])
 
     def assess(candidate: Annotator) -> tuple[Scores, float]:
         pairs, given, hits = [], [], []
-        for (example, mined, signals), own in zip(cases, scores, strict=True):
+        for (mined, signals, is_right, own_words), own in zip(cases, scores, strict=True):
             words = np.flatnonzero(signals[:, SIGNALS.index("words")] == 1)
             best = words[np.argsort(-candidate.merit(mined, signals, own)[words])[:_TOP]]
-            pairs.append((mined.keys[best].tolist(), set(example.words.tolist())))
+            pairs.append((mined.keys[best].tolist(), own_words))
             given.append(own[best])
-            hits.append(example.has(mined)[best])
+            hits.append(is_right[best])
         return score_keywords(pairs, _TOP), calibration_error(np.concatenate(given), np.concatenate(hits))
 
     options = (_with(replace(annotator, ranker=ranker), specificity=value) for value in (0.0, 0.1, 0.2, 0.3))
@@ -154,7 +167,7 @@ def _tune_ranker(
 
 
 def _analysed(
-    annotator: Annotator, examples: Sequence[Example], use: Callable[[Example, Analysis, Mined], _Result]
+    annotator: Annotator, examples: Iterable[Example], use: Callable[[Example, Analysis, Mined], _Result]
 ) -> list[_Result]:
     """Return what `use` makes of each example that has candidates, on all cores."""
 

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from searchannot.indexing.build import build_segment
 from searchannot.indexing.sequences import LONGEST, write_sequences
 from searchannot.indexing.threads import core_count
+from searchannot.mining.lemmas import close_dictionaries
 from searchannot.mining.vocabulary import Cut, Tokeniser, cut
 from searchannot.progress import Advance, Progress
 from searchannot.settings import IndexSettings
@@ -27,8 +28,10 @@ from searchannot.workers import Workers
 _HOST = re.compile(r"\w+://(?:www\.)?([^/?#]+)")
 _SITES = (1 << 21) - 1  # The most that three bytes of a page hold.
 _STEP, _SAMPLED, _BUFFER = 512, 500, 1 << 18
-# Texts are cut in other processes if that repays their start. The rest of the work keeps up with only a few of those.
-_FEWEST_SHARED, _MOST_CUTTERS = 100_000, 3
+# With so many rows, it costs little to start processes that cut texts, or to open the dictionaries again another time.
+_LARGE = 100_000
+# The rest of the work keeps up with only so many of those processes.
+_MOST_CUTTERS = 3
 #: A picture's site, whether it is from a crawl, and its texts.
 _Described = tuple[int, bool, list[Cut]]
 
@@ -48,13 +51,15 @@ def write_segment(
         described = _stored(gathered.records(order), len(order), folder, progress("Storing texts", len(order)))
         with closing(described):
             write_sequences((_sequence(own, tokenise) for own in described), folder / TEXT)
+    if len(order) >= _LARGE:
+        close_dictionaries()
 
 
 def _stored(
     runs: Iterator[list[bytes]], count: int, folder: Path, advance: Advance
 ) -> Generator[_Described, None, None]:
     """Write the records, and yield what each says of its picture."""
-    workers = Workers(min(core_count(), _MOST_CUTTERS) if count >= _FEWEST_SHARED else 1)
+    workers = Workers(min(core_count(), _MOST_CUTTERS) if count >= _LARGE else 1)
     tasks = ((run, (number * _STEP, run)) for number, run in enumerate(runs))
     with write_records(folder) as store:
         for run, (keys, described) in workers.map(_opened, tasks):

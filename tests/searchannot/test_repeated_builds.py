@@ -134,7 +134,7 @@ def test_texts_that_other_processes_cut_are_stored_alike(tmp_path, monkeypatch):
     build(source, tmp_path / "c", workers=1)
     alone = read_manifest(tmp_path / "c").segments[0].checksums
     shutil.rmtree(tmp_path / "c")
-    monkeypatch.setattr(new_segment, "_FEWEST_SHARED", 0)
+    monkeypatch.setattr(new_segment, "_LARGE", 0)
     monkeypatch.setattr(new_segment, "_STEP", 1)
     build(source, tmp_path / "c", workers=2)
     assert read_manifest(tmp_path / "c").segments[0].checksums == alone
