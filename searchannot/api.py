@@ -21,11 +21,12 @@ from searchannot.annotation.own_rows import OwnRows
 from searchannot.annotation.queries import Picture, Query, Stored, items_of, one_item
 from searchannot.annotation.retrievers import CollectionRetriever
 from searchannot.annotation.search import find, search
+from searchannot.annotation.sentences import LONGEST_SENTENCE, RECALL, search_sentence
 from searchannot.annotation.vocabulary import Reader
 from searchannot.caches import cached
 from searchannot.encoders import Encoder, has_text_tower, load_encoder
 from searchannot.encoding import encode_items
-from searchannot.errors import CollectionError, PictureError, SettingsError
+from searchannot.errors import CollectionError, EncoderError, PictureError, SettingsError
 from searchannot.files import PathLike, user_folder
 from searchannot.hashing import hash_of
 from searchannot.indexing.plan import Plan
@@ -191,6 +192,26 @@ class Collection:
         retriever = CollectionRetriever(catalogue, self._plan(options), removed, "own" if query.stored else "none")
         settle = not (io_budget or relevant or irrelevant)
         return search(Annotator.of(catalogue, options, retriever), query, top, settle=settle)
+
+    def search_text(
+        self, sentence: str, *, top: int = 10, source: str | None = None, recall: float | None = None
+    ) -> SearchResult:
+        """Return the pictures that a sentence describes best, by their looks alone. A similarity here is a cosine.
+
+        `source` is the name of the one source to search. A `recall` of 1 compares the sentence with every picture.
+        """
+        settled(Options(top=top, recall=recall))
+        if not 0 < len(sentence := " ".join(sentence.split())) <= LONGEST_SENTENCE:
+            raise SettingsError(f"Give a sentence of 1 to {LONGEST_SENTENCE:,} characters to search by.")
+        if not self.store.segments:
+            raise CollectionError("There is no collection to search. Give its folder.")
+        if not (tower := getattr(self.encoder, "text_tower", None)):
+            raise EncoderError(
+                f"Searching by a sentence needs a model that reads text, and {self.settings.encoder.model} does not. "
+                "Build with the preset `default` or, for vectors made elsewhere, name their model with `build --model`."
+            )
+        with one_blas_thread():
+            return search_sentence(Annotator.of(self.catalogue), tower(sentence), top, source, recall or RECALL)
 
     def explain(self, picture: Subject, *, neighbours: int = 20, **options: Unpack[Options]) -> Explanation:
         """Return what `annotate` does, with each keyword's reason, the nearest `neighbours` and their clusters."""

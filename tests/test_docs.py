@@ -84,9 +84,21 @@ def run_line(line):
             assert result.exit_code == 0, f"{line}\n{result.output}"
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.stem)
-def test_the_examples_run(page, workplace, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(p, marks=[pytest.mark.slow] * (p.stem == "crawls"))
+        for p in PAGES
+        if BLOCK.search(p.read_text("utf-8"))
+    ],
+    ids=lambda page: page.stem,
+)
+def test_the_examples_run(page, workplace, tiny_siglip, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(workplace, tmp_path / "here"))
+    if page.stem == "crawls":  # It needs a model that reads text.
+        pytest.importorskip("webdataset")
+        shutil.rmtree("collection")
+        searchannot.build("crawl", "collection", tiny_siglip.config)
     names = {}
     for language, block in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":

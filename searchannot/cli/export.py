@@ -15,20 +15,38 @@ class Target(StrEnum):
     txt = "txt"
     html = "html"
     csv = "csv"
+    webdataset = "webdataset"
+    imagefolder = "imagefolder"
+    vectors = "vectors"
 
 
 def export(
-    annotations: Annotated[
-        str, Argument(metavar="ANNOTATIONS", help="The .jsonl, .csv or .parquet file that `annotate` or `mine` wrote.")
+    to: Annotated[
+        Target,
+        Option(help="Sidecars beside the photos, caption files, a gallery, a spreadsheet, or a training set's shards."),
     ],
-    to: Annotated[Target, Option(help="Sidecars beside the photos, caption files, a gallery, or a spreadsheet.")],
+    annotations: Annotated[
+        str | None,
+        Argument(
+            metavar="[ANNOTATIONS]",
+            help="The .jsonl, .csv or .parquet file that `annotate` or `mine` wrote. "
+            "Without it, a training set is of the whole collection, and has no keywords.",
+        ),
+    ] = None,
     collection: Annotated[
         Path | None,
-        Option("--collection", "-c", metavar="DIR", help="The collection, for its curators' decisions. html needs it."),
+        Option(
+            "--collection", "-c", metavar="DIR", help="The collection, for its decisions. html and vectors need it."
+        ),
     ] = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="OUT", help="The folder for txt, or the file. Default: beside ANNOTATIONS."),
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="The folder or file. Default, but for a training set: beside ANNOTATIONS.",
+        ),
     ] = None,
     reviewed: Annotated[
         bool, Option("--reviewed", help="Only the pictures that have a decision, with only their accepted keywords.")
@@ -45,6 +63,15 @@ def export(
     ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="txt, csv: replace files that were edited, too.")] = False,
     limit: Annotated[int, Option(min=1, metavar="N", help="html: the most pictures on the page.")] = 500,
+    no_copies: Annotated[
+        bool, Option("--no-copies", help="Training sets: one picture of each group of copies and near-copies.")
+    ] = False,
+    min_match: Annotated[
+        float | None, Option(min=0, max=1, metavar="P", help="Training sets: leave out pictures with a lower match.")
+    ] = None,
+    shard_size: Annotated[
+        int | None, Option(min=1, metavar="N", help="Training sets: the pictures in a shard. Default: 10,000.")
+    ] = None,
 ) -> None:
     """Write annotations where other programs read them.
 
@@ -52,6 +79,8 @@ def export(
     Exported keywords are marked as ours, so a later build does not take them for reference text.
     With -c, accepted keywords are added and rejected ones left out, however old ANNOTATIONS is.
     A picture that was reviewed on the page gets no keyword that was not shown there.
+    A training set is webdataset shards, a Hugging Face image folder, or vectors with their ids.
+    After an interruption, the same command goes on from the shard where it stopped.
     The exit status is 1 if no picture could be exported, or if a file could not be written.
 
     \b
@@ -59,6 +88,8 @@ def export(
     searchannot export keywords.jsonl --to txt -o captions/
     searchannot export keywords.jsonl -c collection/ --to html
     searchannot export keywords.jsonl -c collection/ --to csv --reviewed
+    searchannot export mined.parquet -c collection/ --to webdataset -o clean/ --no-copies
+    searchannot export -c collection/ --to vectors -o vectors/
     """
     from searchannot.cli.terminal import harmless, messages, reporting
 
@@ -68,7 +99,8 @@ def export(
         elif preview and change.action != "unchanged":
             print(harmless(f"{change.action} {change.file}: {change.detail}"))
 
-    with reporting() as progress:
+    is_training_set = to in (Target.webdataset, Target.imagefolder, Target.vectors)
+    with reporting(resumable=is_training_set) as progress:
         report = searchannot.export(
             annotations,
             to.value,
@@ -83,6 +115,9 @@ def export(
             embed=embed,
             overwrite=overwrite,
             limit=limit,
+            no_copies=no_copies,
+            min_match=min_match,
+            shard_size=shard_size,
             on_change=show,
             progress=progress,
         )
@@ -90,9 +125,16 @@ def export(
         messages.print(harmless(f"Wrote {report.path}."))
         return
     heading = f"Captions in {report.path}" if report.path else "Pictures and sidecars" if embed else "Sidecars"
-    summary = ", ".join(f"{name} {count:,}" for name, count in vars(report).items() if name not in ("path", "failed"))
+    actions = ["created", "updated", "removed", "unchanged", "skipped"]
+    if is_training_set:
+        messages.print(
+            f"Exported {report.pictures:,} pictures. Left out: {report.copies:,} copies, "
+            f"{report.low_matches:,} low matches, {report.skipped:,} unreadable or removed."
+        )
+        heading, actions = f"Shards in {report.path}", actions[:-1]
+    summary = ", ".join(f"{action} {getattr(report, action):,}" for action in actions)
     messages.print(harmless(f"{heading}: {summary}.") + (" This is a preview: nothing was written." if preview else ""))
     if report.failed:
         raise OutputError(f"{report.failed:,} of the files could not be written. Mend the cause, and export again.")
     if not (report.created or report.updated or report.unchanged or (undo and report.removed)):
-        raise OutputError(f"None of the pictures in {annotations} could be exported.")
+        raise OutputError(f"None of the pictures in {annotations or collection} could be exported.")

@@ -108,29 +108,47 @@ def mine(
 
 @with_options(*SEARCHING, "relevant", "irrelevant")
 def search(
-    image: Annotated[
-        str,
-        Argument(
-            metavar="IMAGE", help="The picture to search with or, for a collection of vectors, a .npy file of one."
-        ),
-    ],
     collection: CollectionFolder,
+    image: Annotated[
+        str | None,
+        Argument(
+            metavar="[IMAGE]", help="The picture to search with or, for a collection of vectors, a .npy file of one."
+        ),
+    ] = None,
+    text: Annotated[str | None, Option(metavar="SENTENCE", help="Search by this, in place of a picture.")] = None,
+    source: Annotated[str | None, Option(metavar="NAME", help="With --text: keep to this source.")] = None,
     top: Annotated[int, Option(min=1, metavar="N", help="Neighbours to list.")] = 10,
     as_json: AsJson = False,
     model: Model = None,
     **options: Any,
 ) -> None:
-    """List the collection's pictures that are most like one picture.
+    """List the collection's pictures that are most like one picture, or that a sentence describes.
 
     Also shows the clusters that their texts form, and the pages read. In a pipe, or with --json,
-    it prints one JSON object for each neighbour.
+    it prints one JSON object for each neighbour. A sentence is compared with the pictures themselves,
+    so they need no text.
+
+    \b
+    searchannot search photo.jpg -c collection/
+    searchannot search --text "a tiger swimming" -c collection/ --source crawl
     """
     from searchannot.cli.terminal import harmless, messages, print_table, reporting
     from searchannot.outputs.json_lines import line_of
     from searchannot.outputs.rows import location_fields
 
+    if (image is None) == (text is None):
+        raise searchannot.SettingsError("Give either a picture or --text.")
+    for name, value in (options | {"source": source}).items():
+        if value and name != "recall" and (name == "source") == (text is None):
+            raise searchannot.SettingsError(
+                f"--{name.replace('_', '-')} does not apply {'with' if text else 'without'} --text."
+            )
     with reporting():
-        result = searchannot.Collection(collection, model=model).search(image, top=top, **options)
+        opened = searchannot.Collection(collection, model=model)
+        if image is not None:
+            result = opened.search(image, top=top, **options)
+        else:
+            result = opened.search_text(text or "", top=top, source=source, recall=options["recall"])
     if as_json or not sys.stdout.isatty():
         for neighbour in result.neighbours:
             clusters = [cluster.names[0] for cluster in result.clusters if neighbour.id in cluster.ids]

@@ -17,26 +17,28 @@ from searchannot.outputs import read_annotations, write_annotations
 from searchannot.outputs.captions import export_captions
 from searchannot.outputs.changes import Change
 from searchannot.outputs.xmp_sidecars import export_xmp
-from searchannot.progress import Progress, silent
+from searchannot.progress import Advance, Progress, silent
 from searchannot.results import Annotation
 
 if TYPE_CHECKING:
     from searchannot.api import Collection
 
 _log = logging.getLogger(__name__)
+_TRAINING_SETS = "webdataset", "imagefolder", "vectors"
 _OPTIONS = {
     "xmp": {"preview", "undo", "lightroom", "embed"},
     "txt": {"preview", "output", "overwrite"},
     "html": {"output"},
     "csv": {"output", "overwrite"},
+    **{layout: {"output", "no-copies", "min-match", "shard-size"} for layout in _TRAINING_SETS},
 }
 
 
 @dataclass(frozen=True)
 class ExportReport:
-    """How many files an export changed or, in a preview, would change."""
+    """How many files an export changed or, in a preview, would change. Of a training set it counts shards."""
 
-    #: The folder of captions, the gallery or the CSV file.
+    #: The folder of captions or of shards, the gallery or the CSV file.
     path: Path | None = None
     created: int = 0
     updated: int = 0
@@ -45,11 +47,15 @@ class ExportReport:
     skipped: int = 0
     #: How many of those skipped the system refused to write.
     failed: int = 0
+    #: For a training set: the pictures in it, and those that were left out as copies and as low matches.
+    pictures: int = 0
+    copies: int = 0
+    low_matches: int = 0
 
 
 def export(
-    annotations: str | os.PathLike[str],
-    to: Literal["xmp", "txt", "html", "csv"],
+    annotations: str | os.PathLike[str] | None,
+    to: Literal["xmp", "txt", "html", "csv", "webdataset", "imagefolder", "vectors"],
     output: str | os.PathLike[str] | None = None,
     *,
     collection: str | os.PathLike[str] | None = None,
@@ -62,21 +68,42 @@ def export(
     embed: bool = False,
     overwrite: bool = False,
     limit: int = 500,
+    no_copies: bool = False,
+    min_match: float | None = None,
+    shard_size: int | None = None,
     on_change: Callable[[Change], object] = lambda change: None,
     progress: Progress = silent,
 ) -> ExportReport:
-    """Write a file of annotations as XMP sidecars, caption files, a gallery or CSV, as `searchannot export` does.
+    """Write a file of annotations as XMP sidecars, caption files, a gallery, CSV or a training set.
 
-    `on_change` hears of each sidecar or caption. With the `collection`, its curators' decisions apply,
+    A training set without `annotations` is of the whole collection, and has no keywords.
+    `on_change` hears of each sidecar, caption or shard. With the `collection`, its curators' decisions apply,
     and its removed pictures are left out. A gallery needs it to show the evidence. Without it, the decisions that
     were made without a collection apply. `reviewed` keeps to the decided pictures, and to their accepted keywords.
     """
     if to not in _OPTIONS:
         raise OutputError(f"Cannot export to {to}. The targets are {', '.join(_OPTIONS)}.")
     options = {"output": output, "preview": preview, "undo": undo, "lightroom": lightroom, "overwrite": overwrite}
-    for option, given in (options | {"embed": embed}).items():
+    more = {"embed": embed, "no-copies": no_copies, "min-match": min_match, "shard-size": shard_size}
+    for option, given in (options | more).items():
         if given and option not in _OPTIONS[to]:
             raise OutputError(f"--{option} does not apply to --to {to}.")
+    if to in _TRAINING_SETS:
+        from searchannot.api import Collection
+        from searchannot.outputs.samples import Samples
+        from searchannot.outputs.training_sets import write_set
+
+        if not output:
+            raise OutputError(f"--to {to} needs a folder to write to. Give one with -o.")
+        on_disk(output, "An export, whose path -o gives,")
+        held = Collection.of(collection).refreshed()
+        rows = training_rows(held, None if annotations is None else read_annotations(annotations), to, reviewed)
+        rows = selected(_counted(rows, progress("Choosing", None)), top, min_score)
+        samples = Samples(rows, no_copies=no_copies, min_match=min_match)
+        counts = write_set(samples, to, held.catalogue, Path(output), shard_size, on_change, progress)
+        return ExportReport(Path(output), **counts)
+    if annotations is None:
+        raise OutputError(f"--to {to} needs a file of annotations. Make one with `annotate -o` or `mine -o`.")
     file, opened = named(annotations), None
     if to != "xmp":
         on_disk(output or file, "An export, whose path -o gives,")
@@ -125,6 +152,25 @@ def export(
         advance(change.id != previous)  # A photo may have several files.
         previous = change.id
     return ExportReport(folder, **counts)
+
+
+def training_rows(
+    collection: "Collection", annotations: Iterable[Annotation] | None, layout: str, reviewed: bool
+) -> Iterator[Annotation]:
+    """Return the rows of a training set, with the decisions applied. None stands for all the collection's inputs."""
+    from searchannot.outputs.training_sets import bare_rows
+
+    if not len(collection) and (annotations is None or layout == "vectors"):
+        raise OutputError(f"--to {layout} needs a collection{' or a file of annotations' * (layout != 'vectors')}.")
+    rows = bare_rows(collection.catalogue) if annotations is None else annotations
+    rows = (replace(row, error="it was removed") if collection.has_lost(row) else row for row in rows)
+    return only_reviewed(collection, rows) if reviewed else collection.decided(rows)
+
+
+def _counted(rows: Iterable[Annotation], advance: Advance) -> Iterator[Annotation]:
+    for row in rows:
+        advance(1)
+        yield row
 
 
 def only_reviewed(collection: "Collection", annotations: Iterable[Annotation]) -> Iterator[Annotation]:

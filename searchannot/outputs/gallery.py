@@ -1,7 +1,7 @@
 """One self-contained HTML page of pictures, their keywords and the evidence for them."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from searchannot.annotation.catalogue import Catalogue
 from searchannot.errors import OutputError
 from searchannot.outputs.html import check_page, rendered, thumbnails, write_page
-from searchannot.results import Annotation, Location
+from searchannot.results import Annotation
 
 _log = logging.getLogger(__name__)
 _PICTURE_SIDE, _EVIDENCE_SIDE = 400, 96

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Optional, Self, cast
 from fastapi import Query
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
+from searchannot.annotation.sentences import LONGEST_SENTENCE
 from searchannot.options import OPTIONS, Options
 from searchannot.store.decisions import MOST_KEYWORDS, Suggestion
 from searchannot.word_lists import Words
@@ -89,6 +90,15 @@ class Search(_Searching, Picture):  # type: ignore[misc, valid-type]
     """Neighbours to list."""
 
 
+class SearchText(_Body):
+    text: Annotated[str, Field(max_length=LONGEST_SENTENCE)]
+    """What the pictures should show."""
+    top: Annotated[int, Field(ge=1, le=2000)] = 10
+    """Pictures to list."""
+    source: Id | None = None
+    """The name of the one source to search, with which its pictures' ids begin."""
+
+
 class _Deciding(_Body):
     accept: _Decided = []
     """Keywords that are right, whether mined or new."""
@@ -158,7 +168,7 @@ class Selection(_Body):
     q: Annotated[str, Field(max_length=500)] = ""
     """Words or a sentence to search for."""
     match: Literal["words", "meaning"] | None = None
-    """`meaning` ranks the pictures under review by the text tower. Default: so for a sentence, or if no word hits."""
+    """`meaning` ranks the pictures by the text tower. Default: so for a sentence, or if no word hits."""
     status: Literal["undecided", "done"] | None = None
     """Only the pictures that are not done, or those that are."""
     order: Literal["uncertain"] | None = None
@@ -180,6 +190,23 @@ class Around(Selection):
 class Export(_Body):
     reviewed: bool = True
     """Only the pictures that have a decision, with only their accepted keywords."""
+
+
+class TrainingSet(Export):
+    to: Literal["webdataset", "imagefolder", "vectors"]
+    """The layout of the files in the tar."""
+    reviewed: bool = False
+    """Only the pictures that have a decision, with only their accepted keywords."""
+    top: Annotated[int, Field(ge=1)] | None = None
+    """The most keywords for each picture."""
+    min_score: Annotated[float, Field(ge=0, le=1)] | None = None
+    """Leave out the keywords whose score is lower."""
+    no_copies: bool = False
+    """One picture of each group of copies and near-copies."""
+    min_match: Annotated[float, Field(ge=0, le=1)] | None = None
+    """Leave out the pictures whose match is lower."""
+    first_shard: Annotated[int, Field(ge=0, le=1 << 31)] = 0
+    """Pass over so many shards of 10,000 pictures, to go on after a broken download."""
 
 
 class Sidecars(Export):

@@ -19,7 +19,7 @@ from searchannot.web.live import edition_of, undecided
 from searchannot.web.words import TextSearch
 from searchannot.web.worklist import Worklist, natural_key
 
-_MINED_ON_THE_SPOT = 128
+_MINED_ON_THE_SPOT, _DESCRIBED = 128, 240
 #: In place of the row of a picture that is outside the segments, and of one that was removed.
 NOT_STORED, LOST = -1, -2
 #: A decision, with its picture's key and status.
@@ -39,6 +39,7 @@ class Edition:
         self.likeness = LRUCache[tuple[str, int], Floats](4)
         self.texts = TextSearch(collection.catalogue)
         self.mined = lru_cache(16)(partial(_mined_on_the_spot, self.collection))
+        self.described = lru_cache(16)(partial(_described, self.collection))
         self.by_id = lru_cache(4)(partial(_by_id, collection.store.segments))
 
     def take_in(self, worklist: Worklist) -> None:
@@ -58,6 +59,12 @@ def _mined_on_the_spot(collection: Collection, keyword: str) -> dict[int, float]
     """Return, by row, the scores of the likeliest of the collection's pictures to be given a keyword that they lack."""
     hits = (hit for hit in collection.find(keyword, top=_MINED_ON_THE_SPOT) if hit.origin == "mined")
     return {row: hit.score for hit in hits if (row := collection.store.segments.row_of_id(hit.id)) is not None}
+
+
+def _described(collection: Collection, sentence: str) -> dict[int, float]:
+    """Return, by row, the cosines of the collection's pictures that a sentence describes best."""
+    found, row_of = collection.search_text(sentence, top=_DESCRIBED).neighbours, collection.store.segments.row_of_id
+    return {row: neighbour.similarity for neighbour in found if (row := row_of(neighbour.id)) is not None}
 
 
 def _by_id(segments: Segments, packed_rows: bytes) -> Ints:

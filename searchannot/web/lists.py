@@ -87,8 +87,8 @@ class Lists:
         suggestions = suggestions_of(entry.annotation.keywords) if entry and entry.is_annotated else None
         return status_of(decision, suggestions, collection.store.language)
 
-    def annotations(self, collection: Collection) -> Iterator[Annotation]:
-        """Yield every file under review with its suggestions, and then the collection's other decided pictures."""
+    def under_review(self, collection: Collection) -> Iterator[Annotation]:
+        """Yield every file under review with its suggestions."""
         copies = set[object]()
         for position in self._worklist.in_order(copies=True).tolist():
             own = (entry := self._worklist[position]).annotation
@@ -98,7 +98,11 @@ class Lists:
                     continue
                 copies.add(own.location)
             if not collection.has_lost(own):
-                yield replace(first.annotation, id=own.id, location=own.location)
+                shared = first.annotation
+                yield replace(own, keywords=shared.keywords, error=shared.error, identity=shared.identity)
+
+    def decided_elsewhere(self, collection: Collection) -> Iterator[Annotation]:
+        """Yield the collection's decided pictures that are not under review."""
         for identity in list(collection.store.decisions.standing):
             if (key := self.key_of(collection, identity)) is not None and key >= 0:
                 listing = collection.catalogue.listing(key)
@@ -123,10 +127,11 @@ class Lists:
     def _select(self, collection: Collection, selection: Selection) -> PictureList:
         pending, keys = self._intake.pending, self._keys(collection, selection)
         decided = list(self._decided(collection, is_settled=not pending))
-        has_meaning = bool((keys < 0).any() and has_text_tower(collection.encoder.identity))
+        can_rank = (keys < 0).any() or (selection.of in ("collection", "all") and len(collection.store.segments))
+        has_meaning = bool(can_rank and has_text_tower(collection.encoder.identity))
         search, match, matches = " ".join(selection.q.split()), selection.match, dict[int, Match]()
         if search and match == "meaning" and not has_meaning:
-            raise SettingsError("Searching by meaning needs pictures under review, and an encoder with a text tower.")
+            raise SettingsError("Searching by meaning needs pictures, and an encoder with a text tower.")
         if search and match != "meaning" and (match or not has_meaning or len(search.split()) < _SENTENCE):
             matches = by_words(self._edition, self._worklist, search, decided, on_the_spot=bool((keys >= 0).any()))
         found = keys[np.isin(keys, list(matches))] if search else keys

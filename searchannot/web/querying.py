@@ -69,6 +69,12 @@ def routes(pictures: Pictures) -> APIRouter:
         collection, options = pictures.live(), body.model_dump(include={"top", "io_budget", "relevant", "irrelevant"})
         return replies.Neighbours.model_validate(collection.search(query_of(collection, body), **options))
 
+    @router.post("/search-text")
+    def search_text(body: bodies.SearchText) -> replies.Neighbours:
+        """The pictures that a sentence describes best, whether or not they have text."""
+        found = pictures.live().search_text(body.text, top=body.top, source=body.source)
+        return replies.Neighbours.model_validate(found)
+
     @router.post("/explain")
     def explain(body: bodies.Explain) -> replies.Explanation:
         """One picture's keywords, with the neighbours and words behind each, and the decisions on it."""

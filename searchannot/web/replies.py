@@ -122,7 +122,7 @@ class Neighbour(_Reply):
     id: str
     """Its id in the collection."""
     similarity: float
-    """From 0 to 1, which is a copy's."""
+    """From 0 to 1, which is a copy's. For a sentence it is the cosine, of which 0.1 is high."""
     texts: _Texts
     """Its captions and keywords."""
 

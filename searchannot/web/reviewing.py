@@ -15,8 +15,10 @@ from fastapi.responses import StreamingResponse
 from searchannot.api import Collection
 from searchannot.errors import PictureError, SettingsError
 from searchannot.outputs import spreadsheet
-from searchannot.outputs.exporting import only_reviewed
+from searchannot.outputs.exporting import only_reviewed, selected, training_rows
 from searchannot.outputs.rows import row_of
+from searchannot.outputs.samples import Samples
+from searchannot.outputs.training_sets import streamed
 from searchannot.outputs.xmp_sidecars import export_xmp
 from searchannot.results import Annotation
 from searchannot.store.decisions import Decision
@@ -25,6 +27,7 @@ from searchannot.web.lists import Lists
 from searchannot.web.pictures import id_of
 from searchannot.workers import in_tasks
 
+_TAR = "application/x-tar"
 _FOLDERS = re.compile(rf"(?<![^\s'])(?:[A-Z]:)?{re.escape(os.sep)}.*{re.escape(os.sep)}")
 
 
@@ -58,11 +61,13 @@ def routes(lists: Lists) -> APIRouter:
             after=after,
         )
 
-    def exported(asked: bodies.Export) -> Iterator[Annotation]:
-        collection = pictures.live()
+    def under_review(collection: Collection, asked: bodies.Export) -> Iterator[Annotation]:
         if pictures.intake.is_listing or (not asked.reviewed and pictures.worklist.unannotated()):
             raise SettingsError("Some pictures are still being read. Wait for them, or export only what was accepted.")
-        rows = lists.annotations(collection)
+        return lists.under_review(collection)
+
+    def exported(asked: bodies.Export) -> Iterator[Annotation]:
+        rows = chain(under_review(collection := pictures.live(), asked), lists.decided_elsewhere(collection))
         return only_reviewed(collection, rows) if asked.reviewed else collection.decided(rows)
 
     @router.post("/review")
@@ -88,6 +93,21 @@ def routes(lists: Lists) -> APIRouter:
         runs = (spreadsheet.encode(run, marked=False) for run in in_tasks(rows, 1 / 1024))
         headers = {"Content-Disposition": 'attachment; filename="keywords.csv"'}
         return StreamingResponse(chain([spreadsheet.header(marked=False)], runs), 200, headers, "text/csv")
+
+    @router.get("/export.tar", response_class=StreamingResponse, responses={200: {"content": {_TAR: {}}}})
+    def training_set(asked: Annotated[bodies.TrainingSet, Query()]) -> StreamingResponse:
+        """A training set as one tar: of the pictures under review or, if there are none, of the collection's.
+
+        The header X-Pictures says how many were chosen. One whose original is gone is passed over.
+        """
+        listed = under_review(collection := pictures.live(), asked)
+        rows = training_rows(collection, listed if pictures.worklist.size else None, asked.to, asked.reviewed)
+        rows = selected(rows, asked.top, asked.min_score)
+        samples = Samples(rows, no_copies=asked.no_copies, min_match=asked.min_match)
+        headers = {"Content-Disposition": f'attachment; filename="{asked.to}.tar"', "X-Pictures": str(samples.count)}
+        return StreamingResponse(
+            streamed(samples, asked.to, collection.catalogue, asked.first_shard), 200, headers, _TAR
+        )
 
     @router.post("/sidecars")
     def sidecars(body: bodies.Sidecars) -> replies.Sidecars:

@@ -54,13 +54,16 @@ def by_words(
 
 
 def by_meaning(edition: Edition, intake: Intake, sentence: str, keys: Ints) -> Ints:
-    """Return the keys that are the worklist's, the likest to a sentence first."""
+    """Return the worklist's keys and the collection's best few hundred, the likest to a sentence first."""
     if (name := (sentence, intake.worklist.version)) not in edition.likeness:
         edition.likeness[name] = _likeness(edition, intake, sentence)
     likeness, positions = edition.likeness[name], ~keys[keys < 0]
     positions = positions[positions < len(likeness)]
     positions = positions[np.isfinite(likeness[positions])]
-    return ~positions[np.argsort(-likeness[positions], kind="stable")]
+    stored = edition.described(sentence) if (keys >= 0).any() else {}
+    rows = keys[np.isin(keys, list(stored))]
+    cosines = np.concatenate([likeness[positions], [stored[row] for row in rows.tolist()]])
+    return np.concatenate([~positions, rows])[np.argsort(-cosines, kind="stable")]
 
 
 def keywords_of(decision: Decision, key: int, worklist: Worklist, language: str) -> list[str]:
