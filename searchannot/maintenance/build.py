@@ -165,6 +165,7 @@ class _Build:
                 old.model.removals.dropping(intake.restored),
             )
             change = Revision(removed, removals, staged.pictures(), staged.picture_count(), reconciler.described)
+            del reconciler  # It has something of every row that changed.
             old = dataclasses.replace(old, manifest=_with_sources(old.manifest, intake.usable, old.root))
             manifest = after_build(writer, old, change, encoder, self.progress)
         if not (old.root / decision_log.FILE).exists():

@@ -34,9 +34,9 @@ class Reconciler:
     #: For each row that has or gains copies, the ids under which this build has met its picture.
     _met: defaultdict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
     _copied: set[bytes] = field(default_factory=set)
-    #: By source or shard, the known ids that were met. By row, an entry whose id is now an unlike picture's.
+    #: By source or shard, the known ids that were met. By row, an id that is now an unlike picture's.
     _known: Counter[str] = field(default_factory=Counter)
-    _overwritten: dict[int, Entry] = field(default_factory=dict)
+    _overwritten: dict[int, str] = field(default_factory=dict)
     _warnings: defaultdict[str, Some] = field(default_factory=lambda: defaultdict(Some))
 
     def run(self, *, replace: bool) -> None:
@@ -77,7 +77,7 @@ class Reconciler:
                 staged.drop_entry(entry.id)
                 return "unchanged"
             if row is not None and record.identity != identity and not self._is_edit(entry, row):
-                self._overwritten[row] = stored
+                self._overwritten[row] = stored.id
         self.described += bool(entry.texts)
         self.replaced |= {known for known in (row, own_row) if known is not None}
         if record:
@@ -141,16 +141,18 @@ class Reconciler:
 
     def _check_overwritten(self, *, replace: bool) -> None:
         staged, segments = self.intake.staged, self.intake.old.segments
-        lost = [entry for row, entry in self._overwritten.items() if not staged.first_id(segments.record(row).identity)]
-        for holder, count in Counter(map(self._holder_of, lost)).items():
+        lost = Counter[str]()
+        for row, name in self._overwritten.items():
+            if not staged.first_id((record := segments.record(row)).identity):
+                lost[self._holder_of(record.entries[name])] += 1
+                self._warn("Replaced %s: another picture now has that id.", record.entries[name])
+        for holder, count in lost.items():
             if not replace and count >= _FEWEST_OVERWRITTEN and 2 * count > self._known[holder]:
                 raise SourceError(
                     f"{holder} is not what it was: {count:,} of its ids are now other pictures'. Nothing was changed. "
                     "To keep both, give the new one another path and build from there. To drop the old pictures, "
                     "build with --replace. Either way, the encoding is saved."
                 )
-        for entry in lost:
-            self._warn("Replaced %s: another picture now has that id.", entry)
 
     def _warn(self, message: str, entry: Entry) -> None:
         self._warnings[message].add(entry.id)
