@@ -23,8 +23,8 @@ from searchannot.fitting.scores import score_keywords
 from searchannot.mining.cleaning import lower_case
 from searchannot.mining.keywords import WORD, stems_of
 from searchannot.mining.languages import all_languages
+from searchannot.mining.lemmas import form_of
 from searchannot.mining.tokens import segmented
-from searchannot.mining.wording import dictionary_form
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns
 
@@ -153,7 +153,7 @@ def garbling(sets):
 
     # "château" and "gâteau" have an â by right.
     known = {word for captions in french.values() for word in WORD.findall(captions[0].lower())}
-    known |= {dictionary_form(word, "french") for word in known}
+    known |= {form_of(word, all_languages()["french"]) for word in known}
     table("Flickr8k in French, with a tenth garbled", ["captions", "garbled keywords", "image F1"], rows())
 
 

@@ -68,8 +68,8 @@ def context_vectors(texts: Texts, vocabulary: Vocabulary, terms: Ints, features:
     """Equation 7 over the terms `features`. A keyword's document is the first 200 texts that hold it."""
 
     def counts_of(wanted: Ints) -> sparse.csr_array:
-        places, known = find_keys(wanted, vocabulary.terms[texts.tokens])
-        entries = np.ones(known.sum(), np.float32), (texts.owners[known], places[known])
+        positions, known = find_keys(wanted, vocabulary.terms[texts.tokens])
+        entries = np.ones(known.sum(), np.float32), (texts.owners[known], positions[known])
         return sparse.csr_array(entries, shape=(len(texts.starts) - 1, len(wanted)))
 
     holders, counts = counts_of(terms).T.tocsr(), counts_of(features)
@@ -88,19 +88,19 @@ def agglomerate(vectors: Floats, linkage: Linkage) -> Hierarchy:
     merges = hierarchy.linkage(np.sqrt(2 * pairs) if linkage == "centroid" else pairs, linkage)
     size = len(vectors)
     # A merged cluster takes over the row of its first part; a dead row and column hold zeros.
-    farthest, slots = nearest.copy(), list(range(size))
+    farthest, rows = nearest.copy(), list(range(size))
     diameters, separation = 0.0, nearest.sum()
     within, between = [0.0], [separation / (size * (size - 1))]
     for clusters, (left, right) in zip(range(size - 1, 1, -1), merges[:, :2].astype(int), strict=False):
-        kept, gone = slots[left], slots[right]
-        slots.append(kept)
-        diameter = max(farthest[kept, kept], farthest[gone, gone], farthest[kept, gone])
-        diameters += diameter - farthest[kept, kept] - farthest[gone, gone]
-        farthest[kept] = farthest[:, kept] = np.maximum(farthest[kept], farthest[gone])
-        farthest[kept, kept] = diameter
-        joined = np.minimum(nearest[kept], nearest[gone])
-        separation += 2 * (joined.sum() - nearest[kept].sum() - nearest[gone].sum() + nearest[kept, gone])
-        nearest[kept] = nearest[:, kept] = joined
+        staying, gone = rows[left], rows[right]
+        rows.append(staying)
+        diameter = max(farthest[staying, staying], farthest[gone, gone], farthest[staying, gone])
+        diameters += diameter - farthest[staying, staying] - farthest[gone, gone]
+        farthest[staying] = farthest[:, staying] = np.maximum(farthest[staying], farthest[gone])
+        farthest[staying, staying] = diameter
+        joined = np.minimum(nearest[staying], nearest[gone])
+        separation += 2 * (joined.sum() - nearest[staying].sum() - nearest[gone].sum() + nearest[staying, gone])
+        nearest[staying] = nearest[:, staying] = joined
         nearest[gone] = nearest[:, gone] = 0
         within.append(diameters / clusters)  # Equation 10
         between.append(separation / (clusters * (clusters - 1)))  # Equation 11

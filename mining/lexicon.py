@@ -80,13 +80,18 @@ class Lexicon:
 def _signals(keys: Ints, appearance: Appearance, known: Ints, slopes: Floats, facts: Floats) -> Floats:
     signals, centred = np.zeros((len(keys), len(SIGNALS))), appearance.centred
     for candidate, key in enumerate(keys):
-        place = position_of(known, key)
-        if place < 0:
+        position = position_of(known, key)
+        if position < 0:
             continue
-        share, mean, deviation, describability = facts[place, 0], facts[place, 1], facts[place, 2], facts[place, 3]
-        rise, described = np.float32(0), appearance.described[place] if len(appearance.described) else 0.0
+        share, mean, deviation, describability = (
+            facts[position, 0],
+            facts[position, 1],
+            facts[position, 2],
+            facts[position, 3],
+        )
+        rise, described = np.float32(0), appearance.described[position] if len(appearance.described) else 0.0
         for dimension in range(len(centred)):
-            rise += centred[dimension] * slopes[np.uint64(place), dimension]
+            rise += centred[dimension] * slopes[np.uint64(position), dimension]
         learned, surprise = share + rise, (described - mean) / deviation
         if appearance.pictures:  # As if the regression had been fitted without this picture.
             own, count = 1.0 if position_of(appearance.own, key) >= 0 else 0.0, share * appearance.pictures
@@ -120,7 +125,7 @@ class FittedLexicon:
 
 
 def choose_phrases(sample: Texts, vocabulary: Vocabulary, usage: Usage, most: int) -> Ints:
-    """The terms of the commonest words, and of longer phrases for a fifth of the places; in order of key."""
+    """The terms of the commonest words, and of longer phrases for a fifth of them; in order of key."""
     phrases, _ = all_phrases(sample, vocabulary)
     phrases = phrases[phrases[:, 1] >= 0]
     _, firsts, uses = np.unique(phrase_keys(phrases), return_index=True, return_counts=True)
@@ -137,8 +142,8 @@ def fit_lexicon(keys: Ints, descriptions: Floats, vectors: Floats, phrases: Ints
     from scipy import sparse
 
     pictures = max(len(vectors), 1)
-    places, known = find_keys(keys, phrase_keys(phrases))
-    uses = sparse.csr_array((np.ones(known.sum()), (owners[known], places[known])), shape=(len(vectors), len(keys)))
+    positions, known = find_keys(keys, phrase_keys(phrases))
+    uses = sparse.csr_array((np.ones(known.sum()), (owners[known], positions[known])), shape=(len(vectors), len(keys)))
     holds, centre = (uses > 0).astype(np.float32), vectors.sum(axis=0) / pictures
     counts, centred = np.maximum(holds.sum(axis=0), 0.5), vectors - centre
     covariance = (centred.T @ centred).astype(np.float64)

@@ -41,10 +41,13 @@ class Miner:
     #: β, by marker.
     field_weights: Floats
 
-    def pool(self, texts: Texts) -> Pool:
-        """Do all that can be done with some texts before it is known whose neighbours they are."""
-        vocabulary = self.vocabulary
-        return pooled(texts, vocabulary.terms, vocabulary.stop, vocabulary.breaks, self.usage.idf, self.field_weights)
+    def pool(self, texts: Texts, *, whole: bool = False) -> Pool:
+        """Do all that can be done with some texts before it is known whose neighbours they are.
+
+        Only a `whole` pool has the phrases that are used once, which are no candidates unless they are wanted.
+        """
+        terms, stop, breaks = self.vocabulary.terms, self.vocabulary.stop, self.vocabulary.breaks
+        return pooled(texts, terms, stop, breaks, self.usage.idf, self.field_weights, 1 if whole else 2)
 
     def mine(
         self, pool: Pool, texts: Positions, neighbour_weights: Floats, salience_weights: Floats, wanted: Ints = NO_KEYS

@@ -45,11 +45,14 @@ def whole_names(candidates: Ints, phrases: Phrases, words: Positions, tokens: In
     for position, candidate in enumerate(candidates):
         if candidate < len(phrases.votes):
             # The rarest word knows best where a name ends: "mark taylor men" is "mark taylor".
-            for seed in (_rarest_word(candidate, phrases, terms.idf), candidate):
+            for seed, least in (
+                (_rarest_word(candidate, phrases, terms.idf), 1),
+                (candidate, phrases.lengths[candidate]),
+            ):
                 if spans[seed, 0] < 0:
                     spans[seed, 0], spans[seed, 1] = _grown(seed, phrases, words, tokens, terms, scratch)
                 first, length = spans[seed, 0], spans[seed, 1] - spans[seed, 0]
-                if length > phrases.lengths[seed]:
+                if length > least:
                     for step in range(length if length <= LONGEST_NAME else 0):
                         names[position, step] = tokens[first + step]
                     break

@@ -47,7 +47,7 @@ def find_phrases(pool: Pool, texts: Positions, weights: Floats, wanted: Ints) ->
     `texts` are Φ's positions in the pool, and `weights` is α. Phrases whose keys are in the sorted array `wanted`
     have as much room again to themselves, and need only one text.
     """
-    weighted, most_votes = len(texts), 1e-30
+    weighted, most_votes, lengths = len(texts), 1e-30, pool.lengths
     while weighted and not weights[weighted - 1]:
         weighted -= 1
     stop_words, _, stop_votes = _tally(pool.stop_mentions, pool.word_count, texts[:weighted], weights[:weighted])
@@ -55,13 +55,11 @@ def find_phrases(pool: Pool, texts: Positions, weights: Floats, wanted: Ints) ->
     for gram in stop_words:
         most_votes = max(most_votes, stop_votes[gram])
     for gram in met:
-        most_votes = max(most_votes, votes[gram] * (pool.lengths[gram] == 1))
-    lengths, claims = pool.lengths, np.empty(len(met))
+        most_votes = max(most_votes, votes[gram] * (lengths[gram] == 1))
     of_vote, of_text = 1 / most_votes, _WORTH_OF_BEING_IN_ALL / len(texts)
+    claims, ranks = np.empty(len(met)), np.empty(len(met))
     for position, gram in enumerate(met):
         claims[position] = of_vote * max(votes[gram], 0.0) + of_text * counts[gram] - _COST_OF_A_WORD * lengths[gram]
-    ranks = np.empty(len(met))
-    for position, gram in enumerate(met):
         ranks[position] = claims[position] if (counts[gram] > 1) | (lengths[gram] == 1) else -np.inf
     chosen = best_first(ranks, MOST_CANDIDATES)
     if len(wanted):

@@ -44,8 +44,13 @@ class Pool(NamedTuple):
 
 
 @kernel
-def pooled(texts: Texts, terms: Ints, stop: Flags, breaks: Flags, idf: Floats, field_weights: Floats) -> Pool:
-    """Return the pool of these texts. `terms` is by token, `field_weights` is β by marker, and the rest are by term."""
+def pooled(
+    texts: Texts, terms: Ints, stop: Flags, breaks: Flags, idf: Floats, field_weights: Floats, fewest: int
+) -> Pool:
+    """Return the pool of these texts, less the phrases that are used fewer than `fewest` times.
+
+    `terms` is by token, `field_weights` is β by marker, and the other arrays are by term.
+    """
     tokens = texts.tokens
     grams, words = numbering(LONGEST_PHRASE * len(tokens) + 1), np.zeros(len(tokens) + 1, np.uint32)
     number_of(-1, grams)
@@ -59,51 +64,69 @@ def pooled(texts: Texts, terms: Ints, stop: Flags, breaks: Flags, idf: Floats, f
         is_content[word], is_stop[word], is_inner[word] = not stop[term], stop[term], not breaks[term]
         weights[word] = max(idf[term], 0) * is_content[word]
     lengths, none = np.ones(len(grams.keys), np.int8), np.zeros(word_count, np.bool_)
-    stop_mentions = _mentions(texts, words, (is_stop, none, none), field_weights, grams, lengths)
-    mentions = _mentions(texts, words, (is_content, is_inner, is_content), field_weights, grams, lengths)
+    of_stop_words = _uses(texts, words, (is_stop, none, none), field_weights, grams, lengths)
+    of_others = _uses(texts, words, (is_content, is_inner, is_content), field_weights, grams, lengths)
+    stop_mentions, mentions = (
+        _mentions(*of_stop_words, lengths[:word_count], 1),
+        _mentions(*of_others, lengths[: grams.size[0]], fewest),
+    )
     vectors = _unit_vectors(words, texts.starts, weights)
     return Pool(tokens, words, word_count, grams.keys[: grams.size[0]], lengths, mentions, stop_mentions, vectors)
 
 
 @kernel
-def _mentions(
+def _uses(
     texts: Texts,
     words: Positions,
     allowed: tuple[Flags, Flags, Flags],
     field_weights: Floats,
     grams: Numbering,
     lengths: Ints,
-) -> Mentions:
-    """Return the mentions of the n-grams whose first, middle and last words are `allowed`, and number the phrases."""
+) -> tuple[Positions, Positions, Positions, Floats]:
+    """Number the phrases whose first, middle and last words are `allowed`.
+
+    Return where each text's uses of those n-grams begin, and the n-gram, the first token and β of each use.
+    """
     (may_begin, may_join, may_end), room, count, terms = allowed, len(grams.keys), 0, grams.keys
-    starts, gains = np.zeros(len(texts.starts), np.uint32), np.empty(room, np.float32)
+    starts, betas = np.zeros(len(texts.starts), np.uint32), np.empty(room, np.float32)
     found, beginnings, beta = np.empty(room, np.uint32), np.empty(room, np.uint32), np.float32(0)
     for text in range(len(starts) - 1):
         for at in range(np.uint32(texts.starts[text]), np.uint32(texts.starts[text + 1])):
             first = words[at]
             if may_begin[first]:
-                found[count], beginnings[count], gains[count], count = first, at, beta, count + 1
+                found[count], beginnings[count], betas[count], count = first, at, beta, count + 1
                 second = words[at + 1]
                 third = words[at + 2] if may_join[second] else np.uint32(0)
                 for length, last in ((2, second), (3, third)):
                     if may_end[last]:
                         key = phrase_key(terms[first], terms[second], terms[last] if length > 2 else -1)
                         gram = found[count] = number_of(key, grams)
-                        lengths[gram], beginnings[count], gains[count], count = length, at, beta, count + 1
+                        lengths[gram], beginnings[count], betas[count], count = length, at, beta, count + 1
             elif not first:
                 beta = np.float32(field_weights[texts.tokens[at]])
         starts[text + 1] = count
+    return starts, found[:count], beginnings[:count], betas[:count]
 
-    last_texts, strongest = np.full(grams.size[0], -1, np.int32), np.zeros(grams.size[0], np.float32)
-    is_first = np.empty(count, np.bool_)
-    for text in range(len(starts) - 1):
-        for mention in range(starts[text], starts[text + 1]):  # A text votes once, through its weightiest field.
-            gram = found[mention]
-            is_first[mention], last_texts[gram] = last_texts[gram] != text, text
-            before = np.float32(0) if is_first[mention] else strongest[gram]
-            strongest[gram] = max(before, gains[mention])
-            gains[mention] = strongest[gram] - before
-    return Mentions(starts, found, beginnings, is_first, gains)
+
+@kernel
+def _mentions(
+    starts: Positions, grams: Positions, beginnings: Positions, betas: Floats, lengths: Ints, fewest: int
+) -> Mentions:
+    """Return the mentions among these uses, in the same arrays."""
+    uses, last_texts = np.zeros(len(lengths), np.uint32), np.zeros(len(lengths), np.uint32)
+    for gram in grams:
+        uses[gram] += 1
+    strongest, is_first, count, first = np.empty(len(lengths), np.float32), np.empty(len(grams), np.bool_), 0, starts[0]
+    for text in range(1, len(starts)):
+        for use in range(first, starts[text]):  # A text votes once, through its weightiest field.
+            gram, at = grams[use], np.uint32(count)
+            is_first[at], last_texts[gram] = last_texts[gram] != text, text
+            before = np.float32(0) if is_first[at] else strongest[gram]
+            strongest[gram] = max(before, betas[use])
+            grams[at], beginnings[at], betas[at] = gram, beginnings[use], strongest[gram] - before
+            count += (uses[gram] >= fewest) | (lengths[gram] == 1)
+        first, starts[text] = starts[text], count
+    return Mentions(starts, grams, beginnings, is_first, betas)
 
 
 @kernel

@@ -26,8 +26,8 @@ class Concepts:
     inter_level_distances: Floats
 
     def name_of(self, term: int) -> int | None:
-        place = position_of(self.terms, term)
-        return int(self.names[self.labels[place]]) if place >= 0 else None
+        keyword = position_of(self.terms, term)
+        return int(self.names[self.labels[keyword]]) if keyword >= 0 else None
 
 
 @dataclass(frozen=True)
@@ -50,32 +50,32 @@ def rerank(terms: Ints, votes: Floats, concepts: Concepts) -> Probabilities:
 
 @kernel
 def _rerank(terms: Ints, votes: Floats, keywords: Ints, links: Ints, strengths: Floats) -> tuple[Ints, Floats, Floats]:
-    places, concept_weights = np.empty(len(votes), np.int64), np.zeros(len(keywords))
+    positions, concept_weights = np.empty(len(votes), np.int64), np.zeros(len(keywords))
     for phrase in range(len(votes)):
-        place = places[phrase] = position_of(keywords, terms[phrase, 0]) if terms[phrase, 1] < 0 else -1
-        if place >= 0:
+        keyword = positions[phrase] = position_of(keywords, terms[phrase, 0]) if terms[phrase, 1] < 0 else -1
+        if keyword >= 0:
             for link in range(links.shape[1]):
-                concept_weights[links[place, link]] += votes[phrase] * strengths[place, link]
+                concept_weights[links[keyword, link]] += votes[phrase] * strengths[keyword, link]
     spread, w1_total, w2_total = np.empty(len(keywords)), 1e-30, 1e-30
-    for place in range(len(keywords)):
+    for keyword in range(len(keywords)):
         total = 0.0
         for link in range(links.shape[1]):
-            total += strengths[place, link] * concept_weights[np.uint64(links[place, link])]
-        spread[place], w2_total = total if total > 0 else -np.inf, w2_total + total
+            total += strengths[keyword, link] * concept_weights[np.uint64(links[keyword, link])]
+        spread[keyword], w2_total = total if total > 0 else -np.inf, w2_total + total
 
     all_terms = np.full((len(votes) + _MOST_ADDED, LONGEST_PHRASE), -1)
     w1, w2, count = np.zeros(len(all_terms)), np.empty(len(all_terms)), len(votes)
-    for phrase in range(len(places)):
-        place = places[phrase]
+    for phrase in range(len(positions)):
+        keyword = positions[phrase]
         for step in range(LONGEST_PHRASE):
             all_terms[phrase, step] = terms[phrase, step]
         w1[phrase], w1_total = votes[phrase], w1_total + votes[phrase]
-        if place >= 0:
-            w2[phrase], spread[place] = max(spread[place], 0.0), -np.inf
+        if keyword >= 0:
+            w2[phrase], spread[keyword] = max(spread[keyword], 0.0), -np.inf
         else:
             w2[phrase], w2_total = votes[phrase], w2_total + votes[phrase]
-    for place in best_first(spread, _MOST_ADDED):
-        all_terms[count, 0], w2[count], count = keywords[place], spread[place], count + 1
+    for keyword in best_first(spread, _MOST_ADDED):
+        all_terms[count, 0], w2[count], count = keywords[keyword], spread[keyword], count + 1
     for candidate in range(count):
         w1[candidate], w2[candidate] = w1[candidate] / w1_total, w2[candidate] / w2_total
     return all_terms[:count], w1[:count], w2[:count]

@@ -5,10 +5,10 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from .cleaning import tidy_keyword
-from .keywords import Stems, language_of, plain_case, stems_of
+from .keywords import Stems, language_of, stems_of
 from .languages import ENGLISH, Language, languages_in
 from .lemmas import form_of, is_ordinary, stem_of
-from .tokens import ELISION, join_words, segmented
+from .tokens import join_words
 from .vocabulary import Vocabulary
 
 
@@ -26,28 +26,18 @@ class _Word(NamedTuple):
         return self.spelling in words or (self.language.name != ENGLISH and self.form in words)
 
 
-@lru_cache(1 << 16)
-def dictionary_form(keyword: str, language: str) -> str:
-    """Return a word or phrase of prose as an editor would write it."""
-    return _form(_words(keyword, language))
-
-
-@lru_cache(1 << 16)
-def is_filler(keyword: str, language: str) -> bool:
-    """Return whether a word or phrase of prose says nothing of a picture, as "two", "says" and "man sitting" do."""
-    return _is_filler(_words(keyword, language))
-
-
 class Wording:
-    """Does the same for a keyword's tokens, among which -1 is none, from what the vocabulary stores of them.
+    """Reads a keyword's tokens, among which -1 is none, by what the vocabulary stores of them.
 
     So each word is read in its own text's language, and a person's listed keyword is left as it is.
     """
 
     def __init__(self, vocabulary: Vocabulary, language: str) -> None:
         self._vocabulary, self._language = vocabulary, language
+        #: The keyword as an editor would write it.
         self.spell: Callable[..., str] = lru_cache(1 << 16)(self._spell)
         self.stems: Callable[..., Stems] = lru_cache(1 << 16)(self._stems)
+        #: Whether it says nothing of a picture, as "two", "says" and "man sitting" do.
         self.is_filler: Callable[..., bool] = lru_cache(1 << 16)(self._is_filler)
 
     def _spell(self, *tokens: int) -> str:
@@ -74,12 +64,6 @@ class Wording:
             else _Word.of(word, self._language)
             for word, reading in found
         ]
-
-
-def _words(keyword: str, language: str) -> list[_Word]:
-    plain = plain_case(keyword.encode(errors="replace").decode(), languages_in(language))
-    words = segmented(plain[elided.end() if (elided := ELISION.match(plain)) else 0 :]).split()
-    return [_Word.of(word, language) for word in words or [""]]
 
 
 def _form(words: Sequence[_Word]) -> str:

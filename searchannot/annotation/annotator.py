@@ -169,7 +169,8 @@ class Annotator:
         """Yield for each Φ a pool that has its texts, their positions there, their pages, and the pool as written."""
         for _, union, positions in runs_of(all_rows, _MOST_POOLED, lambda size: size + _POOLING):
             texts, pages = self.retriever.texts(union) if len(union) else (None, union)
-            pool, written = texts and self.miner.pool(texts), cache(partial(self.catalogue.written, union))
+            pool = texts and self.miner.pool(texts, whole=bool(self.request.only))
+            written = cache(partial(self.catalogue.written, union))
             yield from ((pool if len(own) else None, own, count_distinct(pages, own), written) for own in positions)
 
     def _wanted(self, rows: Ints) -> Ints:

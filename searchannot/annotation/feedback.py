@@ -72,7 +72,7 @@ class FeedbackRetriever:
         moved = [replace(q, vector=rocchio(q.vector, liked, disliked, self.strengths)) for q in queries]
         for given, query, found in zip(queries, moved, self.base.retrieve(moved, most + len(marked)), strict=True):
             reranked = self._reranked(query.vector, found, liked, disliked, self.catalogue.vector_pages(marked))
-            yield self._no_stranger(given.vector, reranked).only(np.arange(min(most, len(reranked.rows))))
+            yield self._no_stranger(given.vector, reranked).only(slice(most))
 
     def texts(self, rows: Ints) -> tuple[Texts, Ints]:
         return self.base.texts(rows)
@@ -87,7 +87,7 @@ class FeedbackRetriever:
         near = found.rows[:_RERANKED]
         before, after = (np.sort((self.catalogue.offsets(q, near) ** 2).sum(axis=1)) for q in (given, found.vector))
         excess = np.maximum(after - before, 0).take(np.arange(len(found.rows)), mode="clip")
-        return replace(found, distances=np.maximum.accumulate(np.maximum(found.distances - excess, 0)))
+        return found._replace(distances=np.maximum.accumulate(np.maximum(found.distances - excess, 0)))
 
     def _reranked(self, query: Floats, found: Neighbours, liked: Floats, disliked: Floats, pages: int) -> Neighbours:
         unmarked = np.flatnonzero(~np.isin(found.rows, [*self.relevant, *self.irrelevant]))
@@ -101,8 +101,7 @@ class FeedbackRetriever:
         # The index's distances allow for what its codes lose, and the decoded offsets do not.
         distances[len(liked) :] += np.maximum(found.distances[unmarked[:_RERANKED]] - (around**2).sum(axis=1), 0)
         order = np.argsort(distances, kind="stable")
-        return replace(
-            found,
+        return found._replace(
             rows=np.concatenate([np.concatenate([self.relevant, near])[order], found.rows[far]]),
             distances=np.maximum.accumulate(np.concatenate([distances[order], found.distances[far]])),
             space=lambda points, vectors: np.vstack([gaps[points], vectors - query]).astype(np.float32),

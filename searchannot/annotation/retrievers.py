@@ -1,8 +1,8 @@
 """Find each query's neighbours, with their distances and texts."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from searchannot.annotation.catalogue import Catalogue
 from searchannot.annotation.queries import Query
 from searchannot.indexing.arrays import Flags, Floats, Ints
 from searchannot.indexing.plan import Plan
+from searchannot.mining.arrays import kernel
 from searchannot.mining.vocabulary import Texts
 
 # Near-copies are grouped only if they have text, and a grouping can miss one. So the nearest few are measured too.
@@ -23,8 +24,7 @@ _RESAVED_OF_TYPICAL, _RESAVED_OF_TENTH = 0.1, 0.2
 Space = Callable[[Ints, Floats], Floats]
 
 
-@dataclass(frozen=True)
-class Neighbours:
+class Neighbours(NamedTuple):
     """One query's neighbours, nearest first."""
 
     rows: Ints
@@ -34,13 +34,13 @@ class Neighbours:
     vector: Floats | None = None
     #: What knows where the neighbours lie, if anything, and the number by which it knows each.
     space: Space | None = None
-    points: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    points: Ints = np.empty(0, np.int64)
     #: The index pages read to find them.
     pages: int = 0
     #: The row that was left out as being the query's own picture, if any was.
     own_row: int | None = None
 
-    def only(self, positions: Ints) -> "Neighbours":
+    def only(self, positions: Ints | slice) -> "Neighbours":
         rows, distances = self.rows[positions], self.distances[positions]
         points = self.points[positions] if self.space else self.points
         return Neighbours(rows, distances, self.vector, self.space, points, self.pages, self.own_row)
@@ -84,8 +84,8 @@ class CollectionRetriever:
         found = self._search([query for query, held in zip(queries, is_held, strict=True) if held], most + 1)
         held_rows = (row for row, held in zip(own_rows, is_held, strict=True) if held)
         marked = [
-            replace(neighbours, own_row=self._resaved_row(neighbours) if row is None else row)
-            for neighbours, row in zip(found, held_rows, strict=True)
+            own._replace(own_row=self._resaved_row(own) if row is None else row)
+            for own, row in zip(found, held_rows, strict=True)
         ]
         others = self._without_own(marked, most)
         return (next(others if held else plain) for held in is_held)
@@ -106,10 +106,7 @@ class CollectionRetriever:
             return
         index, vectors = self.catalogue.store.segments.index, np.array([query.vector for query in queries], np.float32)
         found = index.search(vectors, min(most, len(index)), self.plan, self.excluded)
-        counts, distances = (
-            (found.rows >= 0).sum(axis=1).tolist(),
-            found.distances.astype(float) / self._typical_distance,
-        )
+        counts, distances = (found.rows >= 0).sum(axis=1).tolist(), found.distances / np.float64(self._typical_distance)
         for vector, rows, own, points, pages, count in zip(
             vectors, found.rows, distances, found.positions, found.pages.tolist(), counts, strict=True
         ):
@@ -132,7 +129,7 @@ class CollectionRetriever:
         distances = np.concatenate([found.distances, confirmed.squared_distances(query) / self._typical_distance])
         rows, points = np.concatenate([found.rows, confirmed.rows]), np.concatenate([found.points, ~confirmed.rows])
         usable = np.flatnonzero(~np.isin(rows, confirmed.shadowed))
-        joined = replace(found, rows=rows, distances=distances, points=points)
+        joined = found._replace(rows=rows, distances=distances, points=points)
         return joined.only(usable[np.argsort(distances[usable], kind="stable")[:most]])
 
     def _resaved_row(self, found: Neighbours) -> int | None:
@@ -146,17 +143,32 @@ class CollectionRetriever:
     def _without_own(self, batch: list[Neighbours], most: int) -> Iterator[Neighbours]:
         """The one rule for leaving a picture out: its own row, the nearest that are all but it, and their groups."""
         store, unshadowed = self.catalogue.store, self.catalogue.confirmed.unshadowed
-        nearest = np.zeros((len(batch), 1 + _MEASURED), np.int64)
-        for rows, found in zip(nearest, batch, strict=True):
-            rows[:] = found.own_row or 0
-            rows[1:][: len(found.rows)] = found.rows[:_MEASURED]
-        vectors = self.catalogue.vectors(nearest.ravel()).reshape(*nearest.shape, -1)
-        distances = np.square(vectors - vectors[:, :1]).sum(axis=2) / self._typical_distance
-        for rows, gaps, found in zip(unshadowed(nearest), distances, batch, strict=True):
-            others = np.arange(len(found.rows))
-            if found.own_row is not None:
-                limit = max(_OF_TYPICAL, _OF_SURROUNDINGS * found.distances[:_SURROUNDINGS][-1:].sum())
-                near_copies = np.where(gaps < limit * store.settings.mining.drop_reposts, rows, rows[0])
-                groups = set(store.model.near_copies.original_of(near_copies).tolist())
-                others = others[store.model.near_copies.apart_from(groups, unshadowed(found.rows))]
-            yield found.only(others[:most])
+        nearest, surroundings = np.zeros((len(batch), 1 + _MEASURED), np.int64), np.zeros((len(batch), 1))
+        for number, found in enumerate(batch):
+            nearest[number] = found.own_row or 0
+            if count := len(found.rows):
+                nearest[number, 1 : 1 + count] = found.rows[:_MEASURED]
+                surroundings[number] = found.distances[min(count, _SURROUNDINGS) - 1]
+        distinct, which = np.unique(nearest.ravel(), return_inverse=True)
+        distances = _distances_from_first(self.catalogue.vectors(distinct), which.reshape(nearest.shape))
+        limits = np.maximum(_OF_TYPICAL, _OF_SURROUNDINGS * surroundings) * store.settings.mining.drop_reposts
+        nearest, grouping = unshadowed(nearest), store.model.near_copies
+        groups = grouping.original_of(np.where(distances < limits * self._typical_distance, nearest, nearest[:, :1]))
+        for own, found in zip(groups.tolist(), batch, strict=True):
+            if found.own_row is None:
+                yield found.only(slice(most))
+            else:
+                yield found.only(grouping.apart_from(set(own), unshadowed(found.rows)).nonzero()[0][:most])
+
+
+@kernel
+def _distances_from_first(vectors: Floats, positions: Ints) -> Floats:
+    """Return the squared distance of the vector at each position from that at the first of its row."""
+    distances = np.zeros(positions.shape, np.float32)
+    for row in range(len(positions)):
+        for column in range(positions.shape[1]):
+            first, other, total = vectors[positions[row, 0]], vectors[positions[row, column]], np.float32(0)
+            for axis in range(len(first)):
+                total += (other[axis] - first[axis]) ** 2
+            distances[row, column] = total
+    return distances

@@ -11,7 +11,7 @@ from searchannot.mining import lemmas
 from searchannot.mining.keywords import mentions, stems_of
 from searchannot.mining.tokens import MARKERS, Text
 from searchannot.mining.vocabulary import Tokeniser, Vocabulary
-from searchannot.mining.wording import Wording, dictionary_form, is_filler
+from searchannot.mining.wording import Wording
 
 SAME = [
     ("auto", "woman", "Women"),
@@ -96,7 +96,6 @@ def test_a_keyword_mentions_its_words():
 @pytest.mark.parametrize(("language", "written"), each(FORMS))
 def test_dictionary_forms(language, written):
     tokens, vocabulary = tokenised(language, written)
-    assert dictionary_form(written, language) == FORMS[language][written]
     for stored in (vocabulary, without_readings(vocabulary)):
         assert Wording(stored, language).spell(*tokens, -1) == FORMS[language][written]
         assert Wording(stored, language).stems(*tokens, -1) == stems_of(written, language)
@@ -105,7 +104,6 @@ def test_dictionary_forms(language, written):
 @pytest.mark.parametrize(("language", "keyword"), each(FILLER) + each(CONTENT))
 def test_filler_is_flagged_and_is_no_stop_word(language, keyword):
     (tokens, vocabulary), expected = tokenised(language, keyword), keyword in FILLER[language]
-    assert is_filler(keyword, language) == expected
     assert Wording(vocabulary, language).is_filler(*tokens) == expected
     assert Wording(without_readings(vocabulary), language).is_filler(*tokens) == expected
     assert not vocabulary.stop[vocabulary.terms[tokens]].any()
@@ -153,5 +151,8 @@ def test_erased_words_leave_no_form_behind():
 
 @given(st.text("abcdeginsy -", min_size=1, max_size=12))
 def test_a_dictionary_form_is_the_same_keyword(keyword):
-    keyword = " ".join(keyword.split())
-    assert stems_of(dictionary_form(keyword, "auto"), "auto") == stems_of(keyword, "auto")
+    tokens, vocabulary = tokenised("english", keyword)
+    wording = Wording(vocabulary, "english")
+    for token in tokens:
+        if token >= MARKERS:
+            assert stems_of(wording.spell(token), "english") == stems_of(vocabulary.spelling(token), "english")

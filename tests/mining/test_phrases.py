@@ -85,7 +85,9 @@ def test_the_best_come_first_and_ties_go_to_the_earlier(values, count):
 def test_a_wanted_phrase_is_a_candidate_though_only_one_text_has_it(prepare):
     miner, texts = prepare(["polar bear", "a seal"])
     wanted = phrase_keys(np.array([[*miner.vocabulary.terms[texts.tokens[1:3]], -1]]))
-    mined = miner.mine(miner.pool(texts), np.arange(2, dtype=np.uint32), np.ones(2), GENERAL_WEIGHTS, wanted)
+    mined = miner.mine(
+        miner.pool(texts, whole=True), np.arange(2, dtype=np.uint32), np.ones(2), GENERAL_WEIGHTS, wanted
+    )
     assert miner.spell_all(mined, np.arange(len(mined.salience))) == ["polar", "bear", "seal", "polar bear"]
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from searchannot.mining.keywords import stems_in
 from searchannot.mining.tokens import MARKERS, Text, prose_runs
 from searchannot.mining.vocabulary import Tokeniser
-from searchannot.mining.wording import Wording, dictionary_form, is_filler
+from searchannot.mining.wording import Wording
 
 PIECES = [
     *"aA1 -_.#'’@/\\<>[]&%+:,\n\t\0\xa0\u0307\u200c\ud800\ufffdİIıéÃâ€©™ã狗のก🙂",
@@ -50,7 +50,6 @@ def use_every_way(text):
         assert wording.spell(token)
         wording.is_filler(token), wording.stems(token)
     assert stems_in(text, "auto")
-    dictionary_form(text[:100], "auto"), is_filler(text[:100], "auto")
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
