@@ -1,163 +1,176 @@
-"""Search and mining from vectors beside faiss, LMDB and a Counter, and whole runs of `mine`. Use a quiet machine."""
+"""Time `searchannot mine` beside an earlier release and beside faiss + LMDB + Counter. Linux only; use a quiet machine.
 
+Each side is a command that writes JSON Lines, and is timed for a while once it has warmed up. Run bench.peer_sweep
+first, for the faiss indexes. Whatever else is missing is made once, so `--seconds 1` prepares a later run.
+"""
+
+import argparse
 import json
+import os
 import re
+import subprocess
+import sys
 import time
-from collections import Counter
-from dataclasses import replace
+from contextlib import suppress
 from itertools import chain
-from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-import lmdb
+import faiss
 import numpy as np
-import pyarrow.parquet as pq
+import psutil
 
 import searchannot
-from bench.corpus import collection_of, make
-from bench.peer_sweep import Corpus, Lists
-from bench.processes import measured
-from bench.sets import reopened, run
+from bench import mining_peer
+from bench.corpus import collection_of, make, write_vectors
+from bench.processes import command
+from bench.sets import Sets
 from bench.tables import table
 from searchannot.indexing.brute_force import brute_force
-from searchannot.indexing.threads import core_count, on_cores
-from searchannot.indexing.tuning import Tuner
-from searchannot.mining.languages import all_languages
+from searchannot.indexing.threads import core_count
 
-CORPUS, MINED, FOR_SCALING = "crops-2.4M", 1_000_000, 100_000
-#: The product quantiser that needs the fewest pages in bench.peer_sweep, and the list counts to choose from.
-CODEC, LISTS = "OPQ32,PQ32", (4096, 8192)
-ROUNDS = 3
-
-
-class Peer:
-    """What users write today, with the index in memory and every loop left to C. It neither stems nor ranks."""
-
-    def __init__(self, folder, path, nprobe, k):
-        import faiss
-
-        faiss.omp_set_num_threads(1)
-        self.index, self.k, self.stop = faiss.read_index(str(path)), k, all_languages()["english"].function
-        faiss.extract_index_ivf(self.index).nprobe = nprobe
-        self.texts = lmdb.open(str(folder / "texts.lmdb"), subdir=False, readonly=True, lock=False).begin().cursor()
-        self.words = re.compile(r"[^\W\d_]+").findall
-
-    def __call__(self, queries):
-        return [self.keywords(rows) for rows in self.index.search(queries, self.k)[1]]
-
-    def keywords(self, rows):
-        counts = Counter()
-        for _, text in self.texts.getmulti([row.to_bytes(4) for row in np.sort(rows[rows >= 0]).tolist()]):
-            words = self.words(text.decode().lower())
-            counts.update(chain(zip(words), zip(words, words[1:]), zip(words, words[1:], words[2:])))  # noqa: B905, RUF007
-        common = (gram for gram, _ in counts.most_common(200) if not {gram[0], gram[-1]} & self.stop)
-        return [" ".join(gram) for gram in common][:10]
+HERE, CORPUS = Path(__file__).parents[1], "siglip-2.4M"
+SAMPLE, PEER_BATCH, WARMING_SHARE = 128, 64, 0.3
+#: With this λ, Φ is nearly all that was found. The command line has no option for it, so a program makes the same call.
+WIDE = {"similarity_cutoff": 0.01}
+MINE_WIDE = "import sys, searchannot; searchannot.mine({!r}, sys.stdout.buffer, workers={}, **{})"
 
 
-class Ours:
-    """The public call, with every stage and the evidence, and with Φ held at k."""
-
-    def __init__(self, folder, plan, k):
-        opened = searchannot.Collection(folder / "collection")
-        tuning = replace((fitted := opened.store.model.tuning), search=replace(fitted.search, plan=plan))
-        self.collection = reopened(opened, opened.settings.changed(neighbours={"fewest": k, "most": k}), tuning=tuning)
-
-    def __call__(self, queries):
-        with on_cores(1):
-            return list(self.collection.annotate_all(queries))
+class Pace(NamedTuple):
+    #: The lines that were timed, and how many came each second.
+    lines: range
+    rate: float
+    #: The highest sums over the process and its workers, in MB: their own memory, and that with mapped files.
+    own: float
+    mapped: float
 
 
-def store_texts(folder):
-    if not (folder / "texts.lmdb").exists():
-        with (
-            lmdb.open(str(folder / "texts.lmdb"), subdir=False, map_size=1 << 32, lock=False) as database,
-            database.begin(write=True) as transaction,
-            (folder / "base.jsonl").open() as lines,
-        ):
-            values = (" ".join(json.loads(line).values()).encode() for line in lines)
-            transaction.cursor().putmulti(((row.to_bytes(4), value) for row, value in enumerate(values)), append=True)
+def paced(line, seconds, program=HERE):
+    """Run a command until it has warmed up and has been timed for so many seconds."""
+    times, counts, peaks, looked = [], [0], np.zeros(2), 0.0
+    with psutil.Popen(
+        line, cwd=program, env=os.environ | {"PYTHONPATH": str(program)}, stdout=subprocess.PIPE
+    ) as process:
+        try:
+            while len(times) < 2 or times[-1] < times[0] + (1 + WARMING_SHARE) * seconds:
+                if not (content := process.stdout.read1(1 << 22)):
+                    raise RuntimeError(f"{' '.join(line)} ended too soon to be timed.")
+                times.append(time.perf_counter())
+                counts.append(counts[-1] + content.count(b"\n"))
+                if times[-1] > looked + seconds / 4:
+                    peaks, looked = np.maximum(peaks, sum(map(memory, family(process)))), times[-1]
+        finally:
+            for member in family(process):
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
+    first = min(np.searchsorted(times, times[0] + WARMING_SHARE * seconds), len(times) - 2)
+    # Lines come in bursts, which a fitted slope evens out.
+    rate, _ = np.polyfit(np.array(times[first:]) - times[0], counts[1 + first :], 1)
+    return Pace(range(counts[first], counts[-1]), rate, *peaks)
 
 
-def timed(side, arguments, queries, barrier):
-    """The seconds of each round, after one to warm the caches."""
-    annotate, seconds = side(*arguments), []
-    for _ in range(1 + ROUNDS):
-        barrier.wait()
-        started = time.perf_counter()
-        assert all(annotate(queries))
-        seconds.append(time.perf_counter() - started)
-    return seconds[1:]
+def family(process):
+    return [process, *process.children(recursive=True)]
 
 
-def rate(side, arguments, queries, cores):
-    """Images a second, with a process on each core, in the best round."""
-    with get_context("spawn").Manager() as manager, get_context("spawn").Pool(cores) as pool:
-        seconds = pool.starmap(timed, [(side, arguments, queries, manager.Barrier(cores))] * cores, 1)
-    return cores * len(queries) / np.max(seconds, axis=0).min()
+def memory(process):
+    """Return the MB of a process's own memory and of all that it has mapped. A shared page is shared out."""
+    rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+    return np.array([int(re.search(rf"{field}: +(\d+)", rollup)[1]) for field in ("Pss_Anon", "Pss")]) * 1024 / 1e6
 
 
-def tuned(corpus, lists, k, recall):
-    """faiss's seconds with the fewest probes that reach our recall, its file, those probes and its own recall."""
-    import faiss
-
-    index = faiss.read_index(str(path := Lists(corpus, lists).stored(CODEC)))
-    ivf = faiss.extract_index_ivf(index)
-    while ivf.nprobe < lists // 8:
-        started, found = time.perf_counter(), index.search(corpus.queries, k)[1]
-        seconds = time.perf_counter() - started
-        if (reached := corpus.recall(found)) >= recall - 0.002:
-            return seconds, path, ivf.nprobe, reached
-        ivf.nprobe += 1 + ivf.nprobe // 15
-    raise RuntimeError(f"{path} reaches a recall of only {reached:.3f}.")
+def in_corpus(collection, rows):
+    """Return the position in the corpus of each of a collection's rows."""
+    distinct, which = np.unique(rows, return_inverse=True)
+    return np.array(
+        [collection.catalogue.listing(row).location.offset if row >= 0 else -1 for row in distinct.tolist()]
+    )[which]
 
 
-def speed(sets):
-    corpus = Corpus(folder := make(sets.data, sets.work, CORPUS))
-    opened = searchannot.Collection(collection_of(sets.data, folder))
-    index, excluded, queries = opened.store.segments.index, opened.catalogue.not_minable, corpus.queries
-    store_texts(folder)
-
-    def rows():
-        for k in (2000, 100):
-            plan = Tuner(index, excluded).fit(k, 0.9, None).plan
-            pairs = zip(
-                brute_force(index.vectors, queries, k, excluded)[1],
-                index.search(queries, k, plan, excluded).rows,
-                strict=True,
-            )
-            recall = float(np.mean([np.isin(true, found).mean() for true, found in pairs]))
-            _, path, nprobe, their_recall = min(tuned(corpus, lists, k, recall) for lists in LISTS)
-            for cores in sorted({1, core_count()}):
-                ours = rate(Ours, (folder, plan, k), queries, cores)
-                peer = rate(Peer, (folder, path, nprobe, k), queries[: 200_000 // k], cores)
-                yield k, cores, recall, their_recall, f"{ours:,.0f}", f"{peer:,.1f}", f"{ours / peer:.1f}"
-
-    table("Images a second", ["Φ", "cores", "our recall", "theirs", "ours", "theirs", "ratio"], rows())
+def mean_size(collection, rows, options):
+    """Return the mean |Φ| of these rows."""
+    outcomes = collection.annotator(options).annotate(collection.catalogue.queries(rows))
+    return round(np.mean([len(outcome.appraisal.analysis.rows) for outcome in outcomes]))
 
 
-def mine(sets, count, workers):
-    collection, output = (
-        collection_of(sets.data, make(sets.data, sets.work, CORPUS), count),
-        sets.work / "mined.parquet",
-    )
-    cost = measured("mine", "-c", collection, "-o", output, "--workers", workers)
-    ids = pq.read_table(output, columns=["id"])["id"]
-    assert len(ids) == len(ids.unique()) == len(searchannot.Collection(collection))
-    rate = len(ids) / cost.seconds
-    return f"{len(ids):,}", workers, *(f"{figure:,.0f}" for figure in (cost.seconds, rate, cost.own, cost.mapped))
+def recall_of(found, truth):
+    return float(np.mean([np.isin(true, own).mean() for true, own in zip(truth, found, strict=True)]))
 
 
-HEADINGS = ["images", "workers", "seconds", "a second", "own MB", "with mapped files"]
+def quickest(folder, queries, targets):
+    """Return for each (truth, recall) the file, probes and recall of the quickest faiss index to reach it.
+
+    If none does, it is the one that comes nearest.
+    """
+
+    def tuned(index, truth, target):
+        lists, before = faiss.extract_index_ivf(index), None
+        lists.nprobe = 1
+        while True:
+            started, found = time.perf_counter(), index.search(queries, truth.shape[1])[1]
+            trial = time.perf_counter() - started, lists.nprobe, recall_of(found, truth)
+            if trial[2] >= target - 0.002:
+                return trial
+            if before and trial[2] < before[2] + 3e-4:  # Its codes stand in the way, and no more probes will help.
+                return before
+            before, lists.nprobe = trial, lists.nprobe + 1 + lists.nprobe // 12
+
+    trials = [[] for _ in targets]
+    for path in sorted(folder.glob("*.faiss")):
+        index = mining_peer.loaded(path)
+        for own, (truth, target) in zip(trials, targets, strict=True):
+            seconds, nprobe, recall = tuned(index, truth, target)
+            own.append((max(target - 0.002 - recall, 0), seconds, path, nprobe, recall))
+    if not trials[0]:
+        raise FileNotFoundError(f"{folder} has no faiss index. Run bench.peer_sweep on it.")
+    return [min(own)[2:] for own in trials]
 
 
-def million(sets):
-    table("A whole `mine`", HEADINGS, [mine(sets, MINED, core_count())])
+def speed(sets, arguments):
+    folder, seconds, workers = make(sets.data, sets.work, CORPUS).resolve(), arguments.seconds, arguments.workers
+    collection = searchannot.Collection(root := collection_of(sets.data, folder))
+    databases = [mining_peer.database(folder, store) for store in mining_peer.STORES]
+    if old := arguments.old and arguments.old.resolve():
+        source = write_vectors(sets.data, folder, arguments.old_size)
+        if not ((built := folder / f"old-collection-{arguments.old_size}") / "collection.json").exists():
+            environment = os.environ | {"PYTHONPATH": str(old)}
+            subprocess.run(command("build", source, "-c", built), cwd=old, env=environment, check=True)
+
+    def row(side, pictures, size, recall, pace, ours):
+        figures = (f"{figure:,.0f}" for figure in (pace.rate, pace.own, pace.mapped))
+        return side, f"{pictures:,}", size, recall, *figures, f"{ours.rate / pace.rate:.1f}"
+
+    def rows(scratch):
+        fitted = paced(command("mine", "-c", root, "--workers", workers), seconds)
+        wide = paced([sys.executable, "-c", MINE_WIDE.format(str(root), workers, WIDE)], seconds)
+        if old:
+            pace = paced(command("mine", "-c", built, "--workers", workers), seconds, old)
+            yield row(old.name, arguments.old_size, "as built", "", pace, fitted)
+
+        # The peer gets pictures that we were timed on, with neighbours together as we have them, and our mean |Φ|.
+        sample = np.linspace(fitted.lines.start, fitted.lines.stop - PEER_BATCH, SAMPLE).astype(int)
+        tasks = np.random.default_rng(0).permutation(sample)[:, None] + np.arange(PEER_BATCH)
+        np.save(scratch / "tasks.npy", in_corpus(collection, tasks))
+        store, queries = collection.store, collection.catalogue.vectors(sample)
+        sizes, plan = [mean_size(collection, sample, options) for options in ({}, WIDE)], store.model.tuning.search.plan
+        found = in_corpus(collection, store.segments.index.search(queries, store.settings.neighbours.most, plan).rows)
+        truth = brute_force(np.load(folder / "base.npy", mmap_mode="r"), queries, max(sizes))[1]
+        targets = [(truth[:, :size], recall_of(found[:, :size], truth[:, :size])) for size in sizes]
+        peers = quickest(folder, queries, targets)
+        for size, ours, (_, recall), (index, nprobe, theirs) in zip(sizes, (fitted, wide), targets, peers, strict=True):
+            yield row("this", len(collection), size, recall, ours, ours)
+            for database in databases:
+                given = index, database, scratch / "tasks.npy", size, nprobe, workers
+                pace = paced([sys.executable, "-m", mining_peer.__name__, *map(str, given)], seconds / 2)
+                yield row(f"{index.stem}, {nprobe} probes, {database.stem}", len(collection), size, theirs, pace, ours)
+
+    headings = ["side", "pictures", "Φ", "recall", "a second", "own MB", "with mapped files", "ours over it"]
+    with TemporaryDirectory() as scratch:
+        table(f"`mine` on {workers} workers", headings, rows(Path(scratch)))
 
 
-def scaling(sets):
-    table("One worker and two", HEADINGS, (mine(sets, FOR_SCALING, workers) for workers in (1, 2)))
-
-
-def support(sets):
+def support(sets, _):
     """Plant a wrong keyword on a tenth of Corel's reference pictures, and see what `mine` calls unsupported."""
     store = sets.collection("corel5k").store
     rows, random, folder = np.arange(len(store.segments.index)), np.random.default_rng(0), sets.work / "planted"
@@ -178,4 +191,14 @@ def support(sets):
 
 
 if __name__ == "__main__":
-    run(__doc__, {"speed": speed, "scaling": scaling, "million": million, "support": support})
+    sections, parser = {"speed": speed, "support": support}, argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of evaluation sets")
+    parser.add_argument("work", type=Path, help="the folder that bench.corpus was given")
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; by default, all")
+    parser.add_argument("--seconds", type=float, default=20, help="how long to time a release; a peer gets half")
+    parser.add_argument("--workers", type=int, default=core_count())
+    parser.add_argument("--old", type=Path, help="a clone of an earlier release")
+    parser.add_argument("--old-size", type=int, default=500_000, help="how many of the corpus's pictures it builds")
+    given = parser.parse_args()
+    for name in given.sections or sections:
+        sections[name](Sets(given.data, given.work), given)
