@@ -1,11 +1,14 @@
-"""Number the words and phrases of some texts once, for all the queries that have any of them as neighbours."""
+"""Number the words and phrases of some texts once, for all the queries that have any of them as neighbours.
+
+These loops see every token of thousands of texts. They use arithmetic where a branch would not predict.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Flags, Floats, Ints, Positions, kernel
-from .keys import LONGEST_PHRASE, Numbering, number_of, numbering, phrase_key
+from .keys import LONGEST_PHRASE, number_of, numbering, phrase_key
 from .vocabulary import Texts
 
 
@@ -31,7 +34,7 @@ class UnitVectors(NamedTuple):
 
 class Pool(NamedTuple):
     tokens: Ints
-    #: By token: its word, which is 0 for a marker. It ends in a spare marker.
+    #: By token: its word, which is 0 for a marker. It ends in spare markers.
     words: Positions
     word_count: int
     #: By n-gram: its key, and its length. The words are the first n-grams.
@@ -51,82 +54,78 @@ def pooled(
 
     `terms` is by token, `field_weights` is β by marker, and the other arrays are by term.
     """
-    tokens = texts.tokens
-    grams, words = numbering(LONGEST_PHRASE * len(tokens) + 1), np.zeros(len(tokens) + 1, np.uint32)
-    number_of(-1, grams)
+    # By length and token: the n-gram that begins there, or 0.
+    tokens, grams = texts.tokens, np.zeros((LONGEST_PHRASE, len(texts.tokens) + LONGEST_PHRASE), np.uint32)
+    known, words, uses = numbering(len(tokens) + 1), grams[0], np.zeros(len(tokens) + 1, np.uint32)
+    betas, marker = np.empty(len(tokens), np.float32), 0
+    number_of(-1, known)
     for at, token in enumerate(tokens):
-        words[at] = number_of(int(np.int64(terms[np.uint32(token)])), grams)
-    word_count = grams.size[0]
-    is_content, is_stop = np.zeros(word_count, np.bool_), np.zeros(word_count, np.bool_)
-    is_inner, weights = np.zeros(word_count, np.bool_), np.zeros(word_count, np.float32)
-    for word in range(1, word_count):
-        term = grams.keys[word]
-        is_content[word], is_stop[word], is_inner[word] = not stop[term], stop[term], not breaks[term]
-        weights[word] = max(idf[term], 0) * is_content[word]
-    lengths, none = np.ones(len(grams.keys), np.int8), np.zeros(word_count, np.bool_)
-    of_stop_words = _uses(texts, words, (is_stop, none, none), field_weights, grams, lengths)
-    of_others = _uses(texts, words, (is_content, is_inner, is_content), field_weights, grams, lengths)
-    stop_mentions, mentions = (
-        _mentions(*of_stop_words, lengths[:word_count], 1),
-        _mentions(*of_others, lengths[: grams.size[0]], fewest),
+        word = words[at] = number_of(int(np.int64(terms[np.uint32(token)])), known)
+        marker = marker if word else token
+        uses[np.uint32(word)], betas[at] = uses[np.uint32(word)] + 1, field_weights[np.uint32(marker)]
+    count = known.size[0]
+    is_content, is_stop, may_end, may_join = np.zeros((4, count), np.bool_)
+    weights = np.zeros(count, np.float32)
+    for word in range(1, count):
+        term = known.keys[word]
+        is_content[word], is_stop[word], weights[word] = (
+            not stop[term],
+            stop[term],
+            max(idf[term], 0) * (not stop[term]),
+        )
+        may_end[word], may_join[word] = is_content[word] & (uses[word] >= fewest), not breaks[term]
+
+    pairs, pair_uses = _number_phrases(grams, 2, known.keys, may_end, may_join, count)
+    triples, triple_uses = _number_phrases(grams, 3, known.keys, may_end, may_join, count + len(pairs))
+    keys = np.concatenate((known.keys[:count], pairs, triples))
+    lengths, is_candidate = np.ones(len(keys), np.int8), np.empty(len(keys), np.bool_)
+    for gram, used in enumerate(np.concatenate((uses[:count], pair_uses, triple_uses))):
+        lengths[gram] += np.int8(gram >= count) + np.int8(gram >= count + len(pairs))
+        is_candidate[gram] = is_content[gram] if gram < count else used >= fewest
+    mentions, of_stop_words = _mentions(grams, is_candidate, texts, betas), _mentions(grams[:1], is_stop, texts, betas)
+    return Pool(
+        tokens, words, count, keys, lengths, mentions, of_stop_words, _unit_vectors(words, texts.starts, weights)
     )
-    vectors = _unit_vectors(words, texts.starts, weights)
-    return Pool(tokens, words, word_count, grams.keys[: grams.size[0]], lengths, mentions, stop_mentions, vectors)
 
 
 @kernel
-def _uses(
-    texts: Texts,
-    words: Positions,
-    allowed: tuple[Flags, Flags, Flags],
-    field_weights: Floats,
-    grams: Numbering,
-    lengths: Ints,
-) -> tuple[Positions, Positions, Positions, Floats]:
-    """Number the phrases whose first, middle and last words are `allowed`.
+def _number_phrases(
+    grams: Positions, length: int, terms: Ints, may_end: Flags, may_join: Flags, first_number: int
+) -> tuple[Ints, Positions]:
+    """Put the phrases of one length in `grams`, and return each one's key and uses. The other arrays are by word."""
+    words, beginnings, count = grams[0], np.empty(grams.shape[1], np.uint32), np.uint32(0)
+    for at in range(np.uint32(0), np.uint32(len(words) - LONGEST_PHRASE)):
+        beginnings[count], second, last = at, words[at + np.uint32(1)], words[at + np.uint32(length - 1)]
+        count = np.uint32(count + (may_end[words[at]] & may_join[second] & may_end[last]))
+    known, uses = numbering(np.int64(count)), np.zeros(count, np.uint32)
+    for at in beginnings[:count]:
+        key = phrase_key(terms[words[at]], terms[words[at + 1]], terms[words[at + 2]] if length > 2 else -1)
+        number = np.uint32(number_of(key, known))
+        grams[length - 1, at], uses[number] = first_number + number, uses[number] + 1
+    return known.keys[: known.size[0]], uses[: known.size[0]]
 
-    Return where each text's uses of those n-grams begin, and the n-gram, the first token and β of each use.
-    """
-    (may_begin, may_join, may_end), room, count, terms = allowed, len(grams.keys), 0, grams.keys
-    starts, betas = np.zeros(len(texts.starts), np.uint32), np.empty(room, np.float32)
-    found, beginnings, beta = np.empty(room, np.uint32), np.empty(room, np.uint32), np.float32(0)
+
+@kernel
+def _mentions(grams: Positions, wanted: Flags, texts: Texts, betas: Floats) -> Mentions:
+    """Return the mentions of the `wanted` n-grams. `betas` is by token."""
+    starts, count = np.zeros(len(texts.starts), np.uint32), np.uint32(0)
+    found, beginnings = np.empty(grams.size, np.uint32), np.empty(grams.size, np.uint32)
     for text in range(len(starts) - 1):
-        for at in range(np.uint32(texts.starts[text]), np.uint32(texts.starts[text + 1])):
-            first = words[at]
-            if may_begin[first]:
-                found[count], beginnings[count], betas[count], count = first, at, beta, count + 1
-                second = words[at + 1]
-                third = words[at + 2] if may_join[second] else np.uint32(0)
-                for length, last in ((2, second), (3, third)):
-                    if may_end[last]:
-                        key = phrase_key(terms[first], terms[second], terms[last] if length > 2 else -1)
-                        gram = found[count] = number_of(key, grams)
-                        lengths[gram], beginnings[count], betas[count], count = length, at, beta, count + 1
-            elif not first:
-                beta = np.float32(field_weights[texts.tokens[at]])
+        for level in range(len(grams)):
+            for at in range(np.uint32(texts.starts[text]), np.uint32(texts.starts[text + 1])):
+                found[count], beginnings[count] = grams[level, at], at
+                count = np.uint32(count + wanted[grams[level, at]])
         starts[text + 1] = count
-    return starts, found[:count], beginnings[:count], betas[:count]
-
-
-@kernel
-def _mentions(
-    starts: Positions, grams: Positions, beginnings: Positions, betas: Floats, lengths: Ints, fewest: int
-) -> Mentions:
-    """Return the mentions among these uses, in the same arrays."""
-    uses, last_texts = np.zeros(len(lengths), np.uint32), np.zeros(len(lengths), np.uint32)
-    for gram in grams:
-        uses[gram] += 1
-    strongest, is_first, count, first = np.empty(len(lengths), np.float32), np.empty(len(grams), np.bool_), 0, starts[0]
+    last_texts, strongest = np.zeros(len(wanted), np.uint32), np.zeros(len(wanted), np.float32)
+    is_first, gains = np.empty(count, np.bool_), np.empty(count, np.float32)
     for text in range(1, len(starts)):
-        for use in range(first, starts[text]):  # A text votes once, through its weightiest field.
-            gram, at = grams[use], np.uint32(count)
-            is_first[at], last_texts[gram] = last_texts[gram] != text, text
-            before = np.float32(0) if is_first[at] else strongest[gram]
-            strongest[gram] = max(before, betas[use])
-            grams[at], beginnings[at], betas[at] = gram, beginnings[use], strongest[gram] - before
-            count += (uses[gram] >= fewest) | (lengths[gram] == 1)
-        first, starts[text] = starts[text], count
-    return Mentions(starts, grams, beginnings, is_first, betas)
+        for mention in range(starts[text - 1], starts[text]):  # A text votes once, through its weightiest field.
+            gram = found[mention]
+            is_first[mention], last_texts[gram] = last_texts[gram] != text, text
+            before = strongest[gram] * np.float32(not is_first[mention])
+            strongest[gram] = max(before, betas[beginnings[mention]])
+            gains[mention] = strongest[gram] - before
+    return Mentions(starts, found, beginnings, is_first, gains)
 
 
 @kernel
