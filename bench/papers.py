@@ -13,7 +13,7 @@ from searchannot.annotation.annotator import Annotator
 from searchannot.annotation.catalogue import Catalogue
 from searchannot.annotation.held_out import View
 from searchannot.annotation.queries import Query
-from searchannot.annotation.retrievers import CollectionRetriever, Neighbours
+from searchannot.annotation.retrievers import CollectionRetriever, Neighbours, Original
 from searchannot.evaluation.keywords import evaluate_annotations
 from searchannot.evaluation.plots import STYLES, panels, save
 from searchannot.fitting.tune import Example, tune
@@ -42,9 +42,8 @@ class Bm25:
 
     def texts(self, rows):
         own = [self._tokens[row] for row in rows]
-        return Texts(
-            np.array([t for tokens in own for t in tokens], np.int32), np.cumsum([0, *map(len, own)])
-        ), np.full(len(own), -1)
+        tokens = np.array([token for text in own for token in text], np.int32)
+        return Texts(tokens, np.cumsum([0, *map(len, own)])), Original(tokens, np.full(len(own), -1))
 
 
 def table_1(sets):
@@ -130,9 +129,10 @@ class Sparser:
         return (own.only(np.arange(len(own.rows))[self._positions]) for own in self._retriever.retrieve(queries, most))
 
     def texts(self, rows):
-        texts, pages = self._retriever.texts(rows)
+        texts, original = self._retriever.texts(rows)
         chance = ((rows[texts.owners] * 7919 + texts.tokens) * 0.6180339887498949) % 1  # The same in every query.
-        return Texts(np.where(chance < self._share, 0, texts.tokens).astype(np.int32), texts.starts), pages
+        tokens = np.where(chance < self._share, 0, texts.tokens).astype(np.int32)
+        return Texts(tokens, texts.starts), original._replace(tokens=tokens)
 
 
 def cheng(sets):

@@ -97,7 +97,7 @@ def _number_phrases(
     for at in range(np.uint32(0), np.uint32(len(words) - LONGEST_PHRASE)):
         beginnings[count], second, last = at, words[at + np.uint32(1)], words[at + np.uint32(length - 1)]
         count = np.uint32(count + (may_end[words[at]] & may_join[second] & may_end[last]))
-    known, uses = numbering(np.int64(count)), np.zeros(count, np.uint32)
+    known, uses = numbering(int(np.int64(count))), np.zeros(count, np.uint32)
     for at in beginnings[:count]:
         key = phrase_key(terms[words[at]], terms[words[at + 1]], terms[words[at + 2]] if length > 2 else -1)
         number = np.uint32(number_of(key, known))

@@ -1,8 +1,8 @@
 """The one pipeline, from a batch of queries to their keywords."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Literal, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from searchannot.annotation.house_lists import warn_if_unreadable, with_synonyms
 from searchannot.annotation.neighbourhood import cutoff_size, exponents, neighbour_weights
 from searchannot.annotation.queries import Query
 from searchannot.annotation.ranking import Ranked, Ranking
-from searchannot.annotation.retrievers import CollectionRetriever, Neighbours, Retriever
+from searchannot.annotation.retrievers import CollectionRetriever, Neighbours, Original, Retriever
 from searchannot.annotation.sharing import count_distinct, runs_of
 from searchannot.annotation.vocabulary import Reader, built_in, repertoire_for
 from searchannot.encoders import FEATURES
@@ -121,10 +121,11 @@ class Annotator:
         all_weights = neighbour_weights(found, sizes, parameters, settings)
         pools = self._pools([own.rows[:size] for own, size in zip(found, sizes, strict=True)])
         salience_weights = np.array([parameters.salience[name] for name in PROPERTIES])
-        for neighbours, weights, (pool, texts, pages, written) in zip(found, all_weights, pools, strict=True):
+        for neighbours, weights, (pool, texts, original) in zip(found, all_weights, pools, strict=True):
             rows, distances = neighbours.rows[: len(texts)], neighbours.distances[: len(texts)]
             mined = pool and self.miner.mine(pool, texts, weights, salience_weights, self._wanted(rows))
-            yield Analysis(rows, distances, weights, mined, Pages(neighbours.pages, pages), neighbours, written)
+            pages = Pages(neighbours.pages, count_distinct(original.pages, texts))
+            yield Analysis(rows, distances, weights, mined, pages, neighbours, original.tokens)
 
     def appraise(self, analysis: Analysis, view: View) -> Appraisal:
         """Give each mined candidate the probability that the collection's text would use it, by its own ranker."""
@@ -165,13 +166,12 @@ class Annotator:
             case "salience":
                 return np.concatenate([mined.salience, np.full(len(scores) - len(mined.salience), -np.inf)])
 
-    def _pools(self, all_rows: Sequence[Ints]) -> Iterator[tuple[Pool | None, Positions, int, Callable[[], Ints]]]:
-        """Yield for each Φ a pool that has its texts, their positions there, their pages, and the pool as written."""
+    def _pools(self, all_rows: Sequence[Ints]) -> Iterator[tuple[Pool | None, Positions, Original]]:
+        """Yield for each Φ a pool that has its texts, their positions there, and what the pool was made from."""
         for _, union, positions in runs_of(all_rows, _MOST_POOLED, lambda size: size + _POOLING):
-            texts, pages = self.retriever.texts(union) if len(union) else (None, union)
+            texts, original = self.retriever.texts(union) if len(union) else (None, Original(union, union))
             pool = texts and self.miner.pool(texts, whole=bool(self.request.only))
-            written = cache(partial(self.catalogue.written, union))
-            yield from ((pool if len(own) else None, own, count_distinct(pages, own), written) for own in positions)
+            yield from ((pool if len(own) else None, own, original) for own in positions)
 
     def _wanted(self, rows: Ints) -> Ints:
         """Return the keys that are candidates however few votes they have: a word list's, or confirmed keywords."""

@@ -120,11 +120,6 @@ class Catalogue:
             vectors[position] = self.confirmed[rows[position]].vector
         return vectors
 
-    def written(self, rows: Ints) -> Ints:
-        """Return these rows' tokens, with the boilerplate that mining does not see."""
-        stored, _ = self.store.segments.texts(rows[rows < self.confirmed.first_row])
-        return (self.confirmed.texts_among(rows, stored) if len(stored.starts) <= len(rows) else stored).tokens
-
     def vector_pages(self, rows: Ints) -> int:
         """Return the number of pages that `vectors` reads for these rows."""
         return len(np.unique(self.store.segments.index.vectors.pages_of(rows[rows < self.confirmed.first_row])))

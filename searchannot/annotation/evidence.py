@@ -1,7 +1,6 @@
 """Gather what a collection says of one picture: its mined keywords, and how much its word is worth."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -47,8 +46,8 @@ class Analysis:
     pages: Pages
     #: All that the search found, of which Φ is the first.
     found: Neighbours
-    #: It returns the tokens of the pool that was mined, with their boilerplate.
-    written: Callable[[], Ints]
+    #: The tokens of the pool that was mined, with their boilerplate.
+    written: Ints
 
 
 @dataclass(frozen=True)
@@ -76,11 +75,10 @@ def evidence_of(
     if request.never:
         claims[request.never.occurs_in(mined)] = -np.inf
     best = best_first(claims, len(claims) if request.only else min(len(claims), max(_PROPOSED, 6 * (request.top or 0))))
-    written = analysis.written() if len(model.boilerplate.rules) else mined.pool.tokens
     proposer = catalogue.proposer(repertoire.thesaurus)
     distances = analysis.distances * (_STRICTER if repertoire.judge else 1)
     # With a vocabulary to hand, "brown dog" says nothing that "brown" and "dog" do not.
-    proposals = proposer.propose(mined, best, appraisal.scores, distances, written, loose=not repertoire.judge)
+    proposals = proposer.propose(mined, best, appraisal.scores, distances, analysis.written, loose=not repertoire.judge)
     candidates = proposals.candidates
     own = model.tuning.typical_distance
     broad = (repertoire.judge and repertoire.judge.descriptions.typical_distance) or own

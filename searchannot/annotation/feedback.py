@@ -11,7 +11,7 @@ import numpy as np
 
 from searchannot.annotation.catalogue import Catalogue
 from searchannot.annotation.queries import Query
-from searchannot.annotation.retrievers import Neighbours, Retriever
+from searchannot.annotation.retrievers import Neighbours, Original, Retriever
 from searchannot.encoders import FEATURES
 from searchannot.errors import SettingsError
 from searchannot.indexing.arrays import Floats, Ints
@@ -74,7 +74,7 @@ class FeedbackRetriever:
             reranked = self._reranked(query.vector, found, liked, disliked, self.catalogue.vector_pages(marked))
             yield self._no_stranger(given.vector, reranked).only(slice(most))
 
-    def texts(self, rows: Ints) -> tuple[Texts, Ints]:
+    def texts(self, rows: Ints) -> tuple[Texts, Original]:
         return self.base.texts(rows)
 
     def _no_stranger(self, given: Floats, found: Neighbours) -> Neighbours:

@@ -46,12 +46,21 @@ class Neighbours(NamedTuple):
         return Neighbours(rows, distances, self.vector, self.space, points, self.pages, self.own_row)
 
 
+class Original(NamedTuple):
+    """Some texts as they are stored."""
+
+    #: With the boilerplate that mining does not see.
+    tokens: Ints
+    #: By text: the page that it was read from, or -1.
+    pages: Ints
+
+
 class Retriever(Protocol):
     def retrieve(self, queries: Sequence[Query], most: int) -> Iterator[Neighbours]:
         """Yield up to `most` neighbours for each query of a batch."""
 
-    def texts(self, rows: Ints) -> tuple[Texts, Ints]:
-        """Return these rows' tokens, and the page that each was read from, or -1."""
+    def texts(self, rows: Ints) -> tuple[Texts, Original]:
+        """Return these rows' tokens for mining, and what they were made from."""
 
 
 @dataclass(frozen=True)
@@ -90,12 +99,15 @@ class CollectionRetriever:
         others = self._without_own(marked, most)
         return (next(others if held else plain) for held in is_held)
 
-    def texts(self, rows: Ints) -> tuple[Texts, Ints]:
+    def texts(self, rows: Ints) -> tuple[Texts, Original]:
         store, confirmed = self.catalogue.store, self.catalogue.confirmed
         stored, pages = rows[is_stored := rows < confirmed.first_row], np.full(len(rows), -1)
-        texts = store.model.boilerplate.blanked(*store.segments.texts(stored), store.model.vocabulary)
+        written, sites = store.segments.texts(stored)
+        texts = store.model.boilerplate.blanked(written, sites, store.model.vocabulary)
+        if len(stored) < len(rows):
+            texts, written = confirmed.texts_among(rows, texts), confirmed.texts_among(rows, written)
         pages[is_stored] = store.segments.text.pages_of(stored)
-        return confirmed.texts_among(rows, texts) if len(stored) < len(rows) else texts, pages
+        return texts, Original(written.tokens, pages)
 
     @property
     def _typical_distance(self) -> float:
@@ -115,14 +127,14 @@ class CollectionRetriever:
 
     def _coordinates(self, points: Ints, vectors: Floats) -> Floats:
         """Be the `Space` of this retriever, in which a point is a position in the index, or else ~row."""
-        index, unit = self.catalogue.store.segments.index, np.float32(self._typical_distance**0.5)
-        if not (is_confirmed := points < 0).any():
-            return index.coordinates(points, vectors) / unit
-        found = index.coordinates(
-            points[~is_confirmed], np.vstack([self.catalogue.vectors(~points[is_confirmed]), vectors])
-        )
-        found[np.argsort(is_confirmed, kind="stable")] = found[: len(points)].copy()
-        return found / unit
+        index, is_confirmed = self.catalogue.store.segments.index, points < 0
+        if is_confirmed.any():
+            vectors = np.vstack([self.catalogue.vectors(~points[is_confirmed]), vectors])
+        found = index.coordinates(points[~is_confirmed], vectors)
+        if is_confirmed.any():
+            found[np.argsort(is_confirmed, kind="stable")] = found[: len(points)].copy()
+        found *= np.float32(self._typical_distance**-0.5)
+        return found
 
     def _with_confirmed(self, found: Neighbours, query: Floats, most: int) -> Neighbours:
         confirmed = self.catalogue.confirmed
@@ -152,8 +164,8 @@ class CollectionRetriever:
         distinct, which = np.unique(nearest.ravel(), return_inverse=True)
         distances = _distances_from_first(self.catalogue.vectors(distinct), which.reshape(nearest.shape))
         limits = np.maximum(_OF_TYPICAL, _OF_SURROUNDINGS * surroundings) * store.settings.mining.drop_reposts
-        nearest, grouping = unshadowed(nearest), store.model.near_copies
-        groups = grouping.original_of(np.where(distances < limits * self._typical_distance, nearest, nearest[:, :1]))
+        rows, grouping = unshadowed(nearest), store.model.near_copies
+        groups = grouping.original_of(np.where(distances < limits * self._typical_distance, rows, rows[:, :1]))
         for own, found in zip(groups.tolist(), batch, strict=True):
             if found.own_row is None:
                 yield found.only(slice(most))
