@@ -55,11 +55,15 @@ class _CheckedCache:
         return code if saved_key == key else None
 
 
-def kernel(function: _Function) -> _Function:
+def leaf(function: _Function) -> _Function:
+    """Compile a kernel that makes no array, so that it need not count references to those that it is given."""
+    return kernel(function, _nrt=False)
+
+
+def kernel(function: _Function, **options: bool) -> _Function:
     """Compile a function. Sums may be reordered, which SIMD needs; infinities keep their meaning."""
-    compiled: Any = numba.njit(nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy")(
-        function
-    )
+    fast = {"reassoc", "contract", "arcp", "nsz"}
+    compiled: Any = numba.njit(nogil=True, fastmath=fast, error_model="numpy", **options)(function)
     # With no folder to write to, numba refuses to cache, and each process compiles for itself.
     with suppress(RuntimeError, AttributeError):
         compiled.enable_caching()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Floats, Ints, kernel
+from .arrays import Floats, Ints, kernel, leaf
 
 Keys = NDArray[np.int64]
 _POSITION = (1 << 32) - 1
@@ -32,7 +32,14 @@ class Best(NamedTuple):
 
     def result(self) -> tuple[Floats, NDArray[np.int64]]:
         """Distances and positions, of shape (queries, k), nearest first. Gaps are inf and -1."""
-        return unpack(np.sort(np.partition(self.keys, self.k - 1)[:, : self.k]))
+        return unpack(np.sort(self._nearest()))
+
+    def unordered(self) -> NDArray[np.int64]:
+        """Return the positions of `result`, in no order."""
+        return unpack(self._nearest())[1]
+
+    def _nearest(self) -> Keys:
+        return np.partition(self.keys, self.k - 1)[:, : self.k]
 
 
 def pack(distances: Floats, positions: Ints) -> Keys:
@@ -54,7 +61,7 @@ def position_of(key: int) -> int:
     return key & _POSITION
 
 
-@kernel
+@leaf
 def offer(best: Best, query: int, distances: Floats, entries: Ints, count: int, first_position: int) -> None:
     """Add `distances[entry]`, at `first_position + entry`, for each of the first `count` entries."""
     keys, held = best.keys[query], best.counts[query]
@@ -68,7 +75,7 @@ def offer(best: Best, query: int, distances: Floats, entries: Ints, count: int, 
     best.counts[query] = held
 
 
-@kernel
+@leaf
 def within(distances: Floats, count: int, limit: float, entries: Ints) -> int:
     """List in `entries` those of the first `count` distances that are at most `limit`."""
     found = 0
@@ -78,7 +85,7 @@ def within(distances: Floats, count: int, limit: float, entries: Ints) -> int:
     return found
 
 
-@kernel
+@leaf
 def select_smallest(keys: Keys, k: int) -> None:
     """Move the k smallest of distinct keys to the front, the k-th of them last (quickselect)."""
     low, high = 0, len(keys) - 1

@@ -2,17 +2,21 @@
 
 import numpy as np
 
-from .arrays import Bytes, Floats, Ints, kernel
+from .arrays import Bytes, Floats, Ints, kernel, leaf
 from .best import EMPTY, pack, unpack
-from .directory import Directory, rotate
-from .layout import Layout, decode
+from .decoding import PAGE_ROOM, copy_page, decode, fill_centroid
+from .directory import Directory, parent
+from .lanes import LANES, larger, load, spread, store
+from .layout import Layout
+from .member import Member
 from .multi_index import Found, MultiIndex
 from .refinement import true_distances
+from .turned import in_frame
 
 _BOUNDS_AT_ONCE = 1 << 24
 # The outermost cells are open-ended. This is beyond any value, even times the smallest gain.
 _FAR = 1e30
-# Room for rounding in the rotation, as a share of the lengths involved.
+# Room for rounding in the rotation, as a share of the lengths involved, for each root of a dimension.
 _SLACK = 1e-4
 
 
@@ -23,16 +27,24 @@ def exact_search(index: MultiIndex, queries: Floats, k: int) -> Found:
     step = max(1, _BOUNDS_AT_ONCE // len(index))
     for first in range(0, len(queries), step):
         batch = queries[first : first + step]
-        bounds = np.empty((len(batch), len(index)), np.float32)
-        for file, layout, start in zip(va.files, va.layouts, va.placements, strict=True):
-            file.read(np.arange(len(file)))
-            _lower_bounds(file.pages, layout, va.directory, start.page, *edges, batch, bounds)
-        for query, own in enumerate(bounds, first):
+        for query, own in enumerate(_bounds(va, edges, batch), first):
             best, refined = _refine_in_order(index, queries[query : query + 1], own, k)
             keys[query, : len(best)] = best
             pages[query] += refined
     distances, rows = unpack(keys)
     return Found(rows, distances, rows, pages)
+
+
+def _bounds(va: Member, edges: tuple[Floats, Floats], queries: Floats) -> Floats:
+    """Return a lower bound on each query's squared distance from each point."""
+    bounds, directory = np.empty((len(queries), va.page_bounds[-1]), np.float32), va.directory
+    first_pages = directory.page_starts[directory.region_starts]
+    for file, layout, start in zip(va.files, va.layouts, va.placements, strict=True):
+        file.read(np.arange(len(file)))
+        for frame in range(*first_pages.searchsorted([start.page, start.page + len(file)])):
+            turned = in_frame(directory, frame, queries)
+            _lower_bounds(file.pages, layout, directory, start.page, frame, *edges, turned, bounds)
+    return bounds
 
 
 def _refine_in_order(index: MultiIndex, query: Floats, bounds: Floats, k: int) -> tuple[Ints, int]:
@@ -61,27 +73,39 @@ def _lower_bounds(
     layout: Layout,
     directory: Directory,
     first_page: int,
+    frame: int,
     lower: Floats,
     upper: Floats,
     queries: Floats,
     bounds: Floats,
 ) -> None:
-    lows, highs = np.zeros((2, 2, layout.capacity, queries.shape[1]), np.float32)
-    rotated, rotated_for = np.empty_like(queries), -1
-    for number in range(first_page, first_page + len(pages)):
-        first = directory.point_starts[directory.cell_starts[number]]
-        entries = np.arange(directory.point_starts[directory.cell_starts[number + 1]] - first)
-        decode(pages[number - first_page], layout, directory, number, lower, entries, lows)
-        frame, _ = decode(pages[number - first_page], layout, directory, number, upper, entries, highs)
-        for query in range(len(queries)):
-            if frame != rotated_for:
-                rotate(queries[query], directory.frame_centres[frame], directory.frame_axes[frame], rotated[query])
-            slack = _SLACK * np.sqrt(np.sum(rotated[query] ** 2))
-            for entry in range(len(entries)):
-                total = np.float32(0)
-                for dimension in range(queries.shape[1]):
-                    value = rotated[query, dimension] - lows[0, entry, dimension]
-                    gap = max(lows[1, entry, dimension] - value, value - highs[1, entry, dimension], np.float32(0))
-                    total += gap * gap
-                bounds[query, first + entry] = max((1 - _SLACK) * np.sqrt(total) - slack, 0) ** 2
-        rotated_for = frame
+    """Fill in the bounds for the points of one frame, which `queries` are in."""
+    dimensions, page, regions = queries.shape[1], np.zeros(PAGE_ROOM, np.uint8), directory.region_starts[frame:]
+    lows, highs = np.empty((dimensions, LANES), np.float32), np.empty((dimensions, LANES), np.float32)
+    centroid, squares = np.empty(dimensions, np.float32), np.empty(LANES, np.float32)
+    slack, lengths = _SLACK * np.sqrt(dimensions), [np.sqrt((query * query).sum()) for query in queries]
+    for number in range(directory.page_starts[regions[0]], directory.page_starts[regions[1]]):
+        copy_page(pages, number - first_page, page)
+        start = directory.point_starts[directory.cell_starts[number]]
+        for cell in range(directory.cell_starts[number], directory.cell_starts[number + 1]):
+            fill_centroid(directory, parent(directory.page_starts, number), cell, centroid)
+            stop = directory.point_starts[cell + 1]
+            for first in range(directory.point_starts[cell], stop, LANES):
+                decode(page, layout, directory, frame, lower, first - start, lows)
+                decode(page, layout, directory, frame, upper, first - start, highs)
+                for query in range(len(queries)):
+                    _squares_outside(queries[query], centroid, lows, highs, squares)
+                    for lane in range(min(LANES, stop - first)):
+                        least = (1 - slack) * np.sqrt(squares[lane]) - slack * lengths[query]
+                        bounds[query, first + lane] = max(least, 0) ** 2
+
+
+@leaf
+def _squares_outside(query: Floats, centroid: Floats, lows: Floats, highs: Floats, squares: Floats) -> None:
+    """Fill in the squared distances from a query to LANES boxes round a centroid."""
+    sums = zero = spread(np.float32(0))
+    for dimension in range(len(query)):
+        value = spread(query[dimension] - centroid[dimension])
+        gap = larger(larger(load(lows, LANES * dimension) - value, value - load(highs, LANES * dimension)), zero)
+        sums = sums + gap * gap
+    store(squares, 0, sums)

@@ -6,13 +6,13 @@ from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .arrays import Bytes, Floats, Ints, offsets
-from .directory import Directory
+from .directory import Directory, page_fields, to_bytes
 from .kd_split import split_evenly
 from .kmeans import means_by_label
 from .layout import GAINS, quantise_gains
+from .products import UNIT, as_rows
 from .quantiser import Quantiser, klt, level_offsets
 from .regions import Block
 
@@ -68,16 +68,14 @@ def encode_frame(points: Floats, arranged: Arrangement, code_bytes: int) -> tupl
     centroids = _means(points, arranged.point_starts)
     cell_of = np.repeat(np.arange(len(sizes)), sizes)
     sample = slice(None, None, -(-len(points) // _KLT_SAMPLE))
-    rotation = klt(points[sample] - centroids[cell_of[sample]])
+    axes = as_rows(UNIT * klt(points[sample] - centroids[cell_of[sample]]).T, np.int16)
+    rotation = axes[:, : len(axes)].T * np.float32(1 / UNIT)
 
     page_means = _means(points, arranged.point_starts[arranged.cell_starts])
     middles = _means(page_means, arranged.page_starts)
     origins = middles @ rotation
-    page_codes, page_scales = _to_bytes(
-        page_means @ rotation - np.repeat(origins, np.diff(arranged.page_starts), axis=0)
-    )
     cell_origins = np.repeat(origins, np.diff(region_cells), axis=0)
-    cell_codes, scales = _to_bytes(centroids @ rotation - cell_origins)
+    cell_codes, scales = to_bytes(centroids @ rotation - cell_origins)
     centroids = cell_origins + scales[:, None] * cell_codes
 
     residuals = points
@@ -89,18 +87,17 @@ def encode_frame(points: Floats, arranged: Arrangement, code_bytes: int) -> tupl
     quantiser = Quantiser.fit(residuals, code_bytes)
     directory = Directory(
         frame_centres=centre[None],
-        frame_axes=np.ascontiguousarray(rotation.T)[None],
+        frame_axes=axes[None],
         frame_bits=quantiser.bits[None],
         frame_places=quantiser.first_bits[None],
-        frame_distortions=np.array([quantiser.distortion], np.float32),
+        frame_errors=quantiser.errors[None],
         levels=quantiser.levels,
         level_starts=level_offsets(quantiser.bits),
         region_starts=np.array([0, len(middles)]),
         region_centres=middles + centre,
         region_origins=origins,
         page_starts=arranged.page_starts,
-        page_codes=page_codes,
-        page_scales=page_scales,
+        **page_fields(page_means - np.repeat(middles, np.diff(arranged.page_starts), axis=0)),
         cell_starts=arranged.cell_starts,
         cell_codes=cell_codes,
         cell_scales=scales,
@@ -108,11 +105,6 @@ def encode_frame(points: Floats, arranged: Arrangement, code_bytes: int) -> tupl
         point_starts=arranged.point_starts,
     )
     return directory, gains, quantiser.encode(residuals, code_bytes)
-
-
-def _to_bytes(vectors: Floats) -> tuple[NDArray[np.int8], Floats]:
-    scales = np.maximum(np.abs(vectors).max(axis=1) / 127, np.float32(1e-30))
-    return np.rint(vectors / scales[:, None]).astype(np.int8), scales
 
 
 def _means(values: Floats, starts: Ints) -> Floats:

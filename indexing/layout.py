@@ -1,4 +1,4 @@
-"""How points lie in a page, and how a page of codes turns back into points.
+"""How points lie in a page.
 
 A page of codes is a stack of planes, each one byte per point, so that a scan runs along rows.
 The first plane holds the gains: a point is its cell's centroid plus gain x levels. The codes'
@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Bytes, Floats, Ints, kernel
-from .directory import Directory, parent
+from .arrays import Bytes, Floats, Ints, leaf
 from .pages import PAGE_BYTES
 
 ROW_BYTES = 4
@@ -49,36 +48,9 @@ def quantise_gains(squared_lengths: Floats) -> Bytes:
     return gains
 
 
-@kernel
+@leaf
 def stored_row(page: Bytes, layout: Layout, entry: int) -> int:
     first, row = (1 + layout.code_bytes) * layout.capacity + entry, 0
     for byte in range(ROW_BYTES):
         row |= np.int64(page[first + byte * layout.capacity]) << (8 * byte)  # type: ignore[assignment]
     return row
-
-
-@kernel
-def decode(
-    page: Bytes, layout: Layout, directory: Directory, number: int, levels: Floats, entries: Ints, points: Floats
-) -> tuple[int, Floats]:
-    """Fill `points`, of shape (2, entries, dimensions), with centroids and residuals, in their frame.
-
-    Returns that frame and the gains. `entries` rise. `levels` is the directory's, or a table like it.
-    """
-    region = parent(directory.page_starts, number)
-    frame, dimensions = parent(directory.region_starts, region), points.shape[2]
-    bits, first_bits = directory.frame_bits[frame], directory.frame_places[frame]
-    tables, origin = directory.level_starts[frame * dimensions :], directory.region_origins[region]
-    cell, point_starts, cell_codes = directory.cell_starts[number], directory.point_starts, directory.cell_codes
-    first, gains = point_starts[cell], np.empty(len(entries), np.float32)
-    for index in range(len(entries)):
-        while point_starts[cell + 1] <= first + entries[index]:
-            cell += 1
-        gains[index], scale = GAINS[page[entries[index]]], directory.cell_scales[cell]
-        for dimension in range(dimensions):
-            points[0, index, dimension] = origin[dimension] + scale * np.float32(cell_codes[cell, dimension])
-        for dimension in range(dimensions):
-            byte = page[np.uint64((1 + (first_bits[dimension] >> 3)) * layout.capacity + entries[index])]
-            code = np.int64(byte) >> (first_bits[dimension] & 7) & (1 << np.int64(bits[dimension])) - 1
-            points[1, index, dimension] = gains[index] * levels[np.uint64(tables[dimension] + code)]
-    return frame, gains

@@ -2,18 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
 
 from .arrays import Bytes, Floats, Ints, groups, kernel, offsets
 from .best import Best
-from .directory import Directory, parent, rotate
-from .layout import Layout, decode, stored_row
+from .decoding import compute_biases, decode_points
+from .directory import Directory
+from .lanes import LANES
+from .layout import Layout, stored_row
 from .pages import PageFile
-from .scan import Filter, Placement, compute_biases, scan_codes, scan_points
+from .ranking import PageRanker
+from .scan import Filter, Placement, scan_codes, scan_points
+from .tables import Fields
 from .threads import share_out
+from .turned import Turned, in_frame
 from .vector_pages import points_in
 
 _WHOLE_PAGES_AT_ONCE = 256
@@ -32,7 +37,9 @@ class Member:
         first_position: int,
     ) -> None:
         self.files, self.layouts, self._dtype, self.first_position = files, layouts, dtype, first_position
-        self.directory = Directory.join(directories)
+        directory = Directory.join(directories)
+        self.directory = directory._replace(levels=np.pad(directory.levels, (0, LANES)))
+        self.rank, self._fields = PageRanker(self.directory), Fields.of(self.directory)
         #: Each page's first point, and then the number of points.
         self.page_bounds = self.directory.point_starts[self.directory.cell_starts].astype(np.int64)
         self._segment_pages = offsets(np.array([len(file) for file in self.files]))
@@ -42,24 +49,30 @@ class Member:
         self._segment_rows = self.page_bounds[self._segment_pages]
         self.page_count = int(self._segment_pages[-1])
         # The system gives memory to only those parts of `_biases` that get written.
-        self._biases, self._prepared = np.empty(self.page_bounds[-1], np.float32), np.zeros(self.page_count, bool)
+        self._biases, self._prepared = np.empty(self.page_bounds[-1] + LANES, np.float32), np.zeros(self.page_count, bool)
+
+    def turned(self, queries: Floats) -> Turned:
+        """Return a batch of queries in the form that `rank` and `scan` take."""
+        return Turned.of(self.directory, queries)
 
     def read(self, numbers: Ints) -> None:
         """Fetch the pages that a batch will scan, each once. -1 is no page."""
-        wanted = np.unique(numbers)
+        wanted = np.unique(numbers[numbers >= 0])
         for segment, run in self._by_segment(wanted):
             prepared = self._prepared[wanted[run]]
             self.files[segment].read(wanted[run][prepared] - self.placements[segment].page)
             if not prepared.all():
                 share_out(partial(self._read_first_time, segment), wanted[run][~prepared], _FEWEST_PAGES_PER_THREAD)
 
-    def scan(self, numbers: Ints, queries: Floats, skip: Filter, best: Best) -> None:
+    def scan(self, numbers: Ints, turned: Turned, skip: Filter, best: Best) -> None:
         """Offer each query the points of its row of `numbers`, which must have been read."""
         if not self.layouts[0].code_bytes:
-            self._scan_whole(numbers, queries, skip, best)
+            self._scan_whole(numbers, turned.queries, skip, best)
         elif numbers.size:
+            turned.towards(numbers := np.ascontiguousarray(numbers))
+            queries, directory = (turned.rows, turned.coordinates), self.directory
             for file, layout, start in zip(self.files, self.layouts, self.placements, strict=True):
-                scan_codes(file.pages, layout, self.directory, start, self._biases, numbers, queries, skip, best)
+                scan_codes(file.pages, layout, directory, self._fields, start, self._biases, numbers, queries, skip, best)
 
     def rows(self, positions: Ints) -> Ints:
         """The rows that the VA+ member's pages give for these positions, which were scanned."""
@@ -74,32 +87,45 @@ class Member:
             rows[picked] = start.row + found
         return rows
 
-    def offsets(self, origin: Floats, positions: Ints, *, any_axes: bool) -> Floats:
-        """From `origin` to the points at these positions, which were scanned, as their pages give them.
+    def points(self, positions: Ints) -> Floats:
+        """Return the points at these positions, which were scanned, as their pages give them."""
+        return self._in_own_axes(*self._decoded(positions))
 
-        With `any_axes`, points that share one frame are left in it, which saves turning them back.
-        """
-        order, gaps = positions.argsort(), np.empty((len(positions), len(origin)), np.float32)
-        local = positions[order] - self.first_position
-        for segment, (first, stop) in enumerate(pairwise(local.searchsorted(self._segment_rows).tolist())):
-            pages, layout, start = self.files[segment].pages, self.layouts[segment], self.placements[segment]
-            if first < stop and layout.code_bytes:
-                alone = any_axes and stop - first == len(local)
-                gaps[order[first:stop]] = _decode_offsets(
-                    pages, layout, self.directory, start, local[first:stop], origin, alone
-                )
-            elif first < stop:
-                numbers, entries = self._pages_and_entries(local[first:stop])
-                gaps[order[first:stop]] = (
-                    points_in(pages, len(origin), self._dtype)[numbers - start.page, entries] - origin
-                )
-        return gaps
+    def coordinates(self, positions: Ints, vectors: Floats) -> Floats:
+        """Return `points(positions)` and then `vectors`, in the frame that most are in, which saves turning those."""
+        points, frames = self._decoded(positions)
+        if not len(frames) or frames[0] < 0:
+            return np.vstack([points, vectors])
+        others = frames != (frame := int(np.bincount(frames).argmax()))
+        turned = in_frame(self.directory, frame, np.vstack([self._in_own_axes(points[others], frames[others]), vectors]))
+        points[others], vectors = np.split(turned, [others.sum()])
+        return np.vstack([points, vectors])
+
+    def _decoded(self, positions: Ints) -> tuple[Floats, Ints]:
+        """Return points, and the frame that each is in. A whole point is in none, which is -1."""
+        local, order = np.unique(positions - self.first_position, return_inverse=True)
+        dimensions = self.directory.frame_bits.shape[1]
+        points, frames = np.empty((len(local), dimensions), np.float32), np.full(len(local), -1)
+        for segment, run in enumerate(starmap(slice, pairwise(local.searchsorted(self._segment_rows)))):
+            pages, layout, first_page = self.files[segment].pages, self.layouts[segment], self.placements[segment].page
+            if layout.code_bytes:
+                decode_points(pages, layout, self.directory, first_page, local[run], points[run], frames[run])
+            else:
+                numbers, entries = self._pages_and_entries(local[run])
+                points[run] = points_in(pages, dimensions, self._dtype)[numbers - first_page, entries]
+        return points[order], frames[order]
+
+    def _in_own_axes(self, points: Floats, frames: Ints) -> Floats:
+        for own in groups(frames):
+            if (frame := frames[own[0]]) >= 0:
+                points[own] = points[own] @ self.directory.axes(frame) + self.directory.frame_centres[frame]
+        return points
 
     def _read_first_time(self, segment: int, numbers: Ints) -> None:
         file, layout, start = self.files[segment], self.layouts[segment], self.placements[segment]
         file.read(numbers - start.page)
         if layout.code_bytes:
-            compute_biases(file.pages, layout, self.directory, start, numbers, self._biases)
+            compute_biases(file.pages, layout, self.directory, start.page, numbers, self._biases)
         self._prepared[numbers] = True
 
     def _scan_whole(self, numbers: Ints, queries: Floats, skip: Filter, best: Best) -> None:
@@ -133,39 +159,3 @@ def _stored_rows(pages: Bytes, layout: Layout, numbers: Ints, entries: Ints) -> 
     for index in range(len(entries)):
         rows[index] = stored_row(pages[numbers[index]], layout, entries[index])
     return rows
-
-
-@kernel
-def _decode_offsets(
-    pages: Bytes, layout: Layout, directory: Directory, start: Placement, local: Ints, origin: Floats, any_axes: bool
-) -> Floats:
-    """From `origin` to the points at these rising local positions, in which those of one frame form a run."""
-    gaps, parts = np.empty((len(local), len(origin)), np.float32), np.empty((2, len(local), len(origin)), np.float32)
-    frames, ends, entries = np.empty(len(local), np.int64), np.zeros(len(local) + 1, np.int64), np.empty_like(local)
-    rotated, runs, done = np.empty(len(origin), np.float32), 0, 0
-    while done < len(local):
-        number = parent(directory.cell_starts, parent(directory.point_starts, local[done]))
-        first, stop = (
-            directory.point_starts[directory.cell_starts[number]],
-            directory.point_starts[directory.cell_starts[number + 1]],
-        )
-        count = 0
-        while done + count < len(local) and local[done + count] < stop:
-            entries[count] = local[done + count] - first
-            count += 1
-        frame, _ = decode(
-            pages[number - start.page], layout, directory, number, directory.levels, entries[:count], parts
-        )
-        if not runs or frames[runs - 1] != frame:
-            rotate(origin, directory.frame_centres[frame], directory.frame_axes[frame], rotated)
-            frames[runs], runs = frame, runs + 1
-        for index in range(count):
-            for axis in range(len(origin)):
-                gaps[done + index, axis] = parts[0, index, axis] + parts[1, index, axis] - rotated[axis]
-        done = ends[runs] = done + count
-    if any_axes and runs == 1:
-        return gaps
-    turned = np.empty_like(gaps)
-    for run in range(runs):
-        np.dot(gaps[ends[run] : ends[run + 1]], directory.frame_axes[frames[run]], turned[ends[run] : ends[run + 1]])
-    return turned

@@ -60,8 +60,8 @@ class Quantiser:
     first_bits: NDArray[np.uint16]
     #: Each dimension's 2**bits rising levels, end to end. A value goes to the nearest.
     levels: Floats
-    #: The mean squared error of a point.
-    distortion: float
+    #: Each dimension's mean squared error.
+    errors: Floats
 
     @classmethod
     def fit(cls, points: Floats, code_bytes: int) -> Self:
@@ -69,7 +69,7 @@ class Quantiser:
         bits, first_bits = pack_into_bytes(importance_of(columns.var(axis=1)), code_bytes)
         fits = [_lloyd(column, 1 << int(width)) for column, width in zip(columns, bits, strict=True)]
         levels = np.concatenate([levels for levels, _ in fits]).astype(np.float32)
-        return cls(bits, first_bits, levels, sum(error for _, error in fits))
+        return cls(bits, first_bits, levels, np.array([error for _, error in fits], np.float32))
 
     def encode(self, points: Floats, code_bytes: int) -> Bytes:
         codes = np.zeros((len(points), code_bytes), np.uint8)

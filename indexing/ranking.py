@@ -10,13 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Flags, Floats, Ints, kernel
-from .best import EMPTY, Keys, key_of, position_of, select_smallest, unpack
-from .directory import Directory, distances_to_centroids, parent, rotate
+from .arrays import Flags, Floats, Ints, kernel, leaf
+from .best import EMPTY, Best, Keys, key_of, offer, position_of, select_smallest, unpack, within
+from .directory import Directory, distances_to_cells, fill_offset, parent
+from .lanes import aligned_zeros, prefetch_run
+from .products import UNIT, as_rows, products_with
+from .turned import Turned
 
 # A funnel: the nearest regions, then their nearest pages, and only then those pages' cells.
 _FEWEST_REGIONS, _PAGES_SEEN_PER_WANTED = 16, 12
 _SHORTLIST_PER_WANTED, _SHORTLIST_EXTRA = 1.5, 32
+_PAGES_AHEAD = 3
 # The logistic's scale, as a share of sqrt(spread x squared distance).
 _WIDTH, _MOST_NARROWING = 0.1, 4.0
 # A cell's own points are at a squared distance of about one spread from its centroid, and in few dimensions that
@@ -32,86 +36,127 @@ class Ranking(NamedTuple):
     is_remote: Flags
 
 
-def rank_pages(directory: Directory, queries: Floats, k: int, count: int) -> Ranking:
-    count = min(count, len(directory.page_scales))
-    keys, is_remote = np.full((len(queries), count), EMPTY), np.zeros(len(queries), bool)
-    if count:
-        middle = directory.frame_centres[0]
-        centres = directory.region_centres - middle  # Too small a product to wake BLAS's threads for.
-        regions = np.argsort(
-            np.einsum("rd,rd->r", centres, centres) - 2 * np.einsum("qd,rd->qr", queries - middle, centres)
-        )
-        # A radius that takes in much of the index would leave the nearest pages tied.
-        _rank(directory, queries, regions, min(k, int(directory.point_starts[-1]) // 8 + 1), keys, is_remote)
-    costs, numbers = unpack(np.sort(keys))
-    return Ranking(numbers, 1 / costs, is_remote)
+class PageRanker:
+    def __init__(self, directory: Directory) -> None:
+        self.directory = directory
+        self._middle = np.median(directory.region_centres, axis=0)
+        offsets = directory.region_centres - self._middle
+        self._squares = np.einsum("rd,rd->r", offsets, offsets)
+        self._scales = np.maximum(np.sqrt(self._squares) / UNIT, np.float32(1e-30))
+        self._regions = as_rows(offsets / self._scales[:, None], np.int16)
+
+    def __call__(self, turned: Turned, k: int, count: int) -> Ranking:
+        directory, queries = self.directory, turned.queries
+        count = min(count, len(directory.page_scales))
+        keys, is_remote = np.full((len(queries), count), EMPTY), np.zeros(len(queries), bool)
+        if count:
+            turned.towards(shortlists := self._shortlists(queries, count))
+            # A radius that takes in much of the index would leave the nearest pages tied.
+            k = min(k, int(directory.point_starts[-1]) // 8 + 1)
+            _rank(directory, turned.rows, turned.coordinates, shortlists, k, keys, is_remote)
+        costs, numbers = unpack(np.sort(keys))
+        return Ranking(numbers, 1 / costs, is_remote)
+
+    def _shortlists(self, queries: Floats, wanted: int) -> Ints:
+        """Return, for each query, those pages of its nearest regions whose means are nearest, rising from any gaps of -1."""
+        products = np.empty((len(queries), len(self._regions)), np.float32)
+        products_with(self._regions, self._middle, queries, np.arange(len(queries)), products)
+        regions = np.argsort(self._squares - 2 * self._scales * products)
+        listed = min(int(_SHORTLIST_PER_WANTED * wanted + _SHORTLIST_EXTRA), len(self.directory.page_scales))
+        _offer_pages(self.directory, queries, regions, wanted, best := Best.empty(len(queries), listed))
+        return np.sort(best.unordered())
 
 
 @kernel
-def _rank(directory: Directory, queries: Floats, regions: Ints, k: int, ranked: Keys, is_remote: Flags) -> None:
-    cell_starts, wanted = directory.cell_starts, ranked.shape[1]
+def _offer_pages(directory: Directory, queries: Floats, regions: Ints, wanted: int, best: Best) -> None:
+    """Offer each query the pages of its first few `regions`. Queries that share a region are multiplied together."""
+    page_starts = directory.page_starts
+    askers, counts = np.empty((regions.shape[1], len(queries)), np.int64), np.zeros(regions.shape[1], np.int64)
     for query in range(len(queries)):
-        keys, offsets = _nearest_pages(directory, queries[query], regions[query], wanted)
-        listed = min(len(keys), int(_SHORTLIST_PER_WANTED * wanted + _SHORTLIST_EXTRA))
-        select_smallest(keys, listed)
-        cells = 0
-        for key in keys[:listed]:
-            cells += cell_starts[position_of(key) + 1] - cell_starts[position_of(key)]
-        means, spreads, sizes = np.empty((3, cells), np.float32)
-        at = 0
-        for key in keys[:listed]:
-            first, stop = cell_starts[position_of(key)], cell_starts[position_of(key) + 1]
-            offset = offsets[parent(directory.page_starts, position_of(key))]
-            distances_to_centroids(offset, directory.cell_codes[first:stop], directory.cell_scales[first:], means[at:])
-            for cell in range(first, stop):
-                spreads[at] = directory.cell_spreads[cell]
-                sizes[at] = directory.point_starts[cell + 1] - directory.point_starts[cell]
-                at += 1
+        pages = 0
+        for visit, region in enumerate(regions[query]):
+            if visit >= _FEWEST_REGIONS and pages >= _PAGES_SEEN_PER_WANTED * wanted:
+                break
+            pages += page_starts[region + 1] - page_starts[region]
+            askers[region, counts[region]] = query
+            counts[region] += 1
+    for region in range(len(counts)):
+        first, stop, own = page_starts[region], page_starts[region + 1], askers[region, : counts[region]]
+        if len(own):
+            products, entries = np.empty((len(own), stop - first), np.float32), np.empty(stop - first, np.int64)
+            scales, squares = directory.page_scales[first:stop], directory.page_squares[first:stop]
+            centre = directory.region_centres[region]
+            to_centre = products_with(directory.page_codes[first:stop], centre, queries, own, products)
+            for index, query in enumerate(own):
+                distances = products[index]
+                for page in range(len(distances)):
+                    distance = to_centre[index] + squares[page] - np.float32(2) * scales[page] * distances[page]
+                    distances[page] = max(distance, np.float32(0))
+                count = within(distances, len(distances), best.limits[query], entries)
+                offer(best, query, distances, entries, count, np.int64(first))
+
+
+@kernel
+def _rank(
+    directory: Directory, rows: Ints, coordinates: Floats, shortlists: Ints, k: int, ranked: Keys, is_remote: Flags
+) -> None:
+    cell_starts, dimensions = directory.cell_starts, coordinates.shape[1]
+    offset, keys = aligned_zeros(dimensions, np.float32), np.empty(shortlists.shape[1], np.int64)
+    for query, shortlist in enumerate(shortlists):
+        pages, cells = shortlist[parent(shortlist, -1) + (shortlist[0] < 0) :], 0
+        for page in pages:
+            cells += cell_starts[page + 1] - cell_starts[page]
+        means, spreads, sizes = np.empty(cells, np.float32), np.empty(cells, np.float32), np.empty(cells, np.float32)
+        _measure_cells(directory, rows[query], coordinates, pages, offset, means, spreads, sizes)
 
         away = _spreads_away(means, spreads)
-        is_remote[query] = away > _REMOTE_SPREADS + _REMOTE_MARGIN / queries.shape[1]
+        is_remote[query] = away > _REMOTE_SPREADS + _REMOTE_MARGIN / dimensions
         # Most of a remote query's offset lies in directions in which the points hardly vary.
         width = _WIDTH / min(away, _MOST_NARROWING) if is_remote[query] else _WIDTH
         yields, at = _yields(means, spreads, sizes, k, width), 0
-        for entry in range(listed):
-            page, total, size = position_of(keys[entry]), np.float32(1e-30), np.float32(0)
+        for entry, page in enumerate(pages):
+            total, size = np.float32(1e-30), np.float32(0)
             for _ in range(cell_starts[page], cell_starts[page + 1]):
-                total += yields[at]
-                size += sizes[at]
+                total += yields[np.uint64(at)]
+                size += sizes[np.uint64(at)]
                 at += 1
             keys[entry] = key_of(size / total, page)
-        select_smallest(keys[:listed], wanted)
-        for entry in range(wanted):
+        select_smallest(keys[: len(pages)], ranked.shape[1])
+        for entry in range(ranked.shape[1]):
             ranked[query, entry] = keys[entry]
 
 
-@kernel
-def _nearest_pages(directory: Directory, query: Floats, regions: Ints, wanted: int) -> tuple[Keys, Floats]:
-    """A key for each page of the first few `regions`; and by region, the query's offset from its origin."""
-    page_starts, visits, pages = directory.page_starts, 0, 0
-    while visits < len(regions) and (visits < _FEWEST_REGIONS or pages < _PAGES_SEEN_PER_WANTED * wanted):
-        pages += page_starts[regions[visits] + 1] - page_starts[regions[visits]]
-        visits += 1
-    offsets, rotated = (
-        np.empty((len(regions), len(query)), np.float32),
-        np.empty(directory.frame_centres.shape, np.float32),
-    )
-    is_rotated, distances = np.zeros(len(rotated), np.bool_), np.empty(pages, np.float32)
-    keys, at = np.empty(pages, np.int64), 0
-    for region in regions[:visits]:
-        frame, first, stop = parent(directory.region_starts, region), page_starts[region], page_starts[region + 1]
-        if not is_rotated[frame]:
-            rotate(query, directory.frame_centres[frame], directory.frame_axes[frame], rotated[frame])
-            is_rotated[frame] = True
-        for dimension in range(len(query)):
-            offsets[region, dimension] = rotated[frame, dimension] - directory.region_origins[region, dimension]
-        distances_to_centroids(
-            offsets[region], directory.page_codes[first:stop], directory.page_scales[first:], distances
-        )
-        for page in range(first, stop):
-            keys[at] = key_of(distances[page - first], page)
+@leaf
+def _measure_cells(
+    directory: Directory,
+    rows: Ints,
+    coordinates: Floats,
+    pages: Ints,
+    offset: Floats,
+    distances: Floats,
+    spreads: Floats,
+    sizes: Floats,
+) -> None:
+    """Fill in, for the cells of one query's `pages`, the squared distance to the centroid, the spread and the size."""
+    cell_starts, point_starts, at, region = directory.cell_starts, directory.point_starts, 0, 0
+    for entry, page in enumerate(pages):
+        ahead = pages[min(entry + _PAGES_AHEAD, len(pages) - 1)]
+        first, stop = cell_starts[ahead], cell_starts[ahead + 1]
+        prefetch_run(directory.cell_codes, first * len(offset), stop * len(offset))
+        prefetch_run(directory.cell_scales, first, stop)
+        prefetch_run(directory.cell_spreads, first, stop)
+        prefetch_run(point_starts, first, stop + 1)
+
+        if not entry or not directory.page_starts[region] <= page < directory.page_starts[region + 1]:
+            region = parent(directory.page_starts, page)
+            frame = parent(directory.region_starts, region)
+            fill_offset(coordinates[rows[frame]], directory.region_origins[region], offset)
+        first, stop = cell_starts[page], cell_starts[page + 1]
+        distances_to_cells(offset, directory.cell_codes, directory.cell_scales, first, stop, distances[at:])
+        for cell in range(np.uint64(first), np.uint64(stop)):
+            spreads[np.uint64(at)] = directory.cell_spreads[cell]
+            sizes[np.uint64(at)] = np.int32(point_starts[cell + np.uint64(1)] - point_starts[cell])
             at += 1
-    return keys, offsets
 
 
 @kernel

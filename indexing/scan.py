@@ -2,7 +2,7 @@
 
 For a point x = c + r, a centroid plus a residual, the expected squared distance from q is
 |q - c|² - 2 q·r + (2 c·r + |r|² + the code's expected error). The first term is shared by a cell.
-The second is one table look-up for each byte of the code. The third does not depend on the query, so
+The second is one table look-up for each field of the code. The third does not depend on the query, so
 it is worked out once, when a page is first read: the point's bias.
 """
 
@@ -10,10 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Bytes, Flags, Floats, Ints, kernel
+from .arrays import Bytes, Flags, Floats, Ints, kernel, leaf
 from .best import Best, offer, within
-from .directory import Directory, distances_to_centroids, parent, rotate
-from .layout import GAINS, Layout, decode, stored_row
+from .decoding import PAGE_ROOM, copy_page, gains_of
+from .directory import Directory, distances_to_cells, fill_offset, parent
+from .lanes import CACHE_LINE, LANES, aligned_zeros, larger, load, pick, prefetch, prefetch_run, spread, store, where_equal
+from .layout import Layout, stored_row
+from .pages import PAGE_BYTES
+from .tables import Fields, fill_tables
 
 
 class Filter(NamedTuple):
@@ -33,21 +37,14 @@ class Placement(NamedTuple):
     position: int
 
 
-@kernel
-def compute_biases(
-    pages: Bytes, layout: Layout, directory: Directory, start: Placement, numbers: Ints, biases: Floats
-) -> None:
-    points = np.empty((2, layout.capacity, directory.frame_centres.shape[1]), np.float32)
-    for number in numbers:
-        first = directory.point_starts[directory.cell_starts[number]]
-        entries = np.arange(directory.point_starts[directory.cell_starts[number + 1]] - first)
-        frame, gains = decode(pages[number - start.page], layout, directory, number, directory.levels, entries, points)
-        for entry in range(len(entries)):
-            bias = gains[entry] * gains[entry] * directory.frame_distortions[frame]
-            for dimension in range(points.shape[2]):
-                residual = points[1, entry, dimension]
-                bias += residual * (np.float32(2) * points[0, entry, dimension] + residual)
-            biases[first + entry] = bias
+class _Scratch(NamedTuple):
+    page: Bytes
+    tables: Floats
+    offset: Floats
+    to_cells: Floats
+    products: Floats
+    distances: Floats
+    entries: Ints
 
 
 @kernel
@@ -55,102 +52,138 @@ def scan_codes(
     pages: Bytes,
     layout: Layout,
     directory: Directory,
+    fields: Fields,
     start: Placement,
     biases: Floats,
     numbers: Ints,
-    queries: Floats,
+    turned: tuple[Ints, Floats],
     skip: Filter,
     best: Best,
 ) -> None:
     """Offer each query the points of those of its `numbers`, best first, that lie in this segment."""
-    cell_starts, point_starts, dimensions = directory.cell_starts, directory.point_starts, queries.shape[1]
-    rotated, offset = np.empty((2, dimensions), np.float32)
-    products, distances, to_cells = np.empty((3, layout.capacity), np.float32)
-    tables, entries = np.empty((layout.code_bytes, 256), np.float32), np.empty(layout.capacity, np.int64)
-    regions, frames = np.empty((2, numbers.shape[1]), np.int64)
-    for query in range(len(queries)):
-        for visit, number in enumerate(numbers[query]):
-            regions[visit] = parent(directory.page_starts, number)
-            frames[visit] = (
-                parent(directory.region_starts, regions[visit]) if 0 <= number - start.page < len(pages) else -1
-            )
-        # A frame at a time, for its tables; and the best first, so that the limit soon tightens.
-        for leader in range(len(frames)):
-            frame = frames[leader]
-            if frame < 0:
-                continue
-            rotate(queries[query], directory.frame_centres[frame], directory.frame_axes[frame], rotated)
-            _fill_tables(
-                rotated,
-                directory.frame_bits[frame],
-                directory.frame_places[frame],
-                directory.levels,
-                directory.level_starts[frame * dimensions :],
-                tables,
-            )
-            for visit in range(leader, len(frames)):
-                if frames[visit] != frame:
-                    continue
-                frames[visit], number = -1, numbers[query, visit]
-                page, cell, last_cell = pages[number - start.page], cell_starts[number], cell_starts[number + 1]
-                for dimension in range(dimensions):
-                    offset[dimension] = rotated[dimension] - directory.region_origins[regions[visit], dimension]
-                distances_to_centroids(
-                    offset, directory.cell_codes[cell:last_cell], directory.cell_scales[cell:], to_cells
-                )
-                _look_up(page, tables, products)
-                first = point_starts[cell]
-                _combine(page, point_starts[cell : last_cell + 1], to_cells, products, biases[first:], distances)
-                count = within(distances, point_starts[last_cell] - first, best.limits[query], entries)
-                if layout.row_bytes or len(skip.excluded):
-                    near, count = count, 0
-                    for entry in entries[:near]:
-                        row = start.row + stored_row(page, layout, entry) if layout.row_bytes else first + entry
-                        entries[count] = entry
-                        count += not _passed_over(skip, query, row)
-                offer(best, query, distances, entries, count, start.position + first)
+    (rows, coordinates), room = turned, layout.capacity + 4 * LANES
+    scratch = _Scratch(
+        page=aligned_zeros(PAGE_ROOM, np.uint8),
+        tables=aligned_zeros(fields.room, np.float32),
+        offset=aligned_zeros(coordinates.shape[1], np.float32),
+        to_cells=aligned_zeros(room, np.float32),
+        products=aligned_zeros(room, np.float32),
+        distances=aligned_zeros(room, np.float32),
+        entries=np.empty(room, np.int64),
+    )
+    for query in range(len(numbers)):
+        visits = _visits(directory, numbers[query], start.page, len(pages))
+        _scan(pages, layout, directory, fields, start, biases, visits, rows, coordinates, query, skip, best, scratch)
+
+
+@leaf
+def _scan(
+    pages: Bytes,
+    layout: Layout,
+    directory: Directory,
+    fields: Fields,
+    start: Placement,
+    biases: Floats,
+    visits: Ints,
+    rows: Ints,
+    coordinates: Floats,
+    query: int,
+    skip: Filter,
+    best: Best,
+    scratch: _Scratch,
+) -> None:
+    page, tables, offset, to_cells, products, distances, entries = scratch
+    cell_starts, point_starts = directory.cell_starts, directory.point_starts
+    for visit in range(len(visits)):
+        number, region, frame = visits[visit, 0], visits[visit, 1], visits[visit, 2]
+        if not visit or frame != visits[visit - 1, 2]:
+            fill_tables(directory, fields, frame, coordinates[rows[query, frame]], tables)
+        first_cell, stop_cell = cell_starts[number], cell_starts[number + 1]
+        first, count = point_starts[first_cell], point_starts[stop_cell] - point_starts[first_cell]
+        prefetch_run(biases, first, first + count)
+        prefetch_run(directory.cell_codes, first_cell * len(offset), stop_cell * len(offset))
+        prefetch_run(directory.cell_scales, first_cell, stop_cell)
+        upcoming = visits[min(visit + 1, len(visits) - 1), 0]
+        prefetch_run(point_starts, cell_starts[upcoming], cell_starts[upcoming + 1] + 1)
+        copy_page(pages, number - start.page, page)
+        _sum_tables(page, layout.capacity, count, fields, frame, tables, products, pages[upcoming - start.page])
+
+        fill_offset(coordinates[rows[query, frame]], directory.region_origins[region], offset)
+        distances_to_cells(offset, directory.cell_codes, directory.cell_scales, first_cell, stop_cell, to_cells)
+        for cell in range(first_cell, stop_cell):  # What spills past a cell is overwritten by the next.
+            entry = point_starts[cell] - first
+            while entry < point_starts[cell + 1] - first:
+                store(distances, entry, spread(to_cells[cell - first_cell]))
+                store(distances, entry + LANES, spread(to_cells[cell - first_cell]))
+                entry += 2 * LANES
+        for entry in range(0, count, LANES):
+            estimates = load(distances, entry) + load(products, entry) + load(biases, first + entry)
+            store(distances, entry, larger(estimates, spread(np.float32(0))))
+
+        count = within(distances, count, best.limits[query], entries)
+        if layout.row_bytes or len(skip.excluded):
+            near, count = count, 0
+            for entry in entries[:near]:
+                row = start.row + stored_row(page, layout, entry) if layout.row_bytes else first + entry
+                entries[count] = entry
+                count += not _passed_over(skip, query, row)
+        offer(best, query, distances, entries, count, start.position + first)
 
 
 @kernel
-def _fill_tables(query: Floats, bits: Bytes, first_bits: Ints, levels: Floats, starts: Ints, tables: Floats) -> None:
-    """For each byte of a code and each of its values: -2 q·levels over the dimensions in that byte.
+def _visits(directory: Directory, numbers: Ints, first_page: int, page_count: int) -> Ints:
+    """Return (page, region, frame) for those of `numbers` that lie in a segment.
 
-    A byte's dimensions come lowest bits first, so each extends the part of the table filled so far.
+    They come a frame at a time, for its tables; and otherwise best first, so that the limit soon tightens.
     """
-    tables[:, 0] = 0
-    for dimension in range(len(query)):
-        weight, first = np.float32(-2) * query[dimension], starts[dimension]
-        table = tables[first_bits[dimension] >> 3]
-        if not bits[dimension]:
-            continue
-        filled = 1 << (first_bits[dimension] & 7)
-        for code in range((1 << bits[dimension]) - 1, -1, -1):
-            term, at = weight * levels[first + code], np.uint64(code * filled)
-            for low in range(np.uint64(filled)):
-                table[at + np.uint64(low)] = table[low] + term
+    regions, frames = np.empty(len(numbers), np.int64), np.empty(len(numbers), np.int64)
+    visits, count = np.empty((len(numbers), 3), np.int64), 0
+    for index, number in enumerate(numbers):
+        frames[index] = -1
+        if 0 <= number - first_page < page_count:
+            regions[index] = parent(directory.page_starts, number)
+            frames[index] = parent(directory.region_starts, regions[index])
+    for leader in range(len(numbers)):
+        frame = frames[leader]
+        for index in range(leader, len(numbers) if frame >= 0 else 0):
+            if frames[index] == frame:
+                visits[count, 0], visits[count, 1], visits[count, 2] = numbers[index], regions[index], frame
+                frames[index], count = -1, count + 1
+    return visits[:count]
 
 
-@kernel
-def _look_up(page: Bytes, tables: Floats, products: Floats) -> None:
-    size, fours = len(products), len(tables) // 4 * 4
-    planes = page[size : size * (len(tables) + 1)].reshape(len(tables), size)
-    products[:] = 0
-    for b in range(0, fours, 4):  # Four planes a pass quarters the traffic to `products`.
-        for entry in range(size):
-            products[entry] += (tables[b, planes[b, entry]] + tables[b + 1, planes[b + 1, entry]]) + (
-                tables[b + 2, planes[b + 2, entry]] + tables[b + 3, planes[b + 3, entry]]
-            )
-    for b in range(fours, len(tables)):
-        for entry in range(size):
-            products[entry] += tables[b, planes[b, entry]]
-
-
-@kernel
-def _combine(page: Bytes, starts: Ints, to_cells: Floats, products: Floats, biases: Floats, distances: Floats) -> None:
-    cell = np.uint64(0)
-    for entry in range(starts[-1] - starts[0]):
-        cell += np.uint64(starts[0] + entry >= starts[cell + np.uint64(1)])
-        distances[entry] = max(to_cells[cell] + GAINS[page[entry]] * products[entry] + biases[entry], np.float32(0))
+@leaf
+def _sum_tables(
+    page: Bytes, capacity: int, count: int, fields: Fields, frame: int, tables: Floats, products: Floats, ahead: Bytes
+) -> None:
+    """Fill in -2 q·r for the first `count` points of a page. Meanwhile, bring the page `ahead` into the cache."""
+    fetched = 0
+    for entry in range(0, count, 4 * LANES):
+        first = second = third = fourth = spread(np.float32(0))
+        table = 0
+        for field in range(np.uint64(fields.starts[frame]), np.uint64(fields.starts[frame + 1])):
+            prefetch(ahead, min(fetched, PAGE_BYTES - 1))
+            fetched += CACHE_LINE
+            at, shift = (1 + (fields.first_bits[field] >> 3)) * capacity + entry, spread(fields.first_bits[field] & 7)
+            a, b = load(page, at) >> shift, load(page, at + LANES) >> shift
+            c, d = load(page, at + 2 * LANES) >> shift, load(page, at + 3 * LANES) >> shift
+            values, table = load(tables, table), table + LANES
+            found = pick(values, a), pick(values, b), pick(values, c), pick(values, d)
+            if fields.bits[field] > 4:  # As in `look_up`, but for four at once.
+                mask, block = (1 << fields.bits[field]) - LANES, LANES
+                while block <= mask:
+                    values, table = load(tables, table), table + LANES
+                    found = (
+                        where_equal(a & mask, block, pick(values, a), found[0]),
+                        where_equal(b & mask, block, pick(values, b), found[1]),
+                        where_equal(c & mask, block, pick(values, c), found[2]),
+                        where_equal(d & mask, block, pick(values, d), found[3]),
+                    )
+                    block += LANES
+            first, second, third, fourth = first + found[0], second + found[1], third + found[2], fourth + found[3]
+        for sums in (first, second, third, fourth):
+            store(products, entry, sums * gains_of(page, entry))
+            entry += LANES
 
 
 @kernel
@@ -177,8 +210,9 @@ def squared_distance(query: Floats, point: Floats) -> float:
     return total
 
 
-@kernel
+@leaf
 def _passed_over(skip: Filter, query: int, row: int) -> bool:
     if len(skip.excluded) and skip.excluded[row]:
         return True
-    return bool(np.searchsorted(skip.seen[query], row, side="right") % 2)
+    seen = skip.seen[query]
+    return len(seen) > 0 and seen[0] <= row and not parent(seen, row) % 2

@@ -8,7 +8,7 @@ from typing import Self
 from .errors import IndexingError
 from .layout import Layout
 
-FORMAT = 1
+FORMAT = 2
 KMEANS, VA, VECTORS, LABELS = "kmeans", "va", "vectors.pages", "labels.npy"
 _DESCRIPTION = "index.json"
 
@@ -29,6 +29,6 @@ class Segment:
         if not (folder / _DESCRIPTION).is_file():
             raise IndexingError(f"{folder} holds no finished index. Build one there first.")
         fields = json.loads((folder / _DESCRIPTION).read_text("utf-8"))
-        if (version := fields.pop("format")) != FORMAT:
+        if (version := fields.pop("format")) not in range(1, FORMAT + 1):
             raise IndexingError(f"{folder} has index format {version}, not {FORMAT}. Upgrade searchannot.")
         return cls(**fields | {member: Layout(*fields[member]) for member in (KMEANS, VA)})
