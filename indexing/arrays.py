@@ -84,6 +84,15 @@ def offsets(sizes: Ints) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
+def distinct(numbers: Ints, limit: int) -> Ints:
+    """Return, rising, which of the numbers under `limit` occur. -1 is no number."""
+    if numbers.size < limit // 64:
+        return np.unique(numbers[numbers >= 0])
+    occurs = np.zeros(limit + 1, bool)
+    occurs[numbers] = True
+    return np.flatnonzero(occurs[:-1])
+
+
 def groups(labels: Ints) -> list[Ints]:
     """Return the positions that hold each label, for the labels that occur, in rising order."""
     order = np.argsort(labels, kind="stable")

@@ -32,14 +32,11 @@ class Best(NamedTuple):
 
     def result(self) -> tuple[Floats, NDArray[np.int64]]:
         """Distances and positions, of shape (queries, k), nearest first. Gaps are inf and -1."""
-        return unpack(np.sort(self._nearest()))
+        return unpack(np.sort(np.partition(self.keys, self.k - 1)[:, : self.k]))
 
-    def unordered(self) -> NDArray[np.int64]:
-        """Return the positions of `result`, in no order."""
-        return unpack(self._nearest())[1]
-
-    def _nearest(self) -> Keys:
-        return np.partition(self.keys, self.k - 1)[:, : self.k]
+    def nearest(self, count: int, queries: Ints | slice = slice(None)) -> NDArray[np.int64]:
+        """Return the positions of some queries' `count` nearest so far, in no order. Gaps are -1."""
+        return unpack(np.partition(self.keys[queries], count - 1)[:, :count])[1]
 
 
 def pack(distances: Floats, positions: Ints) -> Keys:

@@ -4,7 +4,7 @@ import numpy as np
 
 from .arrays import Flags, Floats, Ints, Vectors, chunks, kernel
 from .best import Best, offer
-from .scan import squared_distance
+from .vector_pages import squared_distance
 
 _ROWS_AT_ONCE = 2048
 

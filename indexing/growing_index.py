@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from .arrays import Flags, Floats, Ints
 from .directory import Directory
 from .multi_index import MultiIndex
-from .plan import Plan
-from .ranking import rank_pages
+from .ranking import PageRanker, Ranking
 from .segment import KMEANS
+from .turned import Turned
 
 _MOST_RESERVED_EACH, _MOST_RESERVED_SHARE = 8, 1 / 3
 
@@ -24,18 +23,19 @@ class GrowingIndex(MultiIndex):
 
     def __init__(self, folders: Sequence[Path]) -> None:
         super().__init__(folders)
-        self._later = [Directory.load((folder / KMEANS).with_suffix(".npz")) for folder in folders[1:]]
+        self._later = [PageRanker(Directory.load((folder / KMEANS).with_suffix(".npz"))) for folder in folders[1:]]
 
-    def _choose_pages(self, queries: Floats, k: int, plan: Plan) -> tuple[Ints, Ints, Flags]:
-        pages, va_pages, is_remote = super()._choose_pages(queries, k, plan)
+    def _rank(self, turned: Turned, k: int, count: int) -> Ranking:
+        pages, yields, away = ranking = super()._rank(turned, k, count)
         if not 0 < len(self._later) < pages.shape[1]:
-            return pages, va_pages, is_remote
+            return ranking
         each = int(np.clip(_MOST_RESERVED_SHARE * pages.shape[1] / len(self._later), 1, _MOST_RESERVED_EACH))
         best = []
-        for directory, start in zip(self._later, self.kmeans.placements[1:], strict=True):
-            own_k = 1 + k * int(directory.point_starts[-1]) // len(self)
-            best.append(start.page + rank_pages(directory, queries, own_k, each).pages)
+        for rank, start in zip(self._later, self.kmeans.placements[1:], strict=True):
+            own_k = 1 + k * int(rank.directory.point_starts[-1]) // len(self)
+            best.append(start.page + rank(Turned.of(rank.directory, turned.queries), own_k, each).pages)
         reserved = np.hstack(best)
         both = np.hstack([reserved, np.where((pages[:, :, None] == reserved[:, None]).any(axis=2), -1, pages)])
-        pages = np.take_along_axis(both, np.argsort(both < 0, axis=1, kind="stable")[:, : pages.shape[1]], 1)
-        return pages, va_pages, is_remote
+        order = np.argsort(both < 0, axis=1, kind="stable")[:, : pages.shape[1]]
+        yields = np.hstack([np.full(reserved.shape, np.inf, np.float32), yields])
+        return Ranking(np.take_along_axis(both, order, 1), np.take_along_axis(yields, order, 1), away)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Bytes, Floats, Ints, groups, kernel, offsets
+from .arrays import Bytes, Floats, Ints, distinct, groups, kernel, offsets
 from .best import Best
-from .decoding import compute_biases, decode_points
-from .directory import Directory
+from .decoding import compute_biases, decode_points, fill_centroid
+from .directory import Directory, parent
 from .lanes import LANES
-from .layout import Layout, stored_row
+from .layout import GAINS, Layout, stored_row
 from .pages import PageFile
 from .ranking import PageRanker
 from .scan import Filter, Placement, scan_codes, scan_points
@@ -57,7 +57,7 @@ class Member:
 
     def read(self, numbers: Ints) -> None:
         """Fetch the pages that a batch will scan, each once. -1 is no page."""
-        wanted = np.unique(numbers[numbers >= 0])
+        wanted = distinct(numbers, self.page_count)
         for segment, run in self._by_segment(wanted):
             prepared = self._prepared[wanted[run]]
             self.files[segment].read(wanted[run][prepared] - self.placements[segment].page)
@@ -73,6 +73,18 @@ class Member:
             queries, directory = (turned.rows, turned.coordinates), self.directory
             for file, layout, start in zip(self.files, self.layouts, self.placements, strict=True):
                 scan_codes(file.pages, layout, directory, self._fields, start, self._biases, numbers, queries, skip, best)
+
+    def runs_of_rows(self, numbers: Ints) -> Ints:
+        """Return the sorted bounds of the points of each query's pages, as a `Filter` has them. -1 is no page."""
+        return np.sort(self.page_bounds[np.hstack([numbers, numbers + (numbers >= 0)])])
+
+    def variances(self, turned: Turned, positions: Ints) -> Floats:
+        """Return that of each query's estimated distances at its row of `positions`; 0 where it did not scan one."""
+        variances, local = np.zeros(positions.shape), positions - self.first_position
+        for file, start, stop in zip(self.files, self.placements, self._segment_rows[1:], strict=True):
+            own = np.where((start.row <= local) & (local < stop), local, -1)
+            _fill_variances(file.pages, self.directory, start.page, turned.rows, turned.coordinates, own, variances)
+        return variances
 
     def rows(self, positions: Ints) -> Ints:
         """The rows that the VA+ member's pages give for these positions, which were scanned."""
@@ -131,11 +143,11 @@ class Member:
     def _scan_whole(self, numbers: Ints, queries: Floats, skip: Filter, best: Best) -> None:
         """Page by page, since each must be widened to float32 first."""
         order = np.argsort(numbers, axis=None)
-        distinct, which = np.unique(numbers.ravel()[order], return_inverse=True)
-        for segment, run in self._by_segment(distinct):
+        wanted, which = np.unique(numbers.ravel()[order], return_inverse=True)
+        for segment, run in self._by_segment(wanted):
             stored = points_in(self.files[segment].pages, queries.shape[1], self._dtype)
             for first in range(run.start, run.stop, _WHOLE_PAGES_AT_ONCE):
-                pages = distinct[first : min(first + _WHOLE_PAGES_AT_ONCE, run.stop)]
+                pages = wanted[first : min(first + _WHOLE_PAGES_AT_ONCE, run.stop)]
                 visits = slice(*np.searchsorted(which, [first, first + len(pages)]))
                 points = stored[pages - self.placements[segment].page].astype(np.float32, order="C")
                 rows = np.column_stack([self.page_bounds[pages], self.page_bounds[pages + 1]])
@@ -159,3 +171,25 @@ def _stored_rows(pages: Bytes, layout: Layout, numbers: Ints, entries: Ints) -> 
     for index in range(len(entries)):
         rows[index] = stored_row(pages[numbers[index]], layout, entries[index])
     return rows
+
+
+@kernel
+def _fill_variances(
+    pages: Bytes, directory: Directory, first_page: int, rows: Ints, coordinates: Floats, local: Ints, variances: Floats
+) -> None:
+    """A code's error e shifts a distance by 2 (q - c)·e, and its parts along the axes are independent."""
+    centroid = np.empty(coordinates.shape[1], np.float32)
+    for query in range(len(local)):
+        for index, position in enumerate(local[query]):
+            if position < 0:
+                continue
+            cell = parent(directory.point_starts, position)
+            number = parent(directory.cell_starts, cell)
+            region = parent(directory.page_starts, number)
+            frame = parent(directory.region_starts, region)
+            gain = GAINS[pages[number - first_page, position - directory.point_starts[directory.cell_starts[number]]]]
+            fill_centroid(directory, region, cell, centroid)
+            turned, errors, total = coordinates[rows[query, frame]], directory.frame_errors[frame], 0.0
+            for axis in range(len(centroid)):
+                total += np.float64((turned[axis] - centroid[axis]) ** 2) * errors[axis]
+            variances[query, index] = 4 * gain * gain * total

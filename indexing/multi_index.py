@@ -1,31 +1,33 @@
 """The Multi-Index: both members searched under one page budget, and their candidates merged."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Flags, Floats, Ints
-from .best import Best
+from .arrays import Flags, Floats, Ints, groups
+from .best import Best, pack
 from .brute_force import brute_force
 from .directory import Directory
 from .member import Member
 from .pages import PageFile, mapped
 from .plan import Plan
-from .ranking import rank_pages
-from .refinement import candidates_to_refine, refine
-from .remote import candidates_for_remote, read_on, refine_until
+from .ranking import Ranking, farthest_within
+from .refinement import Candidates, candidates_to_refine, refine
+from .remote import FEWEST_NEIGHBOURS, first_pages, read_on
 from .scan import Filter
 from .segment import KMEANS, VA, VECTORS, Segment
-from .threads import share_out
+from .threads import map_all, share_out
+from .turned import Turned
 from .vector_pages import VectorPages
 
 _FEWEST_QUERIES_PER_THREAD = 16
+_ERROR_SAMPLE, _MOST_CANDIDATES, _NO_LIMIT = 8, 1 << 14, 1 << 40
 _NOTHING_EXCLUDED = np.zeros(0, bool)
 #: Arrays that each have a row for every query.
 _Results = tuple[NDArray[Any], ...]
@@ -41,7 +43,7 @@ class Found:
     rows: Ints
     #: Squared Euclidean. They are estimates where they come from codes.
     distances: Floats
-    #: Where each was met, for `MultiIndex.offsets`.
+    #: Where each was met, for `MultiIndex.coordinates`.
     positions: Ints
     #: Shape (queries,): what each query would have read alone. A batch reads a shared page once.
     pages: Ints
@@ -94,130 +96,147 @@ class MultiIndex:
     def search(self, queries: Floats, k: int, plan: Plan, excluded: Flags | None = None) -> Found:
         """Search as `plan` says, for a float32 batch. `excluded` flags the rows to pass over."""
         if plan.kmeans_pages >= self.kmeans.page_count and plan.refine_pages >= self.vectors.page_count:
-            self.kmeans.read(np.arange(self.kmeans.page_count))  # For `offsets`
+            self.kmeans.read(np.arange(self.kmeans.page_count))  # For `coordinates`
             distances, rows = brute_force(self.vectors, queries, k, excluded)
             return Found(rows, distances, rows, np.full(len(rows), self.kmeans.page_count + self.vectors.page_count))
         excluded = _NOTHING_EXCLUDED if excluded is None else excluded
 
-        in_kmeans, in_va, is_remote = _shared(
-            lambda part: self._choose_pages(queries[part], k, plan), np.arange(len(queries))
-        )
-        if not plan.recall or not is_remote.any():
-            return Found(*self._within_plan(queries, k, plan, in_kmeans, in_va, excluded))
+        def choose(part: Ints) -> _Batch:
+            return self._choose_pages(self.kmeans.turned(queries[part]), k, plan)
 
-        def by_estimate(query: int) -> _Results:
-            return self._by_estimate(queries[query], k, plan.recall, in_kmeans[query], in_va[query], excluded)
-
-        parts = [_shared(lambda part: _joined(map(by_estimate, part)), np.flatnonzero(is_remote))]
-        if (near := ~is_remote).any():
-            parts.insert(0, self._within_plan(queries[near], k, plan, in_kmeans[near], in_va[near], excluded))
-        order = np.argsort(np.argsort(is_remote, kind="stable"))
-        return Found(*(array[order] for array in _joined(parts)))
-
-    def offsets(self, query: Floats, positions: Ints) -> Floats:
-        """From a query to the points at its `Found.positions`, decoded from pages that it has read.
-
-        Lengths and angles are true to the codes, but the axes may be any.
-        """
-        if not (in_va := positions >= len(self)).any():
-            return self.kmeans.offsets(query, positions, any_axes=True)
-        gaps = np.empty((len(positions), len(query)), np.float32)
-        for member, own in ((self.kmeans, ~in_va), (self.va, in_va)):
-            gaps[own] = member.offsets(query, positions[own], any_axes=False)
-        return gaps
+        batches = share_out(choose, np.arange(len(queries)), _FEWEST_QUERIES_PER_THREAD)
+        self.kmeans.read(np.concatenate([batch.kmeans_pages.ravel() for batch in batches]))
+        if plan.va_pages:
+            self.va.read(np.concatenate([batch.va_pages.ravel() for batch in batches]))
+        return Found(*_joined(map_all(lambda batch: self._answer(batch, k, plan, excluded), batches)))
 
     def coordinates(self, positions: Ints, vectors: Floats) -> Floats:
-        """Return the points at these `Found.positions`, as their codes give them, followed by `vectors`.
+        """Return the points at some `Found.positions`, decoded from pages that were read, and then `vectors`.
 
-        Distances between them are true, but the origin and the axes may be any.
+        Lengths and angles between them are true to the codes, but the origin and the axes may be any.
         """
-        directory, frames = self.kmeans.directory, positions
-        for starts in (directory.point_starts, directory.cell_starts, directory.page_starts, directory.region_starts):
-            frames = starts.searchsorted(frames.astype(starts.dtype), side="right") - 1
-        origin, points = (
-            np.zeros(vectors.shape[1], np.float32),
-            np.empty((len(positions), vectors.shape[1]), np.float32),
-        )
-        if self.coded and len(set(frames.tolist())) == 1 and positions.max() < len(self):
-            return np.vstack([self.offsets(origin, positions), vectors @ directory.frame_axes[frames[0]].T])
-        in_va = positions >= len(self)
-        points[~in_va] = self.kmeans.offsets(origin, positions[~in_va], any_axes=False)
-        if in_va.any():
-            points[in_va] = self.va.offsets(origin, positions[in_va], any_axes=False)
+        if not (in_va := positions >= len(self)).any():
+            return self.kmeans.coordinates(positions, vectors)
+        points = np.empty((len(positions), vectors.shape[1]), np.float32)
+        points[~in_va], points[in_va] = self.kmeans.points(positions[~in_va]), self.va.points(positions[in_va])
         return np.vstack([points, vectors])
 
-    def _choose_pages(self, queries: Floats, k: int, plan: Plan) -> tuple[Ints, Ints, Flags]:
-        """Return each query's pages of the two members, and whether it is remote."""
-        kmeans_pages, yields, is_remote = rank_pages(
-            self.kmeans.directory, queries, plan.yield_k or k, plan.kmeans_pages
-        )
-        va_pages: Ints = np.empty((len(queries), 0), np.int64)
-        if plan.va_pages:
-            va_pages = rank_pages(self.va.directory, queries, plan.yield_k or k, plan.va_pages).pages
-        if plan.least_yield:
-            sizes = self.kmeans.page_bounds[kmeans_pages + 1] - self.kmeans.page_bounds[kmeans_pages]
-            # However poor its pages look, a query reads enough of them to hold k points.
-            worthwhile = (yields >= plan.least_yield) | (np.cumsum(sizes, axis=1) - sizes < k)
-            worthwhile[is_remote] = True  # The least yield was not fitted for such a query.
-            kmeans_pages[~worthwhile] = -1
-            va_pages[np.arange(va_pages.shape[1]) + 0.5 > plan.va_pages * worthwhile.mean(axis=1)[:, None]] = -1
-        return kmeans_pages, va_pages, is_remote
+    def _rank(self, turned: Turned, k: int, count: int) -> Ranking:
+        return self.kmeans.rank(turned, k, count)
 
-    def _within_plan(
-        self, queries: Floats, k: int, plan: Plan, kmeans_pages: Ints, va_pages: Ints, excluded: Flags
-    ) -> _Results:
-        self.kmeans.read(kmeans_pages)
-        if va_pages.size:
-            self.va.read(va_pages)
-        candidates = candidates_to_refine(k) if plan.refine_pages else k
-        rows, distances, positions = _shared(
-            lambda part: self._scan(queries[part], candidates, kmeans_pages[part], va_pages[part], excluded),
-            np.arange(len(queries)),
-        )
-        pages = (kmeans_pages >= 0).sum(axis=1) + (va_pages >= 0).sum(axis=1)
-        if not plan.refine_pages:
-            return rows, distances, positions, pages
-        pages += refine(self.vectors, queries, k, rows, distances, plan.refine_pages)
-        return *_nearest(k, rows, distances, positions), pages
+    def _choose_pages(self, turned: Turned, k: int, plan: Plan) -> "_Batch":
+        ranked, yields, away = self._rank(turned, plan.yield_k or k, plan.kmeans_pages)
+        sizes = self.kmeans.page_bounds[ranked + 1] - self.kmeans.page_bounds[ranked]
+        # However poor its pages look, a query reads enough of them to hold k points.
+        counts = ((yields >= plan.least_yield) | (np.cumsum(sizes, axis=1) - sizes < k)).sum(axis=1)
+        is_remote = (away > (plan.reach or farthest_within(self.vectors.shape[1]))) & bool(plan.recall)
+        batch = _Batch(turned, ranked, counts, is_remote, turned, ranked[:, :0])
+        if not plan.va_pages:
+            return batch
+        in_va = self.va.turned(turned.queries)
+        va_counts = np.floor(plan.va_pages * (counts / ranked.shape[1] if ranked.size else np.ones(len(counts))) + 0.5)
+        va_pages = first_pages(self.va.rank(in_va, plan.yield_k or k, plan.va_pages).pages, va_counts.astype(np.int64))
+        return batch._replace(in_va=in_va, va_pages=va_pages)
 
-    def _by_estimate(
-        self, query: Floats, k: int, recall: float, kmeans_pages: Ints, va_pages: Ints, excluded: Flags
-    ) -> _Results:
-        """Search for one remote query. Unread pages may lose half of what `recall` allows, and the codes the rest."""
-        va_pages, loss = va_pages[va_pages >= 0], 1 - recall
-        kmeans_pages, missed = read_on(self.kmeans, query, k, kmeans_pages[kmeans_pages >= 0], excluded, loss / 2)
-        if va_pages.size:
-            self.va.read(va_pages)
-        candidates = candidates_for_remote(k) if self.coded else k
-        rows, distances, positions = self._scan(query[None], candidates, kmeans_pages[None], va_pages[None], excluded)
-        found = slice(np.count_nonzero(rows >= 0))
-        refined = refine_until(self.vectors, query, k, rows[0, found], distances[0, found], loss - missed)
-        return *_nearest(k, rows, distances, positions), np.array([len(kmeans_pages) + len(va_pages) + refined])
+    def _answer(self, batch: "_Batch", k: int, plan: Plan, excluded: Flags) -> _Results:
+        def answer(chosen: Ints) -> _Results:
+            method = self._by_estimate if batch.is_remote[chosen[0]] else self._within_plan
+            return method(batch.only(chosen), k, plan, excluded)
 
-    def _scan(
-        self, queries: Floats, k: int, kmeans_pages: Ints, va_pages: Ints, excluded: Flags
-    ) -> tuple[Ints, Floats, Ints]:
-        best = Best.empty(len(queries), k)
-        self.kmeans.scan(kmeans_pages, queries, Filter(excluded, np.empty((len(queries), 0), np.int64)), best)
-        if va_pages.size:
+        return _in_parts(answer, groups(batch.is_remote))
+
+    def _within_plan(self, batch: "_Batch", k: int, plan: Plan, excluded: Flags) -> _Results:
+        if not plan.refine_pages or not self.coded:
+            return *self._scan(batch, k, excluded), batch.page_counts
+        found = Candidates.of(*self._scan(batch, candidates_to_refine(k), excluded))
+        used, _ = self._refine(batch, k, found, plan.refine_pages, np.full(len(batch.counts), -1, np.float32))
+        return *_nearest(k, found), batch.page_counts + used
+
+    def _by_estimate(self, batch: "_Batch", k: int, plan: Plan, excluded: Flags) -> _Results:
+        """Search for remote queries. Unread pages may lose half of what the recall allows, and the codes the rest."""
+        loss = 1 - plan.recall
+        best = Best.empty(len(batch.counts), max(candidates_to_refine(k) if self.coded else k, FEWEST_NEIGHBOURS))
+        ranked, missed = read_on(self.kmeans, batch.in_kmeans, k, batch.ranked, batch.counts, excluded, loss / 2, best)
+        batch = batch._replace(ranked=ranked, counts=(ranked >= 0).sum(axis=1))
+        found = self._with_va(batch, best, excluded)
+        if not self.coded:
+            return *(array[:, :k] for array in found), batch.page_counts
+        *nearest, used = self._settle(batch, k, Candidates.of(*found), k * (loss - missed), excluded)
+        return *nearest, batch.page_counts + used
+
+    def _settle(self, batch: "_Batch", k: int, found: Candidates, misses: Floats, excluded: Flags) -> _Results:
+        """Refine until each query expects at most its `misses`, taking more candidates while its last are in doubt."""
+        used, beyond = self._refine(batch, k, found, _NO_LIMIT, misses)
+        results, width = (*_nearest(k, found), used), found.rows.shape[1]
+        if width < _MOST_CANDIDATES and len(short := np.flatnonzero(beyond > np.maximum(misses, 0.01))):
+            more = Candidates.of(*self._scan(some := batch.only(short), 4 * width, excluded))
+            more.distances[:, :width], more.is_measured[:, :width] = found.distances[short], found.is_measured[short]
+            *nearest, more_used = self._settle(some, k, more, misses[short], excluded)
+            for array, better in zip(results, (*nearest, used[short] + more_used), strict=True):
+                array[short] = better
+        return results
+
+    def _scan(self, batch: "_Batch", k: int, excluded: Flags) -> _Results:
+        best, nothing_seen = Best.empty(len(batch.counts), k), np.empty((len(batch.counts), 0), np.int64)
+        self.kmeans.scan(batch.kmeans_pages, batch.in_kmeans, Filter(excluded, nothing_seen), best)
+        return self._with_va(batch, best, excluded)
+
+    def _with_va(self, batch: "_Batch", best: Best, excluded: Flags) -> _Results:
+        if batch.va_pages.size:
             # The k-means member's pages are runs of rows, which the VA+ member need not offer again.
-            bounds = self.kmeans.page_bounds[np.hstack([kmeans_pages, kmeans_pages + (kmeans_pages >= 0)])]
-            self.va.scan(va_pages, queries, Filter(excluded, np.sort(bounds)), best)
+            seen = self.kmeans.runs_of_rows(batch.kmeans_pages)
+            self.va.scan(batch.va_pages, batch.in_va, Filter(excluded, seen), best)
         distances, positions = best.result()
         rows = positions.copy()
-        if (in_va := positions >= len(self)).any():
+        if batch.va_pages.size:
+            in_va = positions >= len(self)
             rows[in_va] = self.va.rows(positions[in_va])
         return rows, distances, positions
 
+    def _refine(self, batch: "_Batch", k: int, found: Candidates, budget: int, misses: Floats) -> tuple[Ints, Floats]:
+        sample = found.positions[:, np.linspace(0, min(found.rows.shape[1], 2 * k + 8) - 1, _ERROR_SAMPLE).astype(int)]
+        variances = self.kmeans.variances(batch.in_kmeans, sample)
+        if batch.va_pages.size:
+            variances += self.va.variances(batch.in_va, sample)
+        errors = np.sqrt(variances.sum(axis=1) / (sample >= 0).sum(axis=1).clip(1))
+        return refine(self.vectors, batch.in_kmeans.queries, k, found, errors, budget, misses)
 
-def _nearest(k: int, rows: Ints, distances: Floats, positions: Ints) -> _Results:
-    order = np.lexsort((rows, distances))[:, :k]
-    return tuple(np.take_along_axis(array, order, 1) for array in (rows, distances, positions))
+
+class _Batch(NamedTuple):
+    """One thread's queries, as each member takes them, and the pages that they read there."""
+
+    in_kmeans: Turned
+    #: The k-means member's best pages, of which each query reads its first `counts`.
+    ranked: Ints
+    counts: Ints
+    is_remote: Flags
+    in_va: Turned
+    va_pages: Ints
+
+    @property
+    def kmeans_pages(self) -> Ints:
+        return first_pages(self.ranked, self.counts)
+
+    @property
+    def page_counts(self) -> Ints:
+        return np.asarray(self.counts + (self.va_pages >= 0).sum(axis=1))
+
+    def only(self, chosen: Ints) -> "_Batch":
+        return _Batch(*(field.only(chosen) if isinstance(field, Turned) else field[chosen] for field in self))  # type: ignore[arg-type, index]
 
 
-def _shared(work: Callable[[Ints], _Results], queries: Ints) -> _Results:
-    return _joined(share_out(work, queries, _FEWEST_QUERIES_PER_THREAD))
+def _nearest(k: int, found: Candidates) -> _Results:
+    order = np.argsort(pack(found.distances, found.rows))[:, :k]
+    return tuple(np.take_along_axis(array, order, 1) for array in (found.rows, found.distances, found.positions))
 
 
-def _joined(parts: Iterable[_Results]) -> _Results:
-    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+def _in_parts(work: Callable[[Ints], _Results], parts: Sequence[Ints]) -> _Results:
+    """Do `work` for each part of a batch, and return the results in the order of the batch."""
+    if len(parts) == 1:
+        return work(parts[0])
+    order = np.argsort(np.concatenate(parts))
+    return tuple(array[order] for array in _joined(list(map(work, parts))))
+
+
+def _joined(parts: Sequence[_Results]) -> _Results:
+    return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))

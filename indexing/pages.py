@@ -73,8 +73,9 @@ class PageFile:
         if not len(fresh := numbers[~self._checked[numbers]]):
             return
         # Announced together and in runs, the reads overlap in the device's queue.
-        for run in np.split(fresh, np.flatnonzero((np.diff(fresh) != 1) | (fresh[1:] % _LONGEST_RUN == 0)) + 1):
-            self._advise("MADV_WILLNEED", int(run[0]), len(run))
+        starts = np.flatnonzero((np.diff(fresh, prepend=-2) != 1) | (fresh % _LONGEST_RUN == 0))
+        for first, count in zip(fresh[starts].tolist(), np.diff(starts, append=len(fresh)).tolist(), strict=True):
+            self._advise("MADV_WILLNEED", first, count)
         for number in fresh.tolist():
             self._check(number, self.pages[number])
         self._checked[fresh] = True

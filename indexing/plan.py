@@ -19,6 +19,8 @@ class Plan:
     yield_k: int = 0
     #: A query that is far from all the vectors reads on, past these limits, until it expects this recall.
     recall: float = 0.0
+    #: A query is that far if it is more spreads than this from its nearest cells, as few of the vectors are themselves.
+    reach: float | None = None
 
     @property
     def budget(self) -> int:

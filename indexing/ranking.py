@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Flags, Floats, Ints, kernel, leaf
+from .arrays import Floats, Ints, kernel, leaf
 from .best import EMPTY, Best, Keys, key_of, offer, position_of, select_smallest, unpack, within
 from .directory import Directory, distances_to_cells, fill_offset, parent
 from .lanes import aligned_zeros, prefetch_run
@@ -19,21 +19,28 @@ from .turned import Turned
 
 # A funnel: the nearest regions, then their nearest pages, and only then those pages' cells.
 _FEWEST_REGIONS, _PAGES_SEEN_PER_WANTED = 16, 12
-_SHORTLIST_PER_WANTED, _SHORTLIST_EXTRA = 1.5, 32
+_SHORTLIST_PER_WANTED, _SHORTLIST_EXTRA = 1.1, 16
 _PAGES_AHEAD = 3
 # The logistic's scale, as a share of sqrt(spread x squared distance).
 _WIDTH, _MOST_NARROWING = 0.1, 4.0
-# A cell's own points are at a squared distance of about one spread from its centroid, and in few dimensions that
-# varies more. A query is remote if it is this many spreads, plus this many over the dimensions, from each near cell.
-_REMOTE_SPREADS, _REMOTE_MARGIN, _CELLS_AROUND = 2.5, 8, 8
+_CELLS_AROUND = 8
 
 
 class Ranking(NamedTuple):
     #: Shape (queries, count): each query's best pages, best first, and their yields. Gaps are -1 and 0.
     pages: Ints
     yields: Floats
-    #: By query: whether it lies far outside all the cells.
-    is_remote: Flags
+    #: By query: how far it lies outside the cells, as a squared distance in units of a near cell's spread.
+    away: Floats
+
+
+@leaf
+def farthest_within(dimensions: int) -> float:
+    """Return the `Ranking.away` past which a query is remote from any vectors.
+
+    A cell's own points are about one spread away, and in few dimensions that varies more.
+    """
+    return 2.5 + 8 / dimensions
 
 
 class PageRanker:
@@ -48,14 +55,14 @@ class PageRanker:
     def __call__(self, turned: Turned, k: int, count: int) -> Ranking:
         directory, queries = self.directory, turned.queries
         count = min(count, len(directory.page_scales))
-        keys, is_remote = np.full((len(queries), count), EMPTY), np.zeros(len(queries), bool)
+        keys, away = np.full((len(queries), count), EMPTY), np.zeros(len(queries))
         if count:
             turned.towards(shortlists := self._shortlists(queries, count))
             # A radius that takes in much of the index would leave the nearest pages tied.
             k = min(k, int(directory.point_starts[-1]) // 8 + 1)
-            _rank(directory, turned.rows, turned.coordinates, shortlists, k, keys, is_remote)
+            _rank(directory, turned.rows, turned.coordinates, shortlists, k, keys, away)
         costs, numbers = unpack(np.sort(keys))
-        return Ranking(numbers, 1 / costs, is_remote)
+        return Ranking(numbers, 1 / costs, away)
 
     def _shortlists(self, queries: Floats, wanted: int) -> Ints:
         """Return, for each query, those pages of its nearest regions whose means are nearest, rising from any gaps of -1."""
@@ -64,7 +71,7 @@ class PageRanker:
         regions = np.argsort(self._squares - 2 * self._scales * products)
         listed = min(int(_SHORTLIST_PER_WANTED * wanted + _SHORTLIST_EXTRA), len(self.directory.page_scales))
         _offer_pages(self.directory, queries, regions, wanted, best := Best.empty(len(queries), listed))
-        return np.sort(best.unordered())
+        return np.sort(best.nearest(listed))
 
 
 @kernel
@@ -98,7 +105,7 @@ def _offer_pages(directory: Directory, queries: Floats, regions: Ints, wanted: i
 
 @kernel
 def _rank(
-    directory: Directory, rows: Ints, coordinates: Floats, shortlists: Ints, k: int, ranked: Keys, is_remote: Flags
+    directory: Directory, rows: Ints, coordinates: Floats, shortlists: Ints, k: int, ranked: Keys, away: Floats
 ) -> None:
     cell_starts, dimensions = directory.cell_starts, coordinates.shape[1]
     offset, keys = aligned_zeros(dimensions, np.float32), np.empty(shortlists.shape[1], np.int64)
@@ -109,10 +116,10 @@ def _rank(
         means, spreads, sizes = np.empty(cells, np.float32), np.empty(cells, np.float32), np.empty(cells, np.float32)
         _measure_cells(directory, rows[query], coordinates, pages, offset, means, spreads, sizes)
 
-        away = _spreads_away(means, spreads)
-        is_remote[query] = away > _REMOTE_SPREADS + _REMOTE_MARGIN / dimensions
-        # Most of a remote query's offset lies in directions in which the points hardly vary.
-        width = _WIDTH / min(away, _MOST_NARROWING) if is_remote[query] else _WIDTH
+        away[query] = _spreads_away(means, spreads)
+        is_far = away[query] > farthest_within(dimensions)
+        # Most of a far query's offset lies in directions in which the points hardly vary.
+        width = _WIDTH / min(away[query], _MOST_NARROWING) if is_far else _WIDTH
         yields, at = _yields(means, spreads, sizes, k, width), 0
         for entry, page in enumerate(pages):
             total, size = np.float32(1e-30), np.float32(0)

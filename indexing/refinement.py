@@ -1,46 +1,170 @@
-"""Replace estimated distances by true ones, where that is likeliest to change the k nearest."""
+"""Replace estimated distances by true ones, where that is likeliest to change the k nearest.
+
+A candidate's true distance is taken to lie round its estimate: at first as widely as the codes' error for this query
+suggests, and then as those already measured do. That gives the distance of the true k-th, and each candidate's
+*doubt*: its chance of lying on the other side of that. Half of all the doubt is the neighbours that a query should
+expect to miss.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Ints, kernel
-from .scan import squared_distance
+from .arrays import Flags, Floats, Ints, kernel, leaf
+from .best import key_of, position_of
 from .vector_pages import VectorPages
 
-_VALUES_AT_ONCE = 1 << 24
+# Real errors are larger than those of independent axes. That guess counts for as much as this many measurements.
+_UNDERSTATEMENT, _GUESS_WEIGHT = 1.6, 4
+# At a scale of 0.5, `_doubt`'s curve has the area of a unit Gaussian's tail. Real errors have longer tails.
+_SCALE = 0.7
+# A round aims a little below the misses allowed, so that what it learns seldom calls for another.
+_AIM = 0.9
+_HALVINGS, _FIRST_PAGES = 16, 12
 
 
 def candidates_to_refine(k: int) -> int:
     return 2 * k + 32
 
 
-def refine(vectors: VectorPages, queries: Floats, k: int, rows: Ints, distances: Floats, budget: int) -> Ints:
-    """Correct `distances` in place from at most `budget` pages a query. Returns the pages used."""
-    doubt = 1 / (1 + ((np.arange(rows.shape[1]) - k + 0.5) / (0.1 * k + 1)) ** 2) ** 2
-    chosen, used = np.zeros(rows.shape, bool), np.zeros(len(rows), np.int64)
-    for query, candidates in enumerate(rows):
-        found = np.count_nonzero(candidates >= 0)
-        pages, page_of = np.unique(vectors.pages_of(candidates[:found]), return_inverse=True)
-        worth = np.bincount(page_of, doubt[:found])
-        chosen[query, :found] = np.argsort(np.argsort(-worth))[page_of] < budget
-        used[query] = min(budget, len(pages))
-    distances[chosen] = true_distances(vectors, queries, np.where(chosen, rows, -1))[chosen]
-    return used
+class Candidates(NamedTuple):
+    """Arrays of shape (queries, candidates), in the order of the estimates. Gaps are -1 and inf."""
+
+    rows: Ints
+    positions: Ints
+    estimates: Floats
+    #: The true distance where it `is_measured`, and otherwise the estimate.
+    distances: Floats
+    is_measured: Flags
+
+    @classmethod
+    def of(cls, rows: Ints, estimates: Floats, positions: Ints) -> "Candidates":
+        return cls(rows, positions, estimates, estimates.copy(), np.zeros(rows.shape, bool))
+
+
+def refine(
+    vectors: VectorPages, queries: Floats, k: int, found: Candidates, errors: Floats, budget: int, misses: Floats
+) -> tuple[Ints, Floats]:
+    """Measure candidates in place, in growing rounds, from the pages that hold most doubt.
+
+    `errors` are the estimates' standard errors. A query stops at `budget` pages, or when it expects no more than its
+    `misses`. Returns each one's pages, and the doubt that may lie beyond its last candidate.
+    """
+    by_page = np.sort(vectors.pages_of(found.rows) << 32 | np.arange(found.rows.shape[1]))
+    used, beyond = np.zeros(len(queries), np.int64), np.zeros(len(queries), np.float32)
+    active, allowed = np.arange(len(queries)), 0
+    while len(active) and allowed < budget:
+        allowed = min(max(_FIRST_PAGES, 3 * allowed), budget)
+        pairs, active = _choose(found, by_page, active, k, _UNDERSTATEMENT * errors, misses, allowed, used, beyond)
+        askers, columns = np.divmod(pairs, by_page.shape[1])
+        found.distances[askers, columns] = vectors.distances(queries, askers, found.rows[askers, columns])
+        found.is_measured[askers, columns] = True
+    return used, beyond
 
 
 def true_distances(vectors: VectorPages, queries: Floats, rows: Ints) -> Floats:
-    """Squared distances from each query to its row of `rows`; inf where that is -1."""
-    distances = np.full(rows.size, np.inf, np.float32)
-    order = np.argsort(rows, axis=None)[np.count_nonzero(rows < 0) :]
-    step = _VALUES_AT_ONCE // queries.shape[1]
-    for start in range(0, len(order), step):
-        pairs = order[start : start + step]
-        distances[pairs] = paired_distances(queries, pairs // rows.shape[1], vectors.take(rows.ravel()[pairs]))
-    return distances.reshape(rows.shape)
+    """Return the squared distances from each query to its row of `rows`; inf where that is -1."""
+    distances = np.full(rows.shape, np.inf, np.float32)
+    distances[rows >= 0] = vectors.distances(queries, np.nonzero(rows >= 0)[0], rows[rows >= 0], release=True)
+    return distances
 
 
 @kernel
-def paired_distances(queries: Floats, askers: Ints, points: Floats) -> Floats:
-    distances = np.empty(len(points), np.float32)
-    for pair in range(len(points)):
-        distances[pair] = squared_distance(queries[askers[pair]], points[pair])
-    return distances
+def _choose(
+    found: Candidates,
+    by_page: Ints,
+    active: Ints,
+    k: int,
+    errors: Floats,
+    misses: Floats,
+    allowed: int,
+    used: Ints,
+    beyond: Floats,
+) -> tuple[Ints, Ints]:
+    """Return the flat positions of the candidates to measure next, and the queries that have some.
+
+    `by_page` has each query's sorted keys: a page above a candidate's column. A gap's page is negative.
+    """
+    width = by_page.shape[1]
+    pairs, spenders, count, spending = np.empty(len(active) * width, np.int64), np.empty_like(active), 0, 0
+    doubts, heap, worths = np.zeros(width, np.float32), np.empty(width, np.int64), np.empty(width, np.float32)
+    for query in active:
+        keys, is_measured, size = by_page[query], found.is_measured[query], width
+        while size and found.rows[query, size - 1] < 0:
+            size -= 1
+        if size <= k:
+            continue
+        _fill_doubts(found.estimates[query], found.distances[query, :size], is_measured, k, errors[query], doubts)
+        # The candidates beyond the list are taken to hold as much doubt as its last quarter, measured or not.
+        beyond[query] = doubts[3 * width // 4 : size].sum() * (size == width)
+        pages, first, left = 0, 0, np.float64(beyond[query])
+        for index, key in enumerate(keys):
+            if key >= 0 and not is_measured[position_of(key)]:
+                if not pages or key >> 32 != keys[first] >> 32:
+                    first, worths[index], pages = index, 0, pages + 1
+                worths[first] += doubts[position_of(key)]
+                heap[pages - 1] = key_of(worths[first], first)
+                left += doubts[position_of(key)]
+        if not pages or left <= 2 * misses[query]:
+            continue
+        spenders[spending], spending = query, spending + 1
+        for root in range(pages // 2 - 1, -1, -1):
+            _sift_down(heap[:pages], root)
+        while pages and used[query] < allowed and left > 2 * _AIM * misses[query]:
+            first = index = position_of(heap[0])
+            while index < width and keys[index] >> 32 == keys[first] >> 32:
+                pairs[count] = query * width + position_of(keys[index])
+                count, index = count + 1, index + 1
+            pages, left, used[query] = pages - 1, left - worths[first], used[query] + 1
+            heap[0] = heap[pages]
+            _sift_down(heap[:pages], 0)
+    return pairs[:count], spenders[:spending]
+
+
+@leaf
+def _fill_doubts(
+    estimates: Floats, distances: Floats, is_measured: Flags, k: int, error: float, doubts: Floats
+) -> None:
+    """Fill in each candidate's doubt, as it was before it was measured.
+
+    Estimates that are too high and too low are judged apart: the very nearest are often much too low, and few others.
+    """
+    over = under = np.float64(_GUESS_WEIGHT * error * error)
+    count, low, high = _GUESS_WEIGHT, np.float32(np.inf), np.float32(0)
+    for index in range(len(distances)):
+        gap = np.float64(estimates[index] - distances[index])
+        over, under = over + 2 * max(gap, 0.0) ** 2, under + 2 * min(gap, 0.0) ** 2
+        count += is_measured[index]
+    for distance in distances[: k + 1]:
+        low, high = min(low, distance), max(high, distance)
+    floor = 1e-6 * high + 1e-30
+    inwards = np.float32(1 / (_SCALE * np.sqrt(over / count) + floor))
+    outwards = np.float32(1 / (_SCALE * np.sqrt(under / count) + floor))
+    low, high = low - np.float32(12) / inwards, high + np.float32(12) / outwards
+    for _ in range(_HALVINGS):
+        edge, expected = np.float32(0.5) * (low + high), np.float32(0)
+        for index in range(len(distances)):
+            gap = estimates[index] - edge
+            doubt = doubts[index] = _doubt(gap * (inwards if gap > 0 else outwards))
+            chance = doubt if gap > 0 else np.float32(1) - doubt
+            expected += np.float32(distances[index] <= edge) if is_measured[index] else chance
+        low, high = (edge, high) if expected < k else (low, edge)
+
+
+@leaf
+def _doubt(gap: float) -> float:
+    """Return a logistic's tail. (1 + z/16)^16 stands in for exp(z): it needs no library call, so loops are SIMD."""
+    odds = np.float32(1) + min(abs(gap), np.float32(1000)) * np.float32(1 / 16)
+    for _ in range(4):
+        odds *= odds
+    return np.float32(1) / (np.float32(1) + odds)  # type: ignore[return-value]
+
+
+@leaf
+def _sift_down(heap: Ints, seat: int) -> None:
+    while 2 * seat + 1 < len(heap):
+        child = 2 * seat + 1
+        child += child + 1 < len(heap) and heap[child + 1] > heap[child]
+        if heap[child] <= heap[seat]:
+            return
+        heap[seat], heap[child], seat = heap[child], heap[seat], child

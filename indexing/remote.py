@@ -1,82 +1,76 @@
-"""Search for a query that lies far from all the vectors, for which a plan fitted on them does not hold.
+"""Read on for queries that lie far from all the vectors, for which a plan fitted on those does not hold.
 
-Such a query's neighbours are spread over more pages, and the codes, which were fitted to the gaps between near points,
-tell them apart less well. It estimates both losses from what it has read, and reads until they are small enough.
+Such a query's neighbours are spread over more pages than their yields say. So it goes by what it has found: the
+unread pages are taken to hold as many neighbours as the last half of those read have given.
 """
 
 import numpy as np
 
-from .arrays import Flags, Floats, Ints
+from .arrays import Flags, Floats, Ints, kernel
 from .best import Best
 from .member import Member
-from .ranking import rank_pages
-from .refinement import true_distances
-from .scan import Filter
-from .vector_pages import VectorPages
+from .scan import Filter, in_runs
+from .turned import Turned
 
-_GROWTH = 1.4
-# Fewer than these say too little about what is still to be found, or about the codes' error.
-_FEWEST_PAGES, _FEWEST_NEIGHBOURS, _FEWEST_MEASURED = 4, 64, 32
+_GROWTH, _RANKED_AHEAD = 1.4, 3
+# Fewer than these say too little about what is still to be found.
+_FEWEST_PAGES, FEWEST_NEIGHBOURS = 4, 64
 
 
-def candidates_for_remote(k: int) -> int:
-    return 3 * k + 4096
+def first_pages(ranked: Ints, counts: Ints, skipped: Ints | int = 0) -> Ints:
+    """Return each query's first `counts` pages, with -1 in place of the others and of its first `skipped`."""
+    columns = np.arange(min(counts.max(initial=0), ranked.shape[1]))
+    is_wanted = (np.reshape(skipped, (-1, 1)) <= columns) & (columns < counts[:, None])
+    return np.where(is_wanted, ranked[:, : len(columns)], -1)
 
 
-def read_on(member: Member, query: Floats, k: int, pages: Ints, excluded: Flags, loss: float) -> tuple[Ints, float]:
-    """Read `pages` and then the next best, until the rest should hold at most the share `loss` of the k nearest.
+def read_on(
+    member: Member, turned: Turned, k: int, ranked: Ints, counts: Ints, excluded: Flags, loss: float, best: Best
+) -> tuple[Ints, Floats]:
+    """Scan pages into `best`, until the rest should hold at most the share `loss` of each query's k nearest.
 
-    Returns all the pages read, and the estimate of that share.
+    Each starts with its first `counts` of `ranked`, which have been read. Returns the pages of each, and that share.
     """
-    k = max(k, _FEWEST_NEIGHBOURS)
-    best, skip, fresh = Best.empty(1, k), Filter(excluded, np.empty((1, 0), np.int64)), pages
+    k, active, missed = max(k, FEWEST_NEIGHBOURS), np.arange(len(counts)), np.zeros(len(counts), np.float32)
+    counts, fresh = counts.copy(), first_pages(ranked, counts)
     while True:
-        member.read(fresh)
-        member.scan(fresh[None], query[None], skip, best)
-        if not (unread := member.page_count - len(pages)):
-            return pages, 0.0
-        [rows] = best.result()[1]
-        if len(pages) >= _FEWEST_PAGES and rows[-1] >= 0:
-            # The unread pages are taken to hold as many neighbours as the last half of those read have given.
-            recent = pages[len(pages) // 2 :]
-            share = np.isin(member.page_bounds.searchsorted(rows, side="right") - 1, recent).mean()
-            if (missed := float(share * min(1, unread / len(recent)))) <= loss:
-                return pages, missed
-        wanted = max(_FEWEST_PAGES, int(_GROWTH * len(pages)) + 1)
-        [ranked] = rank_pages(member.directory, query[None], k, wanted).pages
-        fresh = ranked[~np.isin(ranked, pages)][: wanted - len(pages)]
-        pages = np.concatenate([pages, fresh])
+        member.scan(fresh, turned, Filter(excluded, np.empty((len(counts), 0), np.int64)), best)
+        own = counts[active]
+        recent = first_pages(ranked[active], own, own // 2)
+        shares = _share_in(best.nearest(k, active), member.runs_of_rows(recent))
+        missed[active] = shares * np.minimum(1, (member.page_count - own) / (own - own // 2).clip(1))
+        active = active[((missed[active] > loss) | (own < _FEWEST_PAGES)) & (own < member.page_count)]
+        if not len(active):
+            return first_pages(ranked, counts), missed
+        before, counts[active] = counts.copy(), np.maximum(_FEWEST_PAGES, _GROWTH * counts[active] + 1)
+        counts = np.minimum(counts, member.page_count)
+        if len(short := active[counts[active] > (ranked[active] >= 0).sum(axis=1)]):
+            further = member.rank(turned.only(short), k, _RANKED_AHEAD * int(counts[short].max())).pages
+            ranked = np.pad(ranked, [(0, 0), (0, max(0, further.shape[1] - ranked.shape[1]))], constant_values=-1)
+            _continue_with(ranked, short, before, further, member.page_count)
+        member.read(fresh := first_pages(ranked, counts, before))
 
 
-def refine_until(vectors: VectorPages, query: Floats, k: int, rows: Ints, distances: Floats, loss: float) -> int:
-    """Correct the candidates' `distances` in place, until the k least should lack at most the share `loss` of the best.
-
-    The candidates come nearest first. The first few that are measured show how far off the others may be.
-    Returns the pages read.
-    """
-    if len(rows) <= k:
-        return 0
-    estimates, pages = distances.copy(), vectors.pages_of(rows)
-    known, measured = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
-    doubt = 1 / (1 + np.abs(np.arange(len(rows)) - k))
-    while True:
-        chosen = np.argsort(-doubt)[: max(_FEWEST_MEASURED, int((_GROWTH - 1) * measured.sum()))]
-        measured[chosen] = True
-        fresh = np.isin(pages, pages[chosen]) & ~known
-        distances[fresh] = true_distances(vectors, query[None], rows[None, fresh])[0]
-        known |= fresh
-
-        # Each candidate's chance of lying on the other side of the k-th, if its error is like those measured.
-        gaps = distances - np.partition(distances, k - 1)[k - 1]
-        inside = _share_below(np.sort((distances - estimates)[measured]), -gaps)
-        doubt = ~known * np.where(gaps > 0, inside, 1 - inside)
-        if max(doubt[gaps > 0].sum(), doubt[gaps <= 0].sum()) <= loss * k:
-            return len(np.unique(pages[known]))
+@kernel
+def _share_in(rows: Ints, runs: Ints) -> Floats:
+    """Return the share of each query's `rows` that lie in its `runs`, or 1 if it has too few to tell."""
+    shares = np.zeros(len(rows), np.float32)
+    for query, bounds in enumerate(runs):
+        inside = 0
+        for row in rows[query]:
+            inside += len(rows[query]) if row < 0 else in_runs(bounds, row)
+        shares[query] = min(1, inside / rows.shape[1])
+    return shares
 
 
-def _share_below(sample: Floats, values: Floats) -> Floats:
-    """The distribution function of a sorted sample. Its lowest eighth gives way to an exponential, which has no end."""
-    lowest = sample[: len(sample) // 8 + 1].astype(float)
-    decay = np.minimum(values - lowest[-1], 0) / max((lowest[-1] - lowest).mean(), 1e-100)
-    counts = np.where(values < lowest[-1], len(lowest) * np.exp(decay), sample.searchsorted(values, side="right"))
-    return np.asarray(counts / len(sample))
+@kernel
+def _continue_with(ranked: Ints, queries: Ints, read: Ints, further: Ints, page_count: int) -> None:
+    """After the pages that each of `queries` has read, list those of its row of `further` that it has not."""
+    reader = np.full(page_count, -1)
+    for index, query in enumerate(queries):
+        at = read[query]
+        for page in ranked[query, :at]:
+            reader[page] = query
+        for page in further[index]:
+            if reader[page] != query and at < ranked.shape[1]:
+                ranked[query, at], at = page, at + 1

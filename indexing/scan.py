@@ -18,6 +18,7 @@ from .lanes import CACHE_LINE, LANES, aligned_zeros, larger, load, pick, prefetc
 from .layout import Layout, stored_row
 from .pages import PAGE_BYTES
 from .tables import Fields, fill_tables
+from .vector_pages import squared_distance
 
 
 class Filter(NamedTuple):
@@ -201,18 +202,14 @@ def scan_points(
         offer(best, query, distances, entries, count, rows[page, 0])
 
 
-@kernel
-def squared_distance(query: Floats, point: Floats) -> float:
-    """The one definition of a true distance. Summed in double precision, it ranks reliably."""
-    total = 0.0
-    for dimension in range(len(query)):
-        total += (np.float64(query[dimension]) - point[dimension]) ** 2
-    return total
-
-
 @leaf
 def _passed_over(skip: Filter, query: int, row: int) -> bool:
     if len(skip.excluded) and skip.excluded[row]:
         return True
-    seen = skip.seen[query]
-    return len(seen) > 0 and seen[0] <= row and not parent(seen, row) % 2
+    return in_runs(skip.seen[query], row)
+
+
+@leaf
+def in_runs(bounds: Ints, row: int) -> bool:
+    """Return whether a row lies in one of the runs that have these sorted bounds."""
+    return len(bounds) > 0 and bounds[0] <= row and not parent(bounds, row) % 2

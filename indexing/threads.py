@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import cache
@@ -106,5 +106,9 @@ def share_out(function: Callable[["Ints"], _Result], items: "Ints", fewest: int)
     """Call `function` on a run of `items` for each core, with at least `fewest` in a run."""
     if len(items) < 2 * fewest:
         return [function(items)]
-    runs = np.array_split(items, min(len(items) // fewest, core_count()))
-    return list(ordered_map(function, runs, ahead=len(runs)))
+    return map_all(function, np.array_split(items, min(len(items) // fewest, core_count())))
+
+
+def map_all(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    """Call `function` on all the items at once, on threads if there are several."""
+    return list(ordered_map(function, items, ahead=len(items)) if len(items) > 1 else map(function, items))

@@ -12,7 +12,7 @@ from .arrays import Flags, Floats, Ints
 from .brute_force import brute_force
 from .multi_index import MultiIndex
 from .plan import Plan
-from .ranking import rank_pages
+from .ranking import farthest_within
 from .refinement import true_distances
 
 _QUERIES = 384
@@ -24,6 +24,7 @@ _VA_SHARES = (0.05, 0.1, 0.2, 0.35, 0.5)
 _HEADROOM = 3
 # The VA+ member costs memory as soon as it has a page, so it must save this share of the pages.
 _LEAST_SAVING = 0.02
+_SHARE_WITHIN_REACH, _LEAST_REACH = 0.97, 1.3
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class HeldOut:
         """Each query's recall, counting a tie with the k-th as found, and the mean pages read."""
         k = min(k, self.neighbours.shape[1])
         found = index.search(self.queries, k + 1, plan, excluded)
-        for file in (*index.kmeans.files, *index.va_files):
+        for file in (*index.kmeans.files, *index.va_files, *index.vectors.files):
             file.release()
         rows = without_own(found.rows, found.rows, self.rows)
         merged = np.sort(np.hstack([rows, self.neighbours[:, :k]]))
@@ -99,7 +100,11 @@ class Tuner:
 
     def fit(self, k: int, recall: float, va_share: float | None = None) -> Fitted:
         """The plan that reaches `recall` at `k` with fewest pages. `va_share` fixes the split."""
-        return _fit_plan(self._index, self.held_out(k), k, recall, va_share, self._excluded)
+        kmeans, held_out = self._index.kmeans, self.held_out(k)
+        fitted = _fit_plan(self._index, held_out, k, recall, va_share, self._excluded)
+        away = np.quantile(kmeans.rank(kmeans.turned(held_out.queries), k, 1).away, _SHARE_WITHIN_REACH)
+        reach = np.clip(away, _LEAST_REACH, farthest_within(held_out.queries.shape[1]))
+        return replace(fitted, plan=replace(fitted.plan, reach=float(reach)))
 
 
 def _fit_plan(
@@ -115,7 +120,7 @@ def _fit_plan(
         plan = Plan(most, min(round(most * share / (1 - share)), index.va_page_count), round(refine_pages))
         if mean >= most:
             return plan
-        yields = rank_pages(index.kmeans.directory, queries, k, most).yields
+        yields = index.kmeans.rank(index.kmeans.turned(queries), k, most).yields
         return replace(plan, least_yield=float(np.quantile(yields, 1 - mean / most)), yield_k=k)
 
     @cache

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Bytes, Floats, Ints, groups, offsets
+from .arrays import Bytes, Floats, Ints, distinct, groups, kernel, leaf, offsets
+from .lanes import prefetch_run
 from .pages import PAGE_BYTES, PageFile, PageWriter, write_pages
 
 _STRETCH_PAGES = 1 << 14
@@ -68,19 +69,67 @@ class VectorPages:
         return np.concatenate(pieces)
 
     def pages_of(self, rows: Ints) -> Ints:
-        segments = np.searchsorted(self.row_starts, rows, side="right") - 1
+        """Return the page that holds each row. That of row -1 is negative."""
+        segments = np.searchsorted(self.row_starts[1:-1], rows, side="right") if len(self.files) > 1 else 0
         pages: Ints = self._page_starts[segments] + (rows - self.row_starts[segments]) // self._capacity
         return pages
 
     def take(self, rows: Ints) -> Floats:
         """Read these rows, each page once."""
         vectors = np.empty((len(rows), self.shape[1]), np.float32)
+        for picked, stored, pages, entries in self._read(rows, release=True):
+            vectors[picked] = points_in(stored, self.shape[1], self.dtype)[pages, entries]
+        return vectors
+
+    def distances(self, queries: Floats, askers: Ints, rows: Ints, *, release: bool = False) -> Floats:
+        """Return the squared distance from each of `queries[askers]` to its row, reading each page once."""
+        distances = np.empty(len(rows), np.float32)
+        for picked, stored, pages, entries in self._read(rows, release=release):
+            values = stored.view(np.uint16 if self.dtype == np.float16 else np.float32).ravel()
+            starts = pages * (PAGE_BYTES // self.dtype.itemsize) + entries * self.shape[1]
+            distances[picked] = _distances(queries, askers[picked], values, starts)
+        return distances
+
+    def _read(self, rows: Ints, *, release: bool) -> Iterator[tuple[Ints, Bytes, Ints, Ints]]:
+        """Yield some positions in `rows`, a file's contents, and the pages and entries there of those rows.
+
+        The system maps many pages round each one that is touched. With `release`, a file is taken a stretch at a
+        time, and each is given back, which bounds the memory that is mapped but makes the next read slower.
+        """
         segments = np.searchsorted(self.row_starts, rows, side="right") - 1
-        # The system maps many pages round each one that is touched, so a file is taken a stretch at a time.
-        for picked in groups(self.pages_of(rows) // _STRETCH_PAGES + segments):
+        for picked in groups(segments + self.pages_of(rows) // _STRETCH_PAGES if release else segments):
             file = self.files[segment := segments[picked[0]]]
             pages, entries = np.divmod(rows[picked] - self.row_starts[segment], self._capacity)
-            file.read(np.unique(pages))
-            vectors[picked] = points_in(file.pages, self.shape[1], self.dtype)[pages, entries]
-            file.release()
-        return vectors
+            file.read(distinct(pages, len(file)))
+            yield picked, file.pages, pages, entries
+            if release:
+                file.release()
+
+
+@kernel
+def _distances(queries: Floats, askers: Ints, values: NDArray[Any], starts: Ints) -> Floats:
+    """Measure the points at `starts` in `values`: float32, or else the bits of float16, which numba does not know."""
+    distances, point = np.empty(len(starts), np.float32), np.empty(queries.shape[1], np.float32)
+    for pair, start in enumerate(starts):
+        ahead = starts[min(pair + 2, len(starts) - 1)]
+        prefetch_run(values, ahead, ahead + len(point))
+        for dimension in range(len(point)):
+            value = values[np.uint64(start + dimension)]
+            point[dimension] = _from_half(np.int64(value)) if values.itemsize == 2 else np.float32(value)
+        distances[pair] = squared_distance(queries[askers[pair]], point)
+    return distances
+
+
+@leaf
+def _from_half(bits: int) -> np.float32:
+    """Move the sign, exponent and fraction into place. The product makes up for the exponent's other bias."""
+    return np.uint32((bits & 0x8000) << 16 | (bits & 0x7FFF) << 13).view(np.float32) * np.float32(2.0**112)
+
+
+@leaf
+def squared_distance(query: Floats, point: Floats) -> float:
+    """The one definition of a true distance. Summed in double precision, it ranks reliably."""
+    total = 0.0
+    for dimension in range(len(query)):
+        total += (np.float64(query[dimension]) - point[dimension]) ** 2
+    return total
