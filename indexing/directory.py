@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Bytes, Floats, Ints, kernel, leaf, offsets
+from .arrays import Bytes, Floats, Ints, leaf, offsets
 from .products import UNIT, as_rows
 
 

@@ -203,7 +203,9 @@ def _define(operation: Callable[[Any, Any], Any], instructions: dict[Any, str]) 
 
     def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes, other = signature.args
-        return getattr(builder, instructions[lanes])(arguments[0], _spread(context, builder, arguments[1], other, lanes))
+        return getattr(builder, instructions[lanes])(
+            arguments[0], _spread(context, builder, arguments[1], other, lanes)
+        )
 
     lower_builtin(operation, _Vector, types.Any)(code)
 

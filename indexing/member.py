@@ -49,7 +49,10 @@ class Member:
         self._segment_rows = self.page_bounds[self._segment_pages]
         self.page_count = int(self._segment_pages[-1])
         # The system gives memory to only those parts of `_biases` that get written.
-        self._biases, self._prepared = np.empty(self.page_bounds[-1] + LANES, np.float32), np.zeros(self.page_count, bool)
+        self._biases, self._prepared = (
+            np.empty(self.page_bounds[-1] + LANES, np.float32),
+            np.zeros(self.page_count, bool),
+        )
 
     def turned(self, queries: Floats) -> Turned:
         """Return a batch of queries in the form that `rank` and `scan` take."""
@@ -72,7 +75,9 @@ class Member:
             turned.towards(numbers := np.ascontiguousarray(numbers))
             queries, directory = (turned.rows, turned.coordinates), self.directory
             for file, layout, start in zip(self.files, self.layouts, self.placements, strict=True):
-                scan_codes(file.pages, layout, directory, self._fields, start, self._biases, numbers, queries, skip, best)
+                scan_codes(
+                    file.pages, layout, directory, self._fields, start, self._biases, numbers, queries, skip, best
+                )
 
     def runs_of_rows(self, numbers: Ints) -> Ints:
         """Return the sorted bounds of the points of each query's pages, as a `Filter` has them. -1 is no page."""
@@ -109,7 +114,9 @@ class Member:
         if not len(frames) or frames[0] < 0:
             return np.vstack([points, vectors])
         others = frames != (frame := int(np.bincount(frames).argmax()))
-        turned = in_frame(self.directory, frame, np.vstack([self._in_own_axes(points[others], frames[others]), vectors]))
+        turned = in_frame(
+            self.directory, frame, np.vstack([self._in_own_axes(points[others], frames[others]), vectors])
+        )
         points[others], vectors = np.split(turned, [others.sum()])
         return np.vstack([points, vectors])
 

@@ -18,7 +18,7 @@ from .member import Member
 from .pages import PageFile, mapped
 from .plan import Plan
 from .ranking import Ranking, farthest_within
-from .refinement import Candidates, candidates_to_refine, refine
+from .refinement import Candidates, Limits, candidates_to_refine, refine
 from .remote import FEWEST_NEIGHBOURS, first_pages, read_on
 from .scan import Filter
 from .segment import KMEANS, VA, VECTORS, Segment
@@ -27,7 +27,7 @@ from .turned import Turned
 from .vector_pages import VectorPages
 
 _FEWEST_QUERIES_PER_THREAD = 16
-_ERROR_SAMPLE, _MOST_CANDIDATES, _NO_LIMIT = 8, 1 << 14, 1 << 40
+_ERROR_SAMPLE = 8
 _NOTHING_EXCLUDED = np.zeros(0, bool)
 #: Arrays that each have a row for every query.
 _Results = tuple[NDArray[Any], ...]
@@ -149,7 +149,7 @@ class MultiIndex:
         if not plan.refine_pages or not self.coded:
             return *self._scan(batch, k, excluded), batch.page_counts
         found = Candidates.of(*self._scan(batch, candidates_to_refine(k), excluded))
-        used, _ = self._refine(batch, k, found, plan.refine_pages, np.full(len(batch.counts), -1, np.float32))
+        used, _ = self._refine(batch, k, found, Limits.of_pages(plan.refine_pages, len(batch.counts)))
         return *_nearest(k, found), batch.page_counts + used
 
     def _by_estimate(self, batch: "_Batch", k: int, plan: Plan, excluded: Flags) -> _Results:
@@ -166,9 +166,10 @@ class MultiIndex:
 
     def _settle(self, batch: "_Batch", k: int, found: Candidates, misses: Floats, excluded: Flags) -> _Results:
         """Refine until each query expects at most its `misses`, taking more candidates while its last are in doubt."""
-        used, beyond = self._refine(batch, k, found, _NO_LIMIT, misses)
-        results, width = (*_nearest(k, found), used), found.rows.shape[1]
-        if width < _MOST_CANDIDATES and len(short := np.flatnonzero(beyond > np.maximum(misses, 0.01))):
+        width = found.rows.shape[1]
+        used, is_short = self._refine(batch, k, found, Limits.of_misses(misses, width))
+        results = *_nearest(k, found), used
+        if len(short := np.flatnonzero(is_short)):
             more = Candidates.of(*self._scan(some := batch.only(short), 4 * width, excluded))
             more.distances[:, :width], more.is_measured[:, :width] = found.distances[short], found.is_measured[short]
             *nearest, more_used = self._settle(some, k, more, misses[short], excluded)
@@ -193,13 +194,13 @@ class MultiIndex:
             rows[in_va] = self.va.rows(positions[in_va])
         return rows, distances, positions
 
-    def _refine(self, batch: "_Batch", k: int, found: Candidates, budget: int, misses: Floats) -> tuple[Ints, Floats]:
+    def _refine(self, batch: "_Batch", k: int, found: Candidates, limits: Limits) -> tuple[Ints, Flags]:
         sample = found.positions[:, np.linspace(0, min(found.rows.shape[1], 2 * k + 8) - 1, _ERROR_SAMPLE).astype(int)]
         variances = self.kmeans.variances(batch.in_kmeans, sample)
         if batch.va_pages.size:
             variances += self.va.variances(batch.in_va, sample)
         errors = np.sqrt(variances.sum(axis=1) / (sample >= 0).sum(axis=1).clip(1))
-        return refine(self.vectors, batch.in_kmeans.queries, k, found, errors, budget, misses)
+        return refine(self.vectors, batch.in_kmeans.queries, k, found, errors, limits)
 
 
 class _Batch(NamedTuple):

@@ -65,7 +65,7 @@ class PageRanker:
         return Ranking(numbers, 1 / costs, away)
 
     def _shortlists(self, queries: Floats, wanted: int) -> Ints:
-        """Return, for each query, those pages of its nearest regions whose means are nearest, rising from any gaps of -1."""
+        """Return, for each query, the nearest pages of its nearest regions. They rise, after any gaps of -1."""
         products = np.empty((len(queries), len(self._regions)), np.float32)
         products_with(self._regions, self._middle, queries, np.arange(len(queries)), products)
         regions = np.argsort(self._squares - 2 * self._scales * products)

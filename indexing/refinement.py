@@ -20,7 +20,7 @@ _UNDERSTATEMENT, _GUESS_WEIGHT = 1.6, 4
 _SCALE = 0.7
 # A round aims a little below the misses allowed, so that what it learns seldom calls for another.
 _AIM = 0.9
-_HALVINGS, _FIRST_PAGES = 16, 12
+_HALVINGS, _FIRST_PAGES, _MOST_CANDIDATES = 16, 12, 1 << 14
 
 
 def candidates_to_refine(k: int) -> int:
@@ -42,24 +42,41 @@ class Candidates(NamedTuple):
         return cls(rows, positions, estimates, estimates.copy(), np.zeros(rows.shape, bool))
 
 
+class Limits(NamedTuple):
+    pages: int
+    #: By query: it stops when it expects no more misses than this; and it gives up, to come back with more candidates,
+    #: when more doubt than this lies beyond its last.
+    misses: Floats
+    beyond: Floats
+
+    @classmethod
+    def of_pages(cls, pages: int, queries: int) -> "Limits":
+        return cls(pages, np.full(queries, -1.0), np.full(queries, np.inf))
+
+    @classmethod
+    def of_misses(cls, misses: Floats, candidates: int) -> "Limits":
+        beyond = np.maximum(misses, 0.01 if candidates < _MOST_CANDIDATES else np.inf)
+        return cls(np.iinfo(np.int64).max, misses.astype(float), beyond.astype(float))
+
+
 def refine(
-    vectors: VectorPages, queries: Floats, k: int, found: Candidates, errors: Floats, budget: int, misses: Floats
-) -> tuple[Ints, Floats]:
+    vectors: VectorPages, queries: Floats, k: int, found: Candidates, errors: Floats, limits: Limits
+) -> tuple[Ints, Flags]:
     """Measure candidates in place, in growing rounds, from the pages that hold most doubt.
 
-    `errors` are the estimates' standard errors. A query stops at `budget` pages, or when it expects no more than its
-    `misses`. Returns each one's pages, and the doubt that may lie beyond its last candidate.
+    `errors` are the estimates' standard errors. Returns each query's pages, and whether it needs more candidates.
     """
     by_page = np.sort(vectors.pages_of(found.rows) << 32 | np.arange(found.rows.shape[1]))
-    used, beyond = np.zeros(len(queries), np.int64), np.zeros(len(queries), np.float32)
+    used, is_short = np.zeros(len(queries), np.int64), np.zeros(len(queries), bool)
     active, allowed = np.arange(len(queries)), 0
-    while len(active) and allowed < budget:
-        allowed = min(max(_FIRST_PAGES, 3 * allowed), budget)
-        pairs, active = _choose(found, by_page, active, k, _UNDERSTATEMENT * errors, misses, allowed, used, beyond)
+    while len(active) and allowed < limits.pages:
+        allowed = min(max(_FIRST_PAGES, 3 * allowed), limits.pages)
+        round_ = limits._replace(pages=allowed)
+        pairs, active = _choose(found, by_page, active, k, _UNDERSTATEMENT * errors, round_, used, is_short)
         askers, columns = np.divmod(pairs, by_page.shape[1])
         found.distances[askers, columns] = vectors.distances(queries, askers, found.rows[askers, columns])
         found.is_measured[askers, columns] = True
-    return used, beyond
+    return used, is_short
 
 
 def true_distances(vectors: VectorPages, queries: Floats, rows: Ints) -> Floats:
@@ -76,10 +93,9 @@ def _choose(
     active: Ints,
     k: int,
     errors: Floats,
-    misses: Floats,
-    allowed: int,
+    limits: Limits,
     used: Ints,
-    beyond: Floats,
+    is_short: Flags,
 ) -> tuple[Ints, Ints]:
     """Return the flat positions of the candidates to measure next, and the queries that have some.
 
@@ -96,8 +112,8 @@ def _choose(
             continue
         _fill_doubts(found.estimates[query], found.distances[query, :size], is_measured, k, errors[query], doubts)
         # The candidates beyond the list are taken to hold as much doubt as its last quarter, measured or not.
-        beyond[query] = doubts[3 * width // 4 : size].sum() * (size == width)
-        pages, first, left = 0, 0, np.float64(beyond[query])
+        pages, first, left = 0, 0, np.float64(doubts[3 * width // 4 :].sum() if size == width else 0)
+        is_short[query] = left > limits.beyond[query]
         for index, key in enumerate(keys):
             if key >= 0 and not is_measured[position_of(key)]:
                 if not pages or key >> 32 != keys[first] >> 32:
@@ -105,12 +121,12 @@ def _choose(
                 worths[first] += doubts[position_of(key)]
                 heap[pages - 1] = key_of(worths[first], first)
                 left += doubts[position_of(key)]
-        if not pages or left <= 2 * misses[query]:
+        if is_short[query] or not pages or left <= 2 * limits.misses[query]:
             continue
         spenders[spending], spending = query, spending + 1
         for root in range(pages // 2 - 1, -1, -1):
             _sift_down(heap[:pages], root)
-        while pages and used[query] < allowed and left > 2 * _AIM * misses[query]:
+        while pages and used[query] < limits.pages and left > 2 * _AIM * limits.misses[query]:
             first = index = position_of(heap[0])
             while index < width and keys[index] >> 32 == keys[first] >> 32:
                 pairs[count] = query * width + position_of(keys[index])

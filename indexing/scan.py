@@ -14,7 +14,19 @@ from .arrays import Bytes, Flags, Floats, Ints, kernel, leaf
 from .best import Best, offer, within
 from .decoding import PAGE_ROOM, copy_page, gains_of
 from .directory import Directory, distances_to_cells, fill_offset, parent
-from .lanes import CACHE_LINE, LANES, aligned_zeros, larger, load, pick, prefetch, prefetch_run, spread, store, where_equal
+from .lanes import (
+    CACHE_LINE,
+    LANES,
+    aligned_zeros,
+    larger,
+    load,
+    pick,
+    prefetch,
+    prefetch_run,
+    spread,
+    store,
+    where_equal,
+)
 from .layout import Layout, stored_row
 from .pages import PAGE_BYTES
 from .tables import Fields, fill_tables

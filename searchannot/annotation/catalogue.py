@@ -131,7 +131,7 @@ class Catalogue:
         """
         gaps, is_stored = np.empty((len(rows), len(query)), np.float32), rows < self.confirmed.first_row
         gaps[~is_stored] = self.vectors(rows[~is_stored]) - query
-        gaps[is_stored] = self.store.segments.index.kmeans.offsets(query, rows[is_stored], any_axes=False)
+        gaps[is_stored] = self.store.segments.index.kmeans.points(rows[is_stored]) - query
         return gaps / np.float32(self.store.model.tuning.typical_distance**0.5)
 
 

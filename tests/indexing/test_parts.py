@@ -31,7 +31,7 @@ def test_bits_fill_each_byte_and_no_wide_dimension_is_left_out():
 @pytest.mark.parametrize(("bits", "error"), [(1, 0.3634), (2, 0.1175), (4, 0.009497)])
 def test_lloyd_reaches_the_error_that_max_tabulated_for_a_gaussian(bits, error):
     points = np.random.default_rng(0).standard_normal((8000, 8), np.float32)
-    assert Quantiser.fit(points, bits).distortion / 8 == pytest.approx(error, rel=0.05)
+    assert Quantiser.fit(points, bits).errors.mean() == pytest.approx(error, rel=0.05)
 
 
 @given(st.lists(st.integers(0, 2**62), min_size=1, unique=True), st.data())
