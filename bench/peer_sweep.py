@@ -2,11 +2,12 @@
 
 Pages are counted by the rule that ours are: the distinct 8 KB pages that hold the codes which a query
 scans, with ids kept outside them. faiss gets the better of two layouts, lists that start on a page and
-lists packed end to end. Training is faiss's default, but that the lists come from its faster k-means,
+lists packed end to end. It may refine, from full vectors in the order of its lists. Training is faiss's default, but that the lists come from its faster k-means,
 on at most 3 GB of points, and that OPQ is trained on the residuals that it will code.
 """
 
 import argparse
+import itertools
 import json
 from functools import cache, cached_property
 from pathlib import Path
@@ -21,10 +22,12 @@ from searchannot.indexing.pages import PAGE_BYTES
 KS, RECALLS, QUERIES = (100, 2000), (0.8, 0.9, 0.95), 500
 MOST_TRAINING_VALUES, POINTS_A_LIST, CODEC_TRAINING = 768 << 20, 256, 1 << 18
 LIST_COUNTS = (4096, 16384)
+#: By k: the candidates for each neighbour, `k_factor`. Above 1, they are refined from the full vectors.
+FACTORS = {100: (1, 1.25, 1.5, 2, 3, 5), 2000: (1, 1.1, 1.25, 1.5, 2)}
 #: By dimensions. The 4-bit PQs and the RaBitQs are also timed as FastScan.
 CODECS = {
-    64: ["Flat", "SQ8", "SQ6", "SQ4", "PQ32x4", "PQ64x4", "RR,RaBitQ2", "RR,RaBitQ4", "OPQ16,PQ16", "OPQ32,PQ32"],
-    768: ["Flat", "SQ4", "PQ192x4", "PQ384x4", "RR,RaBitQ", "RR,RaBitQ2", "OPQ96,PQ96"],
+    64: ["Flat", "SQ8", "SQ6", "SQ4", "PQ32x4", "PQ64x4", "RR,RaBitQ2", "OPQ16,PQ16", "OPQ32,PQ32"],
+    768: ["Flat", "SQ8", "SQ4", "PQ192x4", "PQ384x4", "RR,RaBitQ", "RR,RaBitQ2", "OPQ96,PQ96"],
 }
 
 
@@ -42,8 +45,8 @@ class Corpus:
     def rows(self, start, stop):
         return np.array(self.base[start:stop], np.float32)  # The corpus is in random order.
 
-    def recall(self, found):
-        k = found.shape[1]
+    def recall(self, found, k=None):
+        k = k or found.shape[1]
         return float(np.mean([np.isin(true[:k], row).mean() for true, row in zip(self.truth, found, strict=True)]))
 
     @cached_property
@@ -88,6 +91,15 @@ class Lists:
         packed = (last - first + 1)[ends].sum(axis=1) - (last[ends[:, :-1]] == first[ends[:, 1:]]).sum(axis=1)
         return float(min(aligned, packed.mean()))
 
+    def vector_pages(self, found):
+        """Return the mean pages that hold each query's candidates, as float16 in the order of the lists."""
+        pages = np.sort(self._positions[found] // (PAGE_BYTES // (2 * self.centroids.shape[1])))
+        return float(1 + (np.diff(pages) > 0).sum(axis=1).mean())
+
+    @cached_property
+    def _positions(self):
+        return np.argsort(np.argsort(self.labels, kind="stable"))
+
     def empty_index(self, codec):
         *transform, codes = codec.split(",")
         return faiss.index_factory(self.centroids.shape[1], ",".join([*transform, f"IVF{self.count}", codes]))
@@ -122,31 +134,51 @@ class Lists:
 
 
 def frontier(lists, codec):
-    """For each k and recall: the pages, interpolated between the nprobes on either side of it."""
-    empty, corpus = lists.empty_index(codec), lists.corpus
-    code_bytes = faiss.extract_index_ivf(empty).code_size
-    index = None if codec == "Flat" else faiss.read_index(str(lists.stored(codec)))
+    """Yield, for each k, recall and refinement, the pages: interpolated between the nprobes on either side of it."""
+    corpus, code_bytes = lists.corpus, faiss.extract_index_ivf(lists.empty_index(codec)).code_size
+    index = None if codec == "Flat" else fast_scan(faiss.read_index(str(lists.stored(codec))))
     for k in KS:
-        coverage = lists.coverage(k)
+        coverage, factors = lists.coverage(k), FACTORS[k] if index else (1,)
 
         @cache
-        def recall(nprobe, k=k, coverage=coverage):
-            if index is None:
-                return coverage[nprobe - 1]
+        def candidates(nprobe, count=int(factors[-1] * k)):
             faiss.extract_index_ivf(index).nprobe = nprobe
-            return corpus.recall(index.search(corpus.queries, k)[1])
+            return index.search(corpus.queries, count)[1].astype(np.int32)
 
-        for target in RECALLS:
-            low = max(1, int(np.searchsorted(coverage, target)))
-            high, most = low + 1 + low // 8, min(4 * low, len(coverage))
-            # Give up once the codes' error, not the lists left unread, is what stands in the way.
-            while high <= most and recall(high) < target < recall(high) + 1 - coverage[high - 1]:
-                low, high = high, high + 1 + high // 5
-            if high > most or recall(high) < target:
-                break
-            pages = np.interp(target, [recall(low), recall(high)], [lists.pages(code_bytes, n) for n in (low, high)])
-            nprobe = int(np.ceil(np.interp(target, [recall(low), recall(high)], [low, high])))
-            yield {"k": k, "recall": target, "pages": pages, "nprobe": nprobe, "code_bytes": code_bytes}
+        def measured(nprobe, factor, k=k, coverage=coverage):
+            """Return the recall and the pages. Refinement is exact, so it keeps each true neighbour that it is given."""
+            found = index and candidates(nprobe)[:, : int(factor * k)]
+            recall = corpus.recall(found, k) if index else coverage[nprobe - 1]
+            return recall, lists.pages(code_bytes, nprobe) + (lists.vector_pages(found) if factor > 1 else 0)
+
+        steps = np.unique(np.geomspace(1, len(coverage), 32).astype(int))
+        for factor, target in itertools.product(factors, RECALLS):
+            least = max(0, steps.searchsorted(coverage.searchsorted(target) + 1) - 1)
+            for low, high in itertools.pairwise(steps[least : least + 7].tolist()):
+                recall, pages = measured(high, factor)
+                if recall >= target:
+                    recalls, pages = zip(measured(low, factor), (recall, pages), strict=True)
+                    pages, nprobe = (
+                        np.interp(target, recalls, pages),
+                        int(np.ceil(np.interp(target, recalls, [low, high]))),
+                    )
+                    yield {"k": k, "recall": target, "factor": factor, "pages": pages, "nprobe": nprobe}
+                # Give up once the codes' error, not the lists left unread, is what stands in the way.
+                if not recall < target < recall + 1 - coverage[high - 1]:
+                    break
+
+
+def fast_scan(index):
+    """Return the FastScan form of an index, or the index itself if its codec has none."""
+    ivf = faiss.downcast_index(faiss.extract_index_ivf(index))
+    if isinstance(ivf, faiss.IndexIVFRaBitQ):
+        fast = faiss.IndexPreTransform(index.chain.at(0), faiss.IndexIVFRaBitQFastScan(ivf))
+    elif isinstance(ivf, faiss.IndexIVFPQ) and ivf.pq.nbits == 4:
+        fast = faiss.IndexIVFPQFastScan(ivf)
+    else:
+        return index
+    fast.referenced_objects = [*getattr(fast, "referenced_objects", []), index]  # It borrows the quantiser.
+    return fast
 
 
 def sweep(folder):
@@ -159,12 +191,7 @@ def sweep(folder):
         for codec in missing:
             done[f"{count} {codec}"] = list(frontier(lists, codec))
             path.write_text(json.dumps(done))
-            print(
-                count,
-                codec,
-                [(row["k"], row["recall"], round(float(row["pages"]), 1)) for row in done[f"{count} {codec}"]],
-                flush=True,
-            )
+            print(count, codec, [best(done[f"{count} {codec}"], k, 0.9) for k in KS], flush=True)
     return [{"lists": int(name.split()[0]), "codec": name.split()[1], **row} for name in done for row in done[name]]
 
 

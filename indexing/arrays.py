@@ -60,7 +60,7 @@ def leaf(function: _Function) -> _Function:
     return kernel(function, _nrt=False)
 
 
-def kernel(function: _Function, **options: bool) -> _Function:
+def kernel(function: _Function, **options: Any) -> _Function:
     """Compile a function. Sums may be reordered, which SIMD needs; infinities keep their meaning."""
     fast = {"reassoc", "contract", "arcp", "nsz"}
     compiled: Any = numba.njit(nogil=True, fastmath=fast, error_model="numpy", **options)(function)
@@ -93,7 +93,7 @@ def distinct(numbers: Ints, limit: int) -> Ints:
     return np.flatnonzero(occurs[:-1])
 
 
-def groups(labels: Ints) -> list[Ints]:
+def groups(labels: Ints | Flags) -> list[Ints]:
     """Return the positions that hold each label, for the labels that occur, in rising order."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []

@@ -27,7 +27,7 @@ def gains_of(page: Bytes, entry: int) -> Lanes:
 
 
 @leaf
-def look_up(table: Floats, first: int, codes: Lanes, bits: int) -> Lanes:
+def look_up(table: Floats, first: np.int64, codes: Lanes, bits: np.int64) -> Lanes:
     """Return `table[first + code]` for the lowest `bits` of each code."""
     codes = codes & (1 << bits) - 1
     found = pick(load(table, first), codes)

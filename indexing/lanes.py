@@ -27,27 +27,29 @@ _INT = ir.IntType(32)
 class _Vector(types.Type):
     def __init__(self, dtype: Any, count: int = LANES) -> None:
         self.dtype, self.count = dtype, count
-        super().__init__(f"Vector({dtype}, {count})")  # type: ignore[no-untyped-call]
+        super().__init__(f"Vector({dtype}, {count})")
 
 
 @register_model(_Vector)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.count))
+        stored = ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.count)
+        super().__init__(manager, vector, stored)  # type: ignore[no-untyped-call]
 
 
 _FLOATS, _INTS, _PAIRS = _Vector(types.float32), _Vector(types.int32), _Vector(types.int16, 2 * LANES)
 
 
 def _intrinsic(define: Callable[..., tuple[Any, _Code]]) -> Callable[..., Lanes]:
-    return intrinsic(define)  # type: ignore[no-any-return]
+    return intrinsic(define)
 
 
 def _kind(number: Any) -> Any:
     return _FLOATS if isinstance(number, types.Float) else _INTS
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, count: int) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, arguments: Any, count: int) -> Any:
+    array, at = arguments[:2]
     assert array_type.layout == "C"
     first = builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
     return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), count).as_pointer())
@@ -55,7 +57,7 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, c
 
 def _loading(array: Any, result: _Vector) -> tuple[Any, _Code]:
     def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        loaded = builder.load(_address(context, builder, array, *arguments, result.count), align=1)
+        loaded = builder.load(_address(context, builder, array, arguments, result.count), align=1)
         widen = builder.zext if array.dtype == types.uint8 else builder.sext
         return widen(loaded, context.get_value_type(result))
 
@@ -88,7 +90,7 @@ def load(_: Any, array: Any, at: Any) -> tuple[Any, _Code]:
 @_intrinsic
 def store(_: Any, array: Any, at: Any, lanes: Any) -> tuple[Any, _Code]:
     def code(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2], LANES), align=1)
+        builder.store(arguments[2], _address(context, builder, array, arguments, LANES), align=1)
 
     return types.none(array, types.intp, _kind(array.dtype)), code
 
@@ -98,7 +100,7 @@ def prefetch(_: Any, array: Any, at: Any) -> tuple[Any, _Code]:
     """Start to bring an element into the processor's cache. Any `at` is safe, and none reads the disk."""
 
     def code(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, array, *arguments, 1), cgutils.voidptr_t)
+        address = builder.bitcast(_address(context, builder, array, arguments, 1), cgutils.voidptr_t)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
 
     return types.none(array, types.intp), code
@@ -199,7 +201,7 @@ def prefetch_run(array: NDArray[Any], first: int, stop: int) -> None:
 
 
 def _define(operation: Callable[[Any, Any], Any], instructions: dict[Any, str]) -> None:
-    type_callable(operation)(lambda _: lambda first, second: first if first in instructions else None)  # type: ignore[no-untyped-call]
+    type_callable(operation)(lambda _: lambda first, second: first if first in instructions else None)
 
     def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes, other = signature.args
@@ -207,7 +209,7 @@ def _define(operation: Callable[[Any, Any], Any], instructions: dict[Any, str]) 
             arguments[0], _spread(context, builder, arguments[1], other, lanes)
         )
 
-    lower_builtin(operation, _Vector, types.Any)(code)
+    lower_builtin(operation, _Vector, types.Any)(code)  # type: ignore[no-untyped-call]
 
 
 _define(operator.add, {_FLOATS: "fadd", _INTS: "add"})

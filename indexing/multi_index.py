@@ -223,7 +223,7 @@ class _Batch(NamedTuple):
         return np.asarray(self.counts + (self.va_pages >= 0).sum(axis=1))
 
     def only(self, chosen: Ints) -> "_Batch":
-        return _Batch(*(field.only(chosen) if isinstance(field, Turned) else field[chosen] for field in self))  # type: ignore[arg-type, index]
+        return _Batch(*(field.only(chosen) if isinstance(field, Turned) else field[chosen] for field in self))  # type: ignore[arg-type]
 
 
 def _nearest(k: int, found: Candidates) -> _Results:

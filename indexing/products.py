@@ -17,7 +17,7 @@ UNIT = 32767
 _STEP, _ROWS_IN_CACHE = 2 * LANES, 16
 
 
-def as_rows(values: Floats, dtype: type[np.signedinteger[Any]]) -> NDArray[Any]:
+def as_rows(values: Floats | Ints, dtype: type[np.signedinteger[Any]]) -> NDArray[Any]:
     """Round a matrix, or a stack of them, and pad its rows with zeros to the width that `products_with` reads."""
     return np.pad(
         np.rint(values).astype(dtype, order="C"), [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % _STEP)]

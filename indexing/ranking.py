@@ -100,7 +100,7 @@ def _offer_pages(directory: Directory, queries: Floats, regions: Ints, wanted: i
                     distance = to_centre[index] + squares[page] - np.float32(2) * scales[page] * distances[page]
                     distances[page] = max(distance, np.float32(0))
                 count = within(distances, len(distances), best.limits[query], entries)
-                offer(best, query, distances, entries, count, np.int64(first))
+                offer(best, query, distances, entries, count, first)
 
 
 @kernel

@@ -68,7 +68,8 @@ def refine(
     """
     by_page = np.sort(vectors.pages_of(found.rows) << 32 | np.arange(found.rows.shape[1]))
     used, is_short = np.zeros(len(queries), np.int64), np.zeros(len(queries), bool)
-    active, allowed = np.arange(len(queries)), 0
+    active: Ints = np.arange(len(queries))
+    allowed = 0
     while len(active) and allowed < limits.pages:
         allowed = min(max(_FIRST_PAGES, 3 * allowed), limits.pages)
         round_ = limits._replace(pages=allowed)
@@ -170,10 +171,10 @@ def _fill_doubts(
 @leaf
 def _doubt(gap: float) -> float:
     """Return a logistic's tail. (1 + z/16)^16 stands in for exp(z): it needs no library call, so loops are SIMD."""
-    odds = np.float32(1) + min(abs(gap), np.float32(1000)) * np.float32(1 / 16)
+    odds = np.float32(1) + np.minimum(abs(gap), np.float32(1000)) * np.float32(1 / 16)
     for _ in range(4):
         odds *= odds
-    return np.float32(1) / (np.float32(1) + odds)  # type: ignore[return-value]
+    return np.float32(1) / (np.float32(1) + odds)  # type: ignore[no-any-return]
 
 
 @leaf

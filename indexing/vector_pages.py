@@ -121,7 +121,7 @@ def _distances(queries: Floats, askers: Ints, values: NDArray[Any], starts: Ints
 
 
 @leaf
-def _from_half(bits: int) -> np.float32:
+def _from_half(bits: np.int64) -> np.float32:
     """Move the sign, exponent and fraction into place. The product makes up for the exponent's other bias."""
     return np.uint32((bits & 0x8000) << 16 | (bits & 0x7FFF) << 13).view(np.float32) * np.float32(2.0**112)
 
