@@ -40,6 +40,7 @@ from .outputs.exporting import export as export
 from .results import Annotation as Annotation
 from .results import Cluster as Cluster
 from .results import Concept as Concept
+from .results import CopyGroup as CopyGroup
 from .results import Decisions as Decisions
 from .results import Explanation as Explanation
 from .results import Hit as Hit

@@ -28,6 +28,7 @@ from searchannot.encoders import Encoder, has_text_tower, load_encoder
 from searchannot.encoding import encode_items
 from searchannot.errors import CollectionError, EncoderError, PictureError, SettingsError
 from searchannot.files import PathLike, user_folder
+from searchannot.fitting.copy_groups import CopyGroups
 from searchannot.hashing import hash_of
 from searchannot.indexing.plan import Plan
 from searchannot.indexing.threads import one_blas_thread
@@ -273,6 +274,13 @@ class Collection:
             raise SettingsError(f"Give a keyword of 1 to {LONGEST_KEYWORD} characters to find.")
         with one_blas_thread():
             return find(self._annotator({}), keyword, top) if len(self) else []
+
+    def copies(self, threshold: float | None = None) -> CopyGroups:
+        """Return the groups of copies and near-copies, the largest first. Each is read when it is asked for.
+
+        A `threshold` finds them afresh: below 1 it is stricter than `build` was, and above 1 looser.
+        """
+        return CopyGroups(self.catalogue, threshold)
 
     def concepts(self) -> list[Concept]:
         """Return the groups of keywords that P2 spreads votes through, the most used first."""

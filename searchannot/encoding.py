@@ -16,6 +16,7 @@ from searchannot.indexing.arrays import Floats
 from searchannot.indexing.threads import ordered_map
 from searchannot.pictures import load_picture
 from searchannot.pictures.identity import identity_of
+from searchannot.pictures.sketches import sketch_of
 from searchannot.settings import EncoderSettings
 from searchannot.sources.item import Item
 from searchannot.sources.spread import with_contents
@@ -36,6 +37,9 @@ class Encoded:
     identity: bytes = b""
     vector: Floats | None = None
     is_needed: bool = True
+    #: Whether a picture that is encoded also gets a sketch, as a collection's own do, and that sketch.
+    is_sketched: bool = False
+    sketch: bytes | None = None
 
 
 def item_identity(item: Item) -> bytes:
@@ -114,7 +118,7 @@ def is_portable(workers: Workers, settings: EncoderSettings, *, own_encoder: boo
 def encode_on(
     stream: Iterable[Encoded], workers: Workers, settings: EncoderSettings, identity: str
 ) -> Iterator[Encoded]:
-    """Do what `encode_here` does, in other processes. Only the pictures that need a vector are sent."""
+    """Do what `encode_here` does, in other processes. Only pictures that need a vector are sent and sketched."""
 
     def message(task: list[Encoded]) -> list[Item]:
         wanted = (e.item for e in task if e.is_needed and not e.item.error)
@@ -124,8 +128,10 @@ def encode_on(
     for task, results in workers.map(partial(_encode_message, settings, identity), tasks):
         remaining = iter(results)
         for encoded in task:
-            vector, error = next(remaining) if encoded.is_needed and not encoded.item.error else (encoded.vector, None)
-            yield Encoded(replace(encoded.item, error=error) if error else encoded.item, encoded.identity, vector)
+            is_sent = encoded.is_needed and not encoded.item.error
+            vector, sketch, error = next(remaining) if is_sent else (encoded.vector, None, None)
+            item = replace(encoded.item, error=error) if error else encoded.item
+            yield Encoded(item, encoded.identity, vector, sketch=sketch)
 
 
 # The threads of a worker would otherwise each load a model of their own.
@@ -134,12 +140,13 @@ _loaded, _loading = lru_cache(1)(load_encoder), threading.Lock()
 
 def _encode_message(
     settings: EncoderSettings, identity: str, items: list[Item]
-) -> list[tuple[Floats | None, str | None]]:
+) -> list[tuple[Floats | None, bytes | None, str | None]]:
     with _loading:
         encoder = _loaded(settings, identity)
     if encoder.identity != identity:
         raise EncoderError(f"A worker has another version of {settings.model}: {encoder.identity}, not {identity}.")
-    return [(e.vector, e.item.error) for e in encode_here(map(Encoded, with_contents(items)), encoder)]
+    stream = (Encoded(item, is_sketched=True) for item in with_contents(items))
+    return [(e.vector, e.sketch, e.item.error) for e in encode_here(stream, encoder)]
 
 
 def _bare(item: Item) -> Item:
@@ -157,10 +164,12 @@ def _encode_batch(encoder: BatchEncoder, task: list[Encoded]) -> list[Encoded]:
 
 def _encode(encoder: Encoder, encode: Callable[[Image.Image], Floats], encoded: Encoded) -> Encoded:
     item = comparable(encoded.item, encoder.identity)
-    vector, error = item.vector, item.error
+    vector, sketch, error = item.vector, None, item.error
     if vector is None and encoded.is_needed and not error:
         try:
-            vector = encode(load_picture(item.content, encoder.input_side, item.original_size))
+            vector = encode(picture := load_picture(item.content, encoder.input_side, item.original_size))
+            if encoded.is_sketched and isinstance(item.content, bytes):
+                sketch = sketch_of(picture, item.content)
         except PictureError as problem:
             error = str(problem)
-    return Encoded(replace(item, content=b"", error=error), encoded.identity, vector)
+    return Encoded(replace(item, content=b"", error=error), encoded.identity, vector, sketch=sketch)

@@ -76,6 +76,16 @@ class Annotation:
 
 
 @dataclass(frozen=True)
+class CopyGroup:
+    """Inputs that are copies or near-copies of one picture."""
+
+    #: That of the picture that stands for the group: their `copy_group`.
+    id: str
+    #: That picture first. They have no keywords.
+    members: tuple[Annotation, ...]
+
+
+@dataclass(frozen=True)
 class Neighbour:
     """A picture of the collection that is like the query."""
 

@@ -10,7 +10,7 @@ from searchannot.annotation.annotator import Annotator
 from searchannot.annotation.catalogue import Catalogue
 from searchannot.annotation.held_out import draw_sample
 from searchannot.errors import SettingsError
-from searchannot.fitting.near_copies import find_near_copies, hash_texts, typical_distance_of
+from searchannot.fitting.near_copies import CopyFinder, text_hashes, typical_distance_of
 from searchannot.fitting.tune import MOST_EXAMPLES, Example, tune
 from searchannot.indexing.arrays import Floats, Ints
 from searchannot.indexing.threads import one_blas_thread, ordered_map
@@ -91,12 +91,11 @@ def fit_model(
 
 def _surveyed(segments: Segments, model: Model, settings: Settings) -> Model:
     """Return the model with the rows that have no text, the near-copies, and T."""
-    hashes, live = np.zeros(len(segments.index), np.int64), ~segments.removed
-    for rows, texts, _ in segments.scan_texts(live):
-        hashes[rows] = hash_texts(texts.tokens, texts.starts, model.vocabulary.terms)
+    hashes, live = text_hashes(segments, model.vocabulary), ~segments.removed
     some = np.random.default_rng(0).choice(np.flatnonzero(live), min(live.sum(), 2000), replace=False)
     typical_distance = typical_distance_of(segments.index.vectors.take(some)) or 1.0
-    near_copies = find_near_copies(segments.index.vectors, hashes * settings.mining.drop_reposts, typical_distance)
+    finder = CopyFinder(segments, live, hashes.__getitem__, typical_distance)
+    near_copies = finder.in_all() if settings.mining.drop_reposts else model.near_copies
     listed = Rows(np.flatnonzero(~live), np.flatnonzero(live & (hashes == 0)))
     tuning = replace(model.tuning, typical_distance=typical_distance)
     return replace(model, rows=listed, near_copies=near_copies, tuning=tuning)

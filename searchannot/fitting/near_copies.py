@@ -1,26 +1,34 @@
 """Find the near-copies in a collection, or among a new segment's pictures.
 
-Near vectors lie near each other in the index's order, so it is enough to compare rows within short
-runs. A second pass, over the first copy of each group, joins the groups that a run's end cut apart.
+Two pictures that have sketches are compared by those alone. Others have only their vectors to go by. Near vectors lie
+near each other in the index's order, so it is enough to compare rows within short runs. A second pass, over the
+original of each group, joins the groups that a run's end cut apart.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
-from searchannot.indexing.arrays import Flags, Floats, Ints, chunks, kernel, squared_distances
+from searchannot.fitting.sketch_groups import SketchGrouping
+from searchannot.indexing.arrays import Bytes, Flags, Floats, Ints, kernel, squared_distances
 from searchannot.indexing.growing_index import GrowingIndex
-from searchannot.indexing.multi_index import MultiIndex
 from searchannot.indexing.plan import Plan
 from searchannot.indexing.refinement import true_distances
-from searchannot.indexing.vector_pages import VectorPages
+from searchannot.mining.vocabulary import Vocabulary
+from searchannot.pictures.sketches import sizes_in
 from searchannot.store.near_copies import HashesOf, NearCopies
+from searchannot.store.segments import Segments
 
 _RUN = 1024
-# Pictures are copies within these shares of the typical squared distance in their run, or in the whole
-# collection if that is more: whatever their texts, with the same short text, and with the same sentence.
+# Vectors are of copies within these shares of the typical squared distance in their run, or in the whole collection if
+# that is more: whatever their texts and, for a picture that is posted very often, with one short text or one sentence.
 _RUN_SHARES, _COLLECTION_SHARES = np.array([0.02, 0.1, 0.35]), np.array([0.002, 0.01, 0.05])
+# So are two that are within this share of the squared distance from either to its near neighbour of this rank. In few
+# dimensions chance does that too, so the share is at most a power of the ratio from there to the far neighbour's.
+_OF_NEAR, _NEAR, _FAR, _POWER = 0.3, 8, 32, 7
 # A copy is about as near as a neighbour can be, so a glance finds it.
 _PAGES_PER_SEGMENT, _CANDIDATES, _BATCH = 4, 4, 4096
 
@@ -32,46 +40,12 @@ def typical_distance_of(points: Floats) -> float:
     return float(np.median(distances[distances > 0])) if distances.any() else 0.0
 
 
-def copy_limits(run: Floats, typical_distance: float) -> Floats:
-    """Return the squared distances within which a run's pictures are near-copies, for each kind of text."""
-    limits: Floats = np.maximum(_RUN_SHARES * typical_distance_of(run), _COLLECTION_SHARES * typical_distance)
-    return limits
-
-
-def find_near_copies(vectors: VectorPages, text_hashes: Ints, typical_distance: float) -> NearCopies:
-    """Group the rows. `text_hashes` is 0 for a row to leave out, and odd for a text too short to tell by."""
-    originals = np.arange(len(text_hashes))
-
-    def group(rows: Ints, points: Floats) -> None:
-        for start in range(0, len(rows), _RUN):
-            run, centred = rows[start : start + _RUN], points[start : start + _RUN]
-            centred = centred - np.median(centred[:: len(run) // 16 + 1], axis=0)
-            limits = copy_limits(centred, typical_distance)
-            originals[run] = run[_first_copies(squared_distances(centred, centred), text_hashes[run], limits)]
-
-    for start, chunk in chunks(vectors):
-        live = np.flatnonzero(text_hashes[start : start + len(chunk)])
-        group(start + live, chunk[live].astype(np.float32))
-    copied = np.unique(originals[originals != np.arange(len(originals))])
-    for start in range(0, len(copied), 16 * _RUN):
-        group(rows := copied[start : start + 16 * _RUN], vectors.take(rows))
-    originals = originals[originals]
-    rows = np.flatnonzero(originals != np.arange(len(originals)))
-    return NearCopies.of(rows, originals[rows], text_hashes.__getitem__)
-
-
-@kernel
-def _first_copies(distances: Floats, hashes: Ints, limits: Floats) -> Ints:
-    """For each point, the first that it is a copy of and that is no copy itself; or else itself."""
-    firsts = np.arange(len(hashes))
-    for point in range(len(hashes)):
-        with_same_text = limits[2 - hashes[point] % 2]
-        for other in range(point):
-            limit = with_same_text if hashes[point] == hashes[other] else limits[0]
-            if distances[point, other] <= limit and firsts[other] == other:
-                firsts[point] = other
-                break
-    return firsts
+def text_hashes(segments: Segments, vocabulary: Vocabulary) -> Ints:
+    """Return the hash of each row's text, and 0 for a row that has none or is removed."""
+    hashes = np.zeros(len(segments), np.int64)
+    for rows, texts, _ in segments.scan_texts(~segments.removed):
+        hashes[rows] = hash_texts(texts.tokens, texts.starts, vocabulary.terms)
+    return hashes
 
 
 @kernel
@@ -90,44 +64,117 @@ def hash_texts(tokens: Ints, starts: Ints, terms: Ints) -> Ints:
     return hashes
 
 
-def find_new_near_copies(
-    folders: Sequence[Path], hashes_of: HashesOf, known: NearCopies, ignored: Ints, typical_distance: float
-) -> tuple[Ints, Ints]:
-    """Return the rows of the last segment that are copies, and their originals, which are never `ignored` rows."""
-    vectors, earlier = MultiIndex(folders[-1:]).vectors, GrowingIndex(folders[:-1]) if folders[:-1] else None
-    rows = (len(earlier) if earlier else 0) + (positions := np.arange(vectors.shape[0]))
-    hashes = hashes_of(rows)
-    firsts, originals = find_near_copies(vectors, hashes, typical_distance).original_of(positions), rows.copy()
-    if earlier:
-        finder = _Finder(earlier, ignored, hashes_of, typical_distance)
-        sought = np.flatnonzero((firsts == positions) & (hashes != 0))
+@dataclass(frozen=True)
+class CopyFinder:
+    segments: Segments
+    #: The rows that are in the collection.
+    live: Flags
+    hashes_of: HashesOf
+    typical_distance: float
+    #: How much copies may differ, as a multiple of the usual limits.
+    threshold: float = 1.0
+
+    def in_all(self) -> NearCopies:
+        originals = self._grouped(np.arange(len(self.live)), 0)
+        rows = np.flatnonzero(originals != np.arange(len(originals)))
+        return NearCopies.of(rows, originals[rows], self.hashes_of)
+
+    def in_last_segment(self, known: NearCopies, earlier: Sequence[Path]) -> NearCopies:
+        """Return the `known` groups, which are of the `earlier` segments, with the last one's pictures added."""
+        first, rows = self.segments.row_starts[-2], np.arange(len(self.live))
+        originals = self._grouped(known.original_of(rows).copy(), first)
+        if earlier and self._needs_vectors:
+            self._join_earlier(originals, GrowingIndex(earlier))
+        copies = first + np.flatnonzero(originals[first:] != rows[first:])
+        return known.joined(copies, originals[copies], self.hashes_of)
+
+    @cached_property
+    def _outlines(self) -> Bytes:
+        return self.segments.sketches.outlines()
+
+    @cached_property
+    def _is_sketched(self) -> Flags:
+        return sizes_in(self._outlines) > 0 if self.segments.sketches else np.zeros(len(self.live), bool)
+
+    @property
+    def _needs_vectors(self) -> bool:
+        return bool((self.live & ~self._is_sketched).any())
+
+    def _grouped(self, originals: Ints, first: int) -> Ints:
+        """Return each row's original, having grouped the rows from `first` on."""
+        if self.segments.sketches:
+            # Only an original's words are counted, so it should have some. Then the largest is the best copy.
+            ranks, new = sizes_in(self._outlines), first + np.flatnonzero(self.live[first:])
+            ranks[new] += (self.hashes_of(new) != 0) << 62
+            grouping = SketchGrouping(self.segments, self._outlines, ranks, first, self.threshold)
+            grouping.group(originals, self.live & self._is_sketched)
+        if self._needs_vectors:
+            vectors, is_open = self.segments.index.vectors, self.live & (originals == np.arange(len(originals)))
+            for start in range(first, len(originals), _RUN):
+                if len(positions := np.flatnonzero(is_open[start : start + _RUN])):
+                    self._group_run(originals, start + positions, vectors[start : start + _RUN][positions], is_first_pass=True)
+            originals = originals[originals]
+            copied = np.unique(originals[originals != np.arange(len(originals))])
+            copied = copied[copied >= first]
+            for start in range(0, len(copied), _RUN):
+                self._group_run(originals, rows := copied[start : start + _RUN], vectors.take(rows), is_first_pass=False)
+        return originals[originals]
+
+    def _group_run(self, originals: Ints, rows: Ints, points: Floats, *, is_first_pass: bool) -> None:
+        """Group some rows by their vectors. Only in the first pass do they lie among their neighbours."""
+        order = np.argsort((hashes := self.hashes_of(rows)) == 0, kind="stable")
+        rows, centred = rows[order], points[order].astype(np.float32)
+        centred -= np.median(centred[:: len(rows) // 16 + 1], axis=0)
+        distances, limits = squared_distances(centred, centred), self._limits(centred)
+        own = self.threshold * _own_limits(distances) if is_first_pass and len(rows) > _FAR else np.zeros(len(rows))
+        if is_first_pass:  # A few look-alikes may share a title. So many that they hide each other's neighbours are a flood.
+            _, kinds, uses = np.unique(hashes, return_inverse=True, return_counts=True)
+            hashes = hashes * (uses[kinds] > _NEAR)
+        originals[rows] = rows[_first_copies(distances, hashes[order], self._is_sketched[rows], limits, own)]
+
+    def _limits(self, run: Floats) -> Floats:
+        """Return the squared distances within which a run's pictures are near-copies, for each kind of text."""
+        limits = np.maximum(_RUN_SHARES * typical_distance_of(run), _COLLECTION_SHARES * self.typical_distance)
+        return np.asarray(self.threshold * limits)
+
+    def _join_earlier(self, originals: Ints, index: GrowingIndex) -> None:
+        """Put the originals of the last segment into the groups of earlier ones, by their vectors."""
+        first, glance = len(index), Plan(_PAGES_PER_SEGMENT * len(index.kmeans.files))
+        sought = first + np.flatnonzero(originals[first:] == np.arange(first, len(originals)))
+        sizes = np.bincount(originals)
+        limits_in = cache(lambda run: self._limits(index.vectors[run * _RUN : (run + 1) * _RUN].astype(np.float32)))
         for start in range(0, len(sought), _BATCH):
-            found = finder.copied_rows(vectors.take(batch := sought[start : start + _BATCH]), hashes[batch])
-            originals[batch[found >= 0]] = known.original_of(found[found >= 0])
-    copies = originals[firsts] != rows
-    return rows[copies], originals[firsts][copies]
+            points = self.segments.index.vectors.take(batch := sought[start : start + _BATCH])
+            rows = index.search(points, min(_CANDIDATES, first), glance, ~self.live[:first]).rows
+            found = (rows >= 0) & ~(self._is_sketched[batch, None] & self._is_sketched[rows])
+            own = np.broadcast_to(self.hashes_of(batch)[:, None], rows.shape)[found]
+            is_flood = (self.hashes_of(rows[found]) == own) & (own != 0) & (sizes[originals[rows[found]]] > _NEAR)
+            kinds = np.where(is_flood, 2 - own % 2, 0)
+            limits = np.full(rows.shape, -1.0)
+            limits[found] = [limits_in(run)[kind] for run, kind in zip(rows[found] // _RUN, kinds, strict=True)]
+            near = true_distances(index.vectors, points, rows) <= limits
+            copied = rows[np.arange(len(rows)), near.argmax(axis=1)]
+            originals[batch] = np.where(near.any(axis=1), originals[copied], batch)
+        originals[:] = originals[originals]
 
 
-class _Finder:
-    def __init__(self, index: MultiIndex, ignored: Ints, hashes_of: HashesOf, typical_distance: float) -> None:
-        self._index, self._hashes_of, self._typical_distance = index, hashes_of, typical_distance
-        self._excluded: Flags = np.zeros(len(index), bool)
-        self._excluded[ignored] = True
-        self._limits: dict[int, Floats] = {}
+def _own_limits(distances: Floats) -> Floats:
+    """Return for each point the squared distance within which another is far nearer than its other neighbours."""
+    ordered = np.sort(distances, axis=1)  # Sorting is vectorised, and quicker than partitioning.
+    near, far = ordered[:, _NEAR].astype(float).clip(0), ordered[:, _FAR].astype(float).clip(1e-30)
+    return np.asarray(near * np.minimum(_OF_NEAR, (near / far) ** _POWER))
 
-    def copied_rows(self, points: Floats, hashes: Ints) -> Ints:
-        """Return for each point a row that it is a copy of, or -1."""
-        glance = Plan(_PAGES_PER_SEGMENT * len(self._index.kmeans.files))
-        rows = self._index.search(points, min(_CANDIDATES, len(self._index)), glance, self._excluded).rows
-        found, own = rows >= 0, np.broadcast_to(hashes[:, None], rows.shape)[rows >= 0]
-        kinds = np.where(self._hashes_of(rows[found]) == own, 2 - own % 2, 0)
-        limits = np.full(rows.shape, -1.0)
-        limits[found] = [self._limits_in(run)[kind] for run, kind in zip(rows[found] // _RUN, kinds, strict=True)]
-        near = true_distances(self._index.vectors, points, rows) <= limits
-        return np.where(near.any(axis=1), rows[np.arange(len(rows)), near.argmax(axis=1)], -1)
 
-    def _limits_in(self, run: int) -> Floats:
-        if run not in self._limits:
-            points = self._index.vectors[run * _RUN : (run + 1) * _RUN].astype(np.float32)
-            self._limits[run] = copy_limits(points, self._typical_distance)
-        return self._limits[run]
+@kernel
+def _first_copies(distances: Floats, hashes: Ints, is_sketched: Flags, limits: Floats, own_limits: Floats) -> Ints:
+    """For each point, the first that it is a copy of and that is no copy itself; or else itself."""
+    firsts = np.arange(len(hashes))
+    for point in range(len(hashes)):
+        with_same_text = limits[2 - hashes[point] % 2] if hashes[point] else limits[0]
+        for other in range(point):
+            limit = with_same_text if hashes[point] == hashes[other] else limits[0]
+            is_near = distances[point, other] <= max(limit, min(own_limits[point], own_limits[other]))
+            if is_near and firsts[other] == other and not (is_sketched[point] and is_sketched[other]):
+                firsts[point] = other
+                break
+    return firsts

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from searchannot.fitting.near_copies import find_new_near_copies, hash_texts
+from searchannot.fitting.near_copies import CopyFinder, hash_texts
 from searchannot.indexing.arrays import Flags, Ints
 from searchannot.mining.reranking import Concepts
 from searchannot.mining.vocabulary import Texts, Usage, Vocabulary
@@ -28,10 +28,9 @@ def update_model(old: Store, parts: Sequence[Part], removed: Ints, vocabulary: V
     gone, wordless = np.flatnonzero(~stays[:first]), model.rows.without_text[stays[model.rows.without_text]]
     near_copies = model.near_copies.among(stays, hashes_of)
     if has_new and old.manifest.settings.mining.drop_reposts:
-        ignored, typical_distance = np.concatenate([gone, wordless]), model.tuning.typical_distance
-        near_copies = near_copies.joined(
-            *find_new_near_copies(folders, hashes_of, near_copies, ignored, typical_distance), hashes_of
-        )
+        live = np.append(stays[:first], np.ones(len(segments) - first, bool))
+        finder = CopyFinder(segments, live, hashes_of, model.tuning.typical_distance)
+        near_copies = finder.in_last_segment(near_copies, folders[:-1])
     new = np.arange(first, len(segments.index))
     rows = Rows(gone, np.concatenate([wordless, new[hashes_of(new) == 0]]))
 

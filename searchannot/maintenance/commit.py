@@ -12,12 +12,14 @@ from searchannot.fitting.update import update_model
 from searchannot.indexing.arrays import Ints
 from searchannot.indexing.threads import one_blas_thread
 from searchannot.maintenance.new_segment import write_segment
+from searchannot.maintenance.new_sketches import add_sketches
 from searchannot.mining.vocabulary import Tokeniser
 from searchannot.progress import Progress
 from searchannot.store.decision_log import DecisionLog
 from searchannot.store.manifest import Manifest, Part
 from searchannot.store.model import Model
 from searchannot.store.removals import Removals
+from searchannot.store.saved_vectors import SavedVectors
 from searchannot.store.segments import Packed, Segments
 from searchannot.store.store import Store
 from searchannot.store.writer import MODELS, SEGMENTS, Writer
@@ -39,6 +41,8 @@ class Revision:
     pictures: Iterable[Packed] = ()
     count: int = 0
     described: int = 0
+    #: What has the sketches of those that were encoded.
+    saved: SavedVectors | None = None
 
 
 def after_build(writer: Writer, old: Store, change: Revision, encoder: Encoder, progress: Progress) -> Manifest:
@@ -109,6 +113,7 @@ def _segment(
     live[change.removed] = live[: old.segments.row_starts[first]] = False
     pictures = chain(old.segments.pictures(np.flatnonzero(live)), change.pictures)
     write_segment(pictures, folder := writer.new_folder(SEGMENTS), old.settings.index, tokeniser, progress)
+    add_sketches(folder, old.segments, change.saved)
     return writer.seal(folder)
 
 

@@ -122,7 +122,8 @@ class Intake:
         if is_resumed:
             upgrade.claim_adopted(self.staged.saved, item, _saved_as(identity, orientation), self.old.manifest.encoder)
         is_unwanted = not self.restore and self.old.is_removed(identity)
-        return Encoded(item, identity, is_needed=not (is_unwanted or self._has_vector(item.key, identity, orientation)))
+        is_needed = not (is_unwanted or self._has_vector(item.key, identity, orientation))
+        return Encoded(item, identity, is_needed=is_needed, is_sketched=True)
 
     def _has_vector(self, name: str, identity: bytes, orientation: int) -> bool:
         row = self.old.segments.row_of_identity(identity)
@@ -143,6 +144,8 @@ class Intake:
                 self._left_out.add(item.key)
                 return None
             self.restored.update(removed)
+        if encoded.sketch:
+            self.staged.saved.add_sketch(identity, encoded.sketch)
         if made is not None:
             self.staged.add_vector(_saved_as(identity, orientation), made)
         # The staging looks vectors up by identity alone, so a turned picture's goes with its entry.

@@ -18,7 +18,7 @@ HashesOf = Callable[[Ints], Ints]
 
 @dataclass(frozen=True)
 class NearCopies:
-    #: The rows that are copies, in rising order, and the first row of each one's group.
+    #: The rows that are copies, in rising order, and the row that stands for each one's group.
     rows: Ints
     originals: Ints
     #: Those that add nothing, and which mining passes over.
@@ -29,9 +29,9 @@ class NearCopies:
         """Group these rows. A near-copy is silent unless its text is among its group's first few different ones."""
         members = np.concatenate([firsts := np.unique(originals), rows])
         groups, hashes = np.concatenate([firsts, originals]), hashes_of(members)
-        order = np.lexsort((members, hashes, groups))
+        order = np.lexsort((hashes, groups))  # It is stable, so an original comes before its copies.
         novel = order[(np.diff(groups[order], prepend=-1) != 0) | (np.diff(hashes[order], prepend=0) != 0)]
-        novel = novel[np.lexsort((members[novel], groups[novel]))]
+        novel = novel[np.lexsort((novel, groups[novel]))]
         silent = np.ones(len(members), bool)
         silent[novel] = np.arange(len(novel)) - np.searchsorted(groups[novel], groups[novel]) >= _TEXTS_KEPT
         return cls(rows, originals, silent[len(firsts) :])

@@ -13,6 +13,7 @@ import orjson
 
 from searchannot.files import relative
 from searchannot.hashing import digest_of
+from searchannot.indexing.arrays import Ints
 from searchannot.indexing.pages import PAGE_BYTES, PageFile, write_pages
 from searchannot.mining.tokens import Text
 from searchannot.pictures.identity import IDENTITY_BYTES
@@ -111,6 +112,9 @@ class Records(Protocol):
     def row_of_id(self, name: str) -> int | None: ...
 
     def row_of_identity(self, identity: bytes) -> int | None: ...
+
+    def maybe_copied(self, count: int) -> Ints:
+        """Return some of the `count` rows, with all among them that have several entries."""
 
 
 def id_digest(name: str) -> bytes:
@@ -220,3 +224,9 @@ class RecordPages:
             return None
         page = self._keys.read(stop - PAGE_BYTES, stop)
         return None if (at := page.find(key)) < 0 else int(_KEYED_ROW.unpack_from(page, at)[1])
+
+    def maybe_copied(self, count: int) -> Ints:
+        keys, size = np.zeros(count, np.int64), len(self._first_keys) * PAGE_BYTES
+        for start in range(0, size, step := 1 << 24):
+            keys += np.bincount(np.frombuffer(self._keys.read(start, min(start + step, size)), ">u4")[3::4], None, count)
+        return np.flatnonzero(keys > 2)  # A row has one key for its identity, and one for each id.

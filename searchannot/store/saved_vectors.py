@@ -17,7 +17,7 @@ from searchannot.pictures.identity import IDENTITY_BYTES
 from searchannot.settings import Settings
 
 FILE = "unfinished.lmdb"
-_SETTINGS = b"settings"
+_SETTINGS, _SKETCH = b"settings", b"sketch"
 _SECONDS_BETWEEN_COMMITS = 2
 _READ_ALL = """
 import lmdb, os, sys
@@ -42,7 +42,7 @@ class SavedVectors:
         self._database = _open(self._path)
 
     def __len__(self) -> int:
-        """Return the number of vectors that have been committed."""
+        """Return the number of vectors and sketches that have been committed."""
         with self._database.begin() as transaction:
             return transaction.stat()["entries"] - (transaction.get(_SETTINGS) is not None)
 
@@ -72,6 +72,13 @@ class SavedVectors:
         self._put(_key(identity, encoder), vector)
         if time.monotonic() - self._committed > _SECONDS_BETWEEN_COMMITS:
             self.commit()
+
+    def sketch(self, identity: bytes) -> bytes | None:
+        return self._get(identity + _SKETCH)
+
+    def add_sketch(self, identity: bytes, sketch: bytes) -> None:
+        """Save a picture's sketch. Add its vector next, so that the vector is never committed without it."""
+        self._put(identity + _SKETCH, sketch)
 
     def move(self, old: bytes, new: bytes, encoder: str) -> None:
         """File a vector, if there is one, under another identity."""
@@ -106,7 +113,7 @@ class SavedVectors:
                 size = saved._database.info()["map_size"]
                 with _open(partial, size) as copy, copy.begin(write=True) as new:
                     new.cursor().putmulti((key, old.get(key, b"")) for key in (*wanted, _SETTINGS))
-        return len(wanted)
+        return sum(not key.endswith(_SKETCH) for key in wanted)
 
     def _keys(self) -> Iterator[bytes]:
         with self._database.begin() as transaction:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ from searchannot.indexing.arrays import Flags, Floats, Ints, kernel, offsets
 from searchannot.indexing.growing_index import GrowingIndex
 from searchannot.indexing.sequences import Ragged, SequencePages
 from searchannot.mining.vocabulary import Texts
+from searchannot.pictures.identity import IDENTITY_BYTES
 from searchannot.store.records import Record, RecordPages, Records
+from searchannot.store.sketches import Sketches
 
 TEXT = "text"
 #: A picture on its way into a segment: its packed record, and its vector as float16.
@@ -46,7 +49,7 @@ class Segments:
             self.row_starts = self.index.vectors.row_starts.tolist()
         self.removed: Flags = np.zeros(len(self), bool)
         self.removed[[] if removed is None else removed] = True
-        self._records = list(map(records, folders))
+        self._records, self.sketches = list(map(records, folders)), Sketches(folders, self.row_starts)
         # A picture with n copies is asked for n times, and would take n steps to unpack each time.
         self._much_copied: dict[int, Record] = {}
 
@@ -65,6 +68,17 @@ class Segments:
     def id_of(self, row: int) -> str:
         return Record.first_id(self._packed(row))
 
+    def identity_of(self, row: int) -> bytes:
+        return self._packed(row)[:IDENTITY_BYTES]
+
+    def input_counts(self) -> Ints:
+        """Return the number of inputs that each row has, and 0 for a removed one."""
+        counts = (~self.removed).astype(np.int64)
+        for records, (start, stop) in zip(self._records, pairwise(self.row_starts), strict=True):
+            for row in (start + records.maybe_copied(stop - start)).tolist():
+                counts[row] *= len(self.record(row).entries)
+        return counts
+
     def pictures(self, rows: Ints) -> Iterator[Packed]:
         for first in range(0, len(rows), _ROWS_AT_ONCE):
             run = rows[first : first + _ROWS_AT_ONCE]
@@ -73,7 +87,14 @@ class Segments:
 
     def has_held(self, identity: bytes) -> bool:
         """Return whether a row has this identity, even a removed one."""
-        return any(records.row_of_identity(identity) is not None for records in self._records)
+        return self.last_row_of(identity) >= 0
+
+    def last_row_of(self, identity: bytes) -> int:
+        """Return the latest row that has this identity, even a removed one, or -1."""
+        for segment in reversed(range(len(self._records))):
+            if (row := self._records[segment].row_of_identity(identity)) is not None:
+                return self.row_starts[segment] + row
+        return -1
 
     def row_of_id(self, name: str) -> int | None:
         return self._live_row(lambda records: records.row_of_id(name))

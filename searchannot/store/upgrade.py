@@ -22,7 +22,7 @@ import numpy as np
 from searchannot.encoding import vector_identity
 from searchannot.errors import PictureError
 from searchannot.hashing import checksum, digest_of
-from searchannot.indexing.arrays import Flags, Floats
+from searchannot.indexing.arrays import Flags, Floats, Ints
 from searchannot.mining.vocabulary import Usage
 from searchannot.results import Annotation, Location
 from searchannot.settings import Settings
@@ -316,6 +316,9 @@ class _RecordLmdb:
 
     def row_of_identity(self, identity: bytes) -> int | None:
         return self._row(b"d" + identity)
+
+    def maybe_copied(self, count: int) -> Ints:
+        return np.arange(count)
 
     def _row(self, key: bytes) -> int | None:
         return int.from_bytes(value[1:], "big") if (value := self._get(key)) else None

@@ -1,0 +1,55 @@
+"""List a collection's groups of copies and near-copies."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from searchannot.annotation.catalogue import Catalogue
+from searchannot.annotation.own_rows import inputs_of
+from searchannot.errors import SettingsError
+from searchannot.fitting.near_copies import CopyFinder, text_hashes
+from searchannot.indexing.threads import one_blas_thread
+from searchannot.results import CopyGroup
+from searchannot.store.near_copies import NearCopies
+from searchannot.store.store import Store
+
+LOOSEST = 4
+
+
+class CopyGroups:
+    """The groups of two or more inputs, the largest first. A `threshold` finds them afresh, with other limits."""
+
+    def __init__(self, catalogue: Catalogue, threshold: float | None = None) -> None:
+        store, self._catalogue = catalogue.store, catalogue
+        if threshold is not None and not 0 <= threshold <= LOOSEST:
+            raise SettingsError(f"threshold must be from 0 to {LOOSEST}, not {threshold}.")
+        is_stored = not store.segments or (threshold is None and store.settings.mining.drop_reposts)
+        near = store.model.near_copies if is_stored else _found(store, 1 if threshold is None else threshold)
+        sizes = store.segments.input_counts()
+        np.add.at(sizes, near.originals, sizes[near.rows])
+        sizes[near.rows], originals = 0, np.argsort(near.originals, kind="stable")
+        self._rows, self._their_originals = near.rows[originals], near.originals[originals]
+        self._originals = (copied := np.flatnonzero(sizes > 1))[np.argsort(-sizes[copied], kind="stable")]
+        #: The number of inputs that are in a group but do not stand for it.
+        self.copies = int(sizes[copied].sum()) - len(copied)
+
+    def __len__(self) -> int:
+        return len(self._originals)
+
+    def __iter__(self) -> Iterator[CopyGroup]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, position: int) -> CopyGroup:
+        original = self._originals[position]
+        rows = np.append(original, self._rows[slice(*self._their_originals.searchsorted([original, original + 1]))])
+        inputs = list(chain.from_iterable(inputs_of(self._catalogue, rows)))
+        return CopyGroup(name := inputs[0].id, tuple(replace(own.annotation(), copy_group=name) for own in inputs))
+
+
+@one_blas_thread()
+def _found(store: Store, threshold: float) -> NearCopies:
+    segments, model = store.segments, store.model
+    hashes = text_hashes(segments, model.vocabulary)
+    return CopyFinder(segments, ~segments.removed, hashes.__getitem__, model.tuning.typical_distance, threshold).in_all()
