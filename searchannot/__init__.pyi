@@ -35,6 +35,7 @@ from .maintenance.verify import verify as verify
 from .outputs import read_annotations as read_annotations
 from .outputs import write_annotations as write_annotations
 from .outputs.changes import Change as Change
+from .outputs.copies import write_copies as write_copies
 from .outputs.exporting import ExportReport as ExportReport
 from .outputs.exporting import export as export
 from .results import Annotation as Annotation

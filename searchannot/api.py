@@ -171,9 +171,9 @@ class Collection:
                     Annotation(item.key, location=item.location, error=item.error) if item.error else next(annotations)
                 )
 
-    def mine(self, ids: Iterable[str], **options: Unpack[Options]) -> Iterator[Annotation]:
+    def mine(self, ids: Iterable[str], *, match: bool = False, **options: Unpack[Options]) -> Iterator[Annotation]:
         """Stream the rows that `searchannot.mine` writes for these ids, in their order."""
-        return OwnRows(self.annotator(options)).of_ids(ids)
+        return OwnRows(self.annotator(options), match=match).of_ids(ids)
 
     def search(
         self,

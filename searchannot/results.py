@@ -59,7 +59,7 @@ class Annotation:
     pages: Pages = Pages()
     #: Why the input could not be annotated.
     error: str | None = None
-    #: From `mine` only: the picture's own keywords and content words that its neighbours do not support.
+    #: From `mine` only: the picture's own keywords and content words that the other pictures speak against.
     unsupported: tuple[str, ...] | None = None
     #: The picture's identity, in hexadecimal. It survives a move, a copy and an edit of the metadata.
     identity: str | None = None

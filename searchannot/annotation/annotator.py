@@ -51,6 +51,7 @@ class Outcome:
     keywords: Keywords
     appraisal: Appraisal
     proposals: Proposals
+    view: View
 
     @property
     def annotation(self) -> Annotation:
@@ -112,7 +113,7 @@ class Annotator:
             evidence = evidence_of(appraisal, self.catalogue, self.parameters, self.ranking.repertoire, self.request)
             ranked = self.ranking.rank(evidence, sighting, self.request.top or 0, may_read=not query.stored)
             keywords = self.choose(ranked, analysis, self.catalogue.decision_on(query.identity))
-            yield Outcome(query, keywords, appraisal, evidence.proposals)
+            yield Outcome(query, keywords, appraisal, evidence.proposals, view)
 
     def analyse(self, found: Sequence[Neighbours]) -> Iterator[Analysis]:
         """Cut each query's neighbours off at λ, weigh them, and mine their texts for salient phrases, P1 and P2."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,11 +9,12 @@ import numpy as np
 
 from searchannot.annotation.annotator import Annotator, Outcome
 from searchannot.annotation.catalogue import Catalogue
+from searchannot.annotation.matcher import Matcher
 from searchannot.files import printable
 from searchannot.indexing.arrays import Ints
 from searchannot.indexing.threads import one_blas_thread
 from searchannot.mining.keywords import stems_in, stems_of
-from searchannot.mining.support import unsupported_tokens
+from searchannot.mining.support import Support
 from searchannot.mining.tokens import Text
 from searchannot.results import Annotation, Keyword, Location
 from searchannot.store.records import Entry
@@ -38,7 +38,9 @@ class Input(NamedTuple):
     texts: tuple[Text, ...]
 
     def annotation(self, **fields: Any) -> Annotation:
-        return Annotation(**dict(zip(self._fields[:-1], self, strict=False)), **fields)
+        own = self._asdict()
+        del own["texts"]
+        return Annotation(**own, **fields)
 
 
 def inputs_of(catalogue: Catalogue, rows: Ints) -> Iterator[list[Input]]:
@@ -80,11 +82,15 @@ def _one(texts: tuple[Text, ...]) -> str | None:
     return printable("; ".join(dict.fromkeys([text.content for text in texts]))) or None
 
 
-@dataclass(frozen=True)
 class OwnRows:
-    """Annotates a collection's own pictures from the others."""
+    """Annotates a collection's own pictures from the others and, with `match`, judges their texts."""
 
-    annotator: Annotator
+    def __init__(self, annotator: Annotator, *, match: bool = False) -> None:
+        self.annotator, self._matcher = annotator, Matcher(annotator) if match else None
+        miner, store = annotator.miner, annotator.catalogue.store
+        self._support = Support(
+            miner.vocabulary, miner.usage, int(store.model.distinct_rows(len(store.segments)).sum())
+        )
 
     def __call__(self, rows: Ints, wanted: Container[str] | None = None) -> Iterator[Annotation]:
         """Yield an annotation for each input of these rows, or for those whose ids are `wanted`."""
@@ -102,7 +108,7 @@ class OwnRows:
     def of_ids(self, ids: Iterable[str]) -> Iterator[Annotation]:
         """Yield the annotation of each id. Raises UnknownPictureError."""
         catalogue = self.annotator.catalogue
-        for names in in_tasks(ids, 1 / _BATCH):
+        for names in in_tasks([ids] if isinstance(ids, str) else ids, 1 / _BATCH):
             rows = list(map(catalogue.row_of, names))
             # A stored picture that has been confirmed also answers to an id that no input has.
             names = [
@@ -113,9 +119,10 @@ class OwnRows:
             yield from map(found.__getitem__, names)
 
     def _unsupported(self, outcome: Outcome, tokens: Ints) -> list[str]:
-        miner, appraisal = self.annotator.miner, outcome.appraisal
-        doubted = unsupported_tokens(tokens, appraisal.analysis.mined, appraisal.scores, miner.vocabulary)
-        return list(map(miner.spelling, doubted))
+        if not (mined := outcome.appraisal.analysis.mined):  # Without neighbours, nothing speaks against any word.
+            return []
+        doubted = self._support.unsupported(tokens, mined.keys, outcome.appraisal.scores, *outcome.view)
+        return list(map(self.annotator.miner.spelling, doubted))
 
     def _annotation(self, outcome: Outcome, given: Input, doubted: list[str], *, has_copies: bool) -> Annotation:
         catalogue, query = self.annotator.catalogue, outcome.query
@@ -125,11 +132,10 @@ class OwnRows:
             doubted = [word for word in doubted if known.issuperset(stems_of(word, language))]
         if decision:
             doubted = [word for word in doubted if not decision.accepts(word, language)]
-            known.update(stem for word in decision.accepted if decision.confirmed for stem in stems_in(word, language))
         keywords = [_marked(k, new=not known.issuperset(stems_of(k.text, language))) for k in outcome.keywords]
-        return given.annotation(
-            keywords=tuple(keywords), pages=outcome.appraisal.analysis.pages, unsupported=tuple(doubted)
-        )
+        analysis = outcome.appraisal.analysis
+        match = self._matcher.match(query, analysis.found, given.text) if self._matcher and given.text else None
+        return given.annotation(keywords=tuple(keywords), pages=analysis.pages, unsupported=tuple(doubted), match=match)
 
 
 def _marked(keyword: Keyword, *, new: bool) -> Keyword:

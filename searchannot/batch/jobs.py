@@ -59,6 +59,7 @@ def mine(
     collection: PathLike,
     output: PathLike | BinaryIO,
     *,
+    match: bool = False,
     overwrite: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -68,16 +69,19 @@ def mine(
     """Write one row for each input that the collection holds, with keywords from all but its picture's copies.
 
     Each keyword says whether it is `new` to the picture, and each row lists the picture's own words that are
-    `unsupported`, with the input's `key`, `url`, `text`, `duplicate_of` and `copy_group`. Nothing is encoded.
-    The other arguments are those of `annotate`.
+    `unsupported`, with the input's `key`, `url`, `text`, `duplicate_of` and `copy_group`. With `match`,
+    the text tower gives each the probability that its text belongs to it. Other arguments are as for `annotate`.
     """
     opened = Collection.of(collection)
     target, suffix = destination(output, overwrite=overwrite)
-    crew, job = Workers(workers, scheduler), Job(opened, options, _prepare_mining, suffix, marked=True)
+    crew, prepare = Workers(workers, scheduler), _prepare_matching if match else _prepare_mining
+    job = Job(opened, options, prepare, suffix, marked=True)
     passed_over = np.append(opened.store.segments.removed, opened.catalogue.confirmed.shadowed >= 0)
     runs = (start + np.flatnonzero(~passed_over[start : start + _ROWS]) for start in range(0, len(passed_over), _ROWS))
     tasks = ((str(rows[0]), rows) for rows in runs if len(rows))
-    run = Run(job=job, tasks=tasks, workers=crew, stage="Mining", total=len(opened), progress=progress)
+    portable = not (match and opened.own_encoder)  # Other processes could not have its text tower.
+    total = None if progress is silent else len(opened) + int((opened.store.segments.input_counts() - 1).clip(0).sum())
+    run = Run(job=job, tasks=tasks, workers=crew, portable=portable, stage="Mining", total=total, progress=progress)
     return run.into(target, overwrite=overwrite)
 
 
@@ -95,3 +99,7 @@ def _prepare_annotating(collection: Collection, options: Options) -> Annotate[li
 
 def _prepare_mining(collection: Collection, options: Options) -> Annotate[Ints]:
     return OwnRows(collection.annotator(options))
+
+
+def _prepare_matching(collection: Collection, options: Options) -> Annotate[Ints]:
+    return OwnRows(collection.annotator(options), match=True)

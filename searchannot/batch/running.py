@@ -41,9 +41,11 @@ class JobReport:
     #: Inputs that could not be read. Each has a row with an `error`.
     skipped: int = 0
     keywords: int = 0
-    #: From `mine`: the keywords that are new to their pictures, and the pictures' own that lack support.
+    #: From `mine`: the keywords that are new to their pictures, and the pictures' own that are unsupported.
     new: int = 0
     unsupported: int = 0
+    #: With `match`: the rows whose text is more likely wrong than right.
+    mismatched: int = 0
     #: The rows that an interrupted run had written.
     resumed: int = 0
     seconds: float = 0.0
@@ -73,7 +75,7 @@ class Job(Generic[_Task]):
         )
         self._model, self._empty_settings = collection.model, None if store.segments else store.settings
         #: All that decides a row, apart from the row's own input.
-        self.key = hash_of(version("searchannot"), self._folder, self._state, self._options, suffix, marked)
+        self.key = hash_of(version("searchannot"), self._folder, self._state, self._options, suffix, prepare.__name__)
         self._here: Annotate[_Task] | None = prepare(collection, self._options)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -91,6 +93,7 @@ class Job(Generic[_Task]):
             "keywords": sum(len(annotation.keywords) for annotation in batch),
             "new": sum(keyword.new is True for annotation in batch for keyword in annotation.keywords),
             "unsupported": sum(len(annotation.unsupported or ()) for annotation in batch),
+            "mismatched": sum(annotation.match is not None and annotation.match < 0.5 for annotation in batch),
         }
         content = format_of(self.suffix).encode(list(map(row_of, batch)), marked=self.marked)
         return Chunk(content, counts, [annotation.id for annotation in batch if not annotation.error], failures)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from searchannot.cli import demo, describing, export, maintaining, measuring, querying, serve
+from searchannot.cli import copies, demo, describing, export, maintaining, measuring, querying, serve
 from searchannot.collector import collect_rarely
 from searchannot.errors import SearchannotError
 
@@ -25,6 +25,7 @@ for command in (
     querying.annotate,
     maintaining.build,
     querying.mine,
+    copies.copies,
     querying.search,
     serve.serve,
     export.export,

@@ -71,6 +71,10 @@ def annotate(
 def mine(
     collection: CollectionFolder,
     output: Output = None,
+    match: Annotated[
+        bool, Option("--match", help="Give each row the probability that its own text belongs to it. It is slower.")
+    ] = False,
+    model: Model = None,
     overwrite: Overwrite = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -78,9 +82,10 @@ def mine(
 ) -> None:
     """Annotate every image of a collection from the others.
 
-    An image and its copies are left out of its own neighbours. Each keyword is marked if it is new
-    to the image, and each row lists the image's own words that the neighbours do not support. After
-    an interruption, the same command with -o goes on from where it stopped.
+    Every input gets one row, with its key, url, text and copy_group. An image's copies are left out
+    of its neighbours. Each keyword is marked if it is new to the image, and each row lists the
+    image's own words that the others speak against. After an interruption, the same command with -o
+    goes on from where it stopped.
 
     \b
     searchannot mine -c collection/ -o mined.parquet
@@ -91,8 +96,9 @@ def mine(
 
     with rows_to(output) as target, reporting(resumable=bool(output)) as progress:
         report = searchannot.mine(
-            collection,
+            searchannot.Collection(collection, model=model),
             target,
+            match=match,
             overwrite=overwrite,
             workers=workers,
             scheduler=scheduler,
@@ -102,6 +108,8 @@ def mine(
     messages.print(
         f"Mined {report.annotated:,} images: {report.keywords:,} keywords, {report.new:,} of them new. "
         f"{report.unsupported:,} of their own words are unsupported."
+        + f" {report.mismatched:,} have a match below 0.5."
+        * match
     )
     print_pace(report)
 

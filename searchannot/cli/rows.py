@@ -36,7 +36,8 @@ def print_keywords(annotations: Iterable[Annotation]) -> None:
 def _described(annotation: Annotation) -> str:
     keywords = ", ".join(f"{k.text} {k.score:.2f}{' (new)' * bool(k.new)}" for k in annotation.keywords)
     unsupported = f"; unsupported: {', '.join(annotation.unsupported)}" if annotation.unsupported else ""
-    return f"error: {annotation.error}" if annotation.error else keywords + unsupported
+    match = "" if annotation.match is None else f"; match: {annotation.match:.2f}"
+    return f"error: {annotation.error}" if annotation.error else keywords + unsupported + match
 
 
 def print_pace(report: JobReport) -> None:

@@ -52,4 +52,6 @@ class CopyGroups:
 def _found(store: Store, threshold: float) -> NearCopies:
     segments, model = store.segments, store.model
     hashes = text_hashes(segments, model.vocabulary)
-    return CopyFinder(segments, ~segments.removed, hashes.__getitem__, model.tuning.typical_distance, threshold).in_all()
+    return CopyFinder(
+        segments, ~segments.removed, hashes.__getitem__, model.tuning.typical_distance, threshold
+    ).in_all()

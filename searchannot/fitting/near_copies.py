@@ -112,12 +112,16 @@ class CopyFinder:
             vectors, is_open = self.segments.index.vectors, self.live & (originals == np.arange(len(originals)))
             for start in range(first, len(originals), _RUN):
                 if len(positions := np.flatnonzero(is_open[start : start + _RUN])):
-                    self._group_run(originals, start + positions, vectors[start : start + _RUN][positions], is_first_pass=True)
+                    self._group_run(
+                        originals, start + positions, vectors[start : start + _RUN][positions], is_first_pass=True
+                    )
             originals = originals[originals]
             copied = np.unique(originals[originals != np.arange(len(originals))])
             copied = copied[copied >= first]
             for start in range(0, len(copied), _RUN):
-                self._group_run(originals, rows := copied[start : start + _RUN], vectors.take(rows), is_first_pass=False)
+                self._group_run(
+                    originals, rows := copied[start : start + _RUN], vectors.take(rows), is_first_pass=False
+                )
         return originals[originals]
 
     def _group_run(self, originals: Ints, rows: Ints, points: Floats, *, is_first_pass: bool) -> None:
@@ -127,7 +131,9 @@ class CopyFinder:
         centred -= np.median(centred[:: len(rows) // 16 + 1], axis=0)
         distances, limits = squared_distances(centred, centred), self._limits(centred)
         own = self.threshold * _own_limits(distances) if is_first_pass and len(rows) > _FAR else np.zeros(len(rows))
-        if is_first_pass:  # A few look-alikes may share a title. So many that they hide each other's neighbours are a flood.
+        if (
+            is_first_pass
+        ):  # A few look-alikes may share a title. So many that they hide each other's neighbours are a flood.
             _, kinds, uses = np.unique(hashes, return_inverse=True, return_counts=True)
             hashes = hashes * (uses[kinds] > _NEAR)
         originals[rows] = rows[_first_copies(distances, hashes[order], self._is_sketched[rows], limits, own)]

@@ -164,7 +164,9 @@ class _Build:
                 np.array(sorted(reconciler.replaced), np.int64),
                 old.model.removals.dropping(intake.restored),
             )
-            change = Revision(removed, removals, staged.pictures(), staged.picture_count(), reconciler.described, staged.saved)
+            change = Revision(
+                removed, removals, staged.pictures(), staged.picture_count(), reconciler.described, staged.saved
+            )
             del reconciler  # It has something of every row that changed.
             old = dataclasses.replace(old, manifest=_with_sources(old.manifest, intake.usable, old.root))
             manifest = after_build(writer, old, change, encoder, self.progress)

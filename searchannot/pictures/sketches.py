@@ -6,7 +6,7 @@ from PIL import Image
 from searchannot.indexing.arrays import Bytes, Floats, Ints, kernel
 from searchannot.pictures import open_picture
 
-#: A sketch is a square of brightness, two smaller ones of colour, and the size of the picture: its pixels, then its bytes.
+#: A sketch is a square of brightness, two smaller ones of colour, and the picture's size in pixels and in bytes.
 _SIDE, _COLOUR_SIDE, _SIZE = 24, 8, np.dtype("<u8")
 _PIXELS = _SIDE**2 + 2 * _COLOUR_SIDE**2
 SKETCH_BYTES = _PIXELS + _SIZE.itemsize
@@ -83,9 +83,15 @@ def _align(first: Floats, second: Floats, warp: Floats, stride: int, errors: Flo
         down = middle + warp[2] * (y - middle) + warp[3]
         for x in range(1, _SIDE - 1, stride):
             across = middle + warp[0] * (x - middle) + warp[1]
-            if not (0.5 <= min(across, down) and max(across, down) <= _SIDE - 1.5):
+            if not (min(across, down) >= 0.5 and max(across, down) <= _SIDE - 1.5):
                 continue
-            own, left, right, above, below = other[y, x], other[y, x - 1], other[y, x + 1], other[y - 1, x], other[y + 1, x]
+            own, left, right, above, below = (
+                other[y, x],
+                other[y, x - 1],
+                other[y, x + 1],
+                other[y - 1, x],
+                other[y + 1, x],
+            )
             error = _between(one, across, down) - own
             by_x, by_y = (right - left) / 2 / warp[0], (below - above) / 2 / warp[2]
             effects = by_x * (x - middle), by_x, by_y * (y - middle), by_y

@@ -228,5 +228,7 @@ class RecordPages:
     def maybe_copied(self, count: int) -> Ints:
         keys, size = np.zeros(count, np.int64), len(self._first_keys) * PAGE_BYTES
         for start in range(0, size, step := 1 << 24):
-            keys += np.bincount(np.frombuffer(self._keys.read(start, min(start + step, size)), ">u4")[3::4], None, count)
+            keys += np.bincount(
+                np.frombuffer(self._keys.read(start, min(start + step, size)), ">u4")[3::4], None, count
+            )
         return np.flatnonzero(keys > 2)  # A row has one key for its identity, and one for each id.

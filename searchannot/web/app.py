@@ -20,7 +20,7 @@ from searchannot.errors import CollectionError, SearchannotError
 from searchannot.files import printable
 from searchannot.indexing.errors import IndexingError
 from searchannot.indexing.threads import core_count, one_blas_thread
-from searchannot.web import browsing, querying, replies, reviewing
+from searchannot.web import browsing, mining, querying, replies, reviewing
 from searchannot.web.guard import Guard, cookie_name
 from searchannot.web.lists import Lists
 from searchannot.web.pictures import Pictures
@@ -56,6 +56,7 @@ def create_app(pictures: Pictures, token: str | None, upload_bytes: int) -> Fast
     for kind in (*_STATUSES, HTTPException):
         app.add_exception_handler(kind, partial(_problem, f"{pictures.live().store.root.parent}{os.sep}"))
     app.include_router(querying.routes(pictures))
+    app.include_router(mining.routes(pictures))
     app.include_router(browsing.routes(lists := Lists(pictures), upload_bytes))
     app.include_router(reviewing.routes(lists))
 

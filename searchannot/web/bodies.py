@@ -85,6 +85,13 @@ class Batch(_Mining):
     """Each has one of `id`, `vector` and `image`."""
 
 
+class Mine(_Mining):
+    ids: Annotated[list[Id], Field(max_length=MOST_IN_A_BATCH)]
+    """Inputs of the collection."""
+    match: bool = False
+    """Whether to give each the probability that its own text belongs to it."""
+
+
 class Search(_Searching, Picture):  # type: ignore[misc, valid-type]
     top: Annotated[int, Field(ge=1, le=2000)] = 10
     """Neighbours to list."""

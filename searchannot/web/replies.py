@@ -118,6 +118,55 @@ class Annotations(_Reply):
     """One for each picture, in order."""
 
 
+class Input(_Reply):
+    id: str
+    """Its id in the collection."""
+    identity: str
+    """Its picture's digest."""
+    key: str
+    """Its name in its source."""
+    url: _Text | None
+    """The address that came with it."""
+    text: _Text | None
+    """Its own captions and keywords."""
+    duplicate_of: str | None
+    """For an exact copy, the id of the first input that is this picture."""
+    copy_group: str
+    """The id of the picture that stands for its copies and near-copies, which may be its own."""
+
+
+class MinedRow(Input):
+    keywords: list[Keyword]
+    """Best first."""
+    unsupported: list[str]
+    """Its own words that the other pictures speak against."""
+    match: float | None
+    """The probability that its text belongs to it, if that was asked for."""
+    pages: Pages
+    """What the query cost."""
+
+
+class MinedRows(_Reply):
+    rows: list[MinedRow]
+    """One for each id, in order."""
+
+
+class CopyGroup(_Reply):
+    id: str
+    """That of the picture that stands for the group."""
+    size: int
+    """The number of its inputs."""
+    members: list[Input]
+    """The first hundred."""
+
+
+class CopyGroups(_Reply):
+    total: int
+    """The number of groups in the collection."""
+    groups: list[CopyGroup]
+    """Those that were asked for."""
+
+
 class Neighbour(_Reply):
     id: str
     """Its id in the collection."""

@@ -1,5 +1,6 @@
 """`mine` on pictures whose right keywords are known, since each is drawn round its topic's centre."""
 
+import itertools
 import json
 import re
 import shutil
@@ -152,3 +153,15 @@ def test_pictures_that_share_a_key_have_it_as_their_source_does(sample, tmp_path
     searchannot.build(tmp_path / "shards", tmp_path / "c", "li2006")
     keys = {name: row.key for name, row in mined(tmp_path / "c", tmp_path / "out.jsonl").items()}
     assert keys == {"shards/a": "a", "shards/a~2": "a", "shards/b~2": "b~2"}
+
+
+def test_an_unusual_word_is_no_fault_where_most_captions_have_one(topics, tmp_path):
+    """Each caption gets a name of its own, and every hundredth a word of the next topic."""
+    names = ["".join(letters) for letters in itertools.product("bdgkmprt", "aeiou", "lnrvz", "aeiou", "dkp")]
+    planted = {n: min(topics.right[n + 1]) for n in range(1, 2999, 100)}
+    lines = (json.dumps({"keywords": [*own, names[n], planted.get(n, "")]}) + "\n" for n, own in enumerate(topics.own))
+    (tmp_path / "base.jsonl").write_text("".join(lines))
+    searchannot.build(shutil.copy(topics.base, tmp_path), tmp_path / "c", topics.base.with_name("settings.toml"))
+    found = mined(tmp_path / "c", tmp_path / "out.jsonl")
+    assert all(found[f"base/{n}"].unsupported == (word,) for n, word in planted.items())
+    assert sum(bool(row.unsupported) for row in found.values()) <= len(planted) + 3

@@ -16,6 +16,7 @@ from PIL import Image
 
 import searchannot
 from searchannot.annotation.queries import Stored
+from searchannot.outputs.rows import JOINING
 from searchannot.store.decisions import Decision
 from searchannot.web import replies
 from searchannot.web.words import phrases_in
@@ -368,3 +369,23 @@ def test_a_replaced_file_gets_no_sidecar_of_the_picture_that_it_was(serve, folde
     reply = client.post("/api/sidecars", json={"reviewed": False}).json()
     assert reply["counts"] == {"skipped": 1, "created": 1}
     assert [path.name for path in photos.glob("*.xmp")] == ["coins.jpg.xmp"]
+
+
+def test_mined_rows_and_copies_are_those_of_python_without_any_path(serve, sample, tmp_path):
+    photos = shutil.copytree(sample / "views", tmp_path / "photos")
+    for path in list(photos.glob("*.jpg")):
+        path.with_suffix(".txt").write_text(f"a {path.stem}")
+    shutil.copy(photos / "chelsea.jpg", photos / "same.jpg")
+    Image.open(photos / "chelsea.jpg").reduce(2).save(photos / "half.jpg")
+    searchannot.build(photos, tmp_path / "c", "li2006", workers=1)
+    client, ids = serve(tmp_path / "c"), ["photos/same.jpg", "photos/coins.jpg"]
+    reply, groups = client.post("/api/mine", json={"ids": ids, "top": 2}), client.get("/api/copies")
+    for row, own in zip(reply.json()["rows"], searchannot.Collection(tmp_path / "c").mine(ids, top=2), strict=True):
+        assert row.pop("keywords") == plain(own.keywords)
+        assert row.items() >= {name: getattr(own, name) for name in JOINING}.items()
+    [group] = groups.json()["groups"]
+    assert [member["key"] for member in group["members"]] == ["chelsea.jpg", "same.jpg", "half.jpg"]
+    assert client.get("/api/copies?offset=1").json() == {"total": 1, "groups": []}
+    assert tmp_path.name not in reply.text + groups.text
+    assert client.post("/api/mine", json={"ids": ["nowhere"]}).status_code == 404
+    assert "text tower" in client.post("/api/mine", json={"ids": ids, "match": True}).json()["error"]
