@@ -112,31 +112,32 @@ class CopyFinder:
             vectors, is_open = self.segments.index.vectors, self.live & (originals == np.arange(len(originals)))
             for start in range(first, len(originals), _RUN):
                 if len(positions := np.flatnonzero(is_open[start : start + _RUN])):
-                    self._group_run(
-                        originals, start + positions, vectors[start : start + _RUN][positions], is_first_pass=True
-                    )
-            originals = originals[originals]
-            copied = np.unique(originals[originals != np.arange(len(originals))])
-            copied = copied[copied >= first]
+                    self._group_run(originals, start + positions, vectors[start : start + _RUN][positions])
+            sizes = np.bincount(originals := originals[originals])
+            copied = first + np.flatnonzero(sizes[first:] > 1)
             for start in range(0, len(copied), _RUN):
-                self._group_run(
-                    originals, rows := copied[start : start + _RUN], vectors.take(rows), is_first_pass=False
-                )
+                self._group_run(originals, rows := copied[start : start + _RUN], vectors.take(rows), sizes[rows])
         return originals[originals]
 
-    def _group_run(self, originals: Ints, rows: Ints, points: Floats, *, is_first_pass: bool) -> None:
-        """Group some rows by their vectors. Only in the first pass do they lie among their neighbours."""
+    def _group_run(self, originals: Ints, rows: Ints, points: Floats, sizes: Ints | None = None) -> None:
+        """Group rows that lie together in the index or, given the `sizes` of their groups, originals."""
         order = np.argsort((hashes := self.hashes_of(rows)) == 0, kind="stable")
-        rows, centred = rows[order], points[order].astype(np.float32)
+        rows, hashes, centred = rows[order], hashes[order], points[order].astype(np.float32)
         centred -= np.median(centred[:: len(rows) // 16 + 1], axis=0)
-        distances, limits = squared_distances(centred, centred), self._limits(centred)
-        own = self.threshold * _own_limits(distances) if is_first_pass and len(rows) > _FAR else np.zeros(len(rows))
-        if (
-            is_first_pass
-        ):  # A few look-alikes may share a title. So many that they hide each other's neighbours are a flood.
-            _, kinds, uses = np.unique(hashes, return_inverse=True, return_counts=True)
-            hashes = hashes * (uses[kinds] > _NEAR)
-        originals[rows] = rows[_first_copies(distances, hashes[order], self._is_sketched[rows], limits, own)]
+        distances, (usual, *with_text) = squared_distances(centred, centred), self._limits(centred)
+        limits, flood_limits = np.full(len(rows), usual), np.array(with_text)[1 - hashes % 2]
+        # A few look-alikes may share a title. A flood has so many copies that they hide each other's neighbours.
+        _, texts, uses = np.unique(hashes, return_inverse=True, return_counts=True)
+        is_flood = (hashes != 0) & ((uses[texts] if sizes is None else sizes[order]) > _NEAR)
+        if sizes is None and len(rows) > _FAR:
+            ordered = np.sort(distances, axis=1)  # Sorting is vectorised, and quicker than partitioning.
+            near, far = ordered[:, _NEAR].astype(float).clip(0), ordered[:, _FAR].astype(float).clip(1e-30)
+            limits = np.maximum(limits, self.threshold * near * np.minimum(_OF_NEAR, (near / far) ** _POWER))
+            strangers = np.where(hashes[is_flood, None] == hashes, np.finfo("f4").max, distances[is_flood])
+            apart = self.threshold * _OF_NEAR * np.sort(strangers, axis=1)[:, _NEAR].astype(float)
+            flood_limits[is_flood] = np.minimum(flood_limits[is_flood], apart)
+        firsts = _first_copies(distances, hashes * is_flood, self._is_sketched[rows], limits, flood_limits)
+        originals[rows] = rows[firsts]
 
     def _limits(self, run: Floats) -> Floats:
         """Return the squared distances within which a run's pictures are near-copies, for each kind of text."""
@@ -164,22 +165,16 @@ class CopyFinder:
         originals[:] = originals[originals]
 
 
-def _own_limits(distances: Floats) -> Floats:
-    """Return for each point the squared distance within which another is far nearer than its other neighbours."""
-    ordered = np.sort(distances, axis=1)  # Sorting is vectorised, and quicker than partitioning.
-    near, far = ordered[:, _NEAR].astype(float).clip(0), ordered[:, _FAR].astype(float).clip(1e-30)
-    return np.asarray(near * np.minimum(_OF_NEAR, (near / far) ** _POWER))
-
-
 @kernel
-def _first_copies(distances: Floats, hashes: Ints, is_sketched: Flags, limits: Floats, own_limits: Floats) -> Ints:
+def _first_copies(distances: Floats, floods: Ints, is_sketched: Flags, limits: Floats, flood_limits: Floats) -> Ints:
     """For each point, the first that it is a copy of and that is no copy itself; or else itself."""
-    firsts = np.arange(len(hashes))
-    for point in range(len(hashes)):
-        with_same_text = limits[2 - hashes[point] % 2] if hashes[point] else limits[0]
+    firsts = np.arange(len(floods))
+    for point in range(len(floods)):
         for other in range(point):
-            limit = with_same_text if hashes[point] == hashes[other] else limits[0]
-            is_near = distances[point, other] <= max(limit, min(own_limits[point], own_limits[other]))
+            limit = min(limits[point], limits[other])
+            if floods[point] and floods[point] == floods[other]:
+                limit = max(limit, flood_limits[point])
+            is_near = distances[point, other] <= limit
             if is_near and firsts[other] == other and not (is_sketched[point] and is_sketched[other]):
                 firsts[point] = other
                 break

@@ -36,7 +36,8 @@ class SketchGrouping:
     def group(self, originals: Ints, usable: Flags) -> None:
         """Change `originals`, which has an entry for each row, for the `usable` rows that are near-copies."""
         rows, compared_with = np.arange(len(originals)), originals.copy()
-        sought, pairs = usable & (rows >= self.first), np.empty((2, 0), np.int64)
+        sought = usable & (rows >= self.first)
+        pairs: Ints = np.empty((2, 0), np.int64)
         for _ in range(_MOST_ROUNDS):
             if not sought.any():
                 break
@@ -127,5 +128,5 @@ def _keep_nearest(outlines: Bytes, order: Ints, nearest: Ints, distances: Ints) 
 def _distance(outlines: Bytes, row: int, other: int) -> int:
     total = 0
     for cell in range(CELLS):
-        total += (np.int32(outlines[row, cell]) - np.int32(outlines[other, cell])) ** 2
+        total += int(np.int32(outlines[row, cell]) - np.int32(outlines[other, cell])) ** 2
     return total

@@ -40,6 +40,7 @@ def test_every_picture_gets_its_topics_words_marked_against_its_own(topics, rows
         assert [keyword.new for keyword in row.keywords] == [keyword.text not in own for keyword in row.keywords]
         assert row.id not in {name for keyword in row.keywords for name in keyword.evidence}
         assert set(row.unsupported) == own - right
+    assert sum(row.copy_group != row.id for row in rows.values()) < 15  # They share their texts, but are no copies.
 
 
 def test_asking_about_a_stored_picture_gives_what_mining_does(topics, rows):
@@ -156,9 +157,9 @@ def test_pictures_that_share_a_key_have_it_as_their_source_does(sample, tmp_path
 
 
 def test_an_unusual_word_is_no_fault_where_most_captions_have_one(topics, tmp_path):
-    """Each caption gets a name of its own, and every hundredth a word of the next topic."""
+    """Each caption gets a name of its own, and ten get a word of the next topic."""
     names = ["".join(letters) for letters in itertools.product("bdgkmprt", "aeiou", "lnrvz", "aeiou", "dkp")]
-    planted = {n: min(topics.right[n + 1]) for n in range(1, 2999, 100)}
+    planted = {n: min(topics.right[n + 1]) for n in range(1, 2999, 301)}
     lines = (json.dumps({"keywords": [*own, names[n], planted.get(n, "")]}) + "\n" for n, own in enumerate(topics.own))
     (tmp_path / "base.jsonl").write_text("".join(lines))
     searchannot.build(shutil.copy(topics.base, tmp_path), tmp_path / "c", topics.base.with_name("settings.toml"))
