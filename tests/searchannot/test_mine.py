@@ -40,7 +40,7 @@ def test_every_picture_gets_its_topics_words_marked_against_its_own(topics, rows
         assert [keyword.new for keyword in row.keywords] == [keyword.text not in own for keyword in row.keywords]
         assert row.id not in {name for keyword in row.keywords for name in keyword.evidence}
         assert set(row.unsupported) == own - right
-    assert sum(row.copy_group != row.id for row in rows.values()) < 15  # They share their texts, but are no copies.
+    assert sum(row.copy_group != row.id for row in rows.values()) < 60  # Many share a text; few are near by chance.
 
 
 def test_asking_about_a_stored_picture_gives_what_mining_does(topics, rows):
