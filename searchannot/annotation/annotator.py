@@ -39,8 +39,9 @@ from searchannot.word_lists import names_of, terms_of
 
 Keywords = tuple[Keyword, ...]
 _EVIDENCE = 3
-# Queries share a pool of at most so many texts. Starting a pool costs what so many texts do.
-_MOST_POOLED, _POOLING = 8192, 100
+# Queries share a pool of about so many terms at most, which bounds its memory. Starting one costs what so many texts
+# do, and each text costs more in a larger one, since less of it is in the processor's caches.
+_MOST_POOLED, _POOLING, _CROWDING = 200_000, 100, 1.25
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,8 @@ class Annotator:
 
     def _pools(self, all_rows: Sequence[Ints]) -> Iterator[tuple[Pool | None, Positions, Original]]:
         """Yield for each Φ a pool that has its texts, their positions there, and what the pool was made from."""
-        for _, union, positions in runs_of(all_rows, _MOST_POOLED, lambda size: size + _POOLING):
+        most = int(_MOST_POOLED / max(self.catalogue.terms_per_text, 10))
+        for _, union, positions in runs_of(all_rows, most, lambda size: (size + _POOLING) ** _CROWDING):
             texts, original = self.retriever.texts(union) if len(union) else (None, Original(union, union))
             pool = texts and self.miner.pool(texts, whole=bool(self.request.only))
             yield from ((pool if len(own) else None, own, original) for own in positions)

@@ -33,6 +33,7 @@ class Catalogue:
 
     def __init__(self, store: Store) -> None:
         self.store, self.not_minable = store, store.model.not_minable(len(store.segments))
+        self.terms_per_text = int(store.model.usage.frequencies.sum()) / max(store.size.with_text, 1)
         self._stored_id = lru_cache(1 << 14)(store.segments.id_of)
         self._take_in(Confirmed(store))
 
