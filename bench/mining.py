@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -24,6 +24,7 @@ import psutil
 import searchannot
 from bench import mining_peer
 from bench.corpus import collection_of, make, write_vectors
+from bench.peer_sweep import fast_scan
 from bench.processes import command
 from bench.sets import Sets
 from bench.tables import table
@@ -31,7 +32,11 @@ from searchannot.indexing.brute_force import brute_force
 from searchannot.indexing.threads import core_count
 
 HERE, CORPUS = Path(__file__).parents[1], "siglip-2.4M"
-SAMPLE, PEER_BATCH, WARMING_SHARE = 128, 64, 0.3
+SAMPLE, PEER_BATCH = 128, 64
+#: The lines for each worker that are not timed. That is more than can pile up while another worker starts.
+WARMING = 1280
+#: The candidates that faiss may refine for each neighbour.
+FACTORS = 2, 1.3, 1
 #: With this λ, Φ is nearly all that was found. The command line has no option for it, so a program makes the same call.
 WIDE = {"similarity_cutoff": 0.01}
 MINE_WIDE = "import sys, searchannot; searchannot.mine({!r}, sys.stdout.buffer, workers={}, **{})"
@@ -46,28 +51,28 @@ class Pace(NamedTuple):
     mapped: float
 
 
-def paced(line, seconds, program=HERE):
-    """Run a command until it has warmed up and has been timed for so many seconds."""
-    times, counts, peaks, looked = [], [0], np.zeros(2), 0.0
+def paced(line, warming, seconds, program=HERE):
+    """Run a command until it has written `warming` lines, and has then been timed for so many seconds."""
+    times, counts, count, peaks, looked = [], [], 0, np.zeros(2), 0.0
     with psutil.Popen(
         line, cwd=program, env=os.environ | {"PYTHONPATH": str(program)}, stdout=subprocess.PIPE
     ) as process:
         try:
-            while len(times) < 2 or times[-1] < times[0] + (1 + WARMING_SHARE) * seconds:
+            while len(times) < 2 or times[-1] < times[0] + seconds:
                 if not (content := process.stdout.read1(1 << 22)):
                     raise RuntimeError(f"{' '.join(line)} ended too soon to be timed.")
-                times.append(time.perf_counter())
-                counts.append(counts[-1] + content.count(b"\n"))
-                if times[-1] > looked + seconds / 4:
-                    peaks, looked = np.maximum(peaks, sum(map(memory, family(process)))), times[-1]
+                count, now = count + content.count(b"\n"), time.perf_counter()
+                if count > warming:
+                    times.append(now)
+                    counts.append(count)
+                if now > looked + seconds / 4:
+                    peaks, looked = np.maximum(peaks, sum(map(memory, family(process)))), now
         finally:
             for member in family(process):
                 with suppress(psutil.NoSuchProcess):
                     member.kill()
-    first = min(np.searchsorted(times, times[0] + WARMING_SHARE * seconds), len(times) - 2)
-    # Lines come in bursts, which a fitted slope evens out.
-    rate, _ = np.polyfit(np.array(times[first:]) - times[0], counts[1 + first :], 1)
-    return Pace(range(counts[first], counts[-1]), rate, *peaks)
+    rate, _ = np.polyfit(np.array(times) - times[0], counts, 1)  # Lines come in bursts, which a fitted slope evens out.
+    return Pace(range(counts[0], counts[-1]), rate, *peaks)
 
 
 def family(process):
@@ -98,33 +103,36 @@ def recall_of(found, truth):
     return float(np.mean([np.isin(true, own).mean() for true, own in zip(truth, found, strict=True)]))
 
 
-def quickest(folder, queries, targets):
-    """Return for each (truth, recall) the file, probes and recall of the quickest faiss index to reach it.
+class Trial(NamedTuple):
+    """One setting of faiss. The least is the quickest that reaches a recall, or else the one that comes nearest."""
 
-    If none does, it is the one that comes nearest.
-    """
+    shortfall: float
+    seconds: float
+    path: Path | None = None
+    factor: float = 1
+    nprobe: int = 0
+    recall: float = 0.0
 
-    def tuned(index, truth, target):
-        lists, before = faiss.extract_index_ivf(index), None
-        lists.nprobe = 1
-        while True:
-            started, found = time.perf_counter(), index.search(queries, truth.shape[1])[1]
-            trial = time.perf_counter() - started, lists.nprobe, recall_of(found, truth)
-            if trial[2] >= target - 0.002:
-                return trial
-            if before and trial[2] < before[2] + 3e-4:  # Its codes stand in the way, and no more probes will help.
-                return before
-            before, lists.nprobe = trial, lists.nprobe + 1 + lists.nprobe // 12
 
-    trials = [[] for _ in targets]
-    for path in sorted(folder.glob("*.faiss")):
-        index = mining_peer.loaded(path)
-        for own, (truth, target) in zip(trials, targets, strict=True):
-            seconds, nprobe, recall = tuned(index, truth, target)
-            own.append((max(target - 0.002 - recall, 0), seconds, path, nprobe, recall))
-    if not trials[0]:
+def quickest(folder, base, queries, targets):
+    """Return the best Trial for each pair of true neighbours and a recall."""
+    best = [Trial(np.inf, np.inf)] * len(targets)
+    for path in sorted(folder.glob("*.faiss"), key=lambda path: path.stat().st_size):
+        lists = faiss.extract_index_ivf(coded := fast_scan(faiss.read_index(str(path))))
+        for (number, (truth, target)), factor in product(enumerate(targets), FACTORS):
+            index, lists.nprobe, before = mining_peer.refining(coded, factor, base), 1, -1
+            while True:
+                started, found = time.perf_counter(), index.search(queries, truth.shape[1])[1]
+                seconds, recall = time.perf_counter() - started, recall_of(found, truth)
+                trial = Trial(max(target - 0.002 - recall, 0), seconds, path, factor, lists.nprobe, recall)
+                best[number] = min(best[number], trial)
+                # More probes are no use once it is too slow, or once its codes are what stands in the way.
+                if best[number][:2] <= (0, seconds) or recall < before + 3e-4:
+                    break
+                lists.nprobe, before = lists.nprobe + 1 + lists.nprobe // 12, recall
+    if not best[0].path:
         raise FileNotFoundError(f"{folder} has no faiss index. Run bench.peer_sweep on it.")
-    return [min(own)[2:] for own in trials]
+    return best
 
 
 def speed(sets, arguments):
@@ -142,10 +150,10 @@ def speed(sets, arguments):
         return side, f"{pictures:,}", size, recall, *figures, f"{ours.rate / pace.rate:.1f}"
 
     def rows(scratch):
-        fitted = paced(command("mine", "-c", root, "--workers", workers), seconds)
-        wide = paced([sys.executable, "-c", MINE_WIDE.format(str(root), workers, WIDE)], seconds)
+        fitted = paced(command("mine", "-c", root, "--workers", workers), WARMING * workers, seconds)
+        wide = paced([sys.executable, "-c", MINE_WIDE.format(str(root), workers, WIDE)], WARMING * workers, seconds)
         if old:
-            pace = paced(command("mine", "-c", built, "--workers", workers), seconds, old)
+            pace = paced(command("mine", "-c", built, "--workers", workers), WARMING * workers, seconds, old)
             yield row(old.name, arguments.old_size, "as built", "", pace, fitted)
 
         # The peer gets pictures that we were timed on, with neighbours together as we have them, and our mean |Φ|.
@@ -155,15 +163,18 @@ def speed(sets, arguments):
         store, queries = collection.store, collection.catalogue.vectors(sample)
         sizes, plan = [mean_size(collection, sample, options) for options in ({}, WIDE)], store.model.tuning.search.plan
         found = in_corpus(collection, store.segments.index.search(queries, store.settings.neighbours.most, plan).rows)
-        truth = brute_force(np.load(folder / "base.npy", mmap_mode="r"), queries, max(sizes))[1]
+        truth = brute_force(base := np.load(folder / "base.npy", mmap_mode="r"), queries, max(sizes))[1]
         targets = [(truth[:, :size], recall_of(found[:, :size], truth[:, :size])) for size in sizes]
-        peers = quickest(folder, queries, targets)
-        for size, ours, (_, recall), (index, nprobe, theirs) in zip(sizes, (fitted, wide), targets, peers, strict=True):
+        peers = quickest(folder, base, queries, targets)
+        for size, ours, (_, recall), peer in zip(sizes, (fitted, wide), targets, peers, strict=True):
             yield row("this", len(collection), size, recall, ours, ours)
             for database in databases:
-                given = index, database, scratch / "tasks.npy", size, nprobe, workers
-                pace = paced([sys.executable, "-m", mining_peer.__name__, *map(str, given)], seconds / 2)
-                yield row(f"{index.stem}, {nprobe} probes, {database.stem}", len(collection), size, theirs, pace, ours)
+                given = peer.path, database, scratch / "tasks.npy", peer.factor, size, peer.nprobe, workers
+                pace = paced(
+                    [sys.executable, "-m", mining_peer.__name__, *map(str, given)], PEER_BATCH * workers, seconds / 2
+                )
+                name = f"{peer.path.stem}, nprobe {peer.nprobe}, k_factor {peer.factor}; {database.stem} in LMDB"
+                yield row(name, len(collection), size, peer.recall, pace, ours)
 
     headings = ["side", "pictures", "Φ", "recall", "a second", "own MB", "with mapped files", "ours over it"]
     with TemporaryDirectory() as scratch:

@@ -18,6 +18,7 @@ import lmdb
 import numpy as np
 import orjson
 
+from bench.peer_sweep import fast_scan
 from searchannot.files import replacing
 from searchannot.mining.languages import all_languages
 
@@ -64,19 +65,21 @@ def database(folder, store):
     return path
 
 
-def loaded(path):
-    """Return the faiss index in a file, as FastScan if its codes allow."""
-    index = faiss.read_index(str(path))
-    lists = faiss.downcast_index(faiss.extract_index_ivf(index))
-    if isinstance(lists, faiss.IndexIVFRaBitQ):
-        fast = faiss.IndexIVFRaBitQFastScan(lists)
-    elif isinstance(lists, faiss.IndexIVFPQ) and lists.pq.nbits == 4:
-        fast = faiss.IndexIVFPQFastScan(lists)
-    else:
+def refining(index, factor, base):
+    """Return the index, made to refine `factor` times as many candidates from the full vectors, if that is over 1."""
+    if factor == 1:
         return index
-    lists.reset()
-    fast.referenced_objects = [index]  # It owns the coarse quantiser, and any rotation.
-    return faiss.IndexPreTransform(index.chain.at(0), fast) if isinstance(index, faiss.IndexPreTransform) else fast
+    refined = faiss.IndexRefine(index, _in_memory(base.filename))
+    refined.k_factor = factor
+    return refined
+
+
+@cache
+def _in_memory(path):
+    base = np.load(path, mmap_mode="r")
+    whole = faiss.IndexScalarQuantizer(base.shape[1], faiss.ScalarQuantizer.QT_fp16)
+    whole.add_sa_codes(np.asarray(base, np.float16).view(np.uint8))
+    return whole
 
 
 def _lines(pictures):
@@ -100,13 +103,14 @@ if __name__ == "__main__":
     parser.add_argument("index", type=Path, help="a faiss file in the corpus's folder")
     parser.add_argument("database", type=Path)
     parser.add_argument("tasks", type=Path, help="a .npy file with a row of pictures for each batch")
+    parser.add_argument("factor", type=float, help="the candidates to refine, for each neighbour")
     for name in ("k", "nprobe", "workers"):
         parser.add_argument(name, type=int)
     arguments = parser.parse_args()
     faiss.omp_set_num_threads(1)
-    index, base = loaded(arguments.index), np.load(arguments.index.with_name("base.npy"), mmap_mode="r")
+    index, base = fast_scan(faiss.read_index(str(arguments.index))), np.load(arguments.index.with_name("base.npy"), "r")
     faiss.extract_index_ivf(index).nprobe = arguments.nprobe
-    tasks = np.load(arguments.tasks)
+    index, tasks = refining(index, arguments.factor, base), np.load(arguments.tasks)
     with get_context("fork").Pool(arguments.workers) as pool:  # The workers share the one index.
         while True:
             for content in pool.imap_unordered(_lines, tasks):
