@@ -33,6 +33,7 @@ for command in (
     measuring.io_curve,
     describing.concepts,
     describing.info,
+    export.report,
     maintaining.verify,
     maintaining.repair,
     maintaining.remove,

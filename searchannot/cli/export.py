@@ -1,4 +1,4 @@
-"""`searchannot export`."""
+"""The commands that write for others to read: `export` and `report`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import searchannot
+from searchannot.cli.options import CollectionFolder, Model
 from searchannot.errors import OutputError
 
 
@@ -138,3 +139,24 @@ def export(
         raise OutputError(f"{report.failed:,} of the files could not be written. Mend the cause, and export again.")
     if not (report.created or report.updated or report.unchanged or (undo and report.removed)):
         raise OutputError(f"None of the pictures in {annotations or collection} could be exported.")
+
+
+def report(
+    collection: CollectionFolder,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page.")] = Path("report.html"),
+    model: Model = None,
+) -> None:
+    """Write one HTML page that shows what a collection holds.
+
+    It has groups of pictures with their names and sizes; the commonest keywords, languages and sites;
+    and copies, likely wrong texts, outliers and skipped inputs. It is made from a sample of at most
+    10,000 pictures, holds its own thumbnails, and fetches nothing when it is opened.
+
+    \b
+    searchannot report -c collection/ -o report.html
+    """
+    from searchannot.cli.terminal import harmless, messages, reporting
+
+    with reporting() as progress:
+        searchannot.report(searchannot.Collection(collection, model=model), output, progress=progress)
+    messages.print(harmless(f"Wrote {output}."))

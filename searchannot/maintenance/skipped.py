@@ -66,6 +66,10 @@ def forget(root: Path, ids: Container[str]) -> None:
             pass
 
 
+def skipped_inputs(root: Path) -> Iterator[dict[str, Any]]:
+    return _rows(root / FILE)
+
+
 def sources_to_retry(root: Path) -> list[Source]:
     if not (root / RETRIES).exists():
         read_manifest(root)  # It explains a wrong folder, or an unfinished build.

@@ -2,9 +2,11 @@
 
 from contextlib import suppress
 from pathlib import Path
+from threading import Condition
 from typing import Annotated
 
 import numpy as np
+from cachetools import LRUCache, cached
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
@@ -14,6 +16,7 @@ from searchannot.errors import SettingsError
 from searchannot.files import printable
 from searchannot.hashing import hash_of
 from searchannot.indexing.arrays import Ints
+from searchannot.outputs.report import report_page
 from searchannot.pictures import SUFFIXES
 from searchannot.results import Location
 from searchannot.web import bodies, replies
@@ -26,6 +29,7 @@ _EITHER_SIDE = 4
 
 def routes(lists: Lists, upload_bytes: int) -> APIRouter:
     router, pictures = APIRouter(prefix="/api"), lists.pictures
+    latest_report = cached(LRUCache(1), lambda collection: collection.state, condition=Condition())(report_page)
 
     def cards(collection: Collection, listed: PictureList, positions: Ints) -> list[replies.Card]:
         return [lists.card(collection, key, listed.matches.get(key)) for key in listed.keys[positions].tolist()]
@@ -104,6 +108,12 @@ def routes(lists: Lists, upload_bytes: int) -> APIRouter:
     def concepts() -> list[replies.Concept]:
         """The groups of keywords that P2 spreads votes through, the most used first."""
         return list(map(replies.Concept.model_validate, pictures.live().concepts()))
+
+    @router.get("/report.html", response_class=Response, responses={200: {"content": {"text/html": {}}}})
+    def report() -> Response:
+        """The page that `searchannot report` writes, as a download. The first request takes as long as that does."""
+        headers = {"Content-Disposition": 'attachment; filename="report.html"'}
+        return Response(latest_report(pictures.live()), headers=headers, media_type="text/html")
 
     @router.get("/image", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
     def image(

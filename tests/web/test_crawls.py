@@ -46,3 +46,12 @@ def test_a_client_names_no_path_and_hears_of_a_fault_before_the_download(serve, 
     for asked in ({"output": tmp_path}, {"annotations": tmp_path}, {"to": "../x"}, {"min_match": 0.5}):
         assert served.get("/api/export.tar", params={"to": "vectors"} | asked).status_code == 422
     assert not any(tmp_path.iterdir())
+
+
+def test_the_report_is_a_download_that_follows_the_collection(serve, folder):
+    served = serve(folder)
+    reply, count = served.get("/api/report.html"), len(searchannot.Collection(folder))
+    assert reply.headers["content-disposition"].startswith("attachment")
+    assert f"<b>{count}</b>" in reply.text
+    searchannot.remove(["extra/hostile.jpg"], folder)
+    assert f"<b>{count - 1}</b>" in served.get("/api/report.html").text
