@@ -71,7 +71,7 @@ def mined(sets, name, files, texts, **options):
     write_shard(zip(map(str, range(len(files))), files, texts, strict=True), folder / "set.tar")
     searchannot.build(folder / "set.tar", folder / "collection", encoder=sets.encoder("default"))
     collection = searchannot.Collection(folder / "collection", encoder=sets.encoder("default"))
-    return list(collection.mine((f"set/{number}" for number in range(len(files))), **options))
+    return collection.mine((f"set/{number}" for number in range(len(files))), **options)
 
 
 def match(sets):
@@ -95,16 +95,17 @@ def match(sets):
 
 
 def unsupported(sets):
-    """Give a tenth of the texts a content word from another, as often as the set uses each."""
+    """In a whole set, give a tenth of the last texts a content word from another, as often as the set uses each."""
     rows, draw = [], random.Random(1)
     for name, count in (HELD_OUT | {"fashion": 1200, "corel5k": 1500}).items():
-        files, texts, _ = pairs(sets, name, slice(-count, None))
+        items = [*Source.at(sets.reference(name), Columns())][::-1]
+        files, texts = [item.content for item in items], ["; ".join(own.content for own in i.texts) for i in items]
         stop = all_languages()["english"].function
         words = [[w for w in sentence_of(text).split() if w.isalpha() and w not in stop] for text in texts]
         uses = [word for own in words for word in own]
         planted = {n: word for n in range(0, count, 10) if (word := draw.choice(uses)) not in words[n]}
         texts = [" ".join([sentence_of(text), planted.get(n, "")]) for n, text in enumerate(texts)]
-        found = mined(sets, name, files, texts)
+        found = list(islice(mined(sets, name, files, texts), count))
         sound = float(np.mean([bool(row.unsupported) for n, row in enumerate(found) if n not in planted]))
         caught = [
             stems_of(word, "english") in [stems_of(w, "english") for w in found[n].unsupported]

@@ -209,3 +209,11 @@ def test_an_old_collection_without_its_manifest_is_named_and_can_be_built_again(
         repair(released)
     build(tmp_path / "photos", released, "li2006")
     assert repair(released).decisions >= 4
+
+
+def test_its_inputs_have_rows_and_its_copies_are_listed(stored):
+    collection = Collection(stored)
+    [row] = collection.mine("reference/twin.jpg")
+    assert (row.key, row.text, row.duplicate_of) == ("twin.jpg", "A falcon", "reference/rocket-0.jpg")
+    for groups in (collection.copies(), collection.copies(0.5)):
+        assert any({row.id, row.duplicate_of} <= {member.id for member in group.members} for group in groups)
