@@ -71,6 +71,27 @@ def kernel(function: _Function, **options: Any) -> _Function:
     return cast(_Function, compiled)
 
 
+@leaf
+def from_half(bits: np.int64) -> np.float32:
+    """Return the number that a float16 has these bits for. The product makes up for the exponent's other bias."""
+    exponent = 0x7F800000 if bits & 0x7C00 == 0x7C00 else 0  # That of infinities and NaN.
+    return np.uint32((bits & 0x8000) << 16 | (bits & 0x7FFF) << 13 | exponent).view(np.float32) * np.float32(2.0**112)
+
+
+def as_floats(values: NDArray[Any]) -> Floats:
+    """Return a C-contiguous copy in float32. From float16, it is several times as fast as NumPy's."""
+    if values.dtype != np.float16:
+        return np.array(values, np.float32, order="C")
+    _widen(np.ravel(values).view(np.uint16), (floats := np.empty(values.shape, np.float32)).ravel())
+    return floats
+
+
+@leaf
+def _widen(halves: Ints, floats: Floats) -> None:
+    for index in range(len(floats)):
+        floats[index] = from_half(np.int64(halves[index]))
+
+
 def chunks(vectors: Vectors) -> Iterator[tuple[int, NDArray[Any]]]:
     """Yield the first row and the contents of each bounded slice of `vectors`."""
     count, dimensions = vectors.shape
@@ -99,9 +120,12 @@ def groups(labels: Ints | Flags) -> list[Ints]:
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []
 
 
-def squared_distances(points: Floats, others: Floats) -> Floats:
-    """Return every pair's squared distance, by one product. Centre both first: an offset costs precision."""
+def squared_distances(points: Floats, others: Floats, squares: Floats | None = None) -> Floats:
+    """Return every pair's squared distance, by one product. Centre both first: an offset costs precision.
+
+    `squares` are the points' squared lengths, if they are known.
+    """
     distances: Floats = points @ (-2 * others.T)
     distances += np.einsum("ij,ij->i", others, others)
-    distances += np.einsum("ij,ij->i", points, points)[:, None]
+    distances += (np.einsum("ij,ij->i", points, points) if squares is None else squares)[:, None]
     return distances

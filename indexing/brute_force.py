@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Flags, Floats, Ints, Vectors, chunks, kernel
+from .arrays import Flags, Floats, Ints, Vectors, as_floats, chunks, kernel
 from .best import Best, offer
 from .vector_pages import squared_distance
 
@@ -16,7 +16,7 @@ def brute_force(vectors: Vectors, queries: Floats, k: int, excluded: Flags | Non
     centred = queries - middle
     for start, chunk in chunks(vectors):
         for first in range(start, start + len(chunk), _ROWS_AT_ONCE):
-            points = np.array(chunk[first - start :][:_ROWS_AT_ONCE], np.float32, order="C")
+            points = as_floats(chunk[first - start :][:_ROWS_AT_ONCE])
             shifted = points - middle
             lengths = np.einsum("ij,ij->i", shifted, shifted)
             barred = np.zeros(len(points), bool) if excluded is None else excluded[first : first + len(points)]

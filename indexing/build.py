@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Bytes, Floats, Ints, Vectors, chunks
+from .arrays import Bytes, Floats, Ints, Vectors, as_floats, chunks
 from .checks import check_shape, check_values
 from .code_size import choose_code_bytes
 from .directory import Directory
@@ -90,7 +90,7 @@ def _write_member(
     def encode(block: Block) -> tuple[Ints, NDArray[Any], Directory, Bytes, Bytes]:
         arranged = arrange(block, partition, layout.capacity, cells_per_page)
         ordered = block.vectors[arranged.order].astype(dtype, copy=False)
-        coded = encode_frame(ordered.astype(np.float32), arranged, layout.code_bytes)
+        coded = encode_frame(as_floats(ordered), arranged, layout.code_bytes)
         return block.rows[arranged.order], ordered, *coded
 
     # Each region needs a few sample points, so past that the regions grow and are cut later.

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Floats, Vectors
+from .arrays import Floats, Vectors, as_floats
 from .errors import IndexingError
 
 MOST_DIMENSIONS = 2048  # One point of 4-byte numbers fills a page.
@@ -32,7 +32,7 @@ def check_shape(vectors: Vectors) -> None:
 
 def check_values(chunk: NDArray[Any], first_row: int = 0, name: str = "Vector") -> None:
     with np.errstate(over="ignore"):
-        usable = np.abs(chunk.astype(np.float32, copy=False)) <= LARGEST_VALUE
+        usable = np.abs(as_floats(chunk)) <= LARGEST_VALUE
     if not usable.all():
         row, column = np.argwhere(~usable)[0]
         value = "NaN" if np.isnan(chunk[row, column]) else chunk[row, column]

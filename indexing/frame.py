@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from .arrays import Bytes, Floats, Ints, offsets
+from .arrays import Bytes, Floats, Ints, as_floats, kernel, offsets
 from .directory import Directory, page_fields, to_bytes
 from .kd_split import split_evenly
 from .kmeans import means_by_label
@@ -17,8 +17,8 @@ from .quantiser import Quantiser, klt, level_offsets
 from .regions import Block
 
 REGION_PAGES = 128
-_FEWEST_CELL_POINTS = 12
-_KLT_SAMPLE = 32768
+_FEWEST_CELL_POINTS, _CODED_AT_ONCE = 12, 2048
+_CENTRE_SAMPLE, _KLT_SAMPLE, _LLOYD_SAMPLE = 1024, 32768, 8192
 
 
 class Partition(Protocol):
@@ -45,7 +45,7 @@ def arrange(block: Block, partition: Partition, capacity: int, cells_per_page: i
     cells: list[Ints] = []
     pages_in_region, cells_in_page = [], []
     for start, stop in pairwise(block.starts):
-        points = block.vectors[start:stop].astype(np.float32)
+        points = as_floats(block.vectors[start:stop])
         # Clustering time grows with the square of a region's pages, so a crowded one is cut first.
         pieces = max(1, (stop - start) // (2 * REGION_PAGES * capacity))
         for region in split_evenly(points, pieces):
@@ -63,7 +63,7 @@ def arrange(block: Block, partition: Partition, capacity: int, cells_per_page: i
 def encode_frame(points: Floats, arranged: Arrangement, code_bytes: int) -> tuple[Directory, Bytes, Bytes]:
     """The directory, gains and codes of points that are in page order. Overwrites `points`."""
     sizes, region_cells = np.diff(arranged.point_starts), arranged.cell_starts[arranged.page_starts]
-    centre = points.mean(axis=0, dtype=np.float64).astype(np.float32)
+    centre = points[:: len(points) // _CENTRE_SAMPLE + 1].mean(axis=0, dtype=np.float64).astype(np.float32)
     points -= centre
     centroids = _means(points, arranged.point_starts)
     cell_of = np.repeat(np.arange(len(sizes)), sizes)
@@ -71,20 +71,27 @@ def encode_frame(points: Floats, arranged: Arrangement, code_bytes: int) -> tupl
     axes = as_rows(UNIT * klt(points[sample] - centroids[cell_of[sample]]).T, np.int16)
     rotation = axes[:, : len(axes)].T * np.float32(1 / UNIT)
 
-    page_means = _means(points, arranged.point_starts[arranged.cell_starts])
+    page_sizes = np.diff(arranged.point_starts[arranged.cell_starts])[:, None]
+    page_means = np.add.reduceat(centroids * sizes[:, None], arranged.cell_starts[:-1]) / page_sizes
+    page_means = page_means.astype(np.float32)
     middles = _means(page_means, arranged.page_starts)
     origins = middles @ rotation
     cell_origins = np.repeat(origins, np.diff(region_cells), axis=0)
-    cell_codes, scales = to_bytes(centroids @ rotation - cell_origins)
-    centroids = cell_origins + scales[:, None] * cell_codes
+    cell_codes, scales = to_bytes((turned := centroids @ rotation) - cell_origins)
+    rounded = cell_origins + scales[:, None] * cell_codes
 
-    residuals = points
-    for start, stop in pairwise(arranged.point_starts[region_cells]):
-        residuals[start:stop] = points[start:stop] @ rotation - centroids[cell_of[start:stop]]
-    squared_lengths = np.einsum("ij,ij->i", residuals, residuals)
+    squared_lengths = _squared_gaps(points, centroids, cell_of) + np.square(rounded - turned).sum(axis=1)[cell_of]
     gains = quantise_gains(squared_lengths)
-    residuals /= GAINS[gains][:, None]
-    quantiser = Quantiser.fit(residuals, code_bytes)
+
+    def residuals(rows: slice, axes: int) -> Floats:
+        """Return these points' residuals along the first few axes, each divided by its gain."""
+        values: Floats = points[rows] @ rotation[:, :axes]
+        values -= rounded[cell_of[rows], :axes]
+        return np.divide(values, GAINS[gains[rows], None], out=values)
+
+    quantiser = Quantiser.fit(residuals(slice(None, None, -(-len(points) // _LLOYD_SAMPLE)), len(centre)), code_bytes)
+    runs = (slice(start, start + _CODED_AT_ONCE) for start in range(0, len(points), _CODED_AT_ONCE))
+    codes = np.concatenate([quantiser.encode(residuals(run, quantiser.axes_used), code_bytes) for run in runs])
     directory = Directory(
         frame_centres=centre[None],
         frame_axes=axes[None],
@@ -104,7 +111,18 @@ def encode_frame(points: Floats, arranged: Arrangement, code_bytes: int) -> tupl
         cell_spreads=_means(squared_lengths[:, None], arranged.point_starts)[:, 0],
         point_starts=arranged.point_starts,
     )
-    return directory, gains, quantiser.encode(residuals, code_bytes)
+    return directory, gains, codes
+
+
+@kernel
+def _squared_gaps(points: Floats, centroids: Floats, cell_of: Ints) -> Floats:
+    squares = np.zeros(len(points), np.float32)
+    for point, cell in enumerate(cell_of):
+        total = np.float32(0)
+        for dimension in range(points.shape[1]):
+            total += (points[point, dimension] - centroids[cell, dimension]) ** 2
+        squares[point] = total
+    return squares
 
 
 def _means(values: Floats, starts: Ints) -> Floats:

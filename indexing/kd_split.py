@@ -8,6 +8,8 @@ from .arrays import Floats, Ints
 from .quantiser import klt
 
 _VARIANCE_SAMPLE = 256
+# A split is across the widest axis, so narrow ones are never used.
+_MOST_AXES = 64
 
 
 def halve(points: Floats, rows: Ints, left_size: int) -> tuple[int, Ints, Ints]:
@@ -31,7 +33,7 @@ def split_evenly(points: Floats, parts: int, rows: Ints | None = None) -> list[I
 class KdSplit:
     def __init__(self, sample: Floats) -> None:
         self._centre = sample.mean(axis=0)
-        self._rotation = klt(sample - self._centre)
+        self._rotation = klt(sample - self._centre)[:, :_MOST_AXES]
         self._sample = self._rotated(sample)
 
     def regions(self, count: int) -> Callable[[Floats], Ints]:

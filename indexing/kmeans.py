@@ -10,6 +10,8 @@ from .kd_split import split_evenly
 
 _REGION_ROUNDS = 15
 _BALANCED_ROUNDS, _CELL_ROUNDS = 12, 4
+# In this many dimensions, the later rounds would take a fifth of a build and save 2% of the pages.
+_MANY_DIMENSIONS, _ROUNDS_IN_MANY = 256, 7
 _ASSIGN_ROWS = 2048
 # A region is cut before it has this many pages.
 _PART_BITS = 1023
@@ -28,8 +30,8 @@ class KMeans:
         centroids = found[np.concatenate(split_evenly(found, count))]
 
         def assign(points: Floats) -> Ints:
-            pieces = np.array_split(points - self._centre, len(points) // _ASSIGN_ROWS + 1)
-            return np.concatenate([squared_distances(piece, centroids).argmin(axis=1) for piece in pieces])
+            pieces = np.array_split(points, len(points) // _ASSIGN_ROWS + 1)
+            return np.concatenate([squared_distances(p - self._centre, centroids).argmin(axis=1) for p in pieces])
 
         return assign
 
@@ -41,8 +43,10 @@ class KMeans:
         for label, rows in enumerate(split_evenly(points, parts)):
             labels[rows] = label
         tight = parts * capacity < 1.5 * len(points)
-        for _ in range(_BALANCED_ROUNDS if tight else _CELL_ROUNDS):
-            distances = squared_distances(points, means_by_label(points, labels, parts))
+        squares = np.einsum("ij,ij->i", points, points)
+        rounds = _BALANCED_ROUNDS if points.shape[1] < _MANY_DIMENSIONS else _ROUNDS_IN_MANY
+        for _ in range(rounds if tight else _CELL_ROUNDS):
+            distances = squared_distances(points, means_by_label(points, labels, parts), squares)
             step = 0.02 * float(distances[np.arange(len(points)), labels].mean())
             labels = assign_within_capacity(distances, capacity, step if step > 0 else 1.0)
         return groups(labels)

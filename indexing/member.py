@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Bytes, Floats, Ints, distinct, groups, kernel, offsets
+from .arrays import Bytes, Floats, Ints, as_floats, distinct, groups, kernel, offsets
 from .best import Best
 from .decoding import compute_biases, decode_points, fill_centroid
 from .directory import Directory, parent
@@ -156,7 +156,7 @@ class Member:
             for first in range(run.start, run.stop, _WHOLE_PAGES_AT_ONCE):
                 pages = wanted[first : min(first + _WHOLE_PAGES_AT_ONCE, run.stop)]
                 visits = slice(*np.searchsorted(which, [first, first + len(pages)]))
-                points = stored[pages - self.placements[segment].page].astype(np.float32, order="C")
+                points = as_floats(stored[pages - self.placements[segment].page])
                 rows = np.column_stack([self.page_bounds[pages], self.page_bounds[pages + 1]])
                 askers = order[visits] // numbers.shape[1]
                 scan_points(points, rows, which[visits] - first, askers, queries, skip.excluded, best)

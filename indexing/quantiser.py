@@ -11,7 +11,6 @@ from .arrays import Bytes, Floats, Ints, groups, kernel, offsets
 MOST_BITS = 8
 _IMPORTANCE_POWER = 1.7
 _LLOYD_ROUNDS = 12
-_LLOYD_SAMPLE = 8192
 
 
 def klt(centred: Floats) -> Floats:
@@ -65,11 +64,16 @@ class Quantiser:
 
     @classmethod
     def fit(cls, points: Floats, code_bytes: int) -> Self:
-        columns = np.sort(points[:: -(-len(points) // _LLOYD_SAMPLE)].T.astype(np.float64, order="C"))
+        columns = np.sort(np.ascontiguousarray(points.T)).astype(np.float64)
         bits, first_bits = pack_into_bytes(importance_of(columns.var(axis=1)), code_bytes)
         fits = [_lloyd(column, 1 << int(width)) for column, width in zip(columns, bits, strict=True)]
         levels = np.concatenate([levels for levels, _ in fits]).astype(np.float32)
         return cls(bits, first_bits, levels, np.array([error for _, error in fits], np.float32))
+
+    @property
+    def axes_used(self) -> int:
+        """Past this many, no dimension has bits, and `encode` needs none."""
+        return len(np.trim_zeros(self.bits, "b"))
 
     def encode(self, points: Floats, code_bytes: int) -> Bytes:
         codes = np.zeros((len(points), code_bytes), np.uint8)
@@ -114,7 +118,7 @@ def _refine_levels(values: np.ndarray, sums: np.ndarray, levels: np.ndarray) -> 
 @kernel
 def _encode(points: Floats, bits: Bytes, first_bits: Ints, levels: Floats, starts: Ints, codes: Bytes) -> None:
     for point in range(len(points)):
-        for dimension in range(len(bits)):
+        for dimension in range(points.shape[1]):
             first, twice, code = starts[dimension], 2 * points[point, dimension], 0
             for bit in range(np.int64(bits[dimension]) - 1, -1, -1):
                 above = np.uint64(first + code + (1 << bit))

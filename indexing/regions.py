@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Floats, Ints, Vectors, chunks, groups, offsets
+from .arrays import Floats, Ints, Vectors, as_floats, chunks, groups, offsets
+from .threads import ordered_map
 
 
 class Block(NamedTuple):
@@ -30,8 +31,8 @@ def sort_into_blocks(
     """
     labels = np.empty(vectors.shape[0], np.int32)
     sizes = np.zeros(1, np.int64)
-    for start, chunk in chunks(vectors):
-        labels[start : start + len(chunk)] = assigned = assign(chunk.astype(np.float32))
+    for start, assigned in ordered_map(lambda part: (part[0], assign(as_floats(part[1]))), chunks(vectors), ahead=3):
+        labels[start : start + len(assigned)] = assigned
         counts = np.bincount(assigned, minlength=len(sizes))
         sizes = counts + np.pad(sizes, (0, len(counts) - len(sizes)))
     starts = offsets(sizes)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Bytes, Floats, Ints, distinct, groups, kernel, leaf, offsets
+from .arrays import Bytes, Floats, Ints, as_floats, distinct, from_half, groups, kernel, leaf, offsets
 from .lanes import prefetch_run
 from .pages import PAGE_BYTES, PageFile, PageWriter, write_pages
 
@@ -66,7 +66,7 @@ class VectorPages:
                 pages = file.stream(low // self._capacity, -(-high // self._capacity))
                 points = points_in(pages, self.shape[1], self.dtype).reshape(-1, self.shape[1])
                 pieces.append(points[low % self._capacity :][: high - low])
-        return np.concatenate(pieces)
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
     def pages_of(self, rows: Ints) -> Ints:
         """Return the page that holds each row. That of row -1 is negative."""
@@ -78,7 +78,7 @@ class VectorPages:
         """Read these rows, each page once."""
         vectors = np.empty((len(rows), self.shape[1]), np.float32)
         for picked, stored, pages, entries in self._read(rows, release=True):
-            vectors[picked] = points_in(stored, self.shape[1], self.dtype)[pages, entries]
+            vectors[picked] = as_floats(points_in(stored, self.shape[1], self.dtype)[pages, entries])
         return vectors
 
     def distances(self, queries: Floats, askers: Ints, rows: Ints, *, release: bool = False) -> Floats:
@@ -115,15 +115,9 @@ def _distances(queries: Floats, askers: Ints, values: NDArray[Any], starts: Ints
         prefetch_run(values, ahead, ahead + len(point))
         for dimension in range(len(point)):
             value = values[np.uint64(start + dimension)]
-            point[dimension] = _from_half(np.int64(value)) if values.itemsize == 2 else np.float32(value)
+            point[dimension] = from_half(np.int64(value)) if values.itemsize == 2 else np.float32(value)
         distances[pair] = squared_distance(queries[askers[pair]], point)
     return distances
-
-
-@leaf
-def _from_half(bits: np.int64) -> np.float32:
-    """Move the sign, exponent and fraction into place. The product makes up for the exponent's other bias."""
-    return np.uint32((bits & 0x8000) << 16 | (bits & 0x7FFF) << 13).view(np.float32) * np.float32(2.0**112)
 
 
 @leaf
