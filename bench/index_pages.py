@@ -3,6 +3,7 @@
 import argparse
 import json
 import mmap
+from dataclasses import replace
 from pathlib import Path
 
 import lmdb
@@ -14,7 +15,6 @@ from bench.tables import table
 from searchannot import Index
 from searchannot.indexing.pages import PAGE_BYTES
 from searchannot.indexing.plan import Plan
-from searchannot.indexing.ranking import rank_pages
 from searchannot.indexing.segment import LABELS
 from searchannot.indexing.sequences import LONGEST, SequencePages, write_sequences
 from searchannot.mining.tokens import Text
@@ -35,8 +35,8 @@ def plan_reaching(index, corpus, k, recall, stop_early=True):
 
     def trial(mean, refine_pages):
         most = round(3 * mean)
-        least = np.quantile(rank_pages(members.kmeans.directory, corpus.queries, k, most)[1], 1 - mean / most)
-        plan = Plan(most, 0, refine_pages, float(least)) if stop_early else Plan(round(mean), 0, refine_pages)
+        least = np.quantile(members.kmeans.rank(members.kmeans.turned(corpus.queries), k, most).yields, 1 - mean / most)
+        plan = Plan(most, 0, refine_pages, float(least), k) if stop_early else Plan(round(mean), 0, refine_pages)
         found = members.search(corpus.queries, k, plan)
         return corpus.recall(ids[found.rows]), float(found.pages.mean()), plan
 
@@ -44,7 +44,7 @@ def plan_reaching(index, corpus, k, recall, stop_early=True):
         low, high = 1.0, 8.0
         while (reached := trial(high, refine_pages))[0] < recall:
             low, high = high, 2 * high
-            if high > 2500:
+            if high > 400:
                 return np.inf, None
         while high > 1.02 * low:
             if (middle := trial((low * high) ** 0.5, refine_pages))[0] >= recall:
@@ -53,7 +53,7 @@ def plan_reaching(index, corpus, k, recall, stop_early=True):
                 low = (low * high) ** 0.5
         return reached[1:]
 
-    refinements = (0, k // 12, k // 6) if recall > 0.9 and k <= 100 else (0,)
+    refinements = (0, k // 8, k // 5) if recall > 0.9 and k <= 100 else (0,)
     return min(map(cheapest, refinements), key=lambda option: option[0])
 
 
@@ -76,7 +76,8 @@ def pages(corpus, data):
                     f"{theirs['pages']:.1f}",
                     f"{ours / theirs['pages']:.2f}",
                     f"{plan_reaching(index, corpus, k, recall, False)[0]:.0f}" if recall == 0.9 else "",
-                    f"IVF{theirs['lists']} {theirs['codec']}",
+                    f"IVF{theirs['lists']} {theirs['codec']}"
+                    + f", refining {theirs['factor']} k" * (theirs["factor"] > 1),
                 )
             )
     (corpus.folder / "plans.json").write_text(json.dumps(plans))
@@ -86,29 +87,29 @@ def pages(corpus, data):
         rows,
     )
 
-    folder, members, (count, dimensions) = corpus.folder / "index", index.members, corpus.base.shape
+    folder, members, dimensions = corpus.folder / "index", index.members, corpus.base.shape[1]
     sizes = {name: megabytes(folder / f"{name}.pages") for name in ("kmeans", "va", "vectors")}
-    ours, theirs = members.kmeans.layouts[0].code_bytes, best(peer, 2000, 0.9)["code_bytes"]
     facts = {
-        "our code, bytes": ours,
+        "our code, bytes": members.kmeans.layouts[0].code_bytes,
         "our files, MB": f"{sizes}, in all {megabytes(*folder.iterdir())}",
         "our directories, MB": round(members.directory_bytes / 1e6, 1),
         "faiss lists in that memory": members.directory_bytes // (4 * dimensions),
-        "faiss's best at k = 2000, codes and ids, MB": round(count * (theirs + 8) / 1e6),
     }
     table("Sizes", ["", ""], facts.items())
 
 
 def members(corpus, data):
-    """Each member alone and both together, at the budget where K alone reaches about 0.9."""
+    """Each member alone and both together, at the budget where K alone reaches about 0.95, and the default plan."""
     index, ids, rows = our_index(corpus), np.load(corpus.folder / "index" / LABELS), []
     for k in KS:
-        budget = json.loads((corpus.folder / "plans.json").read_text())[f"{k} 0.9"]["kmeans_pages"] // 3
-        found = (index.members.search(corpus.queries, k, Plan.split(budget, share)) for share in (0, 1, 0.05, 0.1, 0.2))
+        plan = json.loads((corpus.folder / "plans.json").read_text())[f"{k} 0.95"]
+        budget, shares = plan["kmeans_pages"] // 3, (0, 1, 0.05, 0.1, 0.2)
+        plans = (replace(Plan.split(budget, share), refine_pages=plan["refine_pages"]) for share in shares)
+        recalls = [corpus.recall(ids[index.members.search(corpus.queries, k, own).rows]) for own in plans]
         default = index.search(corpus.queries, k)
         own = f"{corpus.recall(default.ids):.3f} from {default.pages.mean():.1f} pages"
-        rows.append((k, budget, *(corpus.recall(ids[f.rows]) for f in found), own))
-    table("Recall by split", ["k", "pages", "K", "V", "K+V 19:1", "9:1", "4:1", "the default plan"], rows)
+        rows.append((k, budget + plan["refine_pages"], *recalls, own))
+    table("Recall by split", ["k", "pages", "K", "V", "K+V 19:1", "9:1", "4:1", "a plain `search`"], rows)
 
 
 def text(corpus, data):

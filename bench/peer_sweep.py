@@ -2,8 +2,9 @@
 
 Pages are counted by the rule that ours are: the distinct 8 KB pages that hold the codes which a query
 scans, with ids kept outside them. faiss gets the better of two layouts, lists that start on a page and
-lists packed end to end. It may refine, from full vectors in the order of its lists. Training is faiss's default, but that the lists come from its faster k-means,
-on at most 3 GB of points, and that OPQ is trained on the residuals that it will code.
+lists packed end to end. It may refine, from full vectors in the order of its lists. Training is faiss's
+default, but that the lists come from its faster k-means, on at most 3 GB of points, and that OPQ is
+trained on the residuals that it will code.
 """
 
 import argparse
@@ -46,8 +47,9 @@ class Corpus:
         return np.array(self.base[start:stop], np.float32)  # The corpus is in random order.
 
     def recall(self, found, k=None):
+        """Return the mean recall of those first queries that have both a truth and a row of `found`."""
         k = k or found.shape[1]
-        return float(np.mean([np.isin(true[:k], row).mean() for true, row in zip(self.truth, found, strict=True)]))
+        return float(np.mean([np.isin(true[:k], row).mean() for true, row in zip(self.truth, found, strict=False)]))
 
     @cached_property
     def truth(self):
@@ -73,7 +75,10 @@ class Lists:
         self.centroids = corpus.remembered(f"centroids-{count}", train)
         self.labels = corpus.remembered(f"lists-{count}", assign)
         self.sizes = np.bincount(self.labels, minlength=count)
-        self.order = faiss.knn(corpus.queries, self.centroids, count // 4)[1]
+
+    @cached_property
+    def order(self):
+        return faiss.knn(self.corpus.queries, self.centroids, self.count // 4)[1]
 
     def coverage(self, k):
         """By nprobe, the share of the true neighbours in the lists probed: a ceiling on recall."""
@@ -146,7 +151,7 @@ def frontier(lists, codec):
             return index.search(corpus.queries, count)[1].astype(np.int32)
 
         def measured(nprobe, factor, k=k, coverage=coverage):
-            """Return the recall and the pages. Refinement is exact, so it keeps each true neighbour that it is given."""
+            """Return the recall and the pages. Refinement keeps each true neighbour that it is given."""
             found = index and candidates(nprobe)[:, : int(factor * k)]
             recall = corpus.recall(found, k) if index else coverage[nprobe - 1]
             return recall, lists.pages(code_bytes, nprobe) + (lists.vector_pages(found) if factor > 1 else 0)
