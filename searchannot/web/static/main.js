@@ -69,7 +69,7 @@ async function catchUp() {
   const isChanged = collection.state !== now.state || before.work !== now.work;
   Object.assign(collection, now);
   fill($("#summary"), now.images ? `${now.name} · ${counted(now.images, now.takes.slice(0, -1))}` : "");
-  $("a[href='#concepts']").hidden = !now.images;
+  $("a[href='#concepts']").hidden = $(".top a[download]").hidden = !now.images;
   showHistory();
   return { isChanged, isGrowing: before.pending > 0 || now.pending > 0 || before.listed !== now.listed || before.revision !== now.revision };
 }

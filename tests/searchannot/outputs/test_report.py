@@ -86,6 +86,19 @@ def test_a_tiny_collection_without_text_has_a_page_even_if_its_originals_are_gon
     assert "photos/" in page_of(tmp_path / "c", tmp_path / "report.html").get_element_by_id("group-1").text_content()
 
 
+def test_the_texts_with_the_lowest_match_are_shown(sample, tiny_siglip, tmp_path, monkeypatch):
+    monkeypatch.setattr("searchannot.outputs.report.DOUBTFUL", 1.1)  # These weights are random.
+    (tmp_path / "photos").mkdir()
+    for number, photo in enumerate(sorted((sample / "reference").glob("*.jpg"))[::8][:16]):
+        shutil.copy(photo, tmp_path / f"photos/{number}.jpg")
+        (tmp_path / f"photos/{number}.txt").write_text(f"{'heron ' * number}{HOSTILE}")
+    searchannot.build(tmp_path / "photos", tmp_path / "c", tiny_siglip.config)
+    rows = Collection(tmp_path / "c").mine([f"photos/{number}.jpg" for number in range(16)], match=True)
+    matches = {row.text: row.match for row in rows}
+    shown = [matches[quote.text] for quote in page_of(tmp_path / "c", tmp_path / "report.html").iter("q")]
+    assert shown == pytest.approx(sorted(matches.values())[:12], abs=1e-4)
+
+
 def test_only_an_earlier_page_is_replaced(built, tmp_path):
     (mine := tmp_path / "index.html").write_text("<p>mine")
     with pytest.raises(OutputError, match="is not a page that searchannot wrote"):
