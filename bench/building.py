@@ -58,8 +58,7 @@ def rows(folder, sizes, old, compared):
         for size in sizes:
             source = source_of(folder, None if size == whole else size)
             if old and size == compared:
-                yield measure("old", old, source, Path(scratch, "old"))
-                shutil.rmtree(Path(scratch, "old"))
+                yield measure("old", old, source, folder / f"old-collection-{size}")
             yield measure("this", HERE, source, folder / ("collection" if size == whole else f"collection-{size}"))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Bytes, Floats, Ints, Vectors, as_floats, chunks
+from .arrays import Bytes, Floats, Ints, Vectors, chunks
 from .checks import check_shape, check_values
 from .code_size import choose_code_bytes
 from .directory import Directory
@@ -52,9 +52,13 @@ def build_segment(
     kmeans = Layout.coded(code_bytes, with_rows=False) if coded else Layout.whole(dimensions * dtype.itemsize)
     va = Layout.coded(code_bytes, with_rows=True)
 
+    # Trained now, the partitions need not keep the sample while the blocks take their memory.
+    in_kmeans, in_va = KMeans(sample, _region_count(vectors, kmeans)), KdSplit(sample, _region_count(vectors, va))
+    del sample
+
     labels, done = np.empty(count, np.uint32), 0
     with write_vectors(folder / VECTORS) as writer:
-        for rows, ordered in _write_member(vectors, KMeans(sample), kmeans, dtype, folder / KMEANS):
+        for rows, ordered in _write_member(vectors, in_kmeans, kmeans, dtype, folder / KMEANS):
             writer.append(ordered)
             labels[done : done + len(rows)] = rows
             done += len(rows)
@@ -62,7 +66,7 @@ def build_segment(
     np.save(folder / LABELS, labels)
     # Built from the vectors in their new order, the VA+ member stores the k-means member's rows.
     stored = VectorPages([folder / VECTORS], [count], dimensions, dtype)
-    for rows, _ in _write_member(stored, KdSplit(sample), va, dtype, folder / VA):
+    for rows, _ in _write_member(stored, in_va, va, dtype, folder / VA):
         advance(len(rows))
     Segment(count, dimensions, dtype.name, kmeans, va).save(folder)
     return labels
@@ -80,24 +84,28 @@ def _checked_sample(vectors: Vectors) -> Floats:
     return sample
 
 
+def _region_count(vectors: Vectors, layout: Layout) -> int:
+    """Each region needs a few sample points, so past that the regions grow and are cut later."""
+    count, dimensions = vectors.shape
+    return max(1, min(count // (REGION_PAGES * layout.capacity), _SAMPLE_VALUES // dimensions // 16))
+
+
 def _write_member(
     vectors: Vectors, partition: Partition, layout: Layout, dtype: np.dtype[Any], stem: Path
 ) -> Iterator[tuple[Ints, NDArray[Any]]]:
     """Write a member's pages and directory. Yields the rows and vectors in the order written."""
-    count, dimensions = vectors.shape
+    dimensions = vectors.shape[1]
     cells_per_page = max(1, _CELL_BYTES[stem.name] // (dimensions + 12))
 
     def encode(block: Block) -> tuple[Ints, NDArray[Any], Directory, Bytes, Bytes]:
         arranged = arrange(block, partition, layout.capacity, cells_per_page)
         ordered = block.vectors[arranged.order].astype(dtype, copy=False)
-        coded = encode_frame(as_floats(ordered), arranged, layout.code_bytes)
+        coded = encode_frame(ordered, arranged, layout.code_bytes)
         return block.rows[arranged.order], ordered, *coded
 
-    # Each region needs a few sample points, so past that the regions grow and are cut later.
-    regions = min(count // (REGION_PAGES * layout.capacity), _SAMPLE_VALUES // dimensions // 16)
     most_rows = _BLOCK_VALUES // dimensions
     block_rows = min(most_rows, _FRAME_ROWS_PER_DIMENSION * dimensions * (1 if stem.name == KMEANS else 16))
-    blocks = sort_into_blocks(vectors, partition.regions(max(1, regions)), block_rows, most_rows, stem.parent)
+    blocks = sort_into_blocks(vectors, partition.assign, block_rows, most_rows, stem.parent)
     frames = []
     with (
         write_pages(stem.with_suffix(".pages")) as pages,
@@ -112,4 +120,5 @@ def _write_member(
                 pages.write(content)
             frames.append(frame)
             yield rows, ordered
+            del ordered  # Or it would stay while the next is awaited.
     Directory.join(frames).save(stem.with_suffix(".npz"))

@@ -30,7 +30,7 @@ def choose_code_bytes(sample: Floats) -> int:
     distances, rows = brute_force(sample, queries, 3 * _NEIGHBOURS + 1)
     distances, rows = distances[:, 1:], rows[:, 1:]  # The first is the query itself.
     gaps = (sample[rows] - queries[:, None]).reshape(-1, dimensions)
-    squares = (gaps @ klt(gaps)) ** 2
+    squares = (gaps @ klt([gaps])) ** 2
     variances, noise = squares.mean(axis=0, dtype=np.float64), random.standard_normal(distances.shape)
     # A residual is half a gap, in square, and its gain scales it to its own query's neighbourhood.
     scales = distances.mean(axis=1, keepdims=True) / max(2 * variances.sum(), 1e-30)

@@ -1,11 +1,11 @@
 """Cut a block of vectors into pages and cells, and code it with a quantiser of its own."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .arrays import Bytes, Floats, Ints, as_floats, kernel, offsets
 from .directory import Directory, page_fields, to_bytes
@@ -17,15 +17,15 @@ from .quantiser import Quantiser, klt, level_offsets
 from .regions import Block
 
 REGION_PAGES = 128
-_FEWEST_CELL_POINTS, _CODED_AT_ONCE = 12, 2048
+_FEWEST_CELL_POINTS, _AT_ONCE = 12, 2048
 _CENTRE_SAMPLE, _KLT_SAMPLE, _LLOYD_SAMPLE = 1024, 32768, 8192
 
 
 class Partition(Protocol):
     """What makes one member differ from another: how it divides space."""
 
-    def regions(self, count: int) -> Callable[[Floats], Ints]:
-        """A function that gives each point one of about `count` regions."""
+    def assign(self, points: Floats) -> Ints:
+        """Return each point's region."""
 
     def split(self, points: Floats, parts: int, capacity: int) -> list[Ints]:
         """The rows of at most `parts` compact groups, each of at most `capacity`."""
@@ -60,15 +60,24 @@ def arrange(block: Block, partition: Partition, capacity: int, cells_per_page: i
     return Arrangement(np.concatenate(cells), *(offsets(np.array(size)) for size in sizes))
 
 
-def encode_frame(points: Floats, arranged: Arrangement, code_bytes: int) -> tuple[Directory, Bytes, Bytes]:
-    """The directory, gains and codes of points that are in page order. Overwrites `points`."""
+def encode_frame(points: NDArray[Any], arranged: Arrangement, code_bytes: int) -> tuple[Directory, Bytes, Bytes]:
+    """Return the directory, gains and codes of points that are in page order. Only a few are in float32 at a time."""
     sizes, region_cells = np.diff(arranged.point_starts), arranged.cell_starts[arranged.page_starts]
     centre = points[:: len(points) // _CENTRE_SAMPLE + 1].mean(axis=0, dtype=np.float64).astype(np.float32)
-    points -= centre
-    centroids = _means(points, arranged.point_starts)
     cell_of = np.repeat(np.arange(len(sizes)), sizes)
-    sample = slice(None, None, -(-len(points) // _KLT_SAMPLE))
-    axes = as_rows(UNIT * klt(points[sample] - centroids[cell_of[sample]]).T, np.int16)
+
+    def centred(rows: slice) -> Floats:
+        values = as_floats(points[rows])
+        return np.subtract(values, centre, out=values)
+
+    centroids, gaps = np.empty((len(sizes), len(centre)), np.float32), np.empty(len(points), np.float32)
+    for first, stop in pairwise(region_cells):
+        own = centred(rows := slice(*arranged.point_starts[[first, stop]]))
+        centroids[first:stop] = means_by_label(own, cell_of[rows] - first, stop - first)
+        gaps[rows] = _squared_gaps(own, centroids, cell_of[rows])
+    step = -(-len(points) // _KLT_SAMPLE)
+    sample = (slice(start, start + step * _AT_ONCE, step) for start in range(0, len(points), step * _AT_ONCE))
+    axes = as_rows(UNIT * klt(centred(run) - centroids[cell_of[run]] for run in sample).T, np.int16)
     rotation = axes[:, : len(axes)].T * np.float32(1 / UNIT)
 
     page_sizes = np.diff(arranged.point_starts[arranged.cell_starts])[:, None]
@@ -80,17 +89,17 @@ def encode_frame(points: Floats, arranged: Arrangement, code_bytes: int) -> tupl
     cell_codes, scales = to_bytes((turned := centroids @ rotation) - cell_origins)
     rounded = cell_origins + scales[:, None] * cell_codes
 
-    squared_lengths = _squared_gaps(points, centroids, cell_of) + np.square(rounded - turned).sum(axis=1)[cell_of]
+    squared_lengths = gaps + np.square(rounded - turned).sum(axis=1)[cell_of]
     gains = quantise_gains(squared_lengths)
 
     def residuals(rows: slice, axes: int) -> Floats:
         """Return these points' residuals along the first few axes, each divided by its gain."""
-        values: Floats = points[rows] @ rotation[:, :axes]
+        values: Floats = centred(rows) @ rotation[:, :axes]
         values -= rounded[cell_of[rows], :axes]
         return np.divide(values, GAINS[gains[rows], None], out=values)
 
     quantiser = Quantiser.fit(residuals(slice(None, None, -(-len(points) // _LLOYD_SAMPLE)), len(centre)), code_bytes)
-    runs = (slice(start, start + _CODED_AT_ONCE) for start in range(0, len(points), _CODED_AT_ONCE))
+    runs = (slice(start, start + _AT_ONCE) for start in range(0, len(points), _AT_ONCE))
     codes = np.concatenate([quantiser.encode(residuals(run, quantiser.axes_used), code_bytes) for run in runs])
     directory = Directory(
         frame_centres=centre[None],

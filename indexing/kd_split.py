@@ -1,7 +1,5 @@
 """How the VA+ member orders its points: median splits along the axes of the KLT."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .arrays import Floats, Ints
@@ -31,28 +29,23 @@ def split_evenly(points: Floats, parts: int, rows: Ints | None = None) -> list[I
 
 
 class KdSplit:
-    def __init__(self, sample: Floats) -> None:
+    def __init__(self, sample: Floats, regions: int) -> None:
         self._centre = sample.mean(axis=0)
-        self._rotation = klt(sample - self._centre)[:, :_MOST_AXES]
-        self._sample = self._rotated(sample)
-
-    def regions(self, count: int) -> Callable[[Floats], Ints]:
-        depth = round(np.log2(count))
+        self._rotation = np.ascontiguousarray(klt([sample - self._centre])[:, :_MOST_AXES])
+        self._depth, sample = round(np.log2(regions)), self._rotated(sample)
         # A complete binary tree, in which node n has the children 2n and 2n + 1.
-        axes, cuts = np.zeros(1 << depth, np.intp), np.zeros(1 << depth, np.float32)
-        members: dict[int, Ints] = {1: np.arange(len(self._sample))}
-        for node in range(1, 1 << depth):
+        self._axes, self._cuts = np.zeros(1 << self._depth, np.intp), np.zeros(1 << self._depth, np.float32)
+        members: dict[int, Ints] = {1: np.arange(len(sample))}
+        for node in range(1, 1 << self._depth):
             rows = members.pop(node)
-            axes[node], members[2 * node], members[2 * node + 1] = halve(self._sample, rows, len(rows) // 2)
-            cuts[node] = self._sample[members[2 * node + 1][0], axes[node]]
+            self._axes[node], members[2 * node], members[2 * node + 1] = halve(sample, rows, len(rows) // 2)
+            self._cuts[node] = sample[members[2 * node + 1][0], self._axes[node]]
 
-        def assign(points: Floats) -> Ints:
-            rotated, nodes = self._rotated(points), np.ones(len(points), np.intp)
-            for _ in range(depth):
-                nodes = 2 * nodes + (rotated[np.arange(len(points)), axes[nodes]] >= cuts[nodes])
-            return np.asarray(nodes - (1 << depth))
-
-        return assign
+    def assign(self, points: Floats) -> Ints:
+        rotated, nodes = self._rotated(points), np.ones(len(points), np.intp)
+        for _ in range(self._depth):
+            nodes = 2 * nodes + (rotated[np.arange(len(points)), self._axes[nodes]] >= self._cuts[nodes])
+        return np.asarray(nodes - (1 << self._depth))
 
     def split(self, points: Floats, parts: int, capacity: int) -> list[Ints]:
         return split_evenly(self._rotated(points), parts)

@@ -1,7 +1,5 @@
 """How the k-means member orders its points: plain k-means into regions, balanced into pages."""
 
-from collections.abc import Callable
-
 import faiss
 import numpy as np
 
@@ -18,22 +16,17 @@ _PART_BITS = 1023
 
 
 class KMeans:
-    def __init__(self, sample: Floats) -> None:
+    def __init__(self, sample: Floats, regions: int) -> None:
         self._centre = sample.mean(axis=0)
-        self._sample = sample - self._centre
-
-    def regions(self, count: int) -> Callable[[Floats], Ints]:
-        clustering = faiss.Kmeans(self._sample.shape[1], count, niter=_REGION_ROUNDS, seed=0, min_points_per_centroid=1)
-        clustering.train(self._sample)
+        clustering = faiss.Kmeans(sample.shape[1], regions, niter=_REGION_ROUNDS, seed=0, min_points_per_centroid=1)
+        clustering.train(sample - self._centre)
         found = np.asarray(clustering.centroids)
         # Successive regions share a quantiser, so number them in an order that keeps them close.
-        centroids = found[np.concatenate(split_evenly(found, count))]
+        self._centroids = found[np.concatenate(split_evenly(found, regions))]
 
-        def assign(points: Floats) -> Ints:
-            pieces = np.array_split(points, len(points) // _ASSIGN_ROWS + 1)
-            return np.concatenate([squared_distances(p - self._centre, centroids).argmin(axis=1) for p in pieces])
-
-        return assign
+    def assign(self, points: Floats) -> Ints:
+        pieces = (piece - self._centre for piece in np.array_split(points, len(points) // _ASSIGN_ROWS + 1))
+        return np.concatenate([squared_distances(piece, self._centroids).argmin(axis=1) for piece in pieces])
 
     def split(self, points: Floats, parts: int, capacity: int) -> list[Ints]:
         if parts == 1:

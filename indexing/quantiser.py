@@ -1,5 +1,6 @@
 """The VA+ quantiser: a KLT, bits shared out by variance, and a Lloyd quantiser per dimension."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,9 +14,9 @@ _IMPORTANCE_POWER = 1.7
 _LLOYD_ROUNDS = 12
 
 
-def klt(centred: Floats) -> Floats:
-    """The rotation whose columns are the principal axes, widest first."""
-    _, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64))
+def klt(pieces: Iterable[Floats]) -> Floats:
+    """Return the rotation whose columns are the principal axes, widest first, of some pieces of centred points."""
+    _, axes = np.linalg.eigh(np.asarray(sum(piece.T @ piece for piece in pieces), np.float64))
     return np.ascontiguousarray(axes[:, ::-1], np.float32)
 
 

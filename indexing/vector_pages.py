@@ -26,16 +26,16 @@ class VectorWriter:
         self._pages, self._pending = pages, b""
 
     def append(self, vectors: NDArray[Any]) -> None:
-        content, row_bytes = self._pending + vectors.tobytes(), vectors[0].nbytes
-        step = PAGE_BYTES // row_bytes * row_bytes
-        full = len(content) // step * step
-        for start in range(0, full, step):
-            self._pages.write(content[start : start + step])
-        self._pending = content[full:]
+        content, step = vectors.reshape(-1).view(np.uint8), PAGE_BYTES // vectors[0].nbytes * vectors[0].nbytes
+        for start in range(-len(self._pending), len(content), step):
+            self._pending += content[max(start, 0) : start + step].tobytes()
+            if len(self._pending) == step:
+                self.flush()
 
     def flush(self) -> None:
         if self._pending:
             self._pages.write(self._pending)
+            self._pending = b""
 
 
 @contextmanager
