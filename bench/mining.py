@@ -5,14 +5,13 @@ first, for the faiss indexes. Whatever else is missing is made once, so `--secon
 """
 
 import argparse
-import json
 import os
 import re
 import subprocess
 import sys
 import time
 from contextlib import suppress
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -181,35 +180,13 @@ def speed(sets, arguments):
         table(f"`mine` on {workers} workers", headings, rows(Path(scratch)))
 
 
-def support(sets, _):
-    """Plant a wrong keyword on a tenth of Corel's reference pictures, and see what `mine` calls unsupported."""
-    store = sets.collection("corel5k").store
-    rows, random, folder = np.arange(len(store.segments.index)), np.random.default_rng(0), sets.work / "planted"
-    own = [[text.content for text in store.segments.record(row).texts] for row in rows]
-    uses = list(chain.from_iterable(own))  # A common keyword is planted as often as it is used, which is the hard case.
-    planted = {row: word for row in rows[::10].tolist() if (word := str(random.choice(uses))) not in own[row]}
-    folder.mkdir(exist_ok=True)
-    np.save(folder / "all.npy", store.segments.index.vectors.take(rows))
-    lists = ([*words, planted.get(row, "")] for row, words in enumerate(own))
-    (folder / "all.jsonl").write_text("".join(json.dumps({"keywords": words}) + "\n" for words in lists))
-    searchannot.build(folder / "all.npy", folder / "collection")
-    searchannot.mine(folder / "collection", folder / "mined.jsonl")
-    doubted = {a.location.offset: a.unsupported for a in searchannot.read_annotations(folder / "mined.jsonl")}
-    wrong = [word in doubted.get(row, ()) for row, word in planted.items()]
-    right = [word in doubted[row] for row in doubted for word in own[row]]
-    shares = [("planted", len(wrong), float(np.mean(wrong))), ("Corel's own", len(right), float(np.mean(right)))]
-    table("Keywords called unsupported", ["keywords", "count", "share"], shares)
-
-
 if __name__ == "__main__":
-    sections, parser = {"speed": speed, "support": support}, argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of evaluation sets")
     parser.add_argument("work", type=Path, help="the folder that bench.corpus was given")
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; by default, all")
     parser.add_argument("--seconds", type=float, default=20, help="how long to time a release; a peer gets half")
     parser.add_argument("--workers", type=int, default=core_count())
     parser.add_argument("--old", type=Path, help="a clone of an earlier release")
     parser.add_argument("--old-size", type=int, default=500_000, help="how many of the corpus's pictures it builds")
     given = parser.parse_args()
-    for name in given.sections or sections:
-        sections[name](Sets(given.data, given.work), given)
+    speed(Sets(given.data, given.work), given)
