@@ -10,24 +10,35 @@ import numpy as np
 
 from .arrays import Floats
 from .cleaning import clean_prose
+from .debris import is_placeholder
+from .tokens import prose_runs
 
 #: A text is its picture's own, a similar picture's, or an unrelated one's.
 KINDS = ("own", "neighbour's", "unrelated")
 NEIGHBOURS = 32
+#: A text whose match is lower than this is more likely wrong than right.
+DOUBTFUL = 0.5
 _NEAREST, _BEST_PICTURES, _BEST_WORDS, _LONGEST = 8, 10, 100, 1000
 _JOINS = re.compile(r"[-_/|.;]+")
 #: From the signals to the log-likelihood of each kind but the first, against the first: `python -m bench.match fit`.
 _WEIGHTS = np.array(
     [[-1.32, -0.15, -0.04, 0.35, 0.0, 1.0, -0.39, 0.85], [-2.09, -0.91, 0.36, -1.53, 0.98, 0.97, 0.9, -2.91]]
 )
-# The kinds' shares start from here, which counts for so many texts. A collection so dense that a neighbour's text fits
-# as well as a picture's own looks just like one whose texts were swapped between neighbours, so that share is bounded.
-_USUAL_SHARES, _USUAL_TEXTS, _MOST_SWAPPED = np.array([0.9, 0.05, 0.05]), 30, 0.15
+# The kinds' shares start from here, which counts for so many texts.
+_USUAL_SHARES, _USUAL_TEXTS = np.array([0.9, 0.05, 0.05]), 30
+# A collection so dense that a neighbour's text fits as well as a picture's own looks just like one whose texts were
+# swapped between neighbours. So that share is bounded by the share of unrelated texts, which does show, within these.
+_MOST_SWAPPED = 0.05, 0.15
 
 
 def sentence_of(text: str) -> str:
-    """Return what the tower is to read. It drops punctuation, which would run a slug's words together."""
-    return " ".join(_JOINS.sub(" ", clean_prose(text[:_LONGEST])).split()) or text[:_LONGEST]
+    """Return what the tower is to read of a text, which is nothing if it has no words, as "DSC_2481" has none.
+
+    The tower drops punctuation, which would run a slug's words together.
+    """
+    if is_placeholder(text := text[:_LONGEST]) or not prose_runs(text):
+        return ""
+    return " ".join(_JOINS.sub(" ", clean_prose(text)).split())
 
 
 def signals_of(own: float, words: Floats, neighbours: Floats, others: Floats) -> Floats:
@@ -55,6 +66,7 @@ def shares_in(signals: Floats) -> Floats:
     shares = _USUAL_SHARES
     for _ in range(50 * bool(len(signals))):
         counts = probabilities(signals, shares).sum(axis=0) + _USUAL_TEXTS * _USUAL_SHARES
-        counts[1] = min(counts[1], counts[0] * _MOST_SWAPPED / (1 - _MOST_SWAPPED))
+        most = np.clip(counts[2] / (counts[0] + counts[2]), *_MOST_SWAPPED)
+        counts[1] = min(counts[1], counts[0] * most / (1 - most))
         shares = counts / counts.sum()
     return shares

@@ -30,9 +30,11 @@ class Matcher:
         self._words, self._read = judge.descriptions.vectors, lru_cache(256)(reader.tower())
         self._width = self._words.shape[1]
 
-    def match(self, query: Query, found: Neighbours, text: str) -> float:
-        """Return the probability that a text belongs to a stored picture, given what was found for that."""
-        return float(probabilities(self._signals(query, found, text)[None], self.shares)[0, 0])
+    def match(self, query: Query, found: Neighbours, text: str) -> float | None:
+        """Return the probability that a text belongs to a stored picture, or None for a text without words."""
+        if not (sentence := sentence_of(text)):
+            return None
+        return float(probabilities(self._signals(query, found, sentence)[None], self.shares)[0, 0])
 
     @cached_property
     def shares(self) -> Floats:
@@ -45,10 +47,11 @@ class Matcher:
                 queries = self._catalogue.queries(rows)
                 found = self._annotator.retriever.retrieve(queries, self._annotator.settings.neighbours.most)
                 texts = ("; ".join(self._catalogue.neighbour(row, 1).texts) for row in rows.tolist())
-                signals = ordered_map(lambda pair: self._signals(*pair), zip(queries, found, texts, strict=True))
+                pairs = zip(queries, found, map(sentence_of, texts), strict=True)
+                signals = ordered_map(lambda pair: self._signals(*pair), (pair for pair in pairs if pair[2]))
                 return shares_in(np.array(list(signals))).tobytes()
 
-        facts = "match", bytes(self._catalogue.store.manifest)
+        facts = "match shares", bytes(self._catalogue.store.manifest)
         return np.fromfile(cached(facts, ".float64", survey))
 
     @cached_property
@@ -57,13 +60,13 @@ class Matcher:
         rows = _some(np.setdiff1d(np.flatnonzero(~store.segments.removed), store.model.near_copies.rows, True), _OTHERS)
         return rows, self._catalogue.vectors(rows)[:, : self._width]
 
-    def _signals(self, query: Query, found: Neighbours, text: str) -> Floats:
+    def _signals(self, query: Query, found: Neighbours, sentence: str) -> Floats:
         catalogue, (rows, others), nearest = self._catalogue, self._others, found.rows[:NEIGHBOURS]
         own = catalogue.store.model.near_copies.original_of(catalogue.confirmed.unshadowed(np.array([found.own_row])))
-        sentence, picture = self._read(sentence_of(text)), query.vector[: self._width]
-        neighbours = catalogue.vectors(nearest)[:, : self._width] @ sentence
-        strangers = (others @ sentence)[~np.isin(rows, np.append(nearest, own))]
-        return signals_of(float(picture @ sentence), self._words @ picture, neighbours, strangers)
+        text, picture = self._read(sentence), query.vector[: self._width]
+        neighbours = catalogue.vectors(nearest)[:, : self._width] @ text
+        strangers = (others @ text)[~np.isin(rows, np.append(nearest, own))]
+        return signals_of(float(picture @ text), self._words @ picture, neighbours, strangers)
 
 
 def _some(rows: Ints, count: int) -> Ints:

@@ -19,6 +19,7 @@ from searchannot.api import Collection
 from searchannot.batch.journal import Chunk, Journal, journal_for, room_for
 from searchannot.errors import CollectionError, SourceError
 from searchannot.hashing import hash_of
+from searchannot.mining.matching import DOUBTFUL
 from searchannot.options import Options, settled
 from searchannot.outputs import destination, format_of
 from searchannot.outputs.rows import row_of
@@ -93,7 +94,7 @@ class Job(Generic[_Task]):
             "keywords": sum(len(annotation.keywords) for annotation in batch),
             "new": sum(keyword.new is True for annotation in batch for keyword in annotation.keywords),
             "unsupported": sum(len(annotation.unsupported or ()) for annotation in batch),
-            "mismatched": sum(annotation.match is not None and annotation.match < 0.5 for annotation in batch),
+            "mismatched": sum(annotation.match is not None and annotation.match < DOUBTFUL for annotation in batch),
         }
         content = format_of(self.suffix).encode(list(map(row_of, batch)), marked=self.marked)
         return Chunk(content, counts, [annotation.id for annotation in batch if not annotation.error], failures)

@@ -9,8 +9,9 @@ import numpy as np
 from searchannot.addresses import on_disk
 from searchannot.api import Collection
 from searchannot.files import PathLike, printable
+from searchannot.mining.matching import DOUBTFUL
 from searchannot.outputs.html import check_page, rendered, thumbnails, write_page
-from searchannot.outputs.survey import DOUBTFUL, Group, survey
+from searchannot.outputs.survey import Group, survey
 from searchannot.progress import Progress, silent
 
 _SIDE, _WRONG_TEXTS, _COPIES_OF_EACH = 192, 12, 4

@@ -25,8 +25,6 @@ from searchannot.store.store import Store
 
 #: So many pictures are grouped and counted, so many of those are annotated, and so many have their texts matched.
 SAMPLED, ANNOTATED, MATCHED = 10_000, 1200, 400
-#: A text whose match is lower than this is more likely wrong than right.
-DOUBTFUL = 0.5
 _EXAMPLES, _OUTLIERS, _COPY_GROUPS, _REPEATED, _MOST_REASONS = 10, 18, 8, 3, 10_000
 #: What differs between failures of one kind: a path or an address, up to the reason that follows it, and a long number.
 _PARTICULARS = re.compile(r"""(?:^|\s)['"]?(?:\w+://|[A-Z]:\\|/).*?(?=: |$)|\s?\d[\d,×]{3,}""", re.DOTALL)

@@ -64,5 +64,21 @@ def test_the_shares_are_recovered_from_signals_that_follow_the_weights(truth):
     assert np.abs(np.bincount((found * 10).astype(int), found - (kinds == 0))).sum() / len(kinds) < 0.02
 
 
+def test_a_dense_collection_without_unrelated_texts_is_not_taken_for_a_swapped_one():
+    """Each of its texts fits a neighbour a little better than it does its own picture."""
+    logits = np.random.default_rng(0).normal([0.5, -6], 1, (200, 2))
+    signals = logits @ np.linalg.pinv(_WEIGHTS).T
+    assert (probabilities(signals, shares_in(signals))[:, 0] < 0.5).mean() < 0.02
+
+
+def test_a_text_without_words_has_no_match(collection, tmp_path):
+    assert not any(map(sentence_of, ["IMG_0042.JPG", "image", "Untitled 3", "😀", "https://a.example/b", "404"]))
+    (tmp_path / "set/3.txt").write_text("DSC_2481")
+    searchannot.build(tmp_path / "set", tmp_path / "c", encoder=Reading())
+    wordless, sound = collection.refreshed().mine(["set/3.png", "set/4.png"], match=True)
+    assert (wordless.text, wordless.match) == ("DSC_2481", None)
+    assert sound.match > 0.5
+
+
 def test_the_tower_reads_a_slug_and_markup_as_words():
     assert sentence_of("banana-flax_muffins") == sentence_of("<b>Banana</b> flax muffins") == "banana flax muffins"
