@@ -1,7 +1,7 @@
 """Make `mine`'s rows: one for each input of a collection, with its keywords set against its own text."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -44,7 +44,7 @@ class Input(NamedTuple):
 
 
 def inputs_of(catalogue: Catalogue, rows: Ints) -> Iterator[list[Input]]:
-    """Yield the inputs of each row, the one that it goes by first."""
+    """Yield the inputs of each row. The others are copies of the first, which has text if any of them has."""
     store, rows = catalogue.store, catalogue.confirmed.unshadowed(rows)
     for row, original in zip(rows.tolist(), store.model.near_copies.original_of(rows).tolist(), strict=True):
         if row >= len(store.segments):
@@ -52,22 +52,26 @@ def inputs_of(catalogue: Catalogue, rows: Ints) -> Iterator[list[Input]]:
             yield [Input(name, location, identity.hex(), name.partition("/")[2], None, _one(texts), None, name, texts)]
             continue
         identity, entries = store.segments.record(row)
-        first = next(iter(entries))
-        group = first if original == row else catalogue.id_of(original)
+        first, *_ = ordered = _text_first(entries)
+        group = first if original == row else _text_first(store.segments.record(original).entries)[0]
         yield [
             Input(
-                name,
+                entry.id,
                 store.locate(entry),
                 identity.hex(),
                 _key_of(entry),
                 entry.url and printable(entry.url),
                 _one(entry.texts),
-                None if name == first else first,
-                group,
+                None if entry is first else first.id,
+                group.id,
                 entry.texts,
             )
-            for name, entry in entries.items()
+            for entry in ordered
         ]
+
+
+def _text_first(entries: Mapping[str, Entry]) -> list[Entry]:
+    return sorted(entries.values(), key=lambda entry: not entry.texts)
 
 
 def _key_of(entry: Entry) -> str:

@@ -24,7 +24,7 @@ _ALL_BUT_ONE_OF_EACH_GROUP = """
 DELETE FROM inputs WHERE rowid IN (
     SELECT position FROM (
         SELECT rowid AS position, row_number() OVER (
-            PARTITION BY copy_group ORDER BY id = copy_group DESC, match DESC, id
+            PARTITION BY copy_group ORDER BY match IS NULL, id = copy_group DESC, match DESC, id
         ) AS turn FROM inputs
     ) WHERE turn > 1
 )"""

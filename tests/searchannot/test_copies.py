@@ -96,6 +96,17 @@ def test_groups_follow_later_builds_removals_and_compacting(shop, tmp_path):
     assert sorted(map(sorted, groups(folder).values())) == left
 
 
+def test_an_exact_copy_with_text_stands_for_one_without(tmp_path):
+    half = copy_of(shirt(0), "halved", random.Random(0))
+    inputs = [("bare", shirt(0), ""), ("told", shirt(0), "a shirt"), ("half", half, "a top"), ("1", shirt(1), "a tee")]
+    build(tmp_path, "all", inputs)
+    assert groups(tmp_path) == {"all/told": {"bare", "told", "half"}}
+    rows = searchannot.Collection(tmp_path / "c").mine(["all/bare", "all/told", "all/half"])
+    assert [(row.duplicate_of, row.copy_group) for row in rows] == [
+        (own, "all/told") for own in ("all/told", None, None)
+    ]
+
+
 def test_a_flood_is_one_group_and_a_slow_drift_is_no_chain(tmp_path):
     draw = random.Random(1)
     flood = [(f"f{n}", copy_of(shirt(0), KINDS[n % 3], draw), "") for n in range(150)]

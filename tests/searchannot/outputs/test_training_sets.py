@@ -133,7 +133,7 @@ def test_low_matches_go_first_and_then_all_but_one_of_each_group(drawn, no_copie
         for n, (group, match) in enumerate(drawn)
     ]
     sound = [row for row in rows if row.match is None or row.match >= least]
-    by_merit = sorted(sound, key=lambda row: (row.id != row.copy_group, row.match is None, -(row.match or 0), row.id))
+    by_merit = sorted(sound, key=lambda row: (row.match is None, row.id != row.copy_group, -(row.match or 0), row.id))
     wanted = {row.copy_group: row for row in reversed(by_merit)}.values() if no_copies else sound
     samples = Samples(rows, no_copies=no_copies, min_match=least)
     in_order = sorted(wanted, key=lambda row: (row.location.file, row.location.offset))
