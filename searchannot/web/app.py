@@ -56,8 +56,8 @@ def create_app(pictures: Pictures, token: str | None, upload_bytes: int) -> Fast
     for kind in (*_STATUSES, HTTPException):
         app.add_exception_handler(kind, partial(_problem, f"{pictures.live().store.root.parent}{os.sep}"))
     app.include_router(querying.routes(pictures))
-    app.include_router(mining.routes(pictures))
-    app.include_router(browsing.routes(lists := Lists(pictures), upload_bytes))
+    app.include_router(mining.routes(lists := Lists(pictures)))
+    app.include_router(browsing.routes(lists, upload_bytes))
     app.include_router(reviewing.routes(lists))
 
     @app.get("/health")

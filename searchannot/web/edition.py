@@ -4,9 +4,10 @@ Within a list a picture has a key: `~position` if it is in the worklist, and oth
 """
 
 from functools import lru_cache, partial
+from threading import Condition
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from searchannot.api import Collection
 from searchannot.files import printable
@@ -40,6 +41,8 @@ class Edition:
         self.texts = TextSearch(collection.catalogue)
         self.mined = lru_cache(16)(partial(_mined_on_the_spot, self.collection))
         self.described = lru_cache(16)(partial(_described, self.collection))
+        #: By threshold. Finding them afresh is slow, so requests that come meanwhile wait for the same answer.
+        self.copies = cached(LRUCache(2), condition=Condition())(self.collection.copies)
         self.by_id = lru_cache(4)(partial(_by_id, collection.store.segments))
 
     def take_in(self, worklist: Worklist) -> None:

@@ -45,17 +45,23 @@ class Lists:
         self._edition, self._lock = Edition(pictures.live()), threading.RLock()
         self._lists = LRUCache[object, PictureList](8)
         self._positions = lru_cache(2)(lambda least_certain, _: self._worklist.in_order(least_certain=least_certain))
-        pictures.live.followers.append(self._follow)
+        pictures.live.followers.append(self.edition)
 
     def of(self, collection: Collection, selection: Selection) -> PictureList:
         selection = Selection(**selection.model_dump(include=set(Selection.model_fields)))
         with self._lock:
-            self._follow(collection)
-            self._edition.take_in(self._worklist)
+            self.edition(collection).take_in(self._worklist)
             name = selection, collection.state, self._worklist.version, self._intake.is_listing
             if name not in self._lists:
                 self._lists[name] = self._select(collection, selection)
             return self._lists[name]
+
+    def edition(self, collection: Collection) -> Edition:
+        """Return what has been worked out for a collection, and let go of what was for an earlier state."""
+        with self._lock:
+            if self._edition.name != edition_of(collection):
+                self._edition = Edition(collection)
+            return self._edition
 
     def key_of(self, collection: Collection, identity: bytes) -> int | None:
         entry = self._worklist.entry_of(identity)
@@ -107,11 +113,6 @@ class Lists:
             if (key := self.key_of(collection, identity)) is not None and key >= 0:
                 listing = collection.catalogue.listing(key)
                 yield Annotation(listing.id, (), listing.location, identity=identity.hex())
-
-    def _follow(self, collection: Collection) -> None:
-        with self._lock:
-            if self._edition.name != edition_of(collection):
-                self._edition = Edition(collection)
 
     def _decided(self, collection: Collection, *, is_settled: bool) -> Iterator[Decided]:
         """Yield each decision on a picture that is here. Unless the list `is_settled`, suggestions may yet come."""

@@ -4,14 +4,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from searchannot.fitting.copy_groups import LOOSEST
 from searchannot.web import bodies, replies
-from searchannot.web.pictures import Pictures
+from searchannot.web.lists import Lists
 
 _MOST_MEMBERS = 100
 
 
-def routes(pictures: Pictures) -> APIRouter:
-    router = APIRouter(prefix="/api")
+def routes(lists: Lists) -> APIRouter:
+    router, pictures = APIRouter(prefix="/api"), lists.pictures
 
     @router.post("/mine")
     def mine(body: bodies.Mine) -> replies.MinedRows:
@@ -23,9 +24,12 @@ def routes(pictures: Pictures) -> APIRouter:
     def copies(
         offset: Annotated[int, Query(ge=0, description="The groups to pass over.")] = 0,
         limit: Annotated[int, Query(ge=1, le=200, description="The most groups to return.")] = 50,
+        threshold: Annotated[
+            float | None, Query(ge=0, le=LOOSEST, description="Find the groups afresh, as `copies --threshold` does.")
+        ] = None,
     ) -> replies.CopyGroups:
         """The groups of copies and near-copies, the largest first."""
-        groups = pictures.live().copies()
+        groups = lists.edition(pictures.live()).copies(threshold)
         listed = [
             {"id": group.id, "size": len(group.members), "members": group.members[:_MOST_MEMBERS]}
             for group in map(groups.__getitem__, range(len(groups))[offset : offset + limit])

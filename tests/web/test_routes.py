@@ -386,6 +386,11 @@ def test_mined_rows_and_copies_are_those_of_python_without_any_path(serve, sampl
     [group] = groups.json()["groups"]
     assert [member["key"] for member in group["members"]] == ["chelsea.jpg", "same.jpg", "half.jpg"]
     assert client.get("/api/copies?offset=1").json() == {"total": 1, "groups": []}
+    [exact] = client.get("/api/copies?threshold=0").json()["groups"]
+    assert [member["key"] for member in exact["members"]] == ["chelsea.jpg", "same.jpg"]
+    assert {client.get(f"/api/copies?threshold={bad}").status_code for bad in ("nan", 5, -1)} == {422}
+    searchannot.remove("photos/half.jpg", tmp_path / "c")
+    assert client.get("/api/copies").json()["groups"] == [exact]
     assert tmp_path.name not in reply.text + groups.text
     assert client.post("/api/mine", json={"ids": ["nowhere"]}).status_code == 404
     assert "text tower" in client.post("/api/mine", json={"ids": ids, "match": True}).json()["error"]
