@@ -100,6 +100,14 @@ def check_scale(vectors: Vectors) -> None:
         )
 
 
+def checked_count(name: str, count: object, most: float = np.inf) -> int:
+    """Return an argument as one of Python's integers, since NumPy's narrow ones would overflow in sums."""
+    if not isinstance(count, int | np.integer) or not 1 <= int(count) <= most:
+        limits = f"from 1 to {most:,}" if most < np.inf else "at least 1"
+        raise IndexingError(f"{name} must be {limits}, and a whole number, not {count!r}.")
+    return int(count)
+
+
 def checked_queries(queries: NDArray[Any], dimensions: int) -> Floats:
     """Return one query or a batch of them, as a float32 matrix."""
     matrix = np.atleast_2d(queries)

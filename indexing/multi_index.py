@@ -95,6 +95,9 @@ class MultiIndex:
 
     def search(self, queries: Floats, k: int, plan: Plan, excluded: Flags | None = None) -> Found:
         """Search as `plan` says, for a float32 batch. `excluded` flags the rows to pass over."""
+        if not len(queries):
+            none = np.empty((0, k), np.int64)
+            return Found(none, none.astype(np.float32), none, none[:, 0])
         if plan.kmeans_pages >= self.kmeans.page_count and plan.refine_pages >= self.vectors.page_count:
             self.kmeans.read(np.arange(self.kmeans.page_count))  # For `coordinates`
             distances, rows = brute_force(self.vectors, queries, k, excluded)

@@ -6,13 +6,13 @@ unread pages are taken to hold as many neighbours as the last half of those read
 
 import numpy as np
 
-from .arrays import Flags, Floats, Ints, kernel
+from .arrays import Flags, Floats, Ints, groups, kernel
 from .best import Best
 from .member import Member
 from .scan import Filter, in_runs
 from .turned import Turned
 
-_GROWTH, _RANKED_AHEAD = 1.4, 3
+_GROWTH, _RANKED_AHEAD = 1.4, 2
 # Fewer than these say too little about what is still to be found.
 _FEWEST_PAGES, FEWEST_NEIGHBOURS = 4, 64
 
@@ -44,10 +44,13 @@ def read_on(
             return first_pages(ranked, counts), missed
         before, counts[active] = counts.copy(), np.maximum(_FEWEST_PAGES, _GROWTH * counts[active] + 1)
         counts = np.minimum(counts, member.page_count)
-        if len(short := active[counts[active] > (ranked[active] >= 0).sum(axis=1)]):
-            further = member.rank(turned.only(short), k, _RANKED_AHEAD * int(counts[short].max())).pages
+        short = active[counts[active] > (ranked[active] >= 0).sum(axis=1)]
+        # A ranking's order depends on its length, so each query's own count sets that. Powers of two make few groups.
+        lengths = 1 << np.ceil(np.log2(_RANKED_AHEAD * counts[short])).astype(np.int64)
+        for alike in groups(lengths):
+            further = member.rank(turned.only(short[alike]), k, int(lengths[alike[0]])).pages
             ranked = np.pad(ranked, [(0, 0), (0, max(0, further.shape[1] - ranked.shape[1]))], constant_values=-1)
-            _continue_with(ranked, short, before, further, member.page_count)
+            _continue_with(ranked, short[alike], before, further, member.page_count)
         member.read(fresh := first_pages(ranked, counts, before))
 
 
@@ -72,5 +75,5 @@ def _continue_with(ranked: Ints, queries: Ints, read: Ints, further: Ints, page_
         for page in ranked[query, :at]:
             reader[page] = query
         for page in further[index]:
-            if reader[page] != query and at < ranked.shape[1]:
+            if reader[page] != query and at < further.shape[1]:
                 ranked[query, at], at = page, at + 1

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .arrays import Floats, Ints, Vectors
-from .checks import MOST_NEIGHBOURS, check_scale, checked_queries
+from .checks import MOST_NEIGHBOURS, check_scale, checked_count, checked_queries
 from .errors import IndexingError
 from .exact import exact_search
 from .multi_index import Found, MultiIndex
@@ -24,7 +24,7 @@ from .tuning import Fitted, Tuner, unfitted
 from .vector_files import open_vectors
 
 _log = logging.getLogger(__name__)
-_CANDIDATES_AT_ONCE = 1 << 23
+_VALUES_AT_ONCE = 1 << 23
 # With more numbers than this, a fit takes long enough that a program should say so unasked.
 _VALUES_FITTED_QUIETLY = 1 << 22
 
@@ -66,7 +66,7 @@ class Index:
         """
         from .build import build_segment  # It brings in faiss, which a search does not need.
 
-        folder = Path(folder).resolve()
+        folder, code_bytes = Path(folder).resolve(), checked_count("code_bytes", code_bytes) if code_bytes else None
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise IndexingError(f"{folder} is not empty. Build the index in a new folder.")
         if isinstance(vectors, str | os.PathLike):
@@ -89,19 +89,24 @@ class Index:
 
         A budget in `pages` needs no preparation. A recall needs a plan: see `fit`.
         """
-        matrix = self._checked(queries, k)
-        if not 0 < recall <= 1 or (pages is not None and pages < 1):
-            raise IndexingError(f"Expected 0 < recall <= 1 and pages >= 1, got {recall} and {pages}.")
-        if recall == 1 and pages is None:
+        matrix, k, recall = self._checked(queries), checked_count("k", k, MOST_NEIGHBOURS), _checked_recall(recall)
+        if pages is not None:
+            plan = unfitted(self.members, k, checked_count("pages", pages))
+        elif recall < 1:
+            plan = replace(self.fit(k, recall).plan, recall=recall)
+        else:
             return self.search_exact(matrix, k)
-        plan = unfitted(self.members, k, pages) if pages else replace(self.fit(k, recall).plan, recall=recall)
-        batches = np.array_split(matrix, len(matrix) * k // _CANDIDATES_AT_ONCE + 1)
+        # While it is searched, each query holds arrays as long as these.
+        held = k + min(plan.kmeans_pages, self.members.kmeans.page_count) + matrix.shape[1]
+        step = max(1, _VALUES_AT_ONCE // (held + len(self.members.kmeans.directory.region_centres)))
+        batches = np.split(matrix, range(step, len(matrix), step))
         parts = [vars(self.matches(self.members.search(batch, k, plan))).values() for batch in batches]
         return Matches(*map(np.concatenate, zip(*parts, strict=True)))
 
     def fit(self, k: int, recall: float) -> Fitted:
         """Return the plan for this k and recall. It is fitted once, and saved in the folder if that can be written."""
-        path = self._plan_folder / f"k{k}-recall{float(recall)}.json"
+        k, recall = checked_count("k", k, MOST_NEIGHBOURS), _checked_recall(recall)
+        path = self._plan_folder / f"k{k}-recall{recall}.json"
         if path not in self._plans:
             with self._fitting:
                 self._plans[path] = self._plans.get(path) or _saved_plan(path) or self._fit_and_save(k, recall, path)
@@ -121,11 +126,9 @@ class Index:
 
     def search_exact(self, queries: ArrayLike, k: int) -> Matches:
         """The true k nearest, by the VA+-file's bounds and refinement."""
-        return self.matches(exact_search(self.members, self._checked(queries, k), k))
+        return self.matches(exact_search(self.members, self._checked(queries), checked_count("k", k, MOST_NEIGHBOURS)))
 
-    def _checked(self, queries: ArrayLike, k: int) -> Floats:
-        if not 1 <= k <= MOST_NEIGHBOURS:
-            raise IndexingError(f"k must be from 1 to {MOST_NEIGHBOURS:,}, not {k}.")
+    def _checked(self, queries: ArrayLike) -> Floats:
         return checked_queries(np.asarray(queries), self.members.vectors.shape[1])
 
     def matches(self, found: Found) -> Matches:
@@ -133,6 +136,12 @@ class Index:
         ids = np.asarray(self._ids).take(found.rows).astype(np.int64)
         ids[found.rows < 0] = -1
         return Matches(ids, found.distances, found.pages)
+
+
+def _checked_recall(recall: float) -> float:
+    if not 0 < recall <= 1:
+        raise IndexingError(f"Expected 0 < recall <= 1, got {recall}.")
+    return float(recall)
 
 
 def _saved_plan(path: Path) -> Fitted | None:

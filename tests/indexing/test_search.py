@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from searchannot import Index, IndexingError
-from searchannot.indexing import build, tuning
+from searchannot.indexing import build, standalone, tuning
 from searchannot.indexing.build import build_segment
 from searchannot.indexing.directory import Directory
 from searchannot.indexing.exact import exact_search
@@ -199,6 +199,36 @@ def clusters(tmp_path_factory):
     return folder, base, 1.2 * np.random.default_rng(1).standard_normal((60, 32), np.float32)
 
 
+@pytest.mark.parametrize("options", [{}, {"pages": 1}, {"pages": 10**30}, {"recall": 1}])
+def test_no_queries_have_no_answers(clusters, options):
+    found = Index(clusters[0]).search(clusters[2][:0], 10, **options)
+    assert (found.ids.shape, found.distances.shape, found.pages.shape) == ((0, 10), (0, 10), (0,))
+
+
+def test_counts_may_be_any_integers_and_nothing_else(clusters, tmp_path):
+    index, queries = Index(clusters[0]), clusters[2]
+    narrow, plain = (index.search(queries, kind(200), pages=kind(3)) for kind in (np.uint8, int))
+    assert (narrow.ids.tolist(), narrow.pages.max()) == (plain.ids.tolist(), 3)
+    for said, call in {
+        "k must be from 1 to 100,000, and a whole number, not 2.5": lambda: index.search(queries, 2.5),
+        "pages must be at least 1": lambda: index.search(queries, 1, pages=7.5),
+        "k must be from 1": lambda: index.fit(-1, 0.9),
+        "0 < recall <= 1": lambda: index.fit(10, 90),
+        "code_bytes must be": lambda: Index.build(queries, tmp_path, code_bytes=-1),
+    }.items():
+        with pytest.raises(IndexingError, match=said):
+            call()
+
+
+def test_many_queries_for_few_neighbours_are_taken_in_bounded_batches(clusters, monkeypatch):
+    index, sizes, search = Index(clusters[0]), [], MultiIndex.search
+    whole = index.search(clusters[2], 1, pages=20)
+    monkeypatch.setattr(standalone, "_VALUES_AT_ONCE", 500)
+    monkeypatch.setattr(MultiIndex, "search", lambda *given: sizes.append(len(given[1])) or search(*given))
+    assert index.search(clusters[2], 1, pages=20).ids.tolist() == whole.ids.tolist()
+    assert max(sizes) * 32 <= 500
+
+
 @pytest.mark.parametrize(("k", "wanted"), [(1, 0.9), (10, 0.9), (10, 0.98), (300, 0.9)])
 def test_queries_unlike_the_vectors_reach_the_recall_and_most_others_read_no_more(clusters, k, wanted):
     folder, base, unlike = clusters
@@ -234,6 +264,17 @@ def test_a_mixed_batch_answers_as_single_queries_do_and_reports_every_read(large
         before, alone = members.reads, members.search(query[None], 20, plan, excluded)
         assert (alone.rows[0].tolist(), alone.pages[0], members.reads - before) == (rows.tolist(), pages, pages)
         assert len(set(rows)) == 20
+
+
+def test_how_far_one_remote_query_reads_on_does_not_change_what_another_reads(tmp_path):
+    """A ranking's order depends a little on its length. Here it depends a lot."""
+    members = Index.build(curved(3000, 128), tmp_path, coded=False).members
+    rank, plan = members.kmeans.rank, Plan(20, least_yield=0.1, recall=0.8, reach=0.1)
+    members.kmeans.rank = lambda *given: (found := rank(*given))._replace(pages=found.pages[:, ::-1].copy())
+    queries = curved(20, 128, seed=1) + np.random.default_rng(0).standard_normal((20, 128), np.float32)
+    together, alone = members.search(queries, 50, plan), [members.search(query[None], 50, plan) for query in queries]
+    assert together.rows.tolist() == [found.rows[0].tolist() for found in alone]
+    assert together.pages.tolist() == [found.pages[0] for found in alone]
 
 
 def test_a_remote_query_ends_when_fewer_than_k_can_be_found(clusters):
