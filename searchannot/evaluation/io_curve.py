@@ -17,7 +17,7 @@ from searchannot.indexing.tuning import unfitted, without_own
 
 _Result = TypeVar("_Result")
 REFINED = "K, refined"
-# Recall has levelled off when it gains less than this while the effort doubles.
+# Recall has levelled off when it gains less than this share of itself while the effort doubles.
 _LEVEL = 0.002
 
 
@@ -104,14 +104,20 @@ def _mean_and_margin(values: Floats) -> tuple[float, float]:
     return float(values.mean()), 1.96 * float(values.std()) / max(len(values) - 1, 1) ** 0.5
 
 
-def sweep(measure: Callable[[int], Point], is_last: Callable[[int], bool]) -> Iterator[Point]:
-    """Measure efforts from 1 up, in steps of one or at most a quarter, until recall levels off."""
+def sweep(measure: Callable[[int], Point], is_last: Callable[[int], bool], neighbours: int) -> Iterator[Point]:
+    """Measure efforts from 1 up, in steps of one or at most a quarter, until recall levels off.
+
+    `neighbours` is the number that all the queries seek. Where few are found, a doubling can add none by chance, so
+    recall must then stay level for longer.
+    """
     recalls: dict[int, float] = {}
     effort = 1
     while True:
         yield (point := measure(effort))
-        earlier = max((recall for less, recall in recalls.items() if 2 * less <= effort), default=-1.0)
-        if is_last(effort) or (point.error is not None and (point.recall >= 0.9995 or point.recall - earlier < _LEVEL)):
+        span = max(2, 1 / (_LEVEL * max(point.recall * neighbours, 1)))
+        earlier = max((recall for less, recall in recalls.items() if span * less <= effort), default=-1.0)
+        is_level = point.recall >= 0.9995 or point.recall - earlier < _LEVEL * point.recall
+        if is_last(effort) or (point.error is not None and is_level):
             return
         recalls[effort] = point.recall
         effort += max(1, effort // 4)
@@ -149,7 +155,7 @@ def trace(
             return plan.refine_pages >= index.vectors.page_count
         return plan.kmeans_pages >= index.kmeans.page_count or plan.va_pages >= index.va_page_count
 
-    return sweep(measure, has_seen_all)
+    return sweep(measure, has_seen_all, experiment.truth.size)
 
 
 def with_note_on_va(points: Sequence[Point]) -> list[Point]:

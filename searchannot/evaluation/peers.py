@@ -63,7 +63,8 @@ class FaissIndex:
         self._build(experiment)
         points: list[Point] = []
         for factor in _REFINE_FACTORS if self._refining else (1,):
-            points += sweep(partial(self._measure, experiment, factor), lambda nprobe: nprobe >= self._lists.nlist)
+            measure = partial(self._measure, experiment, factor)
+            points += sweep(measure, lambda nprobe: nprobe >= self._lists.nlist, experiment.truth.size)
         self._index.reset()
         best = -1.0
         for point in sorted(points, key=lambda point: point.pages):

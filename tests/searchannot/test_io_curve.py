@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.stats import sem
 
 from searchannot import Index, SettingsError, SourceError
-from searchannot.evaluation.io_curve import Experiment, trace, with_note_on_va
+from searchannot.evaluation.io_curve import Experiment, Point, sweep, trace, with_note_on_va
 from searchannot.evaluation.peers import FaissIndex, pages_holding, read_answers
 from searchannot.indexing.plan import Plan
 
@@ -41,6 +41,22 @@ def test_refinement_passes_the_level_at_which_the_codes_stop(experiment):
     refined = list(trace(experiment, "K, refined", 0))
     assert plain.recall < 0.95 < 0.995 < refined[-1].recall
     assert all(point.refine_pages < point.pages for point in refined)
+
+
+@pytest.mark.parametrize(
+    ("neighbours", "recall_at", "last"),
+    [
+        (1, lambda pages: pages >= 9, 1),
+        (10, lambda pages: 0.3 if pages < 9 else 1, 1),
+        (50_000, lambda pages: min(pages / 2000, 0.96), 0.96),
+    ],
+)
+def test_a_curve_that_starts_slowly_is_not_taken_to_have_levelled_off(neighbours, recall_at, last):
+    def measure(pages):
+        return Point(index="K", pages=pages, recall=recall_at(pages), error=1, recall_margin=0, error_margin=0)
+
+    *_, point = sweep(measure, lambda pages: pages > 10**6, neighbours)
+    assert (point.recall, point.pages < 6000) == (last, True)
 
 
 def test_a_split_that_gives_v_no_page_says_so(experiment):
