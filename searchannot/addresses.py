@@ -169,7 +169,7 @@ def named(given: str | os.PathLike[str]) -> Path:
     """Return the Path or the Address that a user has given. Its credentials stay in this process's memory."""
     if isinstance(given, Address):
         return given
-    if not (split := _split(os.fspath(given))):
+    if not (split := _split_given(os.fspath(given))):
         return Path(given)
     from searchannot.remote import begin
 
@@ -182,7 +182,7 @@ def named(given: str | os.PathLike[str]) -> Path:
 
 def expanded(given: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield what `named` gives for a path, or for each address of a range such as s3://crawl/{000..127}.tar."""
-    if isinstance(given, Address) or not (split := _split(os.fspath(given))) or "{" not in split[1]:
+    if isinstance(given, Address) or not (split := _split_given(os.fspath(given))) or "{" not in split[1]:
         yield named(given)
         return
     from braceexpand import braceexpand
@@ -209,6 +209,13 @@ def on_disk(given: str | os.PathLike[str], what: str) -> Path:
 def without_credentials(text: str) -> str:
     """Return a message without the user-info and the queries of the addresses in it."""
     return _IN_TEXT.sub(r"\1\2", text)
+
+
+def _split_given(text: str) -> tuple[str, str] | None:
+    # An unset $BUCKET leaves s3://, which is all of an account's buckets, or s3:///crawl, which may be a stranger's.
+    if (match := _SCHEME.match(text)) and match[1] and (match.end() == len(text) or match[0].endswith("///")):
+        raise SettingsError(f"{without_credentials(text)} names no bucket or server.")
+    return _split(text)
 
 
 def _split(text: str) -> tuple[str, str] | None:

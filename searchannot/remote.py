@@ -66,10 +66,11 @@ def _client(scheme: str) -> Any:
     if scheme.startswith("http"):
         from aiohttp import ClientTimeout
 
-        # A signed address must be sent as it was given. By default, any request of over five minutes fails.
+        # A signed address must be sent as it was given, or redirected to. By default, a request fails after 5 minutes.
         timeout = ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)
         as_stored = {"headers": {"Accept-Encoding": "identity"}, "auto_decompress": False}
-        return client(encoded=True, client_kwargs={"timeout": timeout, "trust_env": True, **as_stored})
+        session = {"timeout": timeout, "trust_env": True, "requote_redirect_url": False, **as_stored}
+        return client(encoded=True, client_kwargs=session)
     return client(listings_expiry_time=_SILENT_SECONDS) if scheme == "hf" else client(use_listings_cache=False)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 import searchannot
-from searchannot.cli.options import AsJson, CollectionFolder
+from searchannot.cli.options import AsJson, CollectionFolder, local
 
 _IDS_SHOWN, _GROUPS_SHOWN = 6, 200
 
@@ -20,7 +20,8 @@ def copies(
         Option(metavar="T", help="Find the groups afresh: below 1 is stricter than `build`, and up to 4 is looser."),
     ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="PAGE.html", help="Write a page of thumbnails instead.")
+        Path | None,
+        Option("--output", "-o", metavar="PAGE.html", callback=local, help="Write a page of thumbnails instead."),
     ] = None,
     limit: Annotated[
         int | None, Option(min=1, metavar="N", help="The most groups. Default: 200 in a table or a page, all in JSON.")

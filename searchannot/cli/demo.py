@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from searchannot.cli.options import local
 from searchannot.errors import OutputError
 
 
@@ -12,9 +13,9 @@ def demo(
     photos: Annotated[
         Path | None, Argument(metavar="FOLDER", help="Pictures of your own, in place of the sample's.")
     ] = None,
-    output: Annotated[Path, Option("--output", "-o", metavar="PAGE", help="The HTML page to write.")] = Path(
-        "searchannot-demo.html"
-    ),
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="PAGE", callback=local, help="The HTML page to write.")
+    ] = Path("searchannot-demo.html"),
     offline: Annotated[bool, Option("--offline", help="Download no model, and match by colour and texture.")] = False,
 ) -> None:
     """See it work: annotate some photographs, and write a page of them.

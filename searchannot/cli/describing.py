@@ -8,10 +8,7 @@ from typing import Annotated
 from typer import Option
 
 import searchannot
-from searchannot.cli.options import (
-    AsJson,
-    CollectionFolder,
-)
+from searchannot.cli.options import AsJson, CollectionFolder, local
 from searchannot.errors import CollectionError, OutputError
 
 
@@ -65,7 +62,13 @@ def concepts(
     collection: CollectionFolder,
     plot: Annotated[
         Path | None,
-        Option("--plot", "-o", metavar="FILE", help="Plot the inter-level distances, as .png, .pdf or .svg."),
+        Option(
+            "--plot",
+            "-o",
+            metavar="FILE",
+            callback=local,
+            help="Plot the inter-level distances, as .png, .pdf or .svg.",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -20,6 +20,7 @@ from searchannot.cli.options import (
     OptionalCollection,
     Sources,
     TextColumns,
+    local,
     with_options,
 )
 from searchannot.options import Options
@@ -37,7 +38,10 @@ def evaluate(
         ),
     ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="DIR", help="A folder for evaluation.json and evaluation.png.")
+        Path | None,
+        Option(
+            "--output", "-o", metavar="DIR", callback=local, help="A folder for evaluation.json and evaluation.png."
+        ),
     ] = None,
     as_json: AsJson = False,
     image_column: ImageColumn = None,
@@ -88,7 +92,8 @@ def evaluate(
 
 def io_curve(
     output: Annotated[
-        Path, Option("--output", "-o", metavar="DIR", help="The folder for curve.json, .csv, .png and .pdf.")
+        Path,
+        Option("--output", "-o", metavar="DIR", callback=local, help="The folder for curve.json, .csv, .png and .pdf."),
     ],
     base: Annotated[
         Path | None,

@@ -10,6 +10,14 @@ from typer import Argument, Option
 from searchannot.options import OPTIONS
 from searchannot.word_lists import Words
 
+
+def local(path: Path | None) -> Path | None:
+    """Refuse an address for an option that takes none, which would otherwise name a folder such as `s3:`."""
+    from searchannot.addresses import on_disk
+
+    return path and on_disk(path, "What this command writes")
+
+
 Sources = Annotated[
     list[str],
     Argument(

@@ -17,12 +17,15 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
+from werkzeug.utils import redirect
 
 import searchannot
 from bench import format_writers, servers
 from bench.servers import KEY, SECRET, TOKEN
 from searchannot import Columns, OutputError, RemoteError, SettingsError, SourceError, addresses, remote
 from searchannot.addresses import expanded, named, path_of, without_credentials
+from searchannot.cli import app
 from searchannot.encoding import item_identity
 from searchannot.files import joined, relative
 from searchannot.sources import Source, pictures_at, pooled
@@ -307,11 +310,18 @@ def test_no_credential_is_stored_or_shown(form, web, root, tmp_path, caplog):
         searchannot.retry_skipped(tmp_path / "c")
 
 
+def test_a_redirect_keeps_its_signature(web, root):
+    target = redirect(f"{web.url}/signed/large/noise.bin?{SIGNATURE}")
+    with servers.serving(target) as first:
+        assert named(f"{first.url}/noise.bin").read_bytes() == (root / "large/noise.bin").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("source", "collection", "said"),
     [
         (f"ftp://me:{SECRET}@127.0.0.1/a.tar", "c", "an address begins with"),
         (f"s3://{KEY}:{SECRET}/x@bucket/a.tar", "c", "no user-info or query"),
+        *((f"s3://{rest}", "c", "names no bucket") for rest in ("", "/bucket", "/bucket/{0,1}.tar")),
         ("WEB/open/nothing.tar", "c", "no file or folder at"),
         (f"WEB/signed/webdataset/00000.tar?wrong={SECRET}", "c", "Access is denied"),
         ("WEB/open/webdataset/00000.tar", f"s3://{KEY}:{SECRET}@bucket/c", "must be on a disk"),
@@ -322,6 +332,15 @@ def test_refusals(source, collection, said, web, tmp_path, monkeypatch):
     with pytest.raises(searchannot.SearchannotError, match=said) as raised:
         searchannot.build(source.replace("WEB", web.url), collection, "li2006")
     assert SECRET not in str(raised.value)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", ["evaluate p", "io-curve -c c", "concepts -c c", "copies -c c", "demo --offline"])
+def test_a_command_that_writes_only_to_a_disk_refuses_an_address(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(app, [*command.split(), "-o", f"s3://{KEY}:{SECRET}@bucket/out.html"])
+    assert "must be on a disk, not at s3:" in str(result.exception)
+    assert SECRET not in str(result.exception)
     assert not list(tmp_path.iterdir())
 
 
