@@ -39,6 +39,7 @@ from .outputs.copies import write_copies as write_copies
 from .outputs.exporting import ExportReport as ExportReport
 from .outputs.exporting import export as export
 from .outputs.report import report as report
+from .preparing import prepare as prepare
 from .results import Annotation as Annotation
 from .results import Cluster as Cluster
 from .results import Concept as Concept

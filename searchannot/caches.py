@@ -1,7 +1,6 @@
 """Save files that are slow to make between runs, and check them whenever they are used."""
 
 import atexit
-import hashlib
 import logging
 import os
 import tempfile
@@ -13,7 +12,9 @@ from zlib import crc32
 
 from platformdirs import user_cache_path
 
+from searchannot.errors import OutputError
 from searchannot.files import rename_over, scratch_folder
+from searchannot.hashing import hash_of
 
 _log = logging.getLogger(__name__)
 #: Tells worker processes their parent's temporary folder.
@@ -24,7 +25,7 @@ atexit.register(_until_exit.close)
 
 def cached(recipe: object, suffix: str, make: Callable[[], bytes | memoryview]) -> Path:
     """Return the file that `make` made for `recipe`. It is made again if it is missing or damaged."""
-    stem, usual = hashlib.sha256(repr(recipe).encode()).hexdigest()[:24], _user_cache()
+    stem, usual = hash_of(recipe), _user_cache()
     if path := _intact(usual, stem, suffix):
         return path
     folder = writable(usual, "XDG_CACHE_HOME")
@@ -54,6 +55,18 @@ def writable(folder: Path, variable: str | None = None) -> Path:
     if not Path(inherited := os.environ.get(_INHERITED, "")).is_dir() or not inherited:
         os.environ[_INHERITED] = str(_until_exit.enter_context(scratch_folder("searchannot-")))
     return Path(os.environ[_INHERITED])
+
+
+def require_writable() -> None:
+    """Raise OutputError unless what is cached now will outlast this process."""
+    if writable(folder := _user_cache()) != folder:
+        raise OutputError(f"Cannot write to {folder}, so nothing would be kept. XDG_CACHE_HOME can name another.")
+
+
+def share_with_workers() -> None:
+    """Make the temporary folder, if one is needed, so that the processes that start later share its files and locks."""
+    with suppress(OSError):
+        writable(_user_cache())
 
 
 @contextmanager
@@ -89,9 +102,3 @@ def _intact(folder: Path, stem: str, suffix: str) -> Path | None:
 @cache
 def _warn_once(folder: Path, variable: str) -> None:
     _log.warning("Cannot write to %s, so each run prepares the model again. %s can name another.", folder, variable)
-
-
-with suppress(OSError):
-    writable(
-        _user_cache()
-    )  # A temporary folder must exist before any worker starts, or they would not share its locks.

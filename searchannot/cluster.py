@@ -12,14 +12,13 @@ from functools import lru_cache
 from io import BytesIO
 from typing import Any, TypeVar
 
-from searchannot.errors import SettingsError, WorkerError
+from searchannot.errors import WorkerError
+from searchannot.extras import from_extra
 from searchannot.indexing.threads import running_ahead
 
-try:
+with from_extra("cluster", "--scheduler"):
     from distributed import Client, KilledWorker
     from distributed.comm import CommClosedError
-except ImportError:
-    raise SettingsError("--scheduler needs Dask. Install searchannot with its extra [cluster].") from None
 
 _log = logging.getLogger(__name__)
 _Task = TypeVar("_Task")

@@ -7,6 +7,7 @@ import os
 import ssl
 import threading
 from collections.abc import Callable, MutableMapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -18,6 +19,7 @@ from cachetools import TTLCache, cached
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_delay, wait_exponential, wait_random
 
 from searchannot.errors import RemoteError, SettingsError
+from searchannot.extras import from_extra
 
 _log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
@@ -59,10 +61,8 @@ def _scheme_of(address: str) -> str:
 @cached({}, lock=threading.Lock())
 def _client(scheme: str) -> Any:
     module, name, extra, _ = _CLIENTS[scheme]
-    try:
+    with from_extra(extra, f"{scheme}://") if extra else nullcontext():
         client = getattr(import_module(module), name)
-    except ImportError:
-        raise SettingsError(f"{scheme}:// needs {module}. Install searchannot with its extra [{extra}].") from None
     if scheme.startswith("http"):
         from aiohttp import ClientTimeout
 

@@ -14,6 +14,7 @@ from itertools import chain, islice
 from multiprocessing import Pipe, current_process
 from typing import Any, TypeVar
 
+from searchannot.caches import share_with_workers
 from searchannot.collector import collect_rarely
 from searchannot.errors import SettingsError, WorkerError
 from searchannot.indexing.threads import core_count, on_cores, ordered_map, running_ahead
@@ -113,6 +114,7 @@ def _in_processes(work: Callable[[_Task], _Result], tasks: Iterator[_Task], coun
     # `joblib.Parallel` would take tasks on another thread, and hold any number of results. Its pool does neither.
     from joblib.externals.loky import ProcessPoolExecutor
 
+    share_with_workers()
     lifeline, held = Pipe(duplex=False)
     pool = ProcessPoolExecutor(count, initializer=_serve, initargs=(lifeline,))
     try:

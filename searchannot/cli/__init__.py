@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from searchannot.cli import copies, demo, describing, export, maintaining, measuring, querying, serve
+from searchannot.cli import copies, demo, describing, export, maintaining, measuring, prepare, querying, serve
 from searchannot.collector import collect_rarely
 from searchannot.errors import SearchannotError
 
@@ -38,6 +38,7 @@ for command in (
     maintaining.repair,
     maintaining.remove,
     maintaining.compact,
+    prepare.prepare,
 ):
     app.command()(command)
 

@@ -67,7 +67,7 @@ def concepts(
             "-o",
             metavar="FILE",
             callback=local,
-            help="Plot the inter-level distances, as .png, .pdf or .svg.",
+            help="Plot the inter-level distances, as .png, .pdf or .svg. Needs [plots].",
         ),
     ] = None,
     as_json: AsJson = False,

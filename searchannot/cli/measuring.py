@@ -40,7 +40,11 @@ def evaluate(
     output: Annotated[
         Path | None,
         Option(
-            "--output", "-o", metavar="DIR", callback=local, help="A folder for evaluation.json and evaluation.png."
+            "--output",
+            "-o",
+            metavar="DIR",
+            callback=local,
+            help="A folder for evaluation.json and .png. Needs [plots].",
         ),
     ] = None,
     as_json: AsJson = False,
@@ -64,6 +68,8 @@ def evaluate(
     columns = searchannot.Columns(image_column, tuple(text_columns or ()), tuple(keyword_columns or ()))
     opened = searchannot.Collection(collection, config=config, model=model)
     if output:
+        from searchannot.evaluation.plots import plot_scores  # A missing extra is refused before the work.
+
         output.mkdir(parents=True, exist_ok=True)
     with reporting() as progress:
         result = searchannot.evaluate(
@@ -76,8 +82,6 @@ def evaluate(
         )
     report = json.dumps(asdict(result), indent=1)
     if output:
-        from searchannot.evaluation.plots import plot_scores
-
         (output / "evaluation.json").write_text(report, "utf-8")
         plot_scores(result.scores, output / "evaluation.png")
     if as_json or not sys.stdout.isatty():
@@ -93,7 +97,13 @@ def evaluate(
 def io_curve(
     output: Annotated[
         Path,
-        Option("--output", "-o", metavar="DIR", callback=local, help="The folder for curve.json, .csv, .png and .pdf."),
+        Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            callback=local,
+            help="The folder for curve.json, .csv, .png and .pdf. Needs [plots].",
+        ),
     ],
     base: Annotated[
         Path | None,

@@ -1,13 +1,12 @@
 """`searchannot serve`."""
 
-from importlib.util import find_spec
 from typing import Annotated
 from urllib.parse import urlencode
 
 from typer import Argument, Option
 
-import searchannot
 from searchannot.cli.options import Config, Model, OptionalCollection
+from searchannot.extras import from_extra
 
 
 def serve(
@@ -41,10 +40,10 @@ def serve(
     searchannot serve photos/
     searchannot serve photos/ keywords.jsonl -c collection/ --port 8000
     """
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise searchannot.SettingsError("`serve` needs FastAPI. Install searchannot with its extra [web].")
     from searchannot.cli.terminal import messages, reporting
-    from searchannot.web import server
+
+    with from_extra("web", "`serve`"):
+        from searchannot.web import server
 
     secret = server.settled_token(host, token, no_token=no_token)
 

@@ -7,16 +7,19 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from searchannot.evaluation.io_curve import Point
+from searchannot.extras import from_extra
 from searchannot.files import replacing
 from searchannot.fitting.scores import Scores
 from searchannot.mining.reranking import Concepts
+
+with from_extra("plots", "Drawing a plot"):
+    from matplotlib import rc_context
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+    from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 # Okabe and Ito's colours, with markers that tell the lines apart in grey too.
 _COLOURS = ["#0072B2", "#E69F00", "#D55E00", "#009E73", "#CC79A7", "#000000", "#56B4E9", "#777777"]

@@ -29,8 +29,9 @@ def python(tmp_path_factory):
     shutil.copytree(ROOT, folder / "source", symlinks=True, ignore=ignored)
     call(*uv, "venv", "--python", sys.executable, "venv", folder=folder)
     python = folder / "venv" / ("Scripts" if os.name == "nt" else "bin") / "python"
+    extras = (f"--extra={extra}" for extra in ("web", "cluster", "plots"))
     # Only what a requirements file names is direct. The dependencies of a package that it names are not.
-    lowest = "--resolution", "lowest-direct", "-r", "source/pyproject.toml", "--extra", "web", "--extra", "cluster"
+    lowest = "--resolution", "lowest-direct", "-r", "source/pyproject.toml", *extras
     call(*uv, "pip", "install", "--python", python, *lowest, "./source", folder=folder)
     return python
 

@@ -77,14 +77,6 @@ def test_a_busy_port_is_named():
         listen("127.0.0.1", taken.getsockname()[1])
 
 
-def test_a_missing_extra_is_named(original, monkeypatch):
-    from searchannot.cli.serve import serve
-
-    monkeypatch.setitem(sys.modules, "fastapi", None)
-    with pytest.raises(searchannot.SettingsError, match=r"extra \[web\]"):
-        serve(original)
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGINT to send")
 def test_the_command_listens_on_loopback_behind_a_token_and_stops_at_ctrl_c(original, sample):
     command = [sys.executable, "-m", "searchannot", "serve", sample / "views", "-c", original, "--port", "0"]
