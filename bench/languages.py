@@ -16,9 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.made_pictures import write_shard
 from bench.sets import run
 from bench.tables import table
-from bench.web_noise import write_shard
 from searchannot.fitting.scores import score_keywords
 from searchannot.mining.cleaning import lower_case
 from searchannot.mining.keywords import WORD, stems_of
@@ -63,7 +63,8 @@ def recaptioned(sets, name, original, caption_of, preset="default"):
         keyed = (
             (n, Path(item.key).stem, item.content, item.texts[0].content if item.texts else "") for n, item in items
         )
-        write_shard(path, ((key, picture, caption_of(n, key, caption)) for n, key, picture, caption in keyed))
+        samples = ((key, picture, caption_of(n, key, caption)) for n, key, picture, caption in keyed)
+        write_shard((sample for sample in samples if sample[2]), path, sizes=b"")
     return sets.collection(name, preset, path)
 
 
@@ -168,7 +169,8 @@ def speed(sets, old):
         gzip.decompress((sets.data / "web-text/photo-titles.txt.gz").read_bytes())
     )
     picture = next(iter(Source.at(sets.data / "flickr8k/reference", Columns()))).content
-    write_shard(shard := sets.work / "captions.tar", ((n, picture, caption) for n, caption in enumerate(captions)))
+    samples = ((n, picture, caption) for n, caption in enumerate(captions) if caption)
+    write_shard(samples, shard := sets.work / "captions.tar", sizes=b"")
 
     def seconds(checkout, source):
         mining = "searchannot.mining" if (checkout / "searchannot/mining").exists() else "mining"

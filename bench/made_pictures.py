@@ -12,6 +12,7 @@ from searchannot.sources import Source
 from searchannot.sources.fields import Columns
 
 _ORIGINALS = 4000
+_SIZES = b'{"width": 256, "height": 256, "original_width": 500, "original_height": 375}'
 
 
 def _originals(data, size):
@@ -42,14 +43,16 @@ def camera_roll(data, count):
         yield f"IMG_{number:04}", cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes(), caption
 
 
-def write_shard(photos, path):
-    sizes = b'{"width": 256, "height": 256, "original_width": 500, "original_height": 375}'
-    with tarfile.open(path, "w") as shard:
+def write_shard(photos, path, sizes=_SIZES):
+    """Write (key, JPEG, caption) as a shard, with `sizes` as each one's JSON. It takes its name only once whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(unfinished := path.with_suffix(".part"), "w") as shard:
         for key, jpeg, caption in photos:
-            for suffix, content in ("jpg", jpeg), ("json", sizes), ("txt", caption.encode()):
+            for suffix, content in ("jpg", jpeg), *[("json", sizes)] * bool(sizes), ("txt", caption.encode()):
                 member = tarfile.TarInfo(f"{key}.{suffix}")
                 member.size = len(content)
                 shard.addfile(member, io.BytesIO(content))
+    unfinished.replace(path)
 
 
 def write_folder(photos, folder):

@@ -7,12 +7,12 @@ A repost is the picture, a recompressed copy or a trimmed and shrunken one, in a
 import gzip
 import io
 import re
-import tarfile
 from collections import Counter
 
 import numpy as np
 from PIL import Image
 
+from bench.made_pictures import write_shard
 from bench.sets import HEADINGS, figures, run
 from bench.tables import table
 from searchannot.sources import Source
@@ -49,18 +49,6 @@ def with_other_identity(jpeg, number):
     return jpeg[:2] + b"\xff\xdb\x00\x43\x03" + bytes([1 + number]) * 64 + jpeg[2:]
 
 
-def write_shard(path, samples):
-    """Write (key, JPEG, caption) as a shard, less those with no caption. It only takes its name when it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(unfinished := path.with_suffix(".part"), "w") as shard:
-        for key, picture, caption in samples:
-            for suffix, content in (("jpg", picture), ("txt", caption.encode())) if caption else ():
-                member = tarfile.TarInfo(f"{key}.{suffix}")
-                member.size = len(content)
-                shard.addfile(member, io.BytesIO(content))
-    unfinished.replace(path)
-
-
 def crawled(data):
     random = np.random.default_rng(0)
     wrap = real_boilerplate(data, random)
@@ -73,7 +61,7 @@ def crawled(data):
 
 def noise(sets):
     if not (crawl := sets.work / "noisy.tar").exists():
-        write_shard(crawl, crawled(sets.data))
+        write_shard(crawled(sets.data), crawl, sizes=b"")
     collections = {"clean": sets.collection("flickr8k"), "noisy": sets.collection("noisy", source=crawl)}
     rows = (
         (name, len(c), c.info()["reposts"], *figures(sets.evaluate(c, "flickr8k"))) for name, c in collections.items()

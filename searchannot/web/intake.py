@@ -16,7 +16,7 @@ from searchannot.api import Collection
 from searchannot.encoding import encode_items
 from searchannot.errors import SearchannotError, SourceError
 from searchannot.files import PathLike
-from searchannot.hashing import digest_of, hash_of
+from searchannot.hashing import hash_of
 from searchannot.indexing.errors import IndexingError
 from searchannot.outputs import read_annotations
 from searchannot.results import Annotation
@@ -175,7 +175,7 @@ def _identified(rows: list[Annotation], collection: Collection) -> Iterator[Anno
 
 def _stand_in(name: str, location: object) -> bytes:
     """Return what serves as the identity of a picture that cannot be read."""
-    return digest_of(ascii((name, location)).encode())
+    return bytes.fromhex(hash_of(name, location))
 
 
 def _is_batch_result(path: PathLike, collection: Collection) -> bool:

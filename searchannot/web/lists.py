@@ -140,7 +140,7 @@ class Lists:
         keys = (
             by_meaning(self._edition, self._intake, search, keys)
             if match == "meaning"
-            else self._ordered(collection, found, selection)
+            else self._ordered(found, selection)
         )
         if match == "words" and not selection.order:
             keys = keys[np.argsort([-matches[key].score for key in keys.tolist()], kind="stable")]
@@ -173,7 +173,7 @@ class Lists:
         stored = np.concatenate([edition.keys[~collection.store.segments.removed], members[confirmed.shadowed < 0]])
         return stored if selection.of == "collection" else np.concatenate([listed, stored[stored >= 0]])
 
-    def _ordered(self, collection: Collection, keys: Ints, selection: Selection) -> Ints:
+    def _ordered(self, keys: Ints, selection: Selection) -> Ints:
         """Put the collection's pictures in the order of their ids, since that of their rows changes with a build."""
         if selection.of in ("list", "confirmed"):
             return keys
