@@ -58,7 +58,7 @@ def inlined(function: _Function) -> _Function:
 
 
 @kernel
-def best_first(values: Floats, count: int) -> Ints:
+def best_first(values: Floats, count: int | np.int64) -> Ints:
     """Return the positions of the `count` largest values, largest first, less any -inf. Ties go to the earlier."""
     if len(values) > 4 * count:  # Every eighth value suggests a bar that a few more than enough will pass.
         best = _best_above(values[::8].copy(), count // 5 + 3, -np.inf)
@@ -70,7 +70,7 @@ def best_first(values: Floats, count: int) -> Ints:
 
 
 @kernel
-def _best_above(values: Floats, count: int, bar: float) -> Ints:
+def _best_above(values: Floats, count: int | np.int64, bar: float) -> Ints:
     positions, best, held = np.empty(count + 1, np.int64), np.empty(count + 1), 0
     for position, value in enumerate(values):
         if value > bar:

@@ -61,13 +61,14 @@ def find_phrases(pool: Pool, texts: Positions, weights: Floats, wanted: Ints) ->
     for position, gram in enumerate(met):
         claims[position] = of_vote * max(votes[gram], 0.0) + of_text * counts[gram] - _COST_OF_A_WORD * lengths[gram]
         ranks[position] = claims[position] if (counts[gram] > 1) | (lengths[gram] == 1) else -np.inf
-    chosen = best_first(ranks, MOST_CANDIDATES)
+    most = np.int64(MOST_CANDIDATES)  # numba would compile `best_first` again for a constant.
+    chosen = best_first(ranks, most)
     if len(wanted):
         for position, gram in enumerate(met):
             ranks[position] = claims[position] if position_of(wanted, pool.keys[gram]) >= 0 else -np.inf
         for position in chosen:
             ranks[position] = -np.inf
-        chosen = np.concatenate((chosen, best_first(ranks, MOST_CANDIDATES)))
+        chosen = np.concatenate((chosen, best_first(ranks, most)))
     return _gather(pool, texts, met, chosen, counts, votes)
 
 

@@ -74,7 +74,7 @@ def _rerank(terms: Ints, votes: Floats, keywords: Ints, links: Ints, strengths: 
             w2[phrase], spread[keyword] = max(spread[keyword], 0.0), -np.inf
         else:
             w2[phrase], w2_total = votes[phrase], w2_total + votes[phrase]
-    for keyword in best_first(spread, _MOST_ADDED):
+    for keyword in best_first(spread, np.int64(_MOST_ADDED)):  # numba would compile it again for a constant.
         all_terms[count, 0], w2[count], count = keywords[keyword], spread[keyword], count + 1
     for candidate in range(count):
         w1[candidate], w2[candidate] = w1[candidate] / w1_total, w2[candidate] / w2_total
