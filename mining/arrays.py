@@ -70,7 +70,7 @@ def best_first(values: Floats, count: int | np.int64) -> Ints:
 
 
 @kernel
-def _best_above(values: Floats, count: int | np.int64, bar: float) -> Ints:
+def _best_above(values: Floats, count: Any, bar: float) -> Ints:
     positions, best, held = np.empty(count + 1, np.int64), np.empty(count + 1), 0
     for position, value in enumerate(values):
         if value > bar:

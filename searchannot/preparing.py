@@ -53,8 +53,8 @@ def prepare(config: PathLike = "default", *, progress: Progress = silent) -> Non
 def _rehearse_pictures(folder: Path, config: PathLike, encoder: Encoder) -> None:
     reference, views = sample.write_sample(folder, _VIEWS)
     first, *_ = photographs = sample.write_photographs(folder)
-    with Image.open(first) as photograph:  # Padded as by img2dataset. Bands at the sides are looked for last.
-        ImageOps.pad(photograph.rotate(90, expand=True), (256, 256), color="white").save(first.with_stem("padded"))
+    with Image.open(first) as whole:  # Padded as by img2dataset. Bands at the sides are looked for last.
+        ImageOps.pad(whole.rotate(90, expand=True), (256, 256), color="white").save(first.with_stem("padded"))
     # With an encoder of the caller's, no vector of these pictures enters the user's cache.
     for source in (reference, photographs[0].parent):
         build(source, folder / "collection", config, encoder=encoder)
