@@ -38,7 +38,7 @@ def web_lines(data):
 
 def siglip(data, work, count):
     """Return the photos' texts, the queries, and a stream of (blends, each one's main photo)."""
-    published = load_settings("default").encoder.model_copy(update={"side": "published"})
+    published = load_settings("default").encoder.model_copy(update={"tokens": "all"})
     encoder, random = RememberingEncoder(published, work), np.random.default_rng(0)
 
     def encoded(part):

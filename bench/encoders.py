@@ -1,44 +1,49 @@
 """The encoders' speed beside the scripts that users write, and what that speed costs in keywords.
 
-The sections `default` and `fast` need the extra `parity`.
+The section `speed` takes --old CLONE, a checkout of an earlier release, and --peer PYTHON, an interpreter that has
+`openvino`, `nncf`, `torch` and `transformers`.
 """
 
-import io
+import argparse
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import cycle, islice, pairwise
+from contextlib import ExitStack
+from itertools import islice, pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
-from PIL import Image
 
 import searchannot
-from bench.encoder_cache import RememberingEncoder
+from bench.judged import keywords, rows_of, texts, tool
 from bench.made_pictures import crawl, write_shard
 from bench.processes import seconds
 from bench.sets import run
 from bench.tables import table
+from searchannot.annotation.queries import Query
 from searchannot.encoders import load_encoder
 from searchannot.encoding import encode_items
-from searchannot.evaluation.keywords import key_of, read_truth
 from searchannot.indexing.threads import core_count
 from searchannot.pictures import load_picture
 from searchannot.settings import load_settings
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns
 
-_SECONDS, _ROUNDS, _BATCH = 3, 3, 16
-_CRAWL = 30_000
-_PROCESSORS = {"default": "SiglipImageProcessorPil", "fast": "BitImageProcessorPil"}
-_SMALLER = {"default": 192, "fast": 196}
-_SIDES = {
-    "default": (128, 144, 160, 224, 320, 448),
-    "multilingual": (128, 144, 160, 224),
-    "fast": (56, 84, 112, 126, 154, 448),
+_ROOT = Path(__file__).parents[1]
+_ROUNDS, _REFERENCE, _CRAWL, _DRAWS = 3, 300, 30_000, 400
+_PEER = "OpenVINO with NNCF int8"
+_SIDES = {"default": (128, 144, 160, 224, 320, 448), "multilingual": (128, 144, 160, 224), "dinov2": (56, 112, 126)}
+#: Changes to the encoder of `default`.
+_VARIANTS = {
+    "all": {"tokens": "all"},
+    "half": {"tokens": "half"},
+    "quarter": {"tokens": "quarter"},
+    "dinov2": {"tokens": "all", "model": "facebook/dinov2-small", "revision": None},
 }
 
 
@@ -46,67 +51,38 @@ def flickr(sets, part):
     return Source.at(sets.data / "flickr8k" / part, Columns())
 
 
-def rate(function, jpegs):
-    """Pictures a second, over about _SECONDS. One picture warms it up, and a few more size the run."""
-    if (first := seconds(function, jpegs[:1])) > 3 * _SECONDS:  # bfloat16, on a processor without the instructions
-        return 1 / first
-    few = core_count()
-    estimate = few / seconds(function, jpegs[:few])
-    if (count := round(_SECONDS * estimate)) <= few:
-        return estimate
-    count = count if count < _BATCH else round(count / _BATCH) * _BATCH
-    return count / seconds(function, list(islice(cycle(jpegs), count)))
+def speed(sets, old, peer):
+    """Each way has a process. They take turns, and each has its best round, since a shared machine's speed drifts."""
+    (work := sets.work.resolve() / "rates").mkdir(parents=True, exist_ok=True)
+    photos = ((Path(item.key).name, item.content, item.texts[0][1]) for item in flickr(sets, "reference"))
+    write_shard(islice(photos, _REFERENCE), reference := work / "reference.tar")
+    queries = min((sets.data.resolve() / "flickr8k/queries").glob("*.tar"))
+    ways = {f"`{preset}`": (sys.executable, _ROOT, "ours", preset) for preset in ("default", "fast")}
+    if old:
+        ways[f"`default` of {old.name}"] = sys.executable, old.resolve(), "ours", "default"
+    if peer:
+        ways[_PEER] = peer, _ROOT, "openvino", "int8"
+        ways |= {f"`transformers`, {dtype}": (peer, _ROOT, "pytorch", dtype) for dtype in ("float32", "bfloat16")}
 
+    def started(python, root, way, variant):
+        folder = work / f"{way}-{variant}{'' if root == _ROOT else '-old'}"
+        line = [python, "-P", _ROOT / "bench/encoder_rates.py", way, variant, folder, reference, queries, core_count()]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+        process = subprocess.Popen(list(map(str, line)), env=os.environ | {"PYTHONPATH": str(root)}, **pipes)
+        if not stack.enter_context(process).stdout.readline():
+            raise subprocess.CalledProcessError(process.wait(), line)
+        return process
 
-def script(preset, dtype):
-    """Only embeds: the vision tower alone, fused attention, batches, and decoding ahead on another thread."""
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    import torch
-    import transformers
+    def timed(process):
+        print(file=process.stdin)
+        return tuple(map(float, process.stdout.readline().split()))
 
-    torch.set_num_threads(core_count())
-    name, dtype = load_settings(preset).encoder.model, getattr(torch, dtype)
-    model = transformers.AutoModel.from_pretrained(name, dtype=dtype, attn_implementation="sdpa").eval()
-    model = getattr(model, "vision_model", model)
-    processor = getattr(transformers, _PROCESSORS[preset]).from_pretrained(name)
-
-    def pixels(batch):
-        pictures = [Image.open(io.BytesIO(jpeg)).convert("RGB") for jpeg in batch]
-        return processor(pictures, return_tensors="pt").pixel_values.to(dtype)
-
-    def embed(jpegs):
-        with torch.inference_mode(), ThreadPoolExecutor(1) as decoder:
-            batches = decoder.map(pixels, (jpegs[at : at + _BATCH] for at in range(0, len(jpegs), _BATCH)))
-            return [model(batch).pooler_output for batch in batches]
-
-    return embed
-
-
-def variant(sets, preset, **changes):
-    """The folder of a Flickr8k collection under other encoder settings, and an encoder that remembers."""
-    folder = sets.work / "collections" / "-".join(map(str, ["encoders", preset, *changes.values()]))
-    encoder = RememberingEncoder(load_settings(preset).encoder.model_copy(update=changes), sets.work)
-    if not (folder / "collection.json").exists():
-        searchannot.build(sets.data / "flickr8k/reference", folder, preset, encoder=encoder)
-    return folder, encoder
-
-
-def speed(sets, preset):
-    jpegs = [item.content for item in flickr(sets, "queries")]
-    whole = searchannot.Collection(sets.collection("flickr8k", preset).store.root)
-    whole.annotate(jpegs[0])  # A first run compiles kernels and prepares graphs.
-    # The collection's vectors make no difference to the time, so the smaller input borrows the same one.
-    smaller = load_encoder(whole.settings.encoder.model_copy(update={"side": _SMALLER[preset]}))
-    smaller.identity = whole.encoder.identity
-    smaller.encode(Image.open(io.BytesIO(jpegs[0])))
-    ours = {preset: whole, f"side = {_SMALLER[preset]}": searchannot.Collection(whole.store.root, encoder=smaller)}
-    rates = {name: lambda some, c=c: list(c.annotate_all(some)) for name, c in ours.items()}
-    scripts = {f"transformers, {dtype}": script(preset, dtype) for dtype in ("float32", "bfloat16")}
-    # They take turns, and each has its best round, since a shared machine's speed drifts.
-    rounds = [{name: rate(function, jpegs) for name, function in (rates | scripts).items()} for _ in range(_ROUNDS)]
-    rates, scripts = ({name: max(one[name] for one in rounds) for name in side} for side in (rates, scripts))
-    rows = ((name, own, *(own / other for other in scripts.values())) for name, own in (rates | scripts).items())
-    table(f"From JPEG bytes, on {core_count()} cores", ["", "pictures a second", "× float32", "× bfloat16"], rows)
+    with ExitStack() as stack:
+        processes = {name: started(*way) for name, way in ways.items()}
+        rounds = [{name: timed(process) for name, process in processes.items()} for _ in range(_ROUNDS)]
+    best = {name: max(one[name] for one in rounds) for name in ways}
+    rows = ((name, rate, rate / best[_PEER][0] if peer else "", used) for name, (rate, used) in best.items())
+    table(f"From JPEG bytes, on {core_count()} cores", ["", "pictures a second", "× OpenVINO", "ms of a core"], rows)
 
 
 def li2006(sets):
@@ -148,10 +124,16 @@ def fitting(sets):
     with tempfile.TemporaryDirectory(dir=sets.work) as name:
         searchannot.build(source, Path(name, "c"), encoder=encoder, progress=progress)
         progress("", None)
-    encoding = len(items) / rate(lambda some: list(encode_items(some, real)), items)
+    list(encode_items(items[:8], real))
+    encoding = seconds(list, encode_items(items[:200], real)) * len(items) / 200
     times = [("encoding", encoding), *((name, stop - start) for (name, start), (_, stop) in pairwise(stages[1:]))]
     times.append(("all but encoding", stages[-1][1] - stages[1][1]))
     table(f"A build of {len(items):,}", ["", "seconds", "× encoding"], ((n, round(t), t / encoding) for n, t in times))
+
+
+def _published(name):
+    settings = load_settings("default" if name in _VARIANTS else name).encoder
+    return settings.model_copy(update=_VARIANTS.get(name, _VARIANTS["all"]))
 
 
 def sides(sets):
@@ -166,7 +148,7 @@ def sides(sets):
 
     def rows():
         for preset, others in _SIDES.items():
-            published = load_encoder(settings := load_settings(preset).encoder)
+            published = load_encoder(settings := _published(preset))
             tower, full = published.text_tower, vectors(published)
             captions = tower and tower.read([item.texts[0][1] for item in items])
             for side in others:
@@ -178,59 +160,52 @@ def sides(sets):
     table("100 photos of Flickr8k", ["preset", "side", "cosine", "of 5 nearest", "own caption first"], rows())
 
 
-def precisions_and_recalls(sets, folder, encoder):
-    """Of each query's first five words, of shape (queries, 2)."""
-    truths, scores = read_truth(sets.data / "flickr8k/truth.jsonl"), []
-    for found in searchannot.Collection(folder, encoder=encoder).annotate_all(sets.data / "flickr8k/queries", top=10):
-        if (truth := truths[key_of(found.id)]).words:
-            words = dict.fromkeys(word for keyword in found.keywords for word in truth.units(keyword.text))
-            hits = len(truth.words.intersection(islice(words, 5)))
-            scores.append((hits / 5, hits / len(truth.words)))
-    return np.array(scores)
-
-
-def image_f1(scores):
-    precision, recall = np.moveaxis(scores.mean(axis=-2), -1, 0)
-    return 2 * precision * recall / (precision + recall)
-
-
 def quality(sets):
-    """The interval resamples queries, the same ones for both sides."""
+    """Compare each variant, on collections of its own, with the published model. The interval resamples the queries.
 
-    def rows():
-        for preset, side in _SMALLER.items():
-            exact, int8 = (variant(sets, preset, precision=precision) for precision in ("float32", "int8"))
-            trials = {
-                "int8": int8,
-                "int8 queries, float32 collection": (exact[0], int8[1]),
-                f"int8, side = {side}": variant(sets, preset, side=side),
-            }
-            full = precisions_and_recalls(sets, *exact)
-            draws = np.random.default_rng(0).integers(len(full), size=(5000, len(full)))
-            yield preset, "float32", image_f1(full), "", "", *rarer_words(sets, *exact)
-            for name, trial in trials.items():
-                ours = precisions_and_recalls(sets, *trial)
-                low, high = np.percentile(image_f1(ours[draws]) - image_f1(full[draws]), [2.5, 97.5])
-                change = f"{image_f1(ours) - image_f1(full):+.4f}"
-                yield preset, name, image_f1(ours), change, f"{low:+.4f} to {high:+.4f}", *rarer_words(sets, *trial)
+    The published model's queries are in float32, but its collections are in int8, which takes a third of the time.
+    """
+    judge, score = tool(sets, "judge").judge, tool(sets, "score").score
+    measures = {
+        "judged F1, no collection": (None, "judged/labels.jsonl", {}, judge, "f1"),
+        "judged F1, Corel's collection": ("corel5k", "judged/labels.jsonl", {}, judge, "f1"),
+        "Corel-5k word F1": ("corel5k", "corel5k/truth.jsonl", {"top": 5}, score, "word_f1"),
+        "`dishes` image F1": ("dishes", "dishes/truth.jsonl", {"top": 5}, score, "image_f1"),
+    }
 
-    table("Flickr8k", ["preset", "", "image F1", "change", "95% interval", "word F1", "specificity"], rows())
+    def opened(name, variant):
+        encoder = sets.encoder("default", **_VARIANTS[variant])
+        folder = name and sets.work / "collections" / f"{name}-{variant}"
+        if folder and not (folder / "collection.json").exists():
+            searchannot.build(sets.reference(name), folder, encoder=encoder)
+        return searchannot.Collection(folder, encoder=encoder)
 
+    def rows(measure, name, truth_file, options, scorer, figure):
+        truth, source = rows_of(sets.data / truth_file), (sets.data / truth_file).with_name("queries")
+        draws = [truth, *np.random.default_rng(0).choice(truth, (_DRAWS, len(truth))).tolist()]
 
-def rarer_words(sets, folder, encoder):
-    """The word F1, and the fitted specificity, which trades image F1 for it."""
-    collection = searchannot.Collection(folder, encoder=encoder)
-    specificity = collection.info()["fitted"]["parameters"]["specificity"]
-    return sets.evaluate(collection, "flickr8k").scores[4].word_f1, f"{specificity:g}"
+        def figures(variant, **changes):
+            encoded = encode_items(
+                Source.at(source, Columns()), sets.encoder("default", **_VARIANTS[variant], **changes)
+            )
+            queries = [Query(Path(own.item.key).name, own.vector) for own in encoded]
+            given = texts(keywords(opened(name, variant).annotator(options), queries))
+            return np.array([scorer(given, draw)[figure] for draw in draws])
+
+        yield measure, "published", (published := figures("all", precision="float32"))[0], "", ""
+        for variant in list(_VARIANTS)[: None if name else -1]:  # DINOv2 has no text tower.
+            changes = (own := figures(variant)) - published
+            interval = "{:+.3f} to {:+.3f}".format(*np.percentile(changes[1:], [2.5, 97.5]))
+            yield measure, variant, own[0], f"{changes[0]:+.3f}", interval
+
+    every = (row for measure, own in measures.items() for row in rows(measure, *own))
+    table("Keywords", ["measure", "encoder", "figure", "change", "95% interval"], every)
 
 
 if __name__ == "__main__":
-    sections = {
-        "default": lambda sets: speed(sets, "default"),
-        "fast": lambda sets: speed(sets, "fast"),
-        "li2006": li2006,
-        "fitting": fitting,
-        "quality": quality,
-        "sides": sides,
-    }
-    run(__doc__, sections)
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--old", type=Path)
+    parser.add_argument("--peer", type=Path)
+    others, sys.argv[1:] = parser.parse_known_args()
+    sections = {"speed": lambda sets: speed(sets, others.old, others.peer), "li2006": li2006, "fitting": fitting}
+    run(__doc__, sections | {"quality": quality, "sides": sides})

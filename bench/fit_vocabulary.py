@@ -63,7 +63,7 @@ def worths(label):
 
 
 def labelled_vectors(sets, preset):
-    encoder = sets.encoder(preset)
+    encoder = sets.encoder(preset, tokens="all")
     vectors = {("graphics", key): encoder.encode(picture) for key, picture in graphics().items()}
     wanted = {(label["set"], label["key"]) for label in labels()}
     for name in {name for name, _ in wanted} - {"graphics"}:

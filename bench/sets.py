@@ -33,7 +33,9 @@ def figures(evaluation, top=5):
 class Sets:
     def __init__(self, data, work):
         self.data, self.work = data, work
-        self.encoder = cache(lambda preset: RememberingEncoder(load_settings(preset).encoder, work))
+        self.encoder = cache(
+            lambda preset, **changes: RememberingEncoder(load_settings(preset).encoder.model_copy(update=changes), work)
+        )
 
     def collection(self, name, preset="default", source=None):
         """It is built once. Delete WORK/collections after changing how collections are built."""

@@ -29,10 +29,13 @@ class EncoderSettings(_Section):
     precision: Literal["int8", "float32"]
     #: Collections of format 1 do not record it.
     side: Annotated[int, Field(ge=28, le=1024)] | Literal["published"] = "published"
+    #: Collections of formats 1 and 2 do not record it.
+    tokens: Literal["all", "half", "quarter"] = "all"
 
     def with_model(self, model: str) -> Self:
-        """Return these settings for another model, to which the revision of this one does not apply."""
-        return self if model == self.model else self.model_copy(update={"model": model, "revision": None})
+        """Return these settings for a model as it was published. The revision of this one applies to no other."""
+        revision = self.revision if model == self.model else None
+        return self.model_copy(update={"model": model, "revision": revision, "tokens": "all"})
 
 
 class IndexSettings(_Section):
@@ -132,7 +135,9 @@ def _values(config: str | Path) -> dict[str, Any]:
     inherited = _values(base)
     match values:
         case {"encoder": {"model": model}} if model != inherited["encoder"]["model"]:
-            inherited["encoder"]["revision"] = None
+            inherited["encoder"] |= {"revision": None, "tokens": "all"}
+        case {"encoder": {"side": int()}}:
+            inherited["encoder"]["tokens"] = "all"
     return _merged(inherited, values, f"{config}: unknown key ")
 
 

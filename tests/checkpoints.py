@@ -21,17 +21,17 @@ _ENDS = ["<|startoftext|>", "<|endoftext|>"]
 @pytest.fixture(scope="session")
 def tiny_siglip(tmp_path_factory):
     """A model's `folder`, and a `config` file that is the preset `default` on that model. Tests must not change it."""
-    return _with_config(write_siglip(tmp_path_factory.mktemp("siglip")), "default")
+    return _with_config(write_siglip(tmp_path_factory.mktemp("siglip")))
 
 
 @pytest.fixture(scope="session")
 def tiny_dinov2(tmp_path_factory):
-    """A model's `folder`, and a `config` file that is the preset `fast` on that model. Tests must not change it."""
-    return _with_config(write_dinov2(tmp_path_factory.mktemp("dinov2")), "fast")
+    """A model's `folder`, and a `config` file that is the preset `default` on that model. Tests must not change it."""
+    return _with_config(write_dinov2(tmp_path_factory.mktemp("dinov2")))
 
 
-def _with_config(folder, preset):
-    (config := folder / "settings.toml").write_text(f'extends = "{preset}"\n[encoder]\nmodel = "."\n')
+def _with_config(folder):
+    (config := folder / "settings.toml").write_text('[encoder]\nmodel = "."\n')
     return SimpleNamespace(folder=folder, config=config)
 
 

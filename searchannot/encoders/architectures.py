@@ -10,7 +10,9 @@ import numpy as np
 from safetensors import safe_open
 
 from searchannot.encoders.graph import Graph, Linear
+from searchannot.encoders.merging import Tokens
 from searchannot.encoders.preprocessing import Preprocessing
+from searchannot.encoders.reduction import Reduction
 from searchannot.encoders.transformer import Block, Norm, Stream, stream_entry
 from searchannot.indexing.arrays import Floats
 
@@ -61,9 +63,30 @@ def siglip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pix
     patches = weights.under("embeddings.patch_embedding")
     x, layer = _patches(graph, patches["weight"], patches["bias"], positions, pixels)
     tokens = stream.run(graph.exact_linear(x, layer.then(stream.entry)), blocks)
+    return _siglip_head(stream, weights, tokens, None, graph.exact_linear)
 
-    # The head: a learned probe attends to every token, and an MLP refines what it gathered.
-    head, final_norm = weights.under("head"), weights.norm("post_layernorm")
+
+def reduced_siglip_vision(
+    graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing, reduction: Reduction
+) -> str:
+    config, read = config["vision_config"], weights.read
+    weights = Weights(lambda name: reduction.corrected(name, read(name))).under("vision_model")
+    stream, patches = _stream(graph, config), weights.under("embeddings.patch_embedding")
+    extra, positions = np.split(reduction.positions, [-((pixels.side // config["patch_size"]) ** 2)])
+    x, layer = _patches(graph, patches["weight"], patches["bias"], positions, pixels)
+    x = graph.exact_linear(x, layer.then(stream.entry))
+    if len(extra):
+        x = graph.op("Concat", (extra + patches["bias"])[None] @ stream.entry, x, axis=1)
+    tokens = stream.run_merging(Tokens(x, reduction.registers), _blocks(weights, config), reduction.counts)
+    # Beside so little other work, the time to read the head's weights in float32 would count.
+    return _siglip_head(stream, weights, tokens.values, tokens.bias(graph, 1), graph.linear)
+
+
+def _siglip_head(
+    stream: Stream, weights: Weights, tokens: str, bias: str | None, dense: Callable[[str, Linear], str]
+) -> str:
+    """Add the head, in which a learned probe attends to every token, and `dense` layers refine what it gathered."""
+    graph, head, final_norm = stream.graph, weights.under("head"), weights.norm("post_layernorm")
     matrices = np.split(head["attention.in_proj_weight"].T, 3, axis=1)
     query, key, value = map(Linear, matrices, np.split(head["attention.in_proj_bias"], 3))
     x = stream.normalised(tokens)
@@ -71,12 +94,13 @@ def siglip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pix
         graph.constant(head["probe"] @ query.weight + query.bias),
         graph.linear(x, stream.reading(final_norm, key)),
         graph.linear(x, stream.reading(final_norm, value)),
+        bias,
     )
     x = graph.exact_linear(x, head.linear("attention.out_proj"))
     norm = head.norm("layernorm")
     hidden = graph.op("LayerNormalization", x, norm.gain, norm.shift, epsilon=stream.eps)
-    hidden = graph.op("FastGelu", graph.exact_linear(hidden, head.linear("mlp.fc1")))
-    return graph.op("Add", x, graph.exact_linear(hidden, head.linear("mlp.fc2")))
+    hidden = graph.op("FastGelu", dense(hidden, head.linear("mlp.fc1")))
+    return graph.op("Add", x, dense(hidden, head.linear("mlp.fc2")))
 
 
 def token_embeddings(weights: Weights) -> Floats:

@@ -59,6 +59,12 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, [output], domain=domain, **attributes))
         return output
 
+    def largest(self, x: str, count: int) -> str:
+        """Return the positions of the largest values along the second axis, largest first."""
+        values = self.op("TopK", x, np.array([count]), axis=1)
+        self._nodes[-1].output.append(positions := f"{values}_positions")
+        return positions
+
     def exact_linear(self, x: str, layer: Linear) -> str:
         return self.op("Add", self.op("MatMul", x, layer.weight), layer.bias)
 

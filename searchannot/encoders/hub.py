@@ -19,8 +19,11 @@ from huggingface_hub import constants, errors
 
 _log = logging.getLogger(__name__)
 _WEIGHTS = "model.safetensors"
-#: Models whose main branch has only a pickle, each with the commit of the hub's own conversion to safetensors.
-_CONVERTED = {"openai/clip-vit-base-patch32": "c237dc49a33fc61debc9276459120b7eac67e7ef"}
+#: Pins that are in no preset. CLIP's main branch has only a pickle: this is the hub's own conversion to safetensors.
+_PINNED = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "openai/clip-vit-base-patch32": "c237dc49a33fc61debc9276459120b7eac67e7ef",
+}
 _OTHER_WAYS = (
     "Check the name and the network, or give a folder that holds the model as encoder.model. "
     "The preset li2006 needs no model: --config li2006."
@@ -48,7 +51,7 @@ def snapshot(model: str, revision: str | None = None) -> "Snapshot":
 
 
 def _pinned(model: str) -> str | None:
-    return pinned_revision(model) or _CONVERTED.get(model)
+    return pinned_revision(model) or _PINNED.get(model)
 
 
 class Snapshot:

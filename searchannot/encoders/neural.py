@@ -19,6 +19,7 @@ from searchannot.encoders.devices import Runner
 from searchannot.encoders.families import FAMILIES
 from searchannot.encoders.hub import Snapshot, snapshot, snapshots
 from searchannot.encoders.preprocessing import Preprocessing
+from searchannot.encoders.reduction import Reduction
 from searchannot.encoders.text_tower import ClipTokeniser, TextTower, Tokeniser
 from searchannot.errors import EncoderError, SearchannotError, SettingsError
 from searchannot.indexing.arrays import Floats
@@ -57,6 +58,18 @@ def _with_identity(settings: EncoderSettings, identity: str) -> "NeuralEncoder":
     return others[0]
 
 
+def _reduction(settings: EncoderSettings, files: Snapshot) -> Reduction | None:
+    if settings.tokens == "all":
+        return None
+    if settings.side != "published":
+        raise SettingsError(f'encoder.side = {settings.side} needs encoder.tokens = "all", not "{settings.tokens}".')
+    if reduction := Reduction.find(settings.tokens, files.digest):
+        return reduction
+    raise EncoderError(
+        f'encoder.tokens = "{settings.tokens}" was fitted to other weights than those of {settings.model}. Use "all".'
+    )
+
+
 class NeuralEncoder:
     """One version of a model. Each of its towers is made ready when it is first used."""
 
@@ -74,9 +87,12 @@ class NeuralEncoder:
             self._towers = self._family.completed(self._config)
             published = Preprocessing.from_config(json.loads(files.read("preprocessor_config.json")[1]))
         self._published = replace(published, resample=Image.Resampling.BICUBIC) if bicubic else published
-        self._pixels = self._published if settings.side == "published" else self._published.at_side(settings.side)
+        self._reduction = reduction = _reduction(settings, files)
+        side = reduction.side if reduction else settings.side
+        self._pixels = self._published if side == "published" else self._published.at_side(side)
         self._weights = f"{self._kind} sha256:{files.digest}"
-        self.identity = f"{self._weights} {self._pixels}"
+        tokens = f", tokens {settings.tokens} {reduction.checksum:08x}" if reduction else ""
+        self.identity = f"{self._weights} {self._pixels}{tokens}"
         #: The commit on the hub that the model came from, or None for a folder.
         self.revision = files.revision
         self.input_side = self._pixels.shortest_edge or self._pixels.side
@@ -94,7 +110,7 @@ class NeuralEncoder:
 
     @cached_property
     def text_tower(self) -> TextTower | None:
-        """The tower is the same at every side, so its identity has the published one."""
+        """The tower is the same at every side and with any tokens, so its identity has the published one."""
         if not self._family.text:
             return None
         with self._reading_model():
@@ -108,7 +124,8 @@ class NeuralEncoder:
     def check(self) -> None:
         """Raise unless the whole model works at this side. A model that has passed is not run again."""
         with self._reading_model():
-            self._check_side()
+            if not self._reduction:
+                self._check_side()
             tokeniser = bool(self._family.text) and crc32(self._files.read(*self._family.tokenisers)[1])
             cached((self._recipe(self.identity), tokeniser), ".passed", self._try_towers)
 
@@ -121,7 +138,8 @@ class NeuralEncoder:
             raise SettingsError(
                 f"encoder.side must be a multiple of this model's patch of {patch}, not {side}."
                 if side % patch
-                else f"encoder.side = {side} would spoil this model's vectors. Use from {sides[0]} to {sides[-1]}."
+                else f"encoder.side = {side} would spoil this model's vectors. Use from {sides[0]} to {sides[-1]}, "
+                "or the preset `fast`."
             )
 
     def _try_towers(self) -> bytes:
@@ -153,7 +171,10 @@ class NeuralEncoder:
             return architectures.token_embeddings(weights).data
         if part == "text":
             return graph.finish(architectures.TEXT[self._kind](graph, weights, self._towers))
-        return graph.finish(architectures.VISION[self._kind](graph, weights, self._towers, self._pixels))
+        tower = graph, weights, self._towers, self._pixels
+        if self._reduction:
+            return graph.finish(architectures.reduced_siglip_vision(*tower, self._reduction))
+        return graph.finish(architectures.VISION[self._kind](*tower))
 
     @contextmanager
     def _reading_model(self) -> Iterator[None]:

@@ -17,13 +17,16 @@ from torch.nn import functional
 from searchannot.indexing.arrays import Floats
 
 # All inputs of these but the first are shapes, bounds or axes, which as tensors would stall a GPU.
-_TAKE_NUMBERS = ("Reshape", "Slice", "ReduceMax")
+_TAKE_NUMBERS = ("Reshape", "Slice", "Reduce", "TopK")
 
 
-def _attention(query: Tensor, key: Tensor, value: Tensor, num_heads: int, unidirectional: int = 0) -> Tensor:
+def _attention(
+    query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None, *, num_heads: int, unidirectional: int = 0
+) -> Tensor:
     query = query.to(key.dtype).expand(len(key), -1, -1)
     query, key, value = (part.unflatten(-1, (num_heads, -1)).transpose(1, 2) for part in (query, key, value))
-    attended = functional.scaled_dot_product_attention(query, key, value, is_causal=bool(unidirectional))
+    bias = None if bias is None else bias.to(key.dtype)
+    attended = functional.scaled_dot_product_attention(query, key, value, bias, is_causal=bool(unidirectional))
     return attended.transpose(1, 2).flatten(2)
 
 
@@ -35,19 +38,30 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "Div": torch.div,
     "DynamicQuantizeMatMul": lambda x, weight, bias=None: functional.linear(x.to(weight.dtype), weight, bias),
     "FastGelu": partial(functional.gelu, approximate="tanh"),
+    "GatherND": lambda x, positions, batch_dims: x.take_along_dim(positions, 1),
     "Gelu": functional.gelu,
+    "Hardmax": lambda x, axis: torch.zeros_like(x).scatter(axis, x.argmax(axis, keepdim=True), 1),
     "LayerNormalization": lambda x, gain, shift, epsilon: functional.layer_norm(x, gain.shape, gain, shift, epsilon),
+    "Less": torch.lt,
+    "Log": torch.log,
     "MatMul": lambda x, y: x @ y if x.dtype == y.dtype else x.float() @ y.float(),
     "Max": torch.maximum,
     "Mul": torch.mul,
     "MultiHeadAttention": _attention,
     "QuickGelu": lambda x: x * torch.sigmoid(1.702 * x),
+    "ReduceL2": lambda x, axes: torch.linalg.vector_norm(x, dim=axes, keepdim=True, dtype=torch.float32),
     "ReduceMax": partial(torch.amax, keepdim=True),
+    "ReduceMean": partial(torch.mean, keepdim=True),
+    "ReduceSum": partial(torch.sum, keepdim=True),
     "Reshape": lambda x, shape: x.reshape([size or x.shape[axis] for axis, size in enumerate(shape)]),
     "Shape": lambda x, start, end: x.shape[start:end],
     "SimplifiedLayerNormalization": lambda x, gain, epsilon, axis: functional.rms_norm(x, gain.shape, gain, epsilon),
     "Slice": lambda x, start, stop, axes: x[(*[slice(None)] * axes[0], slice(start[0], stop[0]))],
+    "Softmax": lambda x, axis: x.softmax(axis),
+    "Sub": torch.sub,
+    "TopK": lambda x, count, axis: x.topk(count[0], axis).indices,
     "Transpose": lambda x, perm: x.permute(perm),
+    "Where": torch.where,
 }
 
 
@@ -104,7 +118,7 @@ class TorchSession:
             rest = [self._tensor(array).to(self._quick_dtype) for array in ((weight * scales).T, *bias)]
         inputs = [self._tensor(given) if isinstance(given, np.ndarray) else given for given in (first, *rest)]
         attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
-        return _Step(partial(_OPERATORS[node.op_type], **attributes), inputs, node.output[0])
+        return _Step(partial(_OPERATORS[node.op_type], **attributes), inputs, node.output[-1])
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.tensor(array, device=self._device)

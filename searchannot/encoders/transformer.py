@@ -7,12 +7,13 @@ and costs nothing to run.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
 from searchannot.encoders.graph import Graph, Linear
+from searchannot.encoders.merging import SIZE_POWER, Tokens, merged, watched_attention
 from searchannot.indexing.arrays import Floats
 
 
@@ -57,9 +58,9 @@ class Stream:
         weight = self._rotation.T @ (norm.gain[:, None] * layer.weight)
         return Linear(weight, norm.shift @ layer.weight + layer.bias)
 
-    def attention(self, query: str, key: str, value: str, *, causal: bool = False) -> str:
-        mask = {"unidirectional": 1} if causal else {}
-        return self.graph.op("MultiHeadAttention", query, key, value, num_heads=self._heads, **mask)
+    def attention(self, query: str, key: str, value: str, bias: str | None = None, *, causal: bool = False) -> str:
+        mask, biases = {"unidirectional": 1} if causal else {}, ("", "", bias) if bias else ()
+        return self.graph.op("MultiHeadAttention", query, key, value, *biases, num_heads=self._heads, **mask)
 
     def run(self, x: str, blocks: Sequence[Block], wanted: slice | None = None) -> str:
         """Apply the blocks. The last computes only the tokens that are `wanted`: of a causal model, the last one."""
@@ -67,18 +68,43 @@ class Stream:
             x = self._feed_forward(self._attend(x, block, wanted if block is blocks[-1] else None), block)
         return x
 
+    def run_merging(self, tokens: Tokens, blocks: Sequence[Block], counts: Sequence[int]) -> Tokens:
+        """Apply the blocks. Between its attention and its MLP, each merges the tokens down to its count."""
+        graph = self.graph
+        for block, count in zip(blocks, counts, strict=True):
+            x, bias = self.normalised(tokens.values), tokens.bias(graph, len(tokens), SIZE_POWER)
+            query, key, value = self._projections(x, x, block)
+            if count < len(tokens):
+                query = graph.op("Mul", query, np.array((self._heads / len(self._ones)) ** 0.5, np.float32))
+                attended, importance = watched_attention(graph, query, key, value, self._heads, bias)
+                tokens = replace(tokens, values=self._written(tokens.values, attended, block))
+                tokens = merged(graph, tokens, value, importance, count)
+                x = tokens.values
+            else:
+                x = self._written(tokens.values, self.attention(query, key, value, bias), block)
+            tokens = replace(tokens, values=self._feed_forward(x, block))
+        return tokens
+
     def _attend(self, x: str, block: Block, wanted: slice | None) -> str:
-        graph, norm = self.graph, block.attention_norm
         asking = asked = self.normalised(x)
         if wanted:
             bounds = [np.array([bound]) for bound in (wanted.start, wanted.stop, 1)]
-            x, asking = graph.op("Slice", x, *bounds), graph.op("Slice", asked, *bounds)
-        query = graph.linear(asking, self.reading(norm, block.query))
-        key = graph.linear(asked, self.reading(norm, block.key))
-        value = graph.linear(asked, self.reading(norm, block.value).then(self._mixing))
+            x, asking = self.graph.op("Slice", x, *bounds), self.graph.op("Slice", asked, *bounds)
+        attended = self.attention(*self._projections(asking, asked, block), causal=self._causal and not wanted)
+        return self._written(x, attended, block)
+
+    def _projections(self, asking: str, asked: str, block: Block) -> tuple[str, str, str]:
+        """Return the queries, the keys and the values. Each head's values are rotated, to quantise well."""
+        graph, norm = self.graph, block.attention_norm
+        return (
+            graph.linear(asking, self.reading(norm, block.query)),
+            graph.linear(asked, self.reading(norm, block.key)),
+            graph.linear(asked, self.reading(norm, block.value).then(self._mixing)),
+        )
+
+    def _written(self, x: str, attended: str, block: Block) -> str:
         unmixed = Linear(self._mixing.T @ block.attended.weight, block.attended.bias).then(self.entry)
-        attended = self.attention(query, key, value, causal=self._causal and not wanted)
-        return graph.op("Add", x, graph.linear(attended, unmixed))
+        return self.graph.op("Add", x, self.graph.linear(attended, unmixed))
 
     def _feed_forward(self, x: str, block: Block) -> str:
         graph = self.graph

@@ -14,6 +14,9 @@ from searchannot.store.saved_vectors import SavedVectors
 from searchannot.store.store import Store
 from searchannot.store.writer import Writer
 
+#: By `encoder.tokens`, the model that the preset which has those had before.
+_EARLIER_MODELS = {"quarter": "facebook/dinov2-small"}
+
 
 def starting_point(
     writer: Writer, sources: Sequence[Source], asked: Settings | None, model: str | None, encoder: Encoder | None
@@ -55,8 +58,18 @@ def _opened(writer: Writer, asked: Settings | None) -> tuple[Store, Settings]:
 
 
 def _unnamed(settings: EncoderSettings, old: Store) -> EncoderSettings:
-    """Vectors made elsewhere keep the model that they have, or the lack of one, whichever a preset names."""
-    return old.settings.encoder if old.takes_vectors and settings.model != old.settings.encoder.model else settings
+    """Return the encoder of a build that names no model, which may be the collection's rather than the preset's.
+
+    Vectors made elsewhere keep the model that they have, or the lack of one. A collection that has all of a model's
+    tokens keeps them, so that the command which built it with an earlier release still brings it up to date.
+    """
+    own = old.settings.encoder
+    if old.takes_vectors and settings.model != own.model:
+        return own
+    models = settings.model, _EARLIER_MODELS.get(settings.tokens)
+    if own.tokens == "all" != settings.tokens and own.model in models:
+        return own.model_copy(update={"precision": settings.precision})
+    return settings
 
 
 def _continued(old: Store, settings: Settings) -> Settings:

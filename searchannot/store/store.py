@@ -145,7 +145,7 @@ class Store:
                 f"The collection in {self.root} holds vectors of another encoder, so they cannot be compared.\n"
                 f"  it was built with: {self.settings.encoder.model} ({self.manifest.encoder})\n"
                 f"  this encoder is:   {encoder.identity}\n"
-                "Use the same encoder.model and encoder.side, or build a new collection in another folder."
+                "Use the same encoder.model, side and tokens, or build a new collection in another folder."
             )
 
     def entry_of(self, name: str) -> tuple[bytes, Entry] | None:

@@ -47,6 +47,21 @@ def test_pictures(transformers, sample, model):
         assert cosine >= least
 
 
+@pytest.mark.parametrize(("tokens", "least"), [("half", 0.95), ("quarter", 0.9)])
+def test_fewer_tokens_give_nearly_the_published_vectors_on_each_device(sample, tokens, least):
+    pytest.importorskip("torch")
+    from searchannot.encoders.torch_session import TorchSession
+
+    pictures = list(map(Image.open, sorted((sample / "views").iterdir())[:6]))
+    whole, fewer = (
+        load_encoder(EncoderSettings(model=SIGLIP, precision="int8", tokens=own)) for own in ("all", tokens)
+    )
+    theirs, pixels = np.array(list(map(whole.encode, pictures))), np.concatenate(list(map(fewer.prepare, pictures)))
+    assert mean_cosine(theirs, np.array(list(map(fewer.encode, pictures)))) >= least
+    for half in (False, True):
+        assert mean_cosine(theirs, TorchSession(fewer._vision._graph(), "cpu", half=half)(pixels)[:, 0]) >= least
+
+
 def test_a_smaller_input(transformers, sample):
     paths, network = sorted((sample / "views").iterdir()), published(transformers.AutoModel, SIGLIP).vision_model
     processor = published(transformers.SiglipImageProcessorPil, SIGLIP, size={"height": 192, "width": 192})
