@@ -18,7 +18,7 @@ from bench.tables import table
 from searchannot.annotation.vocabulary import Reader, repertoire_for
 from searchannot.mining.keywords import stems_of
 from searchannot.mining.languages import all_languages
-from searchannot.mining.matching import NEIGHBOURS, sentence_of, signals_of
+from searchannot.mining.matching import DOUBTFUL, NEIGHBOURS, sentence_of, signals_of
 from searchannot.pictures import load_picture
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns
@@ -89,9 +89,18 @@ def match(sets):
             areas = (roc_auc_score(is_own[kinds != other], scores[kinds != other]) for other in (2, 1))
             rankings.append((name, label, *areas))
         error = np.abs(np.bincount((found * 10).astype(int).clip(0, 9), found - is_own)).sum() / count
-        calibrations.append((name, float(error), *(float((found[kinds == kind] < 0.5).mean()) for kind in range(3))))
+        calibrations.append(
+            (name, float(error), *(float((found[kinds == kind] < DOUBTFUL).mean()) for kind in range(3)))
+        )
     table("AUC against swapped texts", ["set", "score", "between neighbours", "at random"], rankings)
     table("`match` below 0.5", ["set", "calibration error", "own texts", "neighbours'", "unrelated"], calibrations)
+
+
+def sound(sets):
+    """In a dense collection where no text was swapped, count the last texts that are doubted all the same."""
+    ids = [item.key for item in Source.at(sets.reference("fashion"), Columns())][-400:]
+    doubted = [row.match < DOUBTFUL for row in sets.collection("fashion").mine(ids, match=True)]
+    table("Texts as they came", ["set", "texts", "`match` below 0.5"], [("fashion", len(doubted), sum(doubted))])
 
 
 def unsupported(sets):
@@ -116,4 +125,4 @@ def unsupported(sets):
 
 
 if __name__ == "__main__":
-    run(__doc__, {"match": match, "unsupported": unsupported, "fit": fit})
+    run(__doc__, {"match": match, "sound": sound, "unsupported": unsupported, "fit": fit})
