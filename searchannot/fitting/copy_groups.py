@@ -1,8 +1,9 @@
 """List a collection's groups of copies and near-copies."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import overload
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from searchannot.store.store import Store
 LOOSEST = 4
 
 
-class CopyGroups:
+class CopyGroups(Sequence[CopyGroup]):
     """The groups of two or more inputs, the largest first. A `threshold` finds them afresh, with other limits."""
 
     def __init__(self, catalogue: Catalogue, threshold: float | None = None) -> None:
@@ -38,11 +39,15 @@ class CopyGroups:
     def __len__(self) -> int:
         return len(self._originals)
 
-    def __iter__(self) -> Iterator[CopyGroup]:
-        return map(self.__getitem__, range(len(self)))
+    @overload
+    def __getitem__(self, position: int) -> CopyGroup: ...
+    @overload
+    def __getitem__(self, position: slice) -> list[CopyGroup]: ...
+    def __getitem__(self, position: int | slice) -> CopyGroup | list[CopyGroup]:
+        originals = self._originals[position]
+        return list(map(self._group, originals)) if isinstance(position, slice) else self._group(int(originals))
 
-    def __getitem__(self, position: int) -> CopyGroup:
-        original = self._originals[position]
+    def _group(self, original: int) -> CopyGroup:
         rows = np.append(original, self._rows[slice(*self._their_originals.searchsorted([original, original + 1]))])
         inputs = list(chain.from_iterable(inputs_of(self._catalogue, rows)))
         return CopyGroup(name := inputs[0].id, tuple(replace(own.annotation(), copy_group=name) for own in inputs))

@@ -1,6 +1,5 @@
 """One self-contained HTML page of pictures, their keywords and the evidence for them."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import filterfalse
@@ -8,10 +7,9 @@ from pathlib import Path
 
 from searchannot.annotation.catalogue import Catalogue
 from searchannot.errors import OutputError
-from searchannot.outputs.html import check_page, rendered, thumbnails, write_page
+from searchannot.outputs.html import check_page, rendered, thumbnails, warn_of_blanks, write_page
 from searchannot.results import Annotation
 
-_log = logging.getLogger(__name__)
 _PICTURE_SIDE, _EVIDENCE_SIDE = 400, 96
 
 
@@ -28,17 +26,14 @@ def export_gallery(
     locations = {name: neighbour.location for name, neighbour in neighbours.items()}
     locations |= {annotation.id: annotation.location for annotation in shown if annotation.location}
 
-    def small(names: set[str], side: int, what: str, remedy: str) -> dict[str, str]:
+    def small(names: set[str], side: int, what: str, *remedy: str) -> dict[str, str]:
         found = thumbnails({name: locations[name] for name in names & locations.keys()}, side)
-        vectors = {name for name, location in locations.items() if location.file.suffix.lower() == ".npy"}
-        if blank := names - found.keys() - vectors:
-            _log.warning("Left %s of %s blank, such as %s: not found. %s", f"{len(blank):,}", what, min(blank), remedy)
+        warn_of_blanks({name: locations.get(name) for name in names}, found, what, *remedy)
         return found
 
     annotated = {annotation.id for annotation in shown if not annotation.error}
     pictures = small(annotated, _PICTURE_SIDE, "the annotated pictures", "If they have moved, annotate them again.")
-    remedy = "If the collection or its sources have moved, run `searchannot build SOURCE -c DIR` with their new paths."
-    evidence = small(cited, _EVIDENCE_SIDE, "the evidence", remedy)
+    evidence = small(cited, _EVIDENCE_SIDE, "the evidence")
     captions = {name: "; ".join(neighbour.texts) for name, neighbour in neighbours.items()}
     values = {"annotations": shown, "pictures": pictures, "evidence": evidence, "captions": captions}
     write_page(path, rendered("gallery.html", title=title, notes=notes, **values))

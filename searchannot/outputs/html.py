@@ -1,9 +1,10 @@
 """What the HTML pages share. Each is one file, with its thumbnails inside, no script and no link to another file."""
 
 import base64
+import logging
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -18,8 +19,10 @@ from searchannot.pictures import shrunk
 from searchannot.results import Location
 from searchannot.sources import pictures_at
 
+_log = logging.getLogger(__name__)
 _Name = TypeVar("_Name")
 _GENERATOR = b'<meta name="generator" content="searchannot">'
+_IF_MOVED = "If the collection or its sources have moved, run `searchannot build SOURCE -c DIR` with their new paths."
 _TEMPLATES = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
 
 
@@ -55,3 +58,12 @@ def thumbnails(locations: Mapping[_Name, Location], side: int, seconds: float = 
     in_time = takewhile(lambda _: time.monotonic() < deadline, pictures_at(locations.values()))
     small = dict(ordered_map(shrink, in_time, ahead=2 * core_count()))
     return {name: small[location] for name, location in locations.items() if small.get(location)}
+
+
+def warn_of_blanks(
+    wanted: Mapping[str, Location | None], found: Iterable[str], what: str, remedy: str = _IF_MOVED
+) -> None:
+    """Say how many of the pictures that a page wanted have no thumbnail, unless they are only vectors."""
+    vectors = (name for name, location in wanted.items() if location and location.file.suffix.lower() == ".npy")
+    if blank := wanted.keys() - found - set(vectors):
+        _log.warning("Left %s of %s blank, such as %s: not found. %s", f"{len(blank):,}", what, min(blank), remedy)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -26,8 +26,9 @@ from searchannot.store.store import Store
 #: So many pictures are grouped and counted, so many of those are annotated, and so many have their texts matched.
 SAMPLED, ANNOTATED, MATCHED = 10_000, 1200, 400
 _EXAMPLES, _OUTLIERS, _COPY_GROUPS, _REPEATED, _MOST_REASONS = 10, 18, 8, 3, 10_000
-#: What differs between failures of one kind: a path or an address, up to the reason that follows it, and a long number.
-_PARTICULARS = re.compile(r"""(?:^|\s)['"]?(?:\w+://|[A-Z]:\\|/).*?(?=: |$)|\s?\d[\d,×]{3,}""", re.DOTALL)
+#: What differs between failures of one kind: a path or an address, up to the reason that follows it, a count in
+#: brackets, and a long number.
+_PARTICULARS = re.compile(r"""(?:^|\s)['"]?(?:\w+://|[A-Z]:\\|/).*?(?=: |$)|\s\(\d[^()]*\)|\s?\d[\d,×]{3,}""", re.S)
 
 
 class Group(NamedTuple):
@@ -89,7 +90,7 @@ def survey(collection: Collection, progress: Progress) -> Survey:
         sampled=len(rows),
         groups=[Group(names, len(own), _examples(firsts, own)) for names, own in named],
         outliers=_distinct(firsts, strangest(vectors, from_centres))[: min(_OUTLIERS, len(rows) // 10)],
-        copy_groups=list(islice(copy_groups, _COPY_GROUPS)),
+        copy_groups=copy_groups[:_COPY_GROUPS],
         sources=Counter(name for own in inputs for name in {given.id.partition("/")[0] for given in own}),
         sites=Counter(filter(None, (_site(given.url) for given in firsts))),
         languages=Counter(_languages(store, rows)),

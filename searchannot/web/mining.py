@@ -32,7 +32,7 @@ def routes(lists: Lists) -> APIRouter:
         groups = lists.edition(pictures.live()).copies(threshold)
         listed = [
             {"id": group.id, "size": len(group.members), "members": group.members[:_MOST_MEMBERS]}
-            for group in map(groups.__getitem__, range(len(groups))[offset : offset + limit])
+            for group in groups[offset : offset + limit]
         ]
         return replies.CopyGroups.model_validate({"total": len(groups), "groups": listed})
 

@@ -146,6 +146,14 @@ def test_the_command_lists_the_groups_and_draws_them(shop, tmp_path):
         copies("-o", str(page))
 
 
+def test_the_groups_can_be_sliced_and_a_page_says_what_it_lacks(shop, tmp_path, caplog):
+    found = searchannot.Collection(shutil.copytree(shop / "c", tmp_path / "moved")).copies()
+    assert found[1:3] == list(found)[1:3] != []
+    searchannot.write_copies(found[1:3], page := tmp_path / "copies.html")
+    assert "Groups: 2. Inputs that repeat another: 6." in page.read_text("utf-8")
+    assert "Left 8 of the pictures blank" in caplog.text
+
+
 @given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 256), st.integers(0, 99))
 def test_any_picture_is_its_own_copy_and_compares_with_any_other(width, height, levels, seed):
     pixels = np.random.default_rng(seed).integers(0, levels, (2, height, width, 3), np.uint8)

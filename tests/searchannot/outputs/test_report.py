@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,6 +74,16 @@ def test_text_stays_text_and_copies_and_skipped_inputs_are_shown_without_their_p
     assert reasons[1][0].text.startswith("ignored: Expecting")
 
 
+def test_pictures_that_are_cut_off_at_different_bytes_have_one_reason(sample, tmp_path):
+    (source := tmp_path / "photos").mkdir()
+    content = Path(shutil.copy(sample / "views/chelsea.jpg", source)).read_bytes()
+    for cut in range(3):
+        (source / f"{cut}.jpg").write_bytes(content[: len(content) // 2 + cut])
+    searchannot.build(source, tmp_path / "c", "li2006")
+    [reason] = page_of(tmp_path / "c", tmp_path / "report.html").xpath("//h2[@id='skipped']/following::li")
+    assert [part.text for part in reason] == ["damaged image: image file is truncated", "3"]
+
+
 @pytest.mark.parametrize("count", [1, 2, 12])
 def test_a_tiny_collection_without_text_has_a_page_even_if_its_originals_are_gone(count, tmp_path):
     (tmp_path / "photos").mkdir()
@@ -91,7 +102,7 @@ def test_the_texts_with_the_lowest_match_are_shown(sample, tiny_siglip, tmp_path
     (tmp_path / "photos").mkdir()
     for number, photo in enumerate(sorted((sample / "reference").glob("*.jpg"))[::8][:16]):
         shutil.copy(photo, tmp_path / f"photos/{number}.jpg")
-        (tmp_path / f"photos/{number}.txt").write_text(f"{'heron ' * number}{HOSTILE}")
+        (tmp_path / f"photos/{number}.txt").write_text(f"{'heron ' * (number + 1)}{HOSTILE}")
     searchannot.build(tmp_path / "photos", tmp_path / "c", tiny_siglip.config)
     rows = Collection(tmp_path / "c").mine([f"photos/{number}.jpg" for number in range(16)], match=True)
     matches = {row.text: row.match for row in rows}
