@@ -11,7 +11,7 @@ import numpy as np
 from searchannot.annotation.confirmed import Confirmed, Listing
 from searchannot.annotation.queries import Query
 from searchannot.errors import PictureError
-from searchannot.indexing.arrays import Floats, Ints
+from searchannot.indexing.arrays import Flags, Floats, Ints
 from searchannot.mining.miner import Miner
 from searchannot.mining.proposals import Proposer
 from searchannot.mining.thesaurus import Thesaurus
@@ -67,6 +67,10 @@ class Catalogue:
 
     def __len__(self) -> int:
         return self.store.size.images + int((self.confirmed.shadowed < 0).sum())
+
+    def is_listed(self) -> Flags:
+        """Return the rows that list each picture once: not a removed one, nor a stored one's confirmed row."""
+        return ~np.append(self.store.segments.removed, self.confirmed.shadowed >= 0)
 
     def __contains__(self, name: str) -> bool:
         return name in self.confirmed.row_by_key or self.store.segments.row_of_id(name) is not None

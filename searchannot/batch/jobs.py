@@ -76,8 +76,8 @@ def mine(
     target, suffix = destination(output, overwrite=overwrite)
     crew, prepare = Workers(workers, scheduler), _prepare_matching if match else _prepare_mining
     job = Job(opened, options, prepare, suffix, marked=True)
-    passed_over = np.append(opened.store.segments.removed, opened.catalogue.confirmed.shadowed >= 0)
-    runs = (start + np.flatnonzero(~passed_over[start : start + _ROWS]) for start in range(0, len(passed_over), _ROWS))
+    is_listed = opened.catalogue.is_listed()
+    runs = (start + np.flatnonzero(is_listed[start : start + _ROWS]) for start in range(0, len(is_listed), _ROWS))
     tasks = ((str(rows[0]), rows) for rows in runs if len(rows))
     portable = not (match and opened.own_encoder)  # Other processes could not have its text tower.
     total = None if progress is silent else len(opened) + int((opened.store.segments.input_counts() - 1).clip(0).sum())

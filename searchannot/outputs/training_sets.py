@@ -31,7 +31,7 @@ _ROWS_AT_ONCE = 4096
 
 def bare_rows(catalogue: Catalogue) -> Iterator[Annotation]:
     """Yield a row without keywords for each of a collection's inputs."""
-    rows = np.flatnonzero(~np.append(catalogue.store.segments.removed, catalogue.confirmed.shadowed >= 0))
+    rows = np.flatnonzero(catalogue.is_listed())
     runs = (inputs_of(catalogue, run) for run in np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE)))
     return (given.annotation() for inputs in chain.from_iterable(runs) for given in inputs)
 
