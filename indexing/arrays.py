@@ -3,11 +3,13 @@
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 from zlib import crc32
 
 import numba
 import numpy as np
+from numba.core import caching, config
 from numba.core.serialize import dumps
 from numpy.typing import NDArray
 
@@ -33,26 +35,50 @@ class Vectors(Protocol):
     def __getitem__(self, rows: slice, /) -> NDArray[Any]: ...
 
 
-class _CheckedCache:
-    """Wraps numba's store of one function's machine code, which would run a damaged file or fail on it for ever."""
+class _AnyFolder(caching.InTreeCacheLocator):  # type: ignore[misc]
+    def ensure_cache_path(self) -> None:
+        """Refuse no folder. numba passes over one that it cannot write to, with all that `prepare` left there."""
 
-    def __init__(self, files: Any) -> None:
-        self._files, self.flush = files, files.flush
+
+class _CheckedFiles:
+    """One function's machine code in several folders. numba would run a damaged file, or fail on it for ever."""
+
+    def __init__(self, stores: list[Any]) -> None:
+        self._stores = stores
 
     def save(self, key: object, code: object) -> None:
         entry = dumps((key, code))  # type: ignore[no-untyped-call]
-        with suppress(OSError):
-            self._files.save(key, (crc32(entry), entry))
+        for files in self._stores:
+            with suppress(OSError):
+                Path(files._cache_path).mkdir(parents=True, exist_ok=True)
+                files.save(key, (crc32(entry), entry))
+                return
 
     def load(self, key: object) -> object:
-        try:
-            checksum, entry = self._files.load(key) or (None, b"")
-            saved_key, code = pickle.loads(entry) if checksum == crc32(entry) else (None, None)
-        except Exception:  # A damaged pickle can raise anything.
-            with suppress(OSError):
-                self.flush()
-            return None
-        return code if saved_key == key else None
+        for files in self._stores:
+            try:
+                checksum, entry = files.load(key) or (None, b"")
+                saved_key, code = pickle.loads(entry) if checksum == crc32(entry) else (None, None)
+                if saved_key == key:
+                    return code
+            except Exception:  # A damaged pickle can raise anything.
+                with suppress(OSError):
+                    files.flush()
+        return None
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """numba's cache, which reads from the usual folder even if only the user's own can be written."""
+
+    _impl_class = type("_Saving", (caching.CompileResultCacheImpl,), {"_locator_classes": [_AnyFolder]})
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        usual = caching.UserProvidedCacheLocator if config.CACHE_DIR else caching.InTreeCacheLocator
+        locators = (kind(function, function.__code__.co_filename) for kind in (usual, caching.UserWideCacheLocator))
+        name, stamp = self._impl.filename_base, self._impl.locator.get_source_stamp()
+        stores = [caching.IndexDataCacheFile(locator.get_cache_path(), name, stamp) for locator in locators]
+        self._cache_file = _CheckedFiles(stores)
 
 
 def leaf(function: _Function) -> _Function:
@@ -64,10 +90,8 @@ def kernel(function: _Function, **options: Any) -> _Function:
     """Compile a function. Sums may be reordered, which SIMD needs; infinities keep their meaning."""
     fast = {"reassoc", "contract", "arcp", "nsz"}
     compiled: Any = numba.njit(nogil=True, fastmath=fast, error_model="numpy", **options)(function)
-    # With no folder to write to, numba refuses to cache, and each process compiles for itself.
-    with suppress(RuntimeError, AttributeError):
-        compiled.enable_caching()
-        compiled._cache._cache_file = _CheckedCache(compiled._cache._cache_file)
+    with suppress(RuntimeError, AttributeError):  # There is no source file, or numba has changed.
+        compiled._cache = _Cache(function)
     return cast(_Function, compiled)
 
 

@@ -1,7 +1,9 @@
 """The machine code that numba saves for each package's kernels."""
 
 import importlib
+import os
 import sys
+import tempfile
 
 import numba
 import pytest
@@ -44,3 +46,23 @@ def test_a_kernel_needs_no_folder_to_write_to(fresh_kernel, tmp_path, monkeypatc
     for name in ("HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(tmp_path / "__pycache__"))
     assert fresh_kernel()(1) == 0x12345679
+
+
+def test_code_is_read_from_a_folder_that_cannot_be_written(fresh_kernel, tmp_path, monkeypatch):
+    """As in a container that is run by another user than it was built by. Root can write anywhere, so this pretends."""
+
+    def refusing(write):
+        def refuse(*arguments, **options):
+            if str(tmp_path / "__pycache__") in f"{arguments}{options}".replace("\\\\", "\\"):
+                raise PermissionError
+            return write(*arguments, **options)
+
+        return refuse
+
+    fresh_kernel()(0)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "own"))
+    monkeypatch.setattr(tempfile, "TemporaryFile", refusing(tempfile.TemporaryFile))
+    monkeypatch.setattr("os.replace", refusing(os.replace))
+    for hits in (1, 2):  # The new signature goes to the user's own folder.
+        kernel = fresh_kernel()
+        assert (kernel(1), kernel(0.5), len(kernel.stats.cache_hits)) == (0x12345679, 0x12345678 + 0.5, hits)
