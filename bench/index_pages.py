@@ -21,9 +21,13 @@ from searchannot.mining.tokens import Text
 from searchannot.mining.vocabulary import Tokeniser
 
 
-def our_index(corpus):
-    folder = corpus.folder / "index"
-    return Index(folder) if folder.exists() else Index.build(corpus.folder / "base.npy", folder)
+#: By dimensions: a code shorter than the fitted one, as a user who needs only a large k would choose.
+SHORT_CODES = {64: 18, 768: 56}
+
+
+def our_index(corpus, code_bytes=None):
+    folder = corpus.folder / (f"index-{code_bytes}" if code_bytes else "index")
+    return Index(folder) if folder.exists() else Index.build(corpus.folder / "base.npy", folder, code_bytes=code_bytes)
 
 
 def plan_reaching(index, corpus, k, recall, stop_early=True):
@@ -31,20 +35,20 @@ def plan_reaching(index, corpus, k, recall, stop_early=True):
 
     Its shape is the product's: a query stops early at a least yield, and reads at most three times the mean.
     """
-    members, ids = index.members, np.load(corpus.folder / "index" / LABELS)
+    members = index.members
 
     def trial(mean, refine_pages):
         most = round(3 * mean)
         least = np.quantile(members.kmeans.rank(members.kmeans.turned(corpus.queries), k, most).yields, 1 - mean / most)
         plan = Plan(most, 0, refine_pages, float(least), k) if stop_early else Plan(round(mean), 0, refine_pages)
         found = members.search(corpus.queries, k, plan)
-        return corpus.recall(ids[found.rows]), float(found.pages.mean()), plan
+        return corpus.recall(index.matches(found).ids), float(found.pages.mean()), plan
 
     def cheapest(refine_pages):
         low, high = 1.0, 8.0
         while (reached := trial(high, refine_pages))[0] < recall:
             low, high = high, 2 * high
-            if high > 400:
+            if high > k // 5 + 100:
                 return np.inf, None
         while high > 1.02 * low:
             if (middle := trial((low * high) ** 0.5, refine_pages))[0] >= recall:
@@ -53,7 +57,7 @@ def plan_reaching(index, corpus, k, recall, stop_early=True):
                 low = (low * high) ** 0.5
         return reached[1:]
 
-    refinements = (0, k // 8, k // 5) if recall > 0.9 and k <= 100 else (0,)
+    refinements = (0, k // 8, k // 5) if k <= 100 else (0,)
     return min(map(cheapest, refinements), key=lambda option: option[0])
 
 
@@ -96,6 +100,14 @@ def pages(corpus, data):
         "faiss lists in that memory": members.directory_bytes // (4 * dimensions),
     }
     table("Sizes", ["", ""], facts.items())
+
+
+def short(corpus, data):
+    """The pages for recall 0.9 with a shorter code."""
+    index, peer = our_index(corpus, size := SHORT_CODES[corpus.base.shape[1]]), sweep(corpus.folder)
+    pairs = ((k, plan_reaching(index, corpus, k, 0.9)[0], best(peer, k, 0.9)["pages"]) for k in KS)
+    rows = ((k, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}") for k, ours, theirs in pairs)
+    table(f"With `code_bytes={size}`", ["k", "our pages", "faiss's", "ratio"], rows)
 
 
 def members(corpus, data):
@@ -159,7 +171,7 @@ def text(corpus, data):
 
 
 if __name__ == "__main__":
-    sections = {"pages": pages, "members": members, "text": text}
+    sections = {"pages": pages, "short": short, "members": members, "text": text}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds web-text/")
     parser.add_argument("corpus", type=Path, help="a folder that bench.corpus made")

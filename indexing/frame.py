@@ -68,7 +68,8 @@ def encode_frame(points: NDArray[Any], arranged: Arrangement, code_bytes: int) -
 
     def centred(rows: slice) -> Floats:
         values = as_floats(points[rows])
-        return np.subtract(values, centre, out=values)
+        values -= centre
+        return values
 
     centroids, gaps = np.empty((len(sizes), len(centre)), np.float32), np.empty(len(points), np.float32)
     for first, stop in pairwise(region_cells):
