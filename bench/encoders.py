@@ -58,6 +58,8 @@ def speed(sets, old, peer):
     write_shard(islice(photos, _REFERENCE), reference := work / "reference.tar")
     queries = min((sets.data.resolve() / "flickr8k/queries").glob("*.tar"))
     ways = {f"`{preset}`": (sys.executable, _ROOT, "ours", preset) for preset in ("default", "fast")}
+    (half := work / "half.toml").write_text('[encoder]\ntokens = "half"\n')
+    ways['`tokens = "half"`'] = sys.executable, _ROOT, "ours", half
     if old:
         ways[f"`default` of {old.name}"] = sys.executable, old.resolve(), "ours", "default"
     if peer:
@@ -65,7 +67,7 @@ def speed(sets, old, peer):
         ways |= {f"`transformers`, {dtype}": (peer, _ROOT, "pytorch", dtype) for dtype in ("float32", "bfloat16")}
 
     def started(python, root, way, variant):
-        folder = work / f"{way}-{variant}{'' if root == _ROOT else '-old'}"
+        folder = work / f"{way}-{Path(variant).stem}{'' if root == _ROOT else '-old'}"
         line = [python, "-P", _ROOT / "bench/encoder_rates.py", way, variant, folder, reference, queries, core_count()]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
         process = subprocess.Popen(list(map(str, line)), env=os.environ | {"PYTHONPATH": str(root)}, **pipes)
