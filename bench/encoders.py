@@ -58,8 +58,9 @@ def speed(sets, old, peer):
     write_shard(islice(photos, _REFERENCE), reference := work / "reference.tar")
     queries = min((sets.data.resolve() / "flickr8k/queries").glob("*.tar"))
     ways = {f"`{preset}`": (sys.executable, _ROOT, "ours", preset) for preset in ("default", "fast")}
-    (half := work / "half.toml").write_text('[encoder]\ntokens = "half"\n')
-    ways['`tokens = "half"`'] = sys.executable, _ROOT, "ours", half
+    for tokens in ("half", "quarter"):
+        (settings := work / f"{tokens}.toml").write_text(f'[encoder]\ntokens = "{tokens}"\n')
+        ways[f'`tokens = "{tokens}"`'] = sys.executable, _ROOT, "ours", settings
     if old:
         ways[f"`default` of {old.name}"] = sys.executable, old.resolve(), "ours", "default"
     if peer:

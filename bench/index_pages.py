@@ -20,7 +20,6 @@ from searchannot.indexing.sequences import LONGEST, SequencePages, write_sequenc
 from searchannot.mining.tokens import Text
 from searchannot.mining.vocabulary import Tokeniser
 
-
 #: By dimensions: a code shorter than the fitted one, as a user who needs only a large k would choose.
 SHORT_CODES = {64: 18, 768: 56}
 

@@ -57,9 +57,6 @@ class SequencePages:
     def pages_of(self, rows: Ints) -> Ints:
         return self._row_starts.searchsorted(rows, side="right") - 1
 
-    def count_pages(self, rows: Ints) -> int:
-        return len(_locate(np.sort(rows), self._row_starts)[2])
-
     def take(self, rows: Ints) -> Ragged:
         """The sequences of these rows, reading each page once."""
         order = rows.argsort()

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from searchannot.encoders.devices import Runner
-from searchannot.errors import EncoderError
+from searchannot.extras import from_extra
 from searchannot.indexing.arrays import Floats
 from searchannot.indexing.threads import ordered_map
 
@@ -38,10 +38,8 @@ class ClipTokeniser:
     """Turns a sentence into at most `length` tokens, of which the first and the last mark its ends."""
 
     def __init__(self, content: bytes, length: int) -> None:
-        try:
+        with from_extra("clip", "CLIP's tokeniser"):
             import tokenizers
-        except ImportError:
-            raise EncoderError("CLIP needs its tokeniser. Install searchannot with its extra [clip].") from None
         self._pieces = tokenizers.Tokenizer.from_buffer(content)
         self._pieces.no_padding()
         self._pieces.enable_truncation(length)

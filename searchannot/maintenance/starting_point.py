@@ -14,9 +14,6 @@ from searchannot.store.saved_vectors import SavedVectors
 from searchannot.store.store import Store
 from searchannot.store.writer import Writer
 
-#: By `encoder.tokens`, the model that the preset which has those had before.
-_EARLIER_MODELS = {"quarter": "facebook/dinov2-small"}
-
 
 def starting_point(
     writer: Writer, sources: Sequence[Source], asked: Settings | None, model: str | None, encoder: Encoder | None
@@ -66,8 +63,7 @@ def _unnamed(settings: EncoderSettings, old: Store) -> EncoderSettings:
     own = old.settings.encoder
     if old.takes_vectors and settings.model != own.model:
         return own
-    models = settings.model, _EARLIER_MODELS.get(settings.tokens)
-    if own.tokens == "all" != settings.tokens and own.model in models:
+    if own.tokens == "all" != settings.tokens and own.model == settings.model:
         return own.model_copy(update={"precision": settings.precision})
     return settings
 

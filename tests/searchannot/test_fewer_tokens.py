@@ -13,9 +13,8 @@ from searchannot.encoders import devices, load_encoder, reduction
 from searchannot.encoders.graph import Graph
 from searchannot.encoders.merging import Tokens, merged, watched_attention
 from searchannot.hashing import checksum
-from searchannot.maintenance import starting_point
 from searchannot.settings import EncoderSettings, load_settings
-from tests.checkpoints import WIDTH, write_dinov2, write_siglip
+from tests.checkpoints import WIDTH, write_siglip
 
 POSITIONS = "vision_model.embeddings.position_embedding.weight"
 
@@ -167,13 +166,11 @@ def config(model, tokens):
     return path
 
 
-@pytest.mark.parametrize("earlier", ["siglip", "dinov2"])
-def test_a_collection_with_all_tokens_keeps_its_encoder(sample, siglip, tmp_path, monkeypatch, earlier):
+def test_a_collection_with_all_tokens_keeps_its_encoder(sample, siglip, tmp_path):
     write_reduction(siglip, "quarter", counts=[40, 20])
-    monkeypatch.setitem(starting_point._EARLIER_MODELS, "quarter", str(write_dinov2(tmp_path / "dinov2").resolve()))
-    searchannot.build(sample / "reference", folder := tmp_path / "c", config(tmp_path / earlier, "all"))
+    searchannot.build(sample / "reference", folder := tmp_path / "c", config(siglip, "all"))
     assert searchannot.build(sample / "views", folder, config(siglip, "quarter")).added
-    assert searchannot.Collection(folder).encoder.identity == load(tmp_path / earlier).identity
+    assert searchannot.Collection(folder).encoder.identity == load(siglip).identity
 
 
 def test_a_collection_with_fewer_tokens_refuses_any_others(sample, siglip, tmp_path):
