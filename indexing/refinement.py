@@ -15,9 +15,9 @@ from .best import key_of, position_of
 from .vector_pages import VectorPages
 
 # Real errors are larger than those of independent axes. That guess counts for as much as this many measurements.
-_UNDERSTATEMENT, _GUESS_WEIGHT = 1.2, 4
+_UNDERSTATEMENT, _GUESS_WEIGHT = 1.6, 4
 # At a scale of 0.5, `_doubt`'s curve has the area of a unit Gaussian's tail. Real errors have longer tails.
-_SCALE = 0.7
+_SCALE = 0.75
 # A round aims a little below the misses allowed, so that what it learns seldom calls for another.
 _AIM = 0.9
 _HALVINGS, _FIRST_PAGES, _MOST_CANDIDATES = 16, 12, 1 << 14
