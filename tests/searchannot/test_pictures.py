@@ -117,7 +117,7 @@ def test_too_many_pixels_are_refused_from_the_header(side):
 def test_huge_pictures_are_decoded_one_at_a_time_by_all_workers(tmp_path, monkeypatch, home):
     program = """
 import multiprocessing, pathlib, time
-from searchannot import pictures
+from searchannot import caches, pictures
 
 def decode(picture, side):
     start = time.time()
@@ -131,6 +131,7 @@ def work(ready):
     pictures.load_picture(b"P5 3 2 255 pixels", 64)
 
 if __name__ == "__main__":
+    caches.share_with_workers()
     context = multiprocessing.get_context("spawn")
     ready = context.Barrier(2)
     workers = [context.Process(target=work, args=[ready]) for _ in range(2)]
