@@ -40,12 +40,12 @@ def look_up(table: Floats, first: np.int64, codes: Lanes, bits: np.int64) -> Lan
 def decode(
     page: Bytes, layout: Layout, directory: Directory, frame: int, levels: Floats, entry: int, residuals: Floats
 ) -> None:
-    """Fill `residuals`, of shape (dimensions, LANES), for the points from `entry` on.
+    """Fill `residuals` with LANES for each of as many dimensions as it has room for, for the points from `entry` on.
 
     `levels` is the directory's, or a table like it, with room for LANES more.
     """
     gains, dimensions = gains_of(page, entry), directory.frame_bits.shape[1]
-    for dimension in range(dimensions):
+    for dimension in range(residuals.size // LANES):
         first_bit, bits = np.int64(directory.frame_places[frame, dimension]), directory.frame_bits[frame, dimension]
         codes = load(page, (1 + (first_bit >> 3)) * layout.capacity + entry) >> (first_bit & 7)
         found = look_up(levels, np.int64(directory.level_starts[frame * dimensions + dimension]), codes, np.int64(bits))
@@ -70,14 +70,16 @@ def compute_biases(
         copy_page(pages, number - first_page, page)
         region = parent(directory.page_starts, number)
         frame, start = parent(directory.region_starts, region), directory.point_starts[directory.cell_starts[number]]
-        error = directory.frame_errors[frame].sum()
+        error, used = directory.frame_errors[frame].sum(), dimensions
+        while used and not directory.frame_bits[frame, used - 1]:
+            used -= 1
         for cell in range(directory.cell_starts[number], directory.cell_starts[number + 1]):
-            fill_centroid(directory, region, cell, centroid)
+            fill_centroid(directory, region, cell, centroid[:used])
             stop = directory.point_starts[cell + 1]
             for first in range(directory.point_starts[cell], stop, LANES):
-                decode(page, layout, directory, frame, directory.levels, first - start, residuals)
+                decode(page, layout, directory, frame, directory.levels, first - start, residuals[: LANES * used])
                 bias = gains_of(page, first - start) * gains_of(page, first - start) * error
-                for dimension in range(dimensions):
+                for dimension in range(used):
                     residual = load(residuals, LANES * dimension)
                     bias = bias + residual * (residual + spread(centroid[dimension]) * 2)
                 store(sums, 0, bias)

@@ -191,9 +191,9 @@ class MultiIndex:
             seen = self.kmeans.runs_of_rows(batch.kmeans_pages)
             self.va.scan(batch.va_pages, batch.in_va, Filter(excluded, seen), best)
         distances, positions = best.result()
-        rows = positions.copy()
+        rows = positions
         if batch.va_pages.size:
-            in_va = positions >= len(self)
+            rows, in_va = positions.copy(), positions >= len(self)
             rows[in_va] = self.va.rows(positions[in_va])
         return rows, distances, positions
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from .arrays import Bytes, Flags, Floats, Ints, kernel, leaf
 from .best import Best, offer, within
-from .decoding import PAGE_ROOM, copy_page, gains_of
+from .decoding import PAGE_ROOM, copy_page, gains_of, look_up
 from .directory import Directory, distances_to_cells, fill_offset, parent
 from .lanes import (
     CACHE_LINE,
@@ -170,16 +170,20 @@ def _sum_tables(
     page: Bytes, capacity: int, count: int, fields: Fields, frame: int, tables: Floats, products: Floats, ahead: Bytes
 ) -> None:
     """Fill in -2 q·r for the first `count` points of a page. Meanwhile, bring the page `ahead` into the cache."""
-    fetched = 0
-    for entry in range(0, count, 4 * LANES):
-        first = second = third = fourth = spread(np.float32(0))
-        table = 0
+    fetched = entry = 0
+    while entry < count:
+        first = second = third = fourth = fifth = spread(np.float32(0))
+        table, has_fifth = 0, 4 * LANES < count - entry <= 5 * LANES  # A last few points are not worth a pass.
         for field in range(np.uint64(fields.starts[frame]), np.uint64(fields.starts[frame + 1])):
             prefetch(ahead, min(fetched, PAGE_BYTES - 1))
             fetched += CACHE_LINE
             at, shift = (1 + (fields.first_bits[field] >> 3)) * capacity + entry, spread(fields.first_bits[field] & 7)
             a, b = load(page, at) >> shift, load(page, at + LANES) >> shift
             c, d = load(page, at + 2 * LANES) >> shift, load(page, at + 3 * LANES) >> shift
+            if has_fifth:
+                fifth = fifth + look_up(
+                    tables, np.int64(table), load(page, at + 4 * LANES) >> shift, fields.bits[field]
+                )
             values, table = load(tables, table), table + LANES
             found = pick(values, a), pick(values, b), pick(values, c), pick(values, d)
             if fields.bits[field] > 4:  # As in `look_up`, but for four at once.
@@ -194,9 +198,10 @@ def _sum_tables(
                     )
                     block += LANES
             first, second, third, fourth = first + found[0], second + found[1], third + found[2], fourth + found[3]
-        for sums in (first, second, third, fourth):
-            store(products, entry, sums * gains_of(page, entry))
-            entry += LANES
+        for run, sums in enumerate((first, second, third, fourth, fifth)):
+            if run < 4 + has_fifth:
+                store(products, entry, sums * gains_of(page, entry))
+                entry += LANES
 
 
 @kernel

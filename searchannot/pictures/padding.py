@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from searchannot.indexing.arrays import Bytes, kernel
 
 Size = tuple[int, int]
@@ -26,7 +28,7 @@ def without_padding(rgb: Bytes, original_size: Size | None) -> Bytes:
 def _band(lines: Bytes, filled: float | None) -> int:
     """Return the lines of padding at each end, given the share of lines that are picture."""
     side = len(lines)
-    blank, clear_edge = _blank_lines(lines)
+    blank, clear_edge = _blank_lines(np.broadcast_to(lines, lines.shape))  # Read-only, or it would be compiled twice.
     # Without the share, one line more, because the line on the edge is a blend of band and picture.
     band = (blank + 1 if blank > 1 and clear_edge else 0) if filled is None else math.ceil(side * (1 - filled) / 2)
     # A crawl that was cropped to a square has the same sizes, but no white where the bands would be.
