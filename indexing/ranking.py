@@ -52,37 +52,39 @@ class PageRanker:
         self._scales = np.maximum(np.sqrt(self._squares) / UNIT, np.float32(1e-30))
         self._regions = as_rows(offsets / self._scales[:, None], np.int16)
 
-    def __call__(self, turned: Turned, k: int, count: int) -> Ranking:
+    def __call__(self, turned: Turned, k: int, count: int, fewest_seen: int = 0) -> Ranking:
+        """Return each query's best `count` pages, out of the nearest regions, which hold `fewest_seen` or more."""
         directory, queries = self.directory, turned.queries
         count = min(count, len(directory.page_scales))
         keys, away = np.full((len(queries), count), EMPTY), np.zeros(len(queries))
         if count:
-            turned.towards(shortlists := self._shortlists(queries, count))
+            turned.towards(shortlists := self._shortlists(queries, count, fewest_seen))
             # A radius that takes in much of the index would leave the nearest pages tied.
             k = min(k, int(directory.point_starts[-1]) // 8 + 1)
             _rank(directory, turned.rows, turned.coordinates, shortlists, k, keys, away)
         costs, numbers = unpack(np.sort(keys))
         return Ranking(numbers, 1 / costs, away)
 
-    def _shortlists(self, queries: Floats, wanted: int) -> Ints:
+    def _shortlists(self, queries: Floats, wanted: int, fewest_seen: int = 0) -> Ints:
         """Return, for each query, the nearest pages of its nearest regions. They rise, after any gaps of -1."""
         products = np.empty((len(queries), len(self._regions)), np.float32)
         products_with(self._regions, self._middle, queries, np.arange(len(queries)), products)
         regions = np.argsort(self._squares - 2 * self._scales * products)
         listed = min(int(_SHORTLIST_PER_WANTED * wanted + _SHORTLIST_EXTRA), len(self.directory.page_scales))
-        _offer_pages(self.directory, queries, regions, wanted, best := Best.empty(len(queries), listed))
+        seen = max(_PAGES_SEEN_PER_WANTED * wanted, fewest_seen)
+        _offer_pages(self.directory, queries, regions, seen, best := Best.empty(len(queries), listed))
         return np.sort(best.nearest(listed))
 
 
 @kernel
-def _offer_pages(directory: Directory, queries: Floats, regions: Ints, wanted: int, best: Best) -> None:
+def _offer_pages(directory: Directory, queries: Floats, regions: Ints, seen: int, best: Best) -> None:
     """Offer each query the pages of its first few `regions`. Queries that share a region are multiplied together."""
     page_starts = directory.page_starts
     askers, counts = np.empty((regions.shape[1], len(queries)), np.int64), np.zeros(regions.shape[1], np.int64)
     for query in range(len(queries)):
         pages = 0
         for visit, region in enumerate(regions[query]):
-            if visit >= _FEWEST_REGIONS and pages >= _PAGES_SEEN_PER_WANTED * wanted:
+            if visit >= _FEWEST_REGIONS and pages >= seen:
                 break
             pages += page_starts[region + 1] - page_starts[region]
             askers[region, counts[region]] = query

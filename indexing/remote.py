@@ -13,6 +13,9 @@ from .scan import Filter, in_runs
 from .turned import Turned
 
 _GROWTH, _RANKED_AHEAD = 1.4, 2
+# A region's centre says little about a remote query's nearest. So each reads on at least once, by a ranking that
+# has looked at this many pages, over the share of neighbours that it may lose.
+_SEEN_FOR_ANY_LOSS = 600
 # Fewer than these say too little about what is still to be found.
 _FEWEST_PAGES, FEWEST_NEIGHBOURS = 4, 64
 
@@ -32,14 +35,16 @@ def read_on(
     Each starts with its first `counts` of `ranked`, which have been read. Returns the pages of each, and that share.
     """
     k, active, missed = max(k, FEWEST_NEIGHBOURS), np.arange(len(counts)), np.zeros(len(counts), np.float32)
-    counts, fresh = counts.copy(), first_pages(ranked, counts)
+    planned, counts, fresh, ranked = counts, counts.copy(), first_pages(ranked, counts), first_pages(ranked, counts)
+    seen = int(_SEEN_FOR_ANY_LOSS / max(loss, 1e-4))
     while True:
         member.scan(fresh, turned, Filter(excluded, np.empty((len(counts), 0), np.int64)), best)
         own = counts[active]
         recent = first_pages(ranked[active], own, own // 2)
         shares = _share_in(best.nearest(k, active), member.runs_of_rows(recent))
         missed[active] = shares * np.minimum(1, (member.page_count - own) / (own - own // 2).clip(1))
-        active = active[((missed[active] > loss) | (own < _FEWEST_PAGES)) & (own < member.page_count)]
+        is_unsure = (missed[active] > loss) | (own < np.maximum(_FEWEST_PAGES, planned[active] + 1))
+        active = active[is_unsure & (own < member.page_count)]
         if not len(active):
             return first_pages(ranked, counts), missed
         before, counts[active] = counts.copy(), np.maximum(_FEWEST_PAGES, _GROWTH * counts[active] + 1)
@@ -48,7 +53,7 @@ def read_on(
         # A ranking's order depends on its length, so each query's own count sets that. Powers of two make few groups.
         lengths = 1 << np.ceil(np.log2(_RANKED_AHEAD * counts[short])).astype(np.int64)
         for alike in groups(lengths):
-            further = member.rank(turned.only(short[alike]), k, int(lengths[alike[0]])).pages
+            further = member.rank(turned.only(short[alike]), k, int(lengths[alike[0]]), seen).pages
             ranked = np.pad(ranked, [(0, 0), (0, max(0, further.shape[1] - ranked.shape[1]))], constant_values=-1)
             _continue_with(ranked, short[alike], before, further, member.page_count)
         member.read(fresh := first_pages(ranked, counts, before))

@@ -339,3 +339,13 @@ def test_remote_queries_reach_the_recall_across_segments(tmp_path_factory, sizes
     queries *= 4 * dimensions**0.5 / np.linalg.norm(queries, axis=1, keepdims=True)
     found = GrowingIndex(folders).search(queries, k := min(10, len(base)), Plan(2, recall=0.9))
     assert recall(found.rows, plain_search(base, queries, k)[1]) >= 0.9
+
+
+def test_a_remote_query_finds_neighbours_in_regions_whose_centres_are_far(tmp_path, monkeypatch):
+    """As with text, a query is about as far from everything, and its nearest stick out of some wide region."""
+    monkeypatch.setattr(build, "REGION_PAGES", 8)
+    random = np.random.default_rng(0)
+    base = np.repeat(random.standard_normal((1200, 128)), 16, axis=0) + random.normal(0, 0.02, (19_200, 128))
+    index, queries = Index.build(base, tmp_path, coded=False), random.normal(0, 8, (60, 128)).astype(np.float32)
+    found = index.matches(index.members.search(queries, 10, Plan(2, recall=0.97)))
+    assert recall(found.ids, plain_search(base, queries, 10)[1]) >= 0.95
