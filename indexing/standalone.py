@@ -66,6 +66,8 @@ class Index:
         """
         from .build import build_segment  # It brings in faiss, which a search does not need.
 
+        if "://" in os.fspath(folder):
+            raise IndexingError("An index must be on a disk, not at an address.")
         folder, code_bytes = Path(folder).resolve(), checked_count("code_bytes", code_bytes) if code_bytes else None
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise IndexingError(f"{folder} is not empty. Build the index in a new folder.")

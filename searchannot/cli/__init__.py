@@ -3,15 +3,30 @@
 import io
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from searchannot.cli import copies, demo, describing, export, maintaining, measuring, prepare, querying, serve
 from searchannot.collector import collect_rarely
 from searchannot.errors import SearchannotError
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := vars(error).get("message"), str):  # A usage error quotes what was typed.
+                from searchannot.addresses import without_credentials
+
+                vars(error)["message"] = without_credentials(message)
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Keywords for pictures: search a captioned collection for similar ones, and mine their text.",
     epilog="Start with `searchannot annotate photos/`. To add the words of a captioned collection, `build` it first.",
     no_args_is_help=True,

@@ -151,6 +151,8 @@ def test_bad_vectors_and_queries_are_named(tmp_path):
     assert index.search(base[0], 60).ids[0, 50:].tolist() == [-1] * 10
     with pytest.raises(IndexingError, match="not empty"):
         Index.build(base, tmp_path / "index")
+    with pytest.raises(IndexingError, match="must be on a disk"):
+        Index.build(base, "s3://bucket/index")
     with pytest.raises(IndexingError, match="Expected queries of 4 numbers"):
         index.search(np.zeros(5), 1)
     base[17, 2] = np.nan

@@ -30,6 +30,12 @@ def test_build_annotate_search_and_info(run, sample, tmp_path):
     assert "288" in run("info", *collection).stdout
 
 
+@pytest.mark.parametrize("before", ["", "info -c c"])
+def test_a_usage_error_shows_no_credential(run, before):
+    result = run(*before.split(), "s3://key:secret@bucket/a?token=secret")
+    assert (result.returncode, "s3://bucket/a" in result.stderr, "secret" in result.stderr) == (2, True, False)
+
+
 def test_without_the_model_the_demo_says_so_and_shows_the_offline_one(run, tmp_path):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
     result = run("demo", cwd=tmp_path, env=offline)
