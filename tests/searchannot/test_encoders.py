@@ -116,7 +116,7 @@ def test_clip_ends_a_sentence_only_at_its_end(tmp_path):
 def test_clip_names_its_extra(tmp_path, monkeypatch):
     write_clip(tmp_path)
     monkeypatch.setitem(sys.modules, "tokenizers", None)
-    with pytest.raises(EncoderError, match=r"extra \[clip\]"):
+    with pytest.raises(SettingsError, match=r"extra \[clip\]"):
         load(tmp_path)
 
 
