@@ -125,7 +125,7 @@ def settled(
         )
         if is_doubtful[row]:
             # An everyday word is no name, so a collection's word will do if it leads, or is in another language.
-            waived = is_everyday * max(is_foreign, lead * is_judged * (entries[row] < 0))
+            waived = is_everyday * max(1.0 * is_foreign, lead * is_judged * (entries[row] < 0))
             agreement = support.agreements[number] if number >= 0 else 0.0
             proof = _proven(scores[row], mined[row], agreement, credit * is_judged)
             scores[row] = max(proof, proof + waived * (scores[row] - proof))
