@@ -8,21 +8,15 @@ import argparse
 import os
 import subprocess
 import sys
-import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
-from types import SimpleNamespace
 
-import cv2
 import numpy as np
 
 import searchannot
 from bench.judged import keywords, rows_of, texts, tool
-from bench.made_pictures import crawl, write_shard
-from bench.processes import seconds
+from bench.made_pictures import write_shard
 from bench.sets import run
 from bench.tables import table
 from searchannot.annotation.queries import Query
@@ -35,7 +29,7 @@ from searchannot.sources import Source
 from searchannot.sources.fields import Columns
 
 _ROOT = Path(__file__).parents[1]
-_ROUNDS, _REFERENCE, _CRAWL, _DRAWS = 3, 300, 30_000, 400
+_ROUNDS, _REFERENCE, _DRAWS = 3, 300, 400
 _PEER = "OpenVINO with NNCF int8"
 _SIDES = {"default": (128, 144, 160, 224, 320, 448), "multilingual": (128, 144, 160, 224), "dinov2": (56, 112, 126)}
 #: Changes to the encoder of `default`.
@@ -86,52 +80,6 @@ def speed(sets, old, peer):
     best = {name: max(one[name] for one in rounds) for name in ways}
     rows = ((name, rate, rate / best[_PEER][0] if peer else "", used) for name, (rate, used) in best.items())
     table(f"From JPEG bytes, on {core_count()} cores", ["", "pictures a second", "× OpenVINO", "ms of a core"], rows)
-
-
-def li2006(sets):
-    photos, stages = list(crawl(sets.data, _CRAWL)), []
-
-    def decode(some):
-        for _, jpeg, _ in some:
-            cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
-
-    def progress(stage, size):
-        stages.append(time.perf_counter())
-        return lambda steps: None
-
-    with tempfile.TemporaryDirectory(dir=sets.work) as name, ThreadPoolExecutor(cores := core_count()) as pool:
-        write_shard(photos, source := Path(name, "00000.tar"))
-        searchannot.build(sets.data / "formats/img2dataset/files", Path(name, "warm-up"), "li2006")
-        items, feature = list(Source.at(source, Columns())), load_encoder(load_settings("li2006").encoder)
-        times = {
-            "decoding with OpenCV": seconds(lambda: list(pool.map(decode, (photos[n::cores] for n in range(cores))))),
-            "decoding and features": seconds(list, encode_items(items, feature)),
-            "the whole build": seconds(lambda: searchannot.build(source, Path(name, "c"), "li2006", progress=progress)),
-            "of which, reading the pictures": stages[1] - stages[0],
-        }
-    rows = ((what, round(_CRAWL / taken), times["decoding with OpenCV"] / taken) for what, taken in times.items())
-    table(f"li2006 on {_CRAWL:,} JPEGs, on {cores} cores", ["", "pictures a second", "× decoding"], rows)
-
-
-def fitting(sets):
-    """The build takes its pictures' vectors from the cache, so their encoding is timed on a part of them."""
-    stages, source, remembered = [], sets.data / "flickr8k/reference", sets.encoder("default")
-    items, real = list(flickr(sets, "reference")), load_encoder(load_settings("default").encoder)
-    encoder = SimpleNamespace(**{name: getattr(remembered, name) for name in ("identity", "input_side", "encode")})
-    encoder.text_tower = real.text_tower
-
-    def progress(stage, size):
-        stages.append((stage, time.perf_counter()))
-        return lambda steps: None
-
-    with tempfile.TemporaryDirectory(dir=sets.work) as name:
-        searchannot.build(source, Path(name, "c"), encoder=encoder, progress=progress)
-        progress("", None)
-    list(encode_items(items[:8], real))
-    encoding = seconds(list, encode_items(items[:200], real)) * len(items) / 200
-    times = [("encoding", encoding), *((name, stop - start) for (name, start), (_, stop) in pairwise(stages[1:]))]
-    times.append(("all but encoding", stages[-1][1] - stages[1][1]))
-    table(f"A build of {len(items):,}", ["", "seconds", "× encoding"], ((n, round(t), t / encoding) for n, t in times))
 
 
 def _published(name):
@@ -210,5 +158,5 @@ if __name__ == "__main__":
     parser.add_argument("--old", type=Path)
     parser.add_argument("--peer", type=Path)
     others, sys.argv[1:] = parser.parse_known_args()
-    sections = {"speed": lambda sets: speed(sets, others.old, others.peer), "li2006": li2006, "fitting": fitting}
+    sections = {"speed": lambda sets: speed(sets, others.old, others.peer)}
     run(__doc__, sections | {"quality": quality, "sides": sides})
