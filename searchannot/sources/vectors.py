@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from searchannot.sources.matrices import ENDINGS, Matrix, is_archive, open_matri
 from searchannot.sources.tables import TABLES, row_count
 from searchannot.sources.tables.paths import Paths
 from searchannot.sources.tables.rows import Row
-from searchannot.sources.walk import walk
+from searchannot.sources.walk import list_folder, walk
 
 _ROWS_AT_ONCE = 256  # So few stay in the processor's cache from their checks to their staging.
 _LARGEST, _SMALLEST = float(np.finfo(np.float16).max), float(np.finfo(np.float16).smallest_normal)
@@ -35,6 +36,7 @@ _MOST_ROUNDING = 0.1
 _FARTHEST = 1000
 #: Pictures are sought for so many rows at the start of so many matrices.
 _ROWS_TRIED, _MATRICES_TRIED = 256, 4
+_GENERAL_NAMES = "metadata", "manifest"
 
 
 def matrices(path: Path) -> list[Path]:
@@ -71,7 +73,7 @@ def reading(wanted: int | None) -> Kind:
 def pictures_at_hand(path: Path, columns: Columns, wanted: int | None) -> Iterator[tuple[Path, Floats]]:
     """Yield some of the picture files that a source's tables name and that are there, each with its vector."""
     for file in matrices(path)[:_MATRICES_TRIED]:
-        if not (table := _table_of(file)):
+        if not (table := _table_of(file, columns.varied(for_vectors=True))):
             continue
         # clip-retrieval's paths are as it was given them, which is often from the folder that holds its own.
         paths = Paths(table.parent.parent.parent if file.parent.name == "img_emb" else table.parent)
@@ -99,8 +101,8 @@ def _read(path: Path, columns: Columns, wanted: int | None = None) -> Iterator[I
 
 
 def _read_matrix(path: Path, matrix: Matrix, columns: Columns, unnamed: str) -> Iterator[Item]:
-    table, tables = _table_of(path), _tables_of(path)
-    passed_over = () if table else tuple(f'the file "{own.name}" (it is {ours.ANNOTATIONS})' for own in tables)
+    table = _table_of(path, columns)
+    passed_over = () if table else tuple(map(_why_passed_over, _tables_of(path)))
     rows: Iterator[Row] = (Row(number, []) for number in count())
     if table:
         if is_archive(path):  # DataComp's rows go by their uid.
@@ -160,17 +162,50 @@ def _range_error(values: NDArray[Any]) -> str | None:
     return f"the vector has NaN, or a value beyond ±{_LARGEST:,.0f}, which is the most that float16 holds"
 
 
-def _table_of(path: Path) -> Path | None:
+def _table_of(path: Path, columns: Columns) -> Path | None:
+    """Return a matrix's table. Among several matrices, one of a general name goes to the one that has its length."""
+    table = _likeliest_table(path)
+    if not table or table.stem not in _GENERAL_NAMES or table.stem == path.stem:
+        return table
+    lengths = dict(_matrices_in(path.parent))
+    if lengths.keys() <= {path}:
+        return table
+    if not (rows := row_count(table, columns)):  # It is no table at all, as a manifest.json often is not.
+        return None
+    fitting = [file for file, length in lengths.items() if length == rows]
+    if fitting and path not in fitting:
+        return None
+    if (owners := [file for file in fitting if _likeliest_table(file) == table]) == [path]:
+        return table
+    doubt = f"as {owners[0].name} and {owners[1].name} both do" if fitting else "which no matrix beside it does"
+    raise SourceError(
+        f"{table} has {rows:,} rows, {doubt}, so it is not clear which vectors it describes. "
+        f"Name each table after its matrix, as in {path.stem}{table.suffix}, or move it away."
+    )
+
+
+def _likeliest_table(path: Path) -> Path | None:
     return next((table for table in _tables_of(path) if not ours.is_annotation_file(table)), None)
+
+
+def _why_passed_over(table: Path) -> str:
+    why = f"it is {ours.ANNOTATIONS}" if ours.is_annotation_file(table) else "its rows are not this matrix's"
+    return f'the file "{table.name}" ({why})'
+
+
+def _matrices_in(folder: Path) -> Iterator[tuple[Path, int]]:
+    """Yield each file of a folder that is a sound matrix, with its length."""
+    for name in list_folder(folder).files:
+        if name.lower().endswith(ENDINGS):
+            with suppress(SourceError):
+                yield folder / name, _length(folder / name)
 
 
 def _tables_of(path: Path) -> list[Path]:
     """Return the files that may be a matrix's table, the likeliest first."""
     if path.parent.name == "img_emb" and (number := re.fullmatch(r"img_emb_(\d+)", path.stem)):
         return [path.parent.with_name("metadata") / f"metadata_{number[1]}.parquet"]
-    # A table of a general name cannot be told to belong to one of several matrices.
-    is_alone = len(list(islice(path.parent.glob(f"*{path.suffix}"), 2))) == 1
-    stems = (path.stem, "metadata", "manifest") if is_alone else (path.stem,)
+    stems = dict.fromkeys((path.stem, *_GENERAL_NAMES))
     tables = (f"{path.parent}/{stem}{case(end)}" for stem in stems for end in TABLES for case in (str, str.upper))
     # A shell makes the file that output is sent to, empty, before the command starts.
     return [Path(table) for table in tables if os.path.isfile(table) and os.path.getsize(table)]

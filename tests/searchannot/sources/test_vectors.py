@@ -172,3 +172,27 @@ def test_the_bare_index_searches_tiny_vectors_or_says_why_not(tmp_path):
     assert Index.build(vectors, tmp_path / "a").search(vectors, 1).ids.ravel().tolist() == list(range(60))
     with pytest.raises(IndexingError, match="Scale them"):
         Index.build(vectors * np.float32(1e-15), tmp_path / "b")
+
+
+@pytest.mark.parametrize("name", ["metadata.csv", "manifest.csv"])
+def test_a_general_table_stays_with_its_matrix_when_others_come(reference, tmp_path, name):
+    reference.with_suffix(".csv").rename(tmp_path / name)
+    alone = [(item.key, item.texts) for item in Source.at(reference, Columns())]
+    assert (alone[59][0], alone[59][1][0].content) == ("reference/059", "desert")
+
+    np.save(tmp_path / "queries.npy", CENTRES)
+    np.save(tmp_path / "other.npy", VECTORS)
+    (tmp_path / "other.csv").write_text("id,caption\n" + "".join(f"o{row},owl\n" for row in range(60)))
+    (tmp_path / "cut.npy").write_bytes(b"")
+    assert [(item.key, item.texts) for item in Source.at(reference, Columns())] == alone
+    queries = [(item.key, item.texts) for item in Source.at(tmp_path / "queries.npy", Columns())]
+    assert queries == [(f"queries/{row}", ()) for row in range(3)]
+
+
+@pytest.mark.parametrize(("rows", "said"), [(60, "as other.npy and reference.npy both do"), (30, "which no matrix")])
+def test_a_general_table_that_fits_several_matrices_or_none_is_refused(reference, tmp_path, rows, said):
+    reference.with_suffix(".csv").rename(tmp_path / "metadata.csv")
+    for path in (reference, tmp_path / "other.npy"):
+        np.save(path, VECTORS[:rows])
+    with pytest.raises(SourceError, match=rf"metadata\.csv has 60 rows, {said}.* as in reference\.csv"):
+        build(reference, tmp_path / "c")
