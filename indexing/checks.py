@@ -1,6 +1,9 @@
 """The limits on the vectors that an index takes."""
 
+import os
+import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -117,3 +120,10 @@ def checked_queries(queries: NDArray[Any], dimensions: int) -> Floats:
         )
     check_values(matrix, name="Query")
     return np.array(matrix, np.float32, order="C")
+
+
+def checked_path(given: str | os.PathLike[str]) -> Path:
+    """Return a path on a disk. An address is refused without being quoted, since it may hold a credential."""
+    if re.match(r"(s3|gc?s|hf|https?):[/\\]|[a-z][a-z0-9+.-]+://", os.fspath(given), re.IGNORECASE):
+        raise IndexingError("An index and its vectors must be on a disk, not at an address.")
+    return Path(given)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .arrays import Floats, Ints, Vectors
-from .checks import MOST_NEIGHBOURS, check_scale, checked_count, checked_queries
+from .checks import MOST_NEIGHBOURS, check_scale, checked_count, checked_path, checked_queries
 from .errors import IndexingError
 from .exact import exact_search
 from .multi_index import Found, MultiIndex
@@ -45,7 +45,7 @@ class Index:
     """Nearest neighbours by Euclidean distance, from a folder on disk. Threads may share one."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.members = MultiIndex([Path(folder)])
+        self.members = MultiIndex([checked_path(folder)])
         self._ids = np.load(Path(folder, LABELS), mmap_mode="r")
         self._plan_folder, self._tuner = Path(folder, "plans").resolve(), Tuner(self.members)
         self._fitting, self._plans = threading.Lock(), dict[Path, Fitted]()
@@ -66,9 +66,8 @@ class Index:
         """
         from .build import build_segment  # It brings in faiss, which a search does not need.
 
-        if "://" in os.fspath(folder):
-            raise IndexingError("An index must be on a disk, not at an address.")
-        folder, code_bytes = Path(folder).resolve(), checked_count("code_bytes", code_bytes) if code_bytes else None
+        folder = checked_path(folder).resolve()
+        code_bytes = checked_count("code_bytes", code_bytes) if code_bytes else None
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise IndexingError(f"{folder} is not empty. Build the index in a new folder.")
         if isinstance(vectors, str | os.PathLike):
@@ -99,7 +98,8 @@ class Index:
         else:
             return self.search_exact(matrix, k)
         # While it is searched, each query holds arrays as long as these.
-        held = k + min(plan.kmeans_pages, self.members.kmeans.page_count) + matrix.shape[1]
+        held = k + min(plan.refine_pages, self.members.vectors.page_count) + matrix.shape[1]
+        held += min(plan.kmeans_pages, self.members.kmeans.page_count)
         step = max(1, _VALUES_AT_ONCE // (held + len(self.members.kmeans.directory.region_centres)))
         batches = np.split(matrix, range(step, len(matrix), step))
         parts = [vars(self.matches(self.members.search(batch, k, plan))).values() for batch in batches]

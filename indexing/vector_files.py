@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from .arrays import Vectors
-from .checks import check_shape
+from .checks import check_shape, checked_path
 from .errors import IndexingError
 
 HDF5 = (".hdf5", ".h5")
@@ -59,7 +59,7 @@ def is_vector_file(path: Path) -> bool:
 
 def open_vectors(path: Path, part: str = "train") -> Vectors:
     """`part` is "train" or "test", for a file that has both. An array of an .npz can be named as FILE.npz:NAME."""
-    path, name = _file_and_array(path)
+    path, name = _file_and_array(checked_path(path))
     if not path.is_file():
         raise IndexingError(
             f"{path} is a folder, not a file of vectors." if path.is_dir() else f"{path} does not exist."

@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from stat import S_IFDIR, S_IFREG
 from typing import TYPE_CHECKING, Any, Self
 
-from searchannot.errors import SettingsError
+from searchannot.errors import USER_INFO, SettingsError
 
 if TYPE_CHECKING:  # Readers are written for a Path. Its internals differ in each Python, so it is no real base.
     from searchannot.remote import Target
@@ -26,11 +26,7 @@ else:
 MOST_IN_RANGE = 1_000_000
 # `Path` and `normpath` leave one slash after the scheme.
 _SCHEME = re.compile(r"(s3|gc?s|hf|https?):[/\\]+|([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
-# A pasted password may have a slash in it, which a port number tells from the end of a host.
-_USER = r"(?:[^/:\[\s]*:(?!\d+/)[^@\s]*@(?:[^/?\s]*@)?|[^/?\s]*@)"
-_NAMED = re.compile(rf"({_USER})?([^?]*)(?:\?(.*))?", re.DOTALL)
-# On Windows, `Path` turns an address's slashes round.
-_IN_TEXT = re.compile(rf"\b([a-z][a-z0-9+.-]+:[/\\]+){_USER}?([^?\s]*)(?:\?\S*)?", re.IGNORECASE)
+_NAMED = re.compile(rf"({USER_INFO})?([^?]*)(?:\?(.*))?", re.DOTALL)
 #: The user-info that was given for each server, and the query that was given for each file.
 _credentials: dict[str, str] = {}
 
@@ -202,19 +198,14 @@ def expanded(given: str | os.PathLike[str]) -> Iterator[Path]:
 def on_disk(given: str | os.PathLike[str], what: str) -> Path:
     """Return the path of something that cannot be at an address."""
     if is_address(given):
-        raise SettingsError(f"{what} must be on a disk, not at {without_credentials(os.fspath(given))}.")
+        raise SettingsError(f"{what} must be on a disk, not at {os.fspath(given)}.")
     return Path(given)
-
-
-def without_credentials(text: str) -> str:
-    """Return a message without the user-info and the queries of the addresses in it."""
-    return _IN_TEXT.sub(r"\1\2", text)
 
 
 def _split_given(text: str) -> tuple[str, str] | None:
     # An unset $BUCKET leaves s3://, which is all of an account's buckets, or s3:///crawl, which may be a stranger's.
     if (match := _SCHEME.match(text)) and match[1] and (match.end() == len(text) or match[0].endswith("///")):
-        raise SettingsError(f"{without_credentials(text)} names no bucket or server.")
+        raise SettingsError(f"{text} names no bucket or server.")
     return _split(text)
 
 

@@ -10,7 +10,7 @@ from typer.core import TyperGroup
 
 from searchannot.cli import copies, demo, describing, export, maintaining, measuring, prepare, querying, serve
 from searchannot.collector import collect_rarely
-from searchannot.errors import SearchannotError
+from searchannot.errors import SearchannotError, without_credentials
 
 
 class _Commands(TyperGroup):
@@ -19,8 +19,6 @@ class _Commands(TyperGroup):
             return super().invoke(ctx)
         except Exception as error:
             if isinstance(message := vars(error).get("message"), str):  # A usage error quotes what was typed.
-                from searchannot.addresses import without_credentials
-
                 vars(error)["message"] = without_credentials(message)
             raise
 
@@ -86,7 +84,6 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except (SearchannotError, IndexingError, OSError) as error:
-        from searchannot.addresses import without_credentials
         from searchannot.cli.terminal import harmless
 
         sys.exit("Error: " + "\n".join(map(harmless, without_credentials(str(error)).split("\n"))))

@@ -4,9 +4,9 @@ import logging
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Unpack
 
+from searchannot.addresses import on_disk
 from searchannot.annotation.queries import Picture, items_of
 from searchannot.api import Collection
 from searchannot.evaluation.keywords import DEEPEST, Evaluation, Truth, evaluate_annotations, read_truth
@@ -34,7 +34,7 @@ def evaluate(
     The option `top` has no effect.
     """
     opened = Collection.of(collection)
-    given, waiting = None if truth is None else read_truth(Path(truth)), deque[Truth]()
+    given, waiting = None if truth is None else read_truth(on_disk(truth, "The truth")), deque[Truth]()
     advance = progress("Annotating", None)
 
     def items() -> Iterator[Item]:

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from jinja2 import Environment, PackageLoader
 
+from searchannot.addresses import on_disk
 from searchannot.errors import OutputError, PictureError
 from searchannot.files import replacing, sweep_scratch
 from searchannot.indexing.threads import core_count, ordered_map
@@ -28,7 +29,7 @@ _TEMPLATES = Environment(loader=PackageLoader(__package__, "."), autoescape=True
 
 def check_page(path: Path) -> None:
     """Raise OutputError unless `path` is free or is an earlier page. Call it before the work of making one."""
-    with suppress(FileNotFoundError), path.open("rb") as file:
+    with suppress(FileNotFoundError), on_disk(path, "A page").open("rb") as file:
         if _GENERATOR not in file.read(1024):
             raise OutputError(f"{path} exists and is not a page that searchannot wrote. Name another file with -o.")
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from searchannot.addresses import on_disk
 from searchannot.api import Collection
 from searchannot.files import PathLike, printable
 from searchannot.mining.matching import DOUBTFUL
@@ -23,7 +22,6 @@ _TILES_ACROSS = 1.5
 
 def report(collection: PathLike, output: PathLike, *, progress: Progress = silent) -> None:
     """Write an overview of a collection as one HTML file, from a sample. Only an earlier page is replaced."""
-    on_disk(output, "A report, whose path -o gives,")
     check_page(Path(output))
     write_page(Path(output), report_page(Collection.of(collection), progress))
 

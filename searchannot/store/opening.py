@@ -22,7 +22,7 @@ from searchannot.store.writer import LOCK, MODELS, SET_ASIDE, Writer, locking, u
 
 def read_manifest(root: Path, name: str = FILE) -> Manifest:
     """Return the manifest in `root`, or raise an error that says why there is none."""
-    if not (path := root / name).is_file():
+    if not (path := on_disk(root, "A collection") / name).is_file():
         if was_built(root):
             raise DamageError(root, {path: f"{path} is missing"})
         command = f"`searchannot build SOURCE -c {root}`"
@@ -54,7 +54,7 @@ def unexplained(root: Path, manifest: Manifest | None) -> dict[Path, str]:
 
 def open_store(root: Path, revision: int | None = None) -> Store:
     """Open the collection as it is now, with its decisions up to `revision` if that is given. It takes no lock."""
-    manifest = read_manifest(on_disk(root, "A collection"))
+    manifest = read_manifest(root)
     try:
         return _load(root.resolve(), manifest, revision)
     except (DamageError, OSError, IndexingError) as error:

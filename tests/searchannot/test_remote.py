@@ -23,10 +23,11 @@ from werkzeug.utils import redirect
 import searchannot
 from bench import format_writers, servers
 from bench.servers import KEY, SECRET, TOKEN
-from searchannot import Columns, OutputError, RemoteError, SettingsError, SourceError, addresses, remote
-from searchannot.addresses import expanded, named, path_of, without_credentials
+from searchannot import Columns, OutputError, RemoteError, SettingsError, SourceError, Stored, addresses, remote
+from searchannot.addresses import expanded, named, path_of
 from searchannot.cli import app
 from searchannot.encoding import item_identity
+from searchannot.errors import without_credentials
 from searchannot.files import joined, relative
 from searchannot.sources import Source, pictures_at, pooled
 from searchannot.sources.spread import unfolded_on, with_contents
@@ -333,6 +334,33 @@ def test_refusals(source, collection, said, web, tmp_path, monkeypatch):
         searchannot.build(source.replace("WEB", web.url), collection, "li2006")
     assert SECRET not in str(raised.value)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda address, built: searchannot.Collection(built).annotate(Stored("x"), vocabulary=address),
+        lambda address, built: searchannot.Collection(built).query(Stored(address)),
+        lambda address, built: searchannot.Collection(config=address),
+        lambda address, built: searchannot.remove(address, built),
+        lambda address, built: searchannot.evaluate(built, [], address),
+        lambda address, built: searchannot.report(built, address),
+        lambda address, built: searchannot.write_copies([], address),
+        lambda address, built: searchannot.Index(address),
+        lambda address, built: searchannot.Index.build(address, "index"),
+        lambda address, built: searchannot.Index.build([[1.0]], Path(address)),
+        *(
+            lambda address, built, name=name: getattr(searchannot, name)(address)
+            for name in ("Collection", "verify", "repair", "compact", "retry_skipped", "prepare")
+        ),
+    ],
+)
+def test_no_exception_quotes_a_credential(call, built, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises((searchannot.SearchannotError, searchannot.IndexingError)) as raised:
+        call(f"s3://{KEY}:{SECRET}@bucket/words.html?token={TOKEN}", built)
+    shown = "".join(traceback.format_exception(raised.value)) + repr(raised.value)
+    assert (SECRET in shown, TOKEN in shown, list(tmp_path.iterdir())) == (False, False, [])
 
 
 @pytest.mark.parametrize("command", ["evaluate p", "io-curve -c c", "concepts -c c", "copies -c c", "demo --offline"])
