@@ -151,7 +151,7 @@ class MultiIndex:
     def _within_plan(self, batch: "_Batch", k: int, plan: Plan, excluded: Flags) -> _Results:
         if not plan.refine_pages or not self.coded:
             return *self._scan(batch, k, excluded), batch.page_counts
-        found = Candidates.of(*self._scan(batch, candidates_to_refine(k), excluded))
+        found = Candidates.of(*self._scan(batch, candidates_to_refine(k, plan.refine_pages), excluded))
         used, _ = self._refine(batch, k, found, Limits.of_pages(plan.refine_pages, len(batch.counts)))
         return *_nearest(k, found), batch.page_counts + used
 

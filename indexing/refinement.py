@@ -23,8 +23,10 @@ _AIM = 0.9
 _HALVINGS, _FIRST_PAGES, _MOST_CANDIDATES = 16, 12, 1 << 14
 
 
-def candidates_to_refine(k: int) -> int:
-    return 2 * k + 32
+def candidates_to_refine(k: int, pages: int = 0) -> int:
+    """Return how many candidates to settle the k nearest from: more if the usual ones cannot use so many `pages`."""
+    usual = 2 * k + 32
+    return max(usual, min(usual + 4 * (pages - usual), _MOST_CANDIDATES))
 
 
 class Candidates(NamedTuple):

@@ -351,3 +351,10 @@ def test_a_remote_query_finds_neighbours_in_regions_whose_centres_are_far(tmp_pa
     index, queries = Index.build(base, tmp_path, coded=False), random.normal(0, 8, (60, 128)).astype(np.float32)
     found = index.matches(index.members.search(queries, 10, Plan(2, recall=0.97)))
     assert recall(found.ids, plain_search(base, queries, 10)[1]) >= 0.95
+
+
+def test_a_large_budget_is_spent_where_the_codes_are_poor(tmp_path):
+    base, queries = np.split(np.random.default_rng(0).standard_normal((10_050, 256)).astype(np.float32), [10_000])
+    found = Index.build(base, tmp_path, code_bytes=8).search(queries, 10, pages=600)
+    assert 550 < found.pages.min() <= found.pages.max() <= 600
+    assert recall(found.ids, plain_search(base, queries, 10)[1]) > 0.8
