@@ -46,7 +46,7 @@ class Input(NamedTuple):
 def inputs_of(catalogue: Catalogue, rows: Ints) -> Iterator[list[Input]]:
     """Yield the inputs of each row. The others are copies of the first, which has text if any of them has."""
     store, rows = catalogue.store, catalogue.confirmed.unshadowed(rows)
-    for row, original in zip(rows.tolist(), store.model.near_copies.original_of(rows).tolist(), strict=True):
+    for row, original in zip(rows.tolist(), store.copy_groups.original_of(rows).tolist(), strict=True):
         if row >= len(store.segments):
             name, identity, texts, location = catalogue.listing(row)
             yield [Input(name, location, identity.hex(), name.partition("/")[2], None, _one(texts), None, name, texts)]

@@ -10,11 +10,8 @@ import numpy as np
 from searchannot.annotation.catalogue import Catalogue
 from searchannot.annotation.own_rows import inputs_of
 from searchannot.errors import SettingsError
-from searchannot.fitting.near_copies import CopyFinder, text_hashes
-from searchannot.indexing.threads import one_blas_thread
 from searchannot.results import CopyGroup
-from searchannot.store.near_copies import NearCopies
-from searchannot.store.store import Store
+from searchannot.store.copy_finder import CopyFinder
 
 LOOSEST = 4
 
@@ -27,7 +24,8 @@ class CopyGroups(Sequence[CopyGroup]):
         if threshold is not None and not 0 <= threshold <= LOOSEST:
             raise SettingsError(f"threshold must be from 0 to {LOOSEST}, not {threshold}.")
         is_stored = not store.segments or (threshold is None and store.settings.mining.drop_reposts)
-        near = store.model.near_copies if is_stored else _found(store, 1 if threshold is None else threshold)
+        threshold = 1 if threshold is None else threshold
+        near = store.copy_groups if is_stored else CopyFinder.of(store.segments, store.model, threshold).in_all()
         sizes = store.segments.input_counts()
         np.add.at(sizes, near.originals, sizes[near.rows])
         sizes[near.rows], originals = 0, np.argsort(near.originals, kind="stable")
@@ -51,12 +49,3 @@ class CopyGroups(Sequence[CopyGroup]):
         rows = np.append(original, self._rows[slice(*self._their_originals.searchsorted([original, original + 1]))])
         inputs = list(chain.from_iterable(inputs_of(self._catalogue, rows)))
         return CopyGroup(name := inputs[0].id, tuple(replace(own.annotation(), copy_group=name) for own in inputs))
-
-
-@one_blas_thread()
-def _found(store: Store, threshold: float) -> NearCopies:
-    segments, model = store.segments, store.model
-    hashes = text_hashes(segments, model.vocabulary)
-    return CopyFinder(
-        segments, ~segments.removed, hashes.__getitem__, model.tuning.typical_distance, threshold
-    ).in_all()

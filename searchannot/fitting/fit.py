@@ -10,7 +10,6 @@ from searchannot.annotation.annotator import Annotator
 from searchannot.annotation.catalogue import Catalogue
 from searchannot.annotation.held_out import draw_sample
 from searchannot.errors import SettingsError
-from searchannot.fitting.near_copies import CopyFinder, text_hashes, typical_distance_of
 from searchannot.fitting.tune import MOST_EXAMPLES, Example, tune
 from searchannot.indexing.arrays import Floats, Ints
 from searchannot.indexing.threads import one_blas_thread, ordered_map
@@ -24,6 +23,7 @@ from searchannot.mining.tokens import join_words
 from searchannot.mining.vocabulary import Texts, Usage, Vocabulary
 from searchannot.progress import Progress, silent
 from searchannot.settings import Settings
+from searchannot.store.copy_finder import CopyFinder, text_hashes, typical_distance_of
 from searchannot.store.decision_log import DecisionLog
 from searchannot.store.model import Model, Rows
 from searchannot.store.segments import Segments

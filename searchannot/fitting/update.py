@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from searchannot.fitting.near_copies import CopyFinder, hash_texts
 from searchannot.indexing.arrays import Flags, Ints
 from searchannot.mining.reranking import Concepts
 from searchannot.mining.vocabulary import Texts, Usage, Vocabulary
+from searchannot.store.copy_finder import CopyFinder, hash_texts
 from searchannot.store.manifest import Part
 from searchannot.store.model import Model, Rows
 from searchannot.store.segments import Segments

@@ -101,7 +101,7 @@ def _look_up(names: Collection[str], store: Store) -> tuple[Ints, set[bytes], in
 
 
 def _near_copies(rows: Ints, store: Store) -> tuple[str, ...]:
-    groups = store.model.near_copies
+    groups = store.copy_groups
     originals = groups.original_of(rows)
     others = np.setdiff1d(np.concatenate([originals, groups.rows[np.isin(groups.originals, originals)]]), rows)
     return tuple(map(store.segments.id_of, others.tolist()))

@@ -20,6 +20,7 @@ from searchannot.store.decision_log import DecisionLog
 from searchannot.store.decisions import Decision
 from searchannot.store.manifest import Manifest, Size
 from searchannot.store.model import Model
+from searchannot.store.near_copies import NearCopies
 from searchannot.store.records import Entry
 from searchannot.store.segments import Segments
 from searchannot.workers import Workers
@@ -42,6 +43,8 @@ class Store:
     #: Measured on opening, since a writer may clear these files away while they are still being read.
     bytes_on_disk: int = 0
     former: Former | None = None
+    #: For an older format, whose groups of near-copies hold look-alikes too: what finds the groups without those.
+    regrouped: Callable[[], NearCopies] | None = None
 
     @classmethod
     def empty(cls, root: Path, settings: Settings) -> Self:
@@ -56,6 +59,11 @@ class Store:
     def language(self) -> str:
         """The languages in which keywords are compared."""
         return self.model.vocabulary.language(self.settings.mining.language, self.model.usage.uses)
+
+    @property
+    def copy_groups(self) -> NearCopies:
+        """The near-copies that users are told of, and by which an export leaves pictures out."""
+        return self.regrouped() if self.regrouped else self.model.near_copies
 
     @property
     def size(self) -> Size:

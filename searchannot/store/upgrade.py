@@ -11,7 +11,9 @@ import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import cache, partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -19,6 +21,7 @@ from weakref import WeakValueDictionary
 import lmdb
 import numpy as np
 
+from searchannot.caches import cached
 from searchannot.encoding import vector_identity
 from searchannot.errors import PictureError
 from searchannot.hashing import checksum, digest_of
@@ -28,6 +31,7 @@ from searchannot.results import Annotation, Location
 from searchannot.settings import Settings
 from searchannot.sources import contents_at
 from searchannot.sources.item import Item
+from searchannot.store.copy_finder import CopyFinder
 from searchannot.store.decision_log import FILE as LOG
 from searchannot.store.decision_log import DecisionLog, create_log
 from searchannot.store.decisions import ConfirmedPicture, Decision, location_alias, name_in
@@ -75,7 +79,29 @@ def _salvage(root: Path, manifest: Manifest) -> tuple[Store, dict[Path, str]]:
     decisions, faults = _read_decisions(store := Store(root, manifest, model, segments, DecisionLog(root)))
     total = zlib.crc32(repr(decisions).encode())
     log = store.decisions.with_decisions(decisions, 0, total)
-    return replace(store, decisions=_OldLog(root, log.standing, 0, total, log.files)), faults
+    old_log = _OldLog(root, log.standing, 0, total, log.files)
+    return replace(store, decisions=old_log, regrouped=cache(partial(_regrouped, store))), faults
+
+
+def _regrouped(store: Store) -> NearCopies:
+    """Return an older format's groups of near-copies, split wherever a build would now keep their pictures apart.
+
+    Those formats also grouped look-alikes that share a text. Telling them reads every vector, so the user's cache
+    keeps the answer until the collection is converted.
+    """
+
+    def split() -> bytes:
+        finder = CopyFinder.of(store.segments, store.model)
+        members = np.concatenate([np.unique(old.originals), old.rows])
+        groups = [grouping.original_of(members) for grouping in (old, finder.in_all())]
+        _, firsts, labels = np.unique(groups, axis=1, return_index=True, return_inverse=True)
+        is_copy = (originals := members[firsts][labels.ravel()]) != members
+        np.savez(file := BytesIO(), **asdict(NearCopies.of(members[is_copy], originals[is_copy], finder.hashes_of)))
+        return file.getvalue()
+
+    if not len((old := store.model.near_copies).rows):
+        return old
+    return NearCopies(**load_arrays(cached(("near-copies", bytes(store.manifest)), ".npz", split)))
 
 
 class _OldLog(DecisionLog):
@@ -89,8 +115,9 @@ def convert(writer: Writer, store: Store) -> None:
     """Bring a collection to the current format, and delete the files that only an older one needed."""
     root, writer.manifest = writer.root, store.manifest
     if store.manifest.format < FORMAT:
-        model = store.model
-        if model.usage.uses is None:  # Format 1 did not count them.
+        model = replace(store.model, near_copies=store.copy_groups)
+        # Format 1 did not count uses, and a look-alike's text was not counted at all.
+        if model.usage.uses is None or len(model.near_copies.rows) < len(store.model.near_copies.rows):
             runs = store.segments.scan_texts(model.distinct_rows(len(store.segments)))
             texts = (model.boilerplate.blanked(*run[1:], model.vocabulary) for run in runs)
             model = replace(model, usage=Usage.count(texts, model.vocabulary))

@@ -16,8 +16,8 @@ import searchannot
 from bench.copies import KINDS, copy_of
 from bench.made_pictures import write_shard
 from searchannot.cli import app
-from searchannot.fitting.sketch_groups import _nearest_outlines
 from searchannot.pictures.sketches import differences, sketch_of
+from searchannot.store.sketch_groups import _nearest_outlines
 
 
 def jpeg(picture):

@@ -217,3 +217,23 @@ def test_its_inputs_have_rows_and_its_copies_are_listed(stored):
     assert (row.key, row.text, row.duplicate_of) == ("twin.jpg", "A falcon", "reference/rocket-0.jpg")
     for groups in (collection.copies(), collection.copies(0.5)):
         assert any({row.id, row.duplicate_of} <= {member.id for member in group.members} for group in groups)
+
+
+def test_look_alikes_that_an_old_release_grouped_are_exported_and_only_its_true_copies_are_not(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("stored") / "look-alikes-2.zip", folder := tmp_path / "collection")
+    assert len(Collection(folder).store.model.near_copies.rows) == 24
+
+    def check(output, count):
+        groups = {frozenset(member.key for member in group.members) for group in Collection(folder).copies()}
+        assert groups == {frozenset({str(row), str(100 + row)}) for row in range(3)}
+        report = export(None, "vectors", tmp_path / output, collection=folder, no_copies=True)
+        assert (report.pictures, report.copies) == (count, 3)
+
+    before = files_in(folder)
+    check("as-it-was", 103)
+    assert files_in(folder) == before
+    remove("shop/50", folder)
+    check("converted", 102)
+    assert Collection(folder).store.model.usage.frequencies.max() == 102
+    compact(folder)
+    check("compacted", 102)

@@ -1,6 +1,8 @@
 """Write `format-N.zip` and `curated-N.zip`: collections of the sample, with a history, in the installed format.
 
 Run it once for each new format. The files of a released format must never be made again.
+`look-alikes-2.zip` is release 0.2.0's collection of 106 random vectors under one title. Rows 100 to 102 are all but
+rows 0 to 2, and the others are distinct, though that release grouped 21 of them.
 """
 
 import shutil

@@ -9,18 +9,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
-from searchannot.fitting.sketch_groups import SketchGrouping
 from searchannot.indexing.arrays import Bytes, Flags, Floats, Ints, kernel, squared_distances
 from searchannot.indexing.growing_index import GrowingIndex
 from searchannot.indexing.plan import Plan
 from searchannot.indexing.refinement import true_distances
+from searchannot.indexing.threads import one_blas_thread
 from searchannot.mining.vocabulary import Vocabulary
 from searchannot.pictures.sketches import sizes_in
+from searchannot.store.model import Model
 from searchannot.store.near_copies import HashesOf, NearCopies
 from searchannot.store.segments import Segments
+from searchannot.store.sketch_groups import SketchGrouping
 
 _RUN = 1024
 # Vectors are of copies within these shares of the typical squared distance in their run, or in the whole collection if
@@ -74,6 +77,13 @@ class CopyFinder:
     #: How much copies may differ, as a multiple of the usual limits.
     threshold: float = 1.0
 
+    @classmethod
+    def of(cls, segments: Segments, model: Model, threshold: float = 1.0) -> Self:
+        """Return the finder for all of a fitted collection."""
+        hashes = text_hashes(segments, model.vocabulary)
+        return cls(segments, ~segments.removed, hashes.__getitem__, model.tuning.typical_distance, threshold)
+
+    @one_blas_thread()
     def in_all(self) -> NearCopies:
         originals = self._grouped(np.arange(len(self.live)), 0)
         rows = np.flatnonzero(originals != np.arange(len(originals)))
@@ -133,8 +143,10 @@ class CopyFinder:
             ordered = np.sort(distances, axis=1)  # Sorting is vectorised, and quicker than partitioning.
             near, far = ordered[:, _NEAR].astype(float).clip(0), ordered[:, _FAR].astype(float).clip(1e-30)
             limits = np.maximum(limits, self.threshold * near * np.minimum(_OF_NEAR, (near / far) ** _POWER))
-            strangers = np.where(hashes[is_flood, None] == hashes, np.finfo("f4").max, distances[is_flood])
-            apart = self.threshold * _OF_NEAR * np.sort(strangers, axis=1)[:, _NEAR].astype(float)
+            strangers = np.sort(np.where(hashes[is_flood, None] == hashes, np.inf, distances[is_flood]))[:, _NEAR]
+            # Where one text fills a run, there is nothing to stand apart from, and the run's own spread is no guide.
+            alone = _COLLECTION_SHARES[2 - hashes[is_flood] % 2] * self.typical_distance
+            apart = self.threshold * np.where(np.isinf(strangers), alone, _OF_NEAR * strangers.astype(float))
             flood_limits[is_flood] = np.minimum(flood_limits[is_flood], apart)
         firsts = _first_copies(distances, hashes * is_flood, self._is_sketched[rows], limits, flood_limits)
         originals[rows] = rows[firsts]
