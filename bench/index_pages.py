@@ -134,10 +134,8 @@ def text(corpus, data):
     write_sequences(
         ([0, *caption_tokens[photos[row]], *line_tokens[extras[row]]] for row in order), corpus.folder / "text"
     )
-    store, plan = (
-        SequencePages([corpus.folder / "text"]),
-        Plan(**json.loads((corpus.folder / "plans.json").read_text())["2000 0.9"]),
-    )
+    store = SequencePages([corpus.folder / "text"])
+    plan = Plan(**json.loads((corpus.folder / "plans.json").read_text())["2000 0.9"])
     found = our_index(corpus).members.search(corpus.queries, 2000, plan)
     ours = (
         found.pages.mean() * PAGE_BYTES,

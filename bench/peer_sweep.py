@@ -163,10 +163,8 @@ def frontier(lists, codec):
                 recall, pages = measured(high, factor)
                 if recall >= target:
                     recalls, pages = zip(measured(low, factor), (recall, pages), strict=True)
-                    pages, nprobe = (
-                        np.interp(target, recalls, pages),
-                        int(np.ceil(np.interp(target, recalls, [low, high]))),
-                    )
+                    pages = np.interp(target, recalls, pages)
+                    nprobe = int(np.ceil(np.interp(target, recalls, [low, high])))
                     yield {"k": k, "recall": target, "factor": factor, "pages": pages, "nprobe": nprobe}
                 # Give up once the codes' error, not the lists left unread, is what stands in the way.
                 if not recall < target < recall + 1 - coverage[high - 1]:

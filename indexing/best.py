@@ -31,7 +31,7 @@ class Best(NamedTuple):
         return cls(k, keys, np.zeros(queries, np.int64), np.full(queries, np.inf, np.float32))
 
     def result(self) -> tuple[Floats, NDArray[np.int64]]:
-        """Distances and positions, of shape (queries, k), nearest first. Gaps are inf and -1."""
+        """Return distances and positions, of shape (queries, k), nearest first. Gaps are inf and -1."""
         return unpack(np.sort(np.partition(self.keys, self.k - 1)[:, : self.k]))
 
     def nearest(self, count: int, queries: Ints | slice = slice(None)) -> NDArray[np.int64]:

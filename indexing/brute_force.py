@@ -10,7 +10,7 @@ _ROWS_AT_ONCE = 2048
 
 
 def brute_force(vectors: Vectors, queries: Floats, k: int, excluded: Flags | None = None) -> tuple[Floats, Ints]:
-    """Squared distances and rows, of shape (queries, k). Ties go to the lower row."""
+    """Return the squared distances and rows of the true nearest, of shape (queries, k). Ties go to the lower row."""
     best = Best.empty(len(queries), k)
     middle = queries.mean(axis=0)
     centred = queries - middle
@@ -35,7 +35,10 @@ def _keep_near(
     first_row: int,
     best: Best,
 ) -> None:
-    """The matrix product only screens, with room for its rounding; survivors are measured anew."""
+    """Offer `best` the points that may be among a query's nearest.
+
+    The matrix product only screens, with room for its rounding; survivors are measured anew.
+    """
     distances, entries = np.empty(len(points), np.float32), np.empty(len(points), np.int64)
     for query in range(len(queries)):
         own, limit, count = np.float32(0), best.limits[query], 0

@@ -85,7 +85,7 @@ def _checked_sample(vectors: Vectors) -> Floats:
 
 
 def _region_count(vectors: Vectors, layout: Layout) -> int:
-    """Each region needs a few sample points, so past that the regions grow and are cut later."""
+    """Return how many regions to fit. Each needs a few sample points, so past that they grow and are cut later."""
     count, dimensions = vectors.shape
     return max(1, min(count // (REGION_PAGES * layout.capacity), _SAMPLE_VALUES // dimensions // 16))
 

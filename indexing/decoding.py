@@ -3,7 +3,7 @@
 import numpy as np
 
 from .arrays import Bytes, Floats, Ints, kernel, leaf
-from .directory import Directory, parent
+from .directory import Directory, locate, parent
 from .lanes import LANES, Lanes, aligned_zeros, load, pick, spread, store, where_equal
 from .layout import GAINS, Layout
 from .pages import PAGE_BYTES
@@ -97,13 +97,9 @@ def decode_points(
     first = stop = frame = 0
     for index, position in enumerate(positions):
         if position >= stop:
-            cell = parent(directory.point_starts, position)
-            number = parent(directory.cell_starts, cell)
-            region = parent(directory.page_starts, number)
-            frame = parent(directory.region_starts, region)
+            frame, region, number, cell, entry = locate(directory, position)
             first, stop = position, min(position + LANES, directory.point_starts[cell + 1])
             copy_page(pages, number - first_page, page)
-            entry = first - directory.point_starts[directory.cell_starts[number]]
             decode(page, layout, directory, frame, directory.levels, entry, residuals)
             fill_centroid(directory, region, cell, centroid)
         frames[index] = frame

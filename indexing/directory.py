@@ -56,7 +56,7 @@ class Directory(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Directory"]) -> "Directory":
-        """One directory that numbers everything in `parts` end to end."""
+        """Return one directory that numbers everything in `parts` end to end."""
         if len(parts) == 1 and parts[0].page_starts.dtype == np.int32:
             return parts[0]
         joined: list[np.ndarray] = []
@@ -82,7 +82,10 @@ def page_fields(page_offsets: Floats) -> dict[str, Any]:
 
 
 def _from_format_1(frame_distortions: Floats, **fields: Any) -> dict[str, Any]:
-    """Format 1 had axes in floats, its pages' means in their frames, and one error for all of a frame's dimensions."""
+    """Convert a directory's fields to today's.
+
+    Format 1 had axes in floats, its pages' means in their frames, and one error for all of a frame's dimensions.
+    """
     axes, cuts = fields["frame_axes"], fields["page_starts"][fields["region_starts"]][1:-1]
     means = np.split(fields["page_codes"] * fields["page_scales"][:, None], cuts)
     return {
@@ -95,12 +98,22 @@ def _from_format_1(frame_distortions: Floats, **fields: Any) -> dict[str, Any]:
 
 @leaf
 def parent(starts: Ints, child: int) -> int:
-    """The last position in `starts` that is at most `child`, or 0. The halving has no branch to mispredict."""
+    """Return the last position in `starts` that is at most `child`, or 0. The halving has no branch to mispredict."""
     low, size = 0, len(starts)
     while size > 1:
         half = size >> 1
         low, size = low + half * (starts[np.uint64(low + half)] <= child), size - half
     return low
+
+
+@leaf
+def locate(directory: Directory, position: int) -> tuple[int, int, int, int, int]:
+    """Return a point's frame, region, page and cell, and its entry in the page."""
+    cell = parent(directory.point_starts, position)
+    page = parent(directory.cell_starts, cell)
+    region = parent(directory.page_starts, page)
+    entry = position - directory.point_starts[directory.cell_starts[page]]
+    return parent(directory.region_starts, region), region, page, cell, entry
 
 
 @leaf

@@ -21,7 +21,7 @@ _SLACK = 1e-4
 
 
 def exact_search(index: MultiIndex, queries: Floats, k: int) -> Found:
-    """The true k nearest. Each query reads every page of codes, and few of the full vectors."""
+    """Return the true k nearest. Each query reads every page of codes, and few of the full vectors."""
     va, edges = index.va, _cell_edges(index.va.directory)
     keys, pages = np.full((len(queries), k), EMPTY), np.full(len(queries), va.page_count)
     step = max(1, _BOUNDS_AT_ONCE // len(index))
@@ -60,7 +60,7 @@ def _refine_in_order(index: MultiIndex, query: Floats, bounds: Floats, k: int) -
 
 
 def _cell_edges(directory: Directory) -> tuple[Floats, Floats]:
-    """Tables shaped like the levels, holding each level's lower and upper edge."""
+    """Return tables shaped like the levels, holding each level's lower and upper edge."""
     middles = (directory.levels[:-1] + directory.levels[1:]) / 2
     lower, upper = np.pad(middles, (1, 0)), np.pad(middles, (0, 1))
     lower[directory.level_starts[:-1]], upper[directory.level_starts[1:] - 1] = -_FAR, _FAR

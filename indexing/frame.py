@@ -28,7 +28,7 @@ class Partition(Protocol):
         """Return each point's region."""
 
     def split(self, points: Floats, parts: int, capacity: int) -> list[Ints]:
-        """The rows of at most `parts` compact groups, each of at most `capacity`."""
+        """Return the rows of at most `parts` compact groups, each of at most `capacity`."""
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def means_by_label(points: Floats, labels: Ints, parts: int) -> Floats:
 
 @kernel
 def assign_within_capacity(distances: Floats, capacity: int, step: float) -> Ints:
-    """The cheapest clusters for the points, none holding over `capacity`, by Bertsekas's auction.
+    """Return the cheapest clusters for the points, none holding over `capacity`, by Bertsekas's auction.
 
     Each point bids for a seat, and may push out the lowest bidder, who bids again. Bids rise by at
     least `step`, which bounds how far each point ends from the optimum. It grows in a long war.
@@ -85,7 +85,7 @@ def assign_within_capacity(distances: Floats, capacity: int, step: float) -> Int
 
 @kernel
 def _cheapest(distances: Floats, prices: Floats, keys: Ints) -> tuple[int, float]:
-    """The cluster of least cost, and its lead over the next.
+    """Return the cluster of least cost, and its lead over the next.
 
     Costs are not negative, so their bits order as they do. With the cluster's number in place of the
     lowest bits, each search is a minimum of integers, which is SIMD.

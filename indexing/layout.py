@@ -42,7 +42,7 @@ class Layout(NamedTuple):
 
 
 def quantise_gains(squared_lengths: Floats) -> Bytes:
-    """Indices into GAINS, by which the residuals divide to about one length."""
+    """Return indices into GAINS, by which the residuals divide to about one length."""
     relative = np.maximum(squared_lengths / max(squared_lengths.max(), 1e-30), GAINS[0] ** 2)
     gains: Bytes = np.rint(255 + _GAIN_STEPS_PER_OCTAVE / 2 * np.log2(relative)).astype(np.uint8)
     return gains

@@ -10,7 +10,7 @@ import numpy as np
 from .arrays import Bytes, Floats, Ints, as_floats, distinct, groups, kernel, offsets
 from .best import Best
 from .decoding import compute_biases, decode_points, fill_centroid
-from .directory import Directory, parent
+from .directory import Directory, locate
 from .lanes import LANES
 from .layout import GAINS, Layout, stored_row
 from .pages import PageFile
@@ -49,10 +49,8 @@ class Member:
         self._segment_rows = self.page_bounds[self._segment_pages]
         self.page_count = int(self._segment_pages[-1])
         # The system gives memory to only those parts of `_biases` that get written.
-        self._biases, self._prepared = (
-            np.empty(self.page_bounds[-1] + LANES, np.float32),
-            np.zeros(self.page_count, bool),
-        )
+        self._biases = np.empty(self.page_bounds[-1] + LANES, np.float32)
+        self._prepared = np.zeros(self.page_count, bool)
 
     def turned(self, queries: Floats) -> Turned:
         """Return a batch of queries in the form that `rank` and `scan` take."""
@@ -92,7 +90,7 @@ class Member:
         return variances
 
     def rows(self, positions: Ints) -> Ints:
-        """The rows that the VA+ member's pages give for these positions, which were scanned."""
+        """Return the rows that the VA+ member's pages give for these positions, which were scanned."""
         rows = np.empty(len(positions), np.int64)
         pages, entries = self._pages_and_entries(positions - self.first_position)
         segments = self._segment_pages.searchsorted(pages, side="right") - 1
@@ -148,7 +146,7 @@ class Member:
         self._prepared[numbers] = True
 
     def _scan_whole(self, numbers: Ints, queries: Floats, skip: Filter, best: Best) -> None:
-        """Page by page, since each must be widened to float32 first."""
+        """Scan pages of whole points, a few at a time, since each must be widened to float32 first."""
         order = np.argsort(numbers, axis=None)
         wanted, which = np.unique(numbers.ravel()[order], return_inverse=True)
         for segment, run in self._by_segment(wanted):
@@ -184,17 +182,17 @@ def _stored_rows(pages: Bytes, layout: Layout, numbers: Ints, entries: Ints) -> 
 def _fill_variances(
     pages: Bytes, directory: Directory, first_page: int, rows: Ints, coordinates: Floats, local: Ints, variances: Floats
 ) -> None:
-    """A code's error e shifts a distance by 2 (q - c)·e, and its parts along the axes are independent."""
+    """Fill in the variance of each coded distance.
+
+    A code's error e shifts a distance by 2 (q - c)·e, and its parts along the axes are independent.
+    """
     centroid = np.empty(coordinates.shape[1], np.float32)
     for query in range(len(local)):
         for index, position in enumerate(local[query]):
             if position < 0:
                 continue
-            cell = parent(directory.point_starts, position)
-            number = parent(directory.cell_starts, cell)
-            region = parent(directory.page_starts, number)
-            frame = parent(directory.region_starts, region)
-            gain = GAINS[pages[number - first_page, position - directory.point_starts[directory.cell_starts[number]]]]
+            frame, region, number, cell, entry = locate(directory, position)
+            gain = GAINS[pages[number - first_page, entry]]
             fill_centroid(directory, region, cell, centroid)
             turned, errors, total = coordinates[rows[query, frame]], directory.frame_errors[frame], 0.0
             for axis in range(len(centroid)):

@@ -28,7 +28,7 @@ def allocate_bits(variances: Floats, total: int) -> Bytes:
 
 
 def pack_into_bytes(importance: Floats, code_bytes: int) -> tuple[Bytes, NDArray[np.uint16]]:
-    """Each dimension's bits, and its first bit in a code, such that none straddles two bytes.
+    """Return each dimension's bits, and its first bit in a code, such that none straddles two bytes.
 
     A search can then look a whole byte up in one table. The widest dimensions go first, each to the
     emptiest byte; then each byte's 8 bits are given out among its own.
@@ -46,8 +46,11 @@ def pack_into_bytes(importance: Floats, code_bytes: int) -> tuple[Bytes, NDArray
 
 
 def importance_of(variances: Floats) -> Floats:
-    """An error in one dimension shifts a distance in proportion to the query's offset there, and
-    wide dimensions have wide offsets too. So they claim more than their variance alone."""
+    """Return each dimension's claim to bits.
+
+    An error in one dimension shifts a distance in proportion to the query's offset there, and wide dimensions have wide
+    offsets too. So they claim more than their variance alone.
+    """
     return np.asarray((variances / max(variances.max(), 1e-300)) ** _IMPORTANCE_POWER)
 
 
@@ -88,7 +91,7 @@ def level_offsets(bits: Bytes) -> Ints:
 
 
 def _lloyd(values: np.ndarray, count: int) -> tuple[np.ndarray, float]:
-    """The best `count` levels for sorted values, and their mean squared error."""
+    """Return the best `count` levels for sorted values, and their mean squared error."""
     if count == 1:  # A dimension that has no bits must add nothing to a table.
         return np.zeros(1), float(np.mean(values**2))
     sums = np.concatenate([[0], np.cumsum(values)])

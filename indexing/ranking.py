@@ -170,7 +170,7 @@ def _measure_cells(
 
 @kernel
 def _spreads_away(distances: Floats, spreads: Floats) -> float:
-    """The least squared distance to a centroid, in units of its cell's spread, among the nearest few cells."""
+    """Return the least squared distance to a centroid, in units of its cell's spread, among the nearest few cells."""
     keys, around, least = np.empty(len(distances), np.int64), min(_CELLS_AROUND, len(distances)), np.inf
     for cell in range(len(keys)):
         keys[cell] = key_of(distances[cell] + spreads[cell], cell)
@@ -182,7 +182,7 @@ def _spreads_away(distances: Floats, spreads: Floats) -> float:
 
 @kernel
 def _yields(distances: Floats, spreads: Floats, sizes: Floats, k: int, width: float) -> Floats:
-    """Each cell's expected points within the radius at which these add up to about k."""
+    """Return each cell's expected points within the radius at which these add up to about k."""
     means, sharpness, yields = np.empty((3, len(sizes)), np.float32)
     for cell in range(len(sizes)):
         distance, spread = distances[cell], spreads[cell]

@@ -24,7 +24,7 @@ class Block(NamedTuple):
 def sort_into_blocks(
     vectors: Vectors, assign: Callable[[Floats], Ints], block_rows: int, most_rows: int, scratch: Path
 ) -> Iterator[Block]:
-    """A counting sort through a temporary file, in two passes over `vectors`.
+    """Yield `vectors` in order of region, by a counting sort in two passes through a temporary file.
 
     Blocks end with the region in which they reach `block_rows`. A region that would take one past
     `most_rows` is cut, so even millions of identical vectors fit in memory.

@@ -35,7 +35,8 @@ def read_on(
     Each starts with its first `counts` of `ranked`, which have been read. Returns the pages of each, and that share.
     """
     k, active, missed = max(k, FEWEST_NEIGHBOURS), np.arange(len(counts)), np.zeros(len(counts), np.float32)
-    planned, counts, fresh, ranked = counts, counts.copy(), first_pages(ranked, counts), first_pages(ranked, counts)
+    fresh = ranked = first_pages(ranked, counts)
+    planned, counts = counts, counts.copy()
     seen = int(_SEEN_FOR_ANY_LOSS / max(loss, 1e-4))
     while True:
         member.scan(fresh, turned, Filter(excluded, np.empty((len(counts), 0), np.int64)), best)

@@ -58,7 +58,7 @@ class SequencePages:
         return self._row_starts.searchsorted(rows, side="right") - 1
 
     def take(self, rows: Ints) -> Ragged:
-        """The sequences of these rows, reading each page once."""
+        """Return the sequences of these rows, reading each page once."""
         order = rows.argsort()
         pages, entries, distinct = _locate(rows[order], self._row_starts)
         parts: list[tuple[Numbers, Ints]] = []
@@ -72,7 +72,7 @@ class SequencePages:
         return Ragged(*_reorder(numbers, lengths, order))
 
     def scan(self) -> Iterator[tuple[int, Ragged]]:
-        """Every sequence, in bounded runs, each with its first row."""
+        """Yield every sequence, in bounded runs, each with its first row."""
         for file, first_page in zip(self.files, self._page_starts, strict=False):
             for first in range(0, len(file), _PAGES_AT_ONCE):
                 pages = file.stream(first, min(first + _PAGES_AT_ONCE, len(file)))
@@ -105,7 +105,7 @@ def _append(numbers: Numbers, page: Bytes, at: int) -> int:
 
 @kernel
 def _decode(pages: Bytes, numbers: Ints, entries: Ints) -> tuple[Numbers, Ints]:
-    """The sequences at these pages and entries, which never fall, end to end; and their lengths."""
+    """Return the sequences at these pages and entries, end to end, and their lengths. The entries must be in order."""
     spans, total, start, at, entry = np.empty((len(entries), 2), np.int64), 0, 0, 0, 0
     for index in range(len(entries)):
         page = pages[numbers[index]]
@@ -132,12 +132,8 @@ def _decode(pages: Bytes, numbers: Ints, entries: Ints) -> tuple[Numbers, Ints]:
 
 @kernel
 def _locate(rows: Ints, row_starts: Ints) -> tuple[Ints, Ints, Ints]:
-    """For rows that never fall: each one's page and entry, and the distinct pages."""
-    pages, entries, distinct = (
-        np.empty(len(rows), np.int64),
-        np.empty(len(rows), np.int64),
-        np.empty(len(rows), np.int64),
-    )
+    """Return the page and the entry of each of these sorted rows, and the distinct pages."""
+    pages, entries, distinct = np.empty((3, len(rows)), np.int64)
     page, count = -1, 0
     for index, row in enumerate(rows):
         if row >= row_starts[page + 1]:

@@ -86,7 +86,7 @@ class Index:
         return len(self.members)
 
     def search(self, queries: ArrayLike, k: int, *, recall: float = 0.9, pages: int | None = None) -> Matches:
-        """The approximate k nearest, reading enough to reach `recall`, or else at most `pages` a query.
+        """Return the approximate k nearest, reading enough to reach `recall`, or else at most `pages` a query.
 
         A budget in `pages` needs no preparation. A recall needs a plan: see `fit`.
         """
@@ -127,14 +127,14 @@ class Index:
         return fitted
 
     def search_exact(self, queries: ArrayLike, k: int) -> Matches:
-        """The true k nearest, by the VA+-file's bounds and refinement."""
+        """Return the true k nearest, by the VA+-file's bounds and refinement."""
         return self.matches(exact_search(self.members, self._checked(queries), checked_count("k", k, MOST_NEIGHBOURS)))
 
     def _checked(self, queries: ArrayLike) -> Floats:
         return checked_queries(np.asarray(queries), self.members.vectors.shape[1])
 
     def matches(self, found: Found) -> Matches:
-        """A search of `members`, with the caller's ids in place of the index's rows."""
+        """Return what was found in a search of `members`, with the caller's ids in place of the index's rows."""
         ids = np.asarray(self._ids).take(found.rows).astype(np.int64)
         ids[found.rows < 0] = -1
         return Matches(ids, found.distances, found.pages)

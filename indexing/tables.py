@@ -36,12 +36,13 @@ class Fields(NamedTuple):
 
 
 @kernel
-def _gather(widths: Ints, places: Ints, order: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+def _gather(widths: Ints, starts_in_code: Ints, order: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+    """Group dimensions into fields, and return the `starts`, `first_bits`, `bits` and `of_dimension` of Fields."""
     starts, of_dimension = np.zeros(len(widths) + 1, np.int64), np.zeros(widths.shape, np.int64)
     first_bits, bits, count = np.zeros(widths.size, np.int64), np.zeros(widths.size, np.int64), 0
     for frame in range(len(widths)):
         for dimension in order[frame]:
-            width, first_bit = np.int64(widths[frame, dimension]), np.int64(places[frame, dimension])
+            width, first_bit = np.int64(widths[frame, dimension]), np.int64(starts_in_code[frame, dimension])
             if width:
                 if not first_bit % 8 or bits[count - 1] + width > 4:
                     first_bits[count] = first_bit
@@ -54,7 +55,10 @@ def _gather(widths: Ints, places: Ints, order: Ints) -> tuple[Ints, Ints, Ints, 
 
 @leaf
 def fill_tables(directory: Directory, fields: Fields, frame: int, query: Floats, tables: Floats) -> None:
-    """For each field and each of its values: -2 q·levels over its dimensions. A table repeats above a field's bits."""
+    """Fill in -2 q·levels, summed over a field's dimensions, for each value of each field.
+
+    A table repeats above a field's bits.
+    """
     origin, counting = fields.table_starts[fields.starts[frame]], load(_COUNTING, 0)
     for at in range(fields.table_starts[fields.starts[frame + 1]] - origin):
         tables[at] = 0

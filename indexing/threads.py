@@ -23,7 +23,7 @@ _limits: list[Any] = []
 
 
 def core_count() -> int:
-    """The cores that the calling thread may use."""
+    """Return the number of cores that the calling thread may use."""
     return getattr(_allowed, "cores", None) or _all_cores()
 
 
@@ -47,7 +47,7 @@ def _all_cores() -> int:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """For many small matrix products, between which BLAS's idle threads would spin and starve ours.
+    """Keep BLAS to one thread, since between small matrix products its idle threads would spin and starve ours.
 
     The limit is the whole process's, so it holds until the last thread that asked for it is done.
     """
@@ -65,7 +65,10 @@ def one_blas_thread() -> Iterator[None]:
 
 
 def _let_others_limit() -> None:
-    """threadpoolctl ignores every thread but the last to set a limit, until that one has left a `with` block."""
+    """Let another thread change the limit.
+
+    threadpoolctl ignores every thread but the last to set a limit, until that one has left a `with` block.
+    """
     with _thread_pools().limit():
         pass
 
@@ -78,7 +81,7 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def ordered_map(function: Callable[[_Item], _Result], items: Iterable[_Item], *, ahead: int = 0) -> Iterator[_Result]:
-    """`map` on threads. At most `ahead` items are under way, or four for each core, which bounds the memory held."""
+    """Run `map` on threads. At most `ahead` items are under way, or four for each core, which bounds the memory."""
     ahead = ahead or 4 * core_count()
     if core_count() == 1:
         yield from map(function, items)

@@ -38,7 +38,7 @@ class HeldOut:
 
     @classmethod
     def draw(cls, index: MultiIndex, k: int, excluded: Flags | None = None) -> Self:
-        """A sample that can judge searches for up to `k` neighbours."""
+        """Draw a sample that can judge searches for up to `k` neighbours."""
         live = np.arange(len(index)) if excluded is None else np.flatnonzero(~excluded)
         rows = np.random.default_rng(0).choice(live, min(_QUERIES, len(live)), replace=False)
         queries = index.vectors.take(rows)
@@ -50,7 +50,7 @@ class HeldOut:
         return type(self)(*(array[:count] for array in vars(self).values()))
 
     def measure(self, index: MultiIndex, k: int, plan: Plan, excluded: Flags | None) -> tuple[Floats, float]:
-        """Each query's recall, counting a tie with the k-th as found, and the mean pages read."""
+        """Return each query's recall, counting a tie with the k-th as found, and the mean pages read."""
         k = min(k, self.neighbours.shape[1])
         found = index.search(self.queries, k + 1, plan, excluded)
         for file in (*index.kmeans.files, *index.va_files, *index.vectors.files):
@@ -65,7 +65,7 @@ class HeldOut:
 
 
 def without_own(values: NDArray[Any], found: Ints, own_rows: Ints) -> NDArray[Any]:
-    """`values` less one column a query: that in which it `found` its own row, or else the last."""
+    """Return `values` less one column a query: that in which it `found` its own row, or else the last."""
     return np.take_along_axis(values, np.argsort(found == own_rows[:, None], axis=1, kind="stable")[:, :-1], 1)
 
 
@@ -99,7 +99,7 @@ class Tuner:
         return self._drawn[1]
 
     def fit(self, k: int, recall: float, va_share: float | None = None) -> Fitted:
-        """The plan that reaches `recall` at `k` with fewest pages. `va_share` fixes the split."""
+        """Return the plan that reaches `recall` at `k` with fewest pages. `va_share` fixes the split."""
         kmeans, held_out = self._index.kmeans, self.held_out(k)
         fitted = _fit_plan(self._index, held_out, k, recall, va_share, self._excluded)
         away = np.quantile(kmeans.rank(kmeans.turned(held_out.queries), k, 1).away, _SHARE_WITHIN_REACH)
@@ -114,7 +114,7 @@ def _fit_plan(
         return Fitted(Plan(index.kmeans.page_count), 1.0, index.kmeans.page_count)
 
     def plan_for(queries: Floats, pages: float, share: float, refine_pages: float) -> Plan:
-        """A plan that reads about `pages` of both members together, on average."""
+        """Return a plan that reads about `pages` of both members together, on average."""
         mean = max(1.0, pages * (1 - share))
         most = min(round(_HEADROOM * mean), index.kmeans.page_count)
         plan = Plan(most, min(round(most * share / (1 - share)), index.va_page_count), round(refine_pages))
@@ -125,7 +125,7 @@ def _fit_plan(
 
     @cache
     def measured(count: int, pages: float, share: float, refine_pages: float) -> tuple[Fitted, float]:
-        """What a plan does for the first `count` queries, and the standard error of its recall."""
+        """Return what a plan does for the first `count` queries, and the standard error of its recall."""
         some = held_out.first(count)
         plan = plan_for(some.queries, pages, share, refine_pages)
         recalls, mean_pages = some.measure(index, k, plan, excluded)
@@ -193,7 +193,7 @@ def unfitted(index: MultiIndex, k: int, budget: int) -> Plan:
 
 
 def within_budget(index: MultiIndex, fitted: Plan, budget: int) -> Plan:
-    """The fitted split, applied to a budget that is given in pages."""
+    """Return a plan that spends `budget` pages, split as the fitted plan's are."""
     all_kmeans = index.kmeans.page_count
     # Far past the fitted budget, the codes' error is what limits recall: refine with half the excess.
     surplus = max(0, budget - 2 * fitted.budget) // 2 * index.coded

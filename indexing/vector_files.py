@@ -58,7 +58,10 @@ def is_vector_file(path: Path) -> bool:
 
 
 def open_vectors(path: Path, part: str = "train") -> Vectors:
-    """`part` is "train" or "test", for a file that has both. An array of an .npz can be named as FILE.npz:NAME."""
+    """Open a file of vectors.
+
+    `part` is "train" or "test", for a file that has both. An array of an .npz can be named as FILE.npz:NAME.
+    """
     path, name = _file_and_array(checked_path(path))
     if not path.is_file():
         raise IndexingError(
@@ -101,7 +104,7 @@ def _open_npy(path: Path) -> Vectors:
 
 
 def _load_npz(path: Path, name: str | None, part: str) -> Vectors:
-    """Alone among the formats this is loaded whole, since it may be compressed."""
+    """Load an array of an .npz. No other format is loaded whole, but this one may be compressed."""
     with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
         if (name := name or (arrays.files[0] if len(arrays.files) == 1 else part)) not in arrays.files:
             raise ValueError(f"it has no array {name}. Give {path.name}:NAME, with one of {', '.join(arrays.files)}")

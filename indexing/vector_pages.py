@@ -122,7 +122,7 @@ def _distances(queries: Floats, askers: Ints, values: NDArray[Any], starts: Ints
 
 @leaf
 def squared_distance(query: Floats, point: Floats) -> float:
-    """The one definition of a true distance. Summed in double precision, it ranks reliably."""
+    """Return the true squared distance. It is summed in double precision, so that it ranks reliably."""
     total = 0.0
     for dimension in range(len(query)):
         total += (np.float64(query[dimension]) - point[dimension]) ** 2

@@ -36,7 +36,7 @@ class Boilerplate:
     rules: Ints
 
     def blanked(self, texts: Texts, sites: Ints, vocabulary: Vocabulary) -> Texts:
-        """The texts with a marker instead of each boilerplate word. A list's keywords all stay."""
+        """Return the texts with a marker instead of each boilerplate word. A list's keywords all stay."""
         if not len(self.rules):
             return texts
         tokens = _blank(*texts, sites, vocabulary.terms, vocabulary.listed, self.rules, self._first_rules)
@@ -48,7 +48,7 @@ class Boilerplate:
 
 
 def find_boilerplate(texts: Texts, sites: Ints, vectors: Floats, vocabulary: Vocabulary) -> Boilerplate:
-    """From a sample of distinct pictures: their texts, sites (0 if unknown) and vectors."""
+    """Find the boilerplate in a sample of distinct pictures, given their texts, sites (0 if unknown) and vectors."""
     if len(sites) < _FEWEST_TEXTS:
         return Boilerplate(np.empty((0, 3), np.int64))
     terms = np.where(vocabulary.listed[texts.tokens], -1, vocabulary.terms[texts.tokens]).astype(np.int64)
@@ -110,7 +110,7 @@ class _Holders:
         self.rules, self.counts = rules[firsts[common]], np.diff(self._matches.indptr).astype(float)
 
     def likeness(self, directions: _Directions) -> tuple[Floats, Floats]:
-        """The mean cosine between a rule's pictures, and its standard error if they were random.
+        """Return the mean cosine between a rule's pictures, and its standard error if they were random.
 
         Both are divided by what centring leaves of them, which is little when a rule matches most texts.
         """
@@ -157,7 +157,7 @@ def _follows_a_sentence(terms: Ints, content: Flags, starts: Ints) -> Flags:
 def _blank(
     tokens: NDArray[np.int32], starts: Ints, sites: Ints, terms: Ints, listed: Flags, rules: Ints, firsts: Ints
 ) -> NDArray[np.int32]:
-    """The rules for a term are those from firsts[term + 1] to firsts[term + 2]."""
+    """Return `tokens` with the boilerplate blanked. A term's rules run from firsts[term + 1] to firsts[term + 2]."""
     # Few tokens have a rule, and a first pass finds them without a branch.
     suspects, count, last = np.empty(len(tokens) + 1, np.uint32), 0, len(firsts) - 2
     for at, token in enumerate(tokens):

@@ -18,12 +18,12 @@ class Cluster:
 
 
 def cluster_count(neighbours: int) -> int:
-    """Li et al.'s max(|Φ| / 200, 5)."""
+    """Return how many clusters to name, which Li et al. set at max(|Φ| / 200, 5)."""
     return max(neighbours // 200, 5)
 
 
 def merge_clusters(mined: Mined, count: int) -> list[Cluster]:
-    """The `count` most salient clusters. Two merge if each holds over 75% of the other."""
+    """Return the `count` most salient clusters. Two merge if each holds over 75% of the other."""
     order, counts = np.argsort(-mined.salience, kind="stable"), mined.phrases.text_counts
     free, clusters = np.ones(len(order), bool), list[Cluster]()
     for leader in order:

@@ -10,7 +10,7 @@ from scipy.spatial.distance import squareform
 
 from .arrays import Floats, Ints
 from .keys import find_keys
-from .reranking import Concepts
+from .reranking import Concepts, commonest_of_each
 from .vocabulary import Texts, Usage, Vocabulary
 
 Linkage = Literal["complete", "single", "average", "centroid"]
@@ -29,7 +29,7 @@ class Hierarchy:
     inter_level_distances: Floats
 
     def labels(self, merge_count: int) -> Ints:
-        """Each keyword's cluster, from 0, after so many merges."""
+        """Return each keyword's cluster, from 0, after so many merges."""
         size = len(self.merges) + 1
         parents = np.arange(2 * size - 1)
         for step in reversed(range(merge_count)):
@@ -38,7 +38,7 @@ class Hierarchy:
 
 
 def concept_keywords(vocabulary: Vocabulary, usage: Usage) -> Ints:
-    """The commonest terms, in rising order. Their number bounds the memory that clustering takes."""
+    """Return the commonest terms, in rising order. Their number bounds the memory that clustering takes."""
     frequencies = np.where(vocabulary.stop, 0, usage.frequencies)
     common = np.argsort(-frequencies, kind="stable")[:MOST_KEYWORDS]
     return np.sort(common[frequencies[common] >= _FEWEST_USES])
@@ -49,8 +49,7 @@ def generate_concepts(
 ) -> Concepts:
     """Cluster keywords by their unit `vectors`, until the inter-level distance reaches `threshold` (δ)."""
     if len(terms) < 4:
-        none = np.empty(0, np.int64)
-        return Concepts(none, none[:, None], np.empty((0, 1)), none, none, np.empty(0))
+        return Concepts.none()
     tree = agglomerate(vectors, linkage)
     labels = tree.labels(choose_level(tree, threshold))
     centroids = np.zeros((labels.max() + 1, vectors.shape[1]), np.float32)
@@ -58,14 +57,13 @@ def generate_concepts(
     # γ is the clipped cosine between a keyword and each of its nearest few centroids.
     cosines = vectors @ unit_vectors(centroids).T
     links = np.argsort(-cosines, axis=1)[:, :_LINKS].copy()
-    by_use = np.argsort(-frequencies, kind="stable")
-    names = terms[by_use[np.unique(labels[by_use], return_index=True)[1]]]
+    names = commonest_of_each(terms, labels, frequencies)
     strengths = np.maximum(np.take_along_axis(cosines, links, 1), 0)
     return Concepts(terms, links, strengths, labels, names, tree.inter_level_distances)
 
 
 def context_vectors(texts: Texts, vocabulary: Vocabulary, terms: Ints, features: Ints) -> Floats:
-    """Equation 7 over the terms `features`. A keyword's document is the first 200 texts that hold it."""
+    """Return equation 7's vectors over the terms `features`. A keyword's document is its first 200 texts."""
 
     def counts_of(wanted: Ints) -> sparse.csr_array:
         positions, known = find_keys(wanted, vocabulary.terms[texts.tokens])
@@ -108,7 +106,7 @@ def agglomerate(vectors: Floats, linkage: Linkage) -> Hierarchy:
 
 
 def choose_level(tree: Hierarchy, threshold: float | None = None) -> int:
-    """The merges to make: all those before the first whose inter-level distance reaches δ.
+    """Return how many merges to make: all those before the first whose inter-level distance reaches δ.
 
     The distance spikes wherever its denominator is near 0, which is most often among the first
     merges. So without a δ, it is the highest peak among the levels with 6 to 20 keywords a concept.

@@ -33,7 +33,7 @@ class LanguageFinder:
     """Finds each text's language, and learns from it for the texts that follow."""
 
     def __init__(self, earlier: Mapping[str, int]) -> None:
-        """`earlier` weighs the languages that the collection has already."""
+        """Start from `earlier`, the number of texts in each language that the collection has already."""
         self._english = all_languages()[ENGLISH]
         self._texts = Counter({all_languages()[name]: count for name, count in earlier.items()})
         self._total = self._texts.total()

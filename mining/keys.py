@@ -13,13 +13,13 @@ NO_KEYS: Ints = np.empty(0, np.int64)
 
 @kernel
 def phrase_key(first: int, second: int, third: int) -> int:
-    """A word's key is its term. A longer phrase's is a 64-bit hash. -1 stands for no word."""
+    """Return a phrase's key: a word's term, or a 64-bit hash of several. A term of -1 stands for no word."""
     return first + (second + 1) * 0x2545F4914F6CDD1D + (third + 1) * 0x5851F42D4C957F2D
 
 
 @kernel
 def phrase_keys(terms: Ints) -> Ints:
-    """The keys of phrases of shape (phrases, 3)."""
+    """Return the keys of phrases whose terms have the shape (phrases, 3)."""
     keys = np.empty(len(terms), np.int64)
     for index in range(len(terms)):
         keys[index] = phrase_key(terms[index, 0], terms[index, 1], terms[index, 2])
@@ -28,7 +28,7 @@ def phrase_keys(terms: Ints) -> Ints:
 
 @kernel
 def position_of(known: Ints, key: int) -> int:
-    """Where a key is in the sorted array `known`, or -1."""
+    """Return where a key is in the sorted array `known`, or -1."""
     low, size = 0, len(known)
     while size > 1:
         half = size >> 1
@@ -37,7 +37,7 @@ def position_of(known: Ints, key: int) -> int:
 
 
 def find_keys(known: Ints, keys: Ints) -> tuple[Ints, Flags]:
-    """For each key: a position in the sorted array `known`, and whether it is there."""
+    """Return each key's position in the sorted array `known`, and whether it is there."""
     if not len(known):
         return np.zeros(keys.shape, np.intp), np.zeros(keys.shape, bool)
     positions = np.minimum(np.searchsorted(known, keys), len(known) - 1)
@@ -76,7 +76,7 @@ def number_of(key: int, known: Numbering) -> int:
 
 
 def all_phrases(texts: Texts, vocabulary: Vocabulary) -> tuple[Ints, Ints]:
-    """Every phrase that could be a candidate, wherever it occurs: its terms, and the text that it is in."""
+    """Return the terms and the text of every occurrence of a phrase that could be a candidate."""
     return _all_phrases(vocabulary.terms[texts.tokens], texts.starts, vocabulary.stop, vocabulary.breaks)
 
 

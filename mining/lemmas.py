@@ -79,7 +79,10 @@ def stem_of_form(form: str, language: Language) -> str:
 
 
 def _english_stem(form: str, english: Language) -> str:
-    """A stemmer alone would go too far: animals are not animation, nor is an organ organic."""
+    """Return an English word without its inflection.
+
+    A stemmer alone would go too far: animals are not animation, nor is an organ organic.
+    """
     if form in english.distinct or form in english.forms or not form.endswith(("s", "ing", "ed")):
         return form
     if not (lemma := _dictionary(english.code).get(form)):
@@ -90,20 +93,29 @@ def _english_stem(form: str, english: Language) -> str:
 
 
 def _lemma(word: str, dictionary: Mapping[str, str]) -> str:
-    """A lemma that only lengthens the word is mostly a verb made from it, as Dutch stranden is from strand."""
+    """Return a word's dictionary form.
+
+    A lemma that only lengthens the word is mostly a verb made from it, as Dutch stranden is from strand.
+    """
     lemma = dictionary.get(word) or dictionary.get(word.capitalize()) or word
     return word if lemma.startswith(word) else lemma
 
 
 def _has_inflections(word: str, language: Language) -> bool:
-    """The dictionary takes gelato to gelare (to freeze), but also gelati to gelato, so that is a word of its own."""
+    """Tell whether other words are inflections of this one.
+
+    The dictionary takes gelato to gelare (to freeze), but also gelati to gelato, so that is a word of its own.
+    """
     changes = (inflection.split(">") for inflection in language.inflections)
     forms = (word.removesuffix(old) + new for old, new in changes if word.endswith(old))
     return word in map(_dictionary(language.code).get, forms)
 
 
 def _without_particles(word: str, korean: Language) -> str:
-    """Korean has no dictionary here, but most particles have one form after a vowel and another after a consonant."""
+    """Return a Korean word without its particle.
+
+    Korean has no dictionary here, but most particles have one form after a vowel and another after a consonant.
+    """
     for length in range(len(word) - 1, 0, -1):
         noun, particle = word[:-length], word[-length:]
         after = "C" if (ord(noun[-1]) - ord("가")) % _KOREAN_FINALS else "V"
@@ -113,7 +125,7 @@ def _without_particles(word: str, korean: Language) -> str:
 
 
 def _english_singular(word: str, dictionary: Mapping[str, str]) -> str:
-    """Other inflections stay, since a rose did not rise and grilled fish is not a grill."""
+    """Return a word's singular. Other inflections stay, since a rose did not rise and grilled fish is not a grill."""
     if not word.endswith(("s", "men")):
         return word
     start, hyphen, last = word.rpartition("-")
@@ -121,7 +133,10 @@ def _english_singular(word: str, dictionary: Mapping[str, str]) -> str:
 
 
 def _german_lemma(word: str, dictionary: Mapping[str, str]) -> str:
-    """Without capitals, a word is taken for an adjective if it can be one, then for a noun, and last for a verb."""
+    """Return a German word's dictionary form.
+
+    Without capitals, a word is taken for an adjective if it can be one, then for a noun, and last for a verb.
+    """
     plain = dictionary.get(word)
     if plain and word.startswith(plain) and not plain.endswith(("en", "ern", "eln")):
         return plain
@@ -129,7 +144,10 @@ def _german_lemma(word: str, dictionary: Mapping[str, str]) -> str:
 
 
 def _romance_lemma(word: str, dictionary: Mapping[str, str]) -> str:
-    """These dictionaries take many a plural to a verb or to the masculine, so its singular is looked up instead."""
+    """Return the dictionary form of a word in a Romance language.
+
+    These dictionaries take many a plural to a verb or to the masculine, so its singular is looked up instead.
+    """
     lemma = _lemma(word, dictionary)
     is_plural = word.endswith(("as", "es")) and lemma != word and dictionary.get(word[:-1]) == word[:-1]
     return word[:-1] if is_plural and not word.startswith(lemma.removesuffix("z")) else lemma

@@ -65,7 +65,7 @@ class Lexicon:
         return list(map(Appearance, centred, described, described.max(axis=1).tolist(), surprises.tolist()))
 
     def signals(self, keys: Ints, appearance: Appearance) -> Floats:
-        """Shape (keys, SIGNALS). A phrase that the lexicon lacks gets zeros."""
+        """Return each phrase's SIGNALS. A phrase that the lexicon lacks gets zeros."""
         if not len(appearance.centred):
             return np.zeros((len(keys), len(SIGNALS)))
         return _signals(keys, appearance, self.keys, self.slopes, self._tables[1])
@@ -83,12 +83,8 @@ def _signals(keys: Ints, appearance: Appearance, known: Ints, slopes: Floats, fa
         position = position_of(known, key)
         if position < 0:
             continue
-        share, mean, deviation, describability = (
-            facts[position, 0],
-            facts[position, 1],
-            facts[position, 2],
-            facts[position, 3],
-        )
+        share, mean, deviation = facts[position, 0], facts[position, 1], facts[position, 2]
+        describability = facts[position, 3]
         rise, described = np.float32(0), appearance.described[position] if len(appearance.described) else 0.0
         for dimension in range(len(centred)):
             rise += centred[dimension] * slopes[np.uint64(position), dimension]
@@ -125,7 +121,7 @@ class FittedLexicon:
 
 
 def choose_phrases(sample: Texts, vocabulary: Vocabulary, usage: Usage, most: int) -> Ints:
-    """The terms of the commonest words, and of longer phrases for a fifth of them; in order of key."""
+    """Return the terms of the commonest words, and of longer phrases for a fifth of them; in order of key."""
     phrases, _ = all_phrases(sample, vocabulary)
     phrases = phrases[phrases[:, 1] >= 0]
     _, firsts, uses = np.unique(phrase_keys(phrases), return_index=True, return_counts=True)

@@ -13,14 +13,13 @@ from .cleaning import clean_prose
 from .debris import is_placeholder
 from .tokens import prose_runs
 
-#: A text is its picture's own, a similar picture's, or an unrelated one's.
-KINDS = ("own", "neighbour's", "unrelated")
 NEIGHBOURS = 32
 #: A text whose match is lower than this is more likely wrong than right.
 DOUBTFUL = 0.5
 _NEAREST, _BEST_PICTURES, _BEST_WORDS, _LONGEST = 8, 10, 100, 1000
 _JOINS = re.compile(r"[-_/|.;]+")
-#: From the signals to the log-likelihood of each kind but the first, against the first: `python -m bench.match fit`.
+#: From the signals to the log-likelihoods that a text is a similar picture's and an unrelated one's, each against its
+#: being the picture's own: `python -m bench.match fit`.
 _WEIGHTS = np.array(
     [[-1.32, -0.15, -0.04, 0.35, 0.0, 1.0, -0.39, 0.85], [-2.09, -0.91, 0.36, -1.53, 0.98, 0.97, 0.9, -2.91]]
 )

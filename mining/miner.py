@@ -70,7 +70,7 @@ class Miner:
         )
 
     def spell(self, mined: Mined, candidate: int) -> str:
-        """A candidate as the nearest texts most often write it."""
+        """Return a candidate as the nearest texts most often write it."""
         return self.spell_all(mined, np.array([candidate]))[0]
 
     def spell_all(self, mined: Mined, candidates: Ints) -> list[str]:
@@ -100,7 +100,7 @@ class Miner:
 def _usual_tokens(
     candidates: Ints, terms: Ints, occurrences: Positions, starts: Ints, tokens: Ints, usual: Ints
 ) -> Ints:
-    """Shape (candidates, 3), padded with -1. One that no text holds gets the collection's `usual` token."""
+    """Return each candidate's commonest tokens, padded with -1. One that no text holds gets its `usual` token."""
     spelled = np.full((len(candidates), LONGEST_PHRASE), -1)
     for index, candidate in enumerate(candidates):
         if candidate >= len(starts) - 1:

@@ -68,11 +68,9 @@ def pooled(
     weights = np.zeros(count, np.float32)
     for word in range(1, count):
         term = known.keys[word]
-        is_content[word], is_stop[word], weights[word] = (
-            not stop[term],
-            stop[term],
-            max(idf[term], 0) * (not stop[term]),
-        )
+        is_content[word] = not stop[term]
+        is_stop[word] = stop[term]
+        weights[word] = max(idf[term], 0) * (not stop[term])
         may_end[word], may_join[word] = is_content[word] & (uses[word] >= fewest), not breaks[term]
 
     pairs, pair_uses = _number_phrases(grams, 2, known.keys, may_end, may_join, count)

@@ -31,7 +31,7 @@ LOG_FREQUENCY = SIGNALS.index("log_frequency")
 def candidate_signals(
     mined: Mined, exponents: Floats, frequencies: Ints, own: Ints, omega: float, appearance: Floats
 ) -> Floats:
-    """Shape (candidates, SIGNALS). A text's similarity is exp(-exponent), and `appearance` is the lexicon's signals.
+    """Return each candidate's SIGNALS. A text's similarity is exp(-exponent); `appearance` is the lexicon's signals.
 
     `frequencies` is by term, and counts one text too many for the terms in the sorted array `own`.
     """
@@ -109,7 +109,7 @@ class Ranker:
 
     @classmethod
     def general(cls) -> "Ranker":
-        """For a collection too small to fit: a probability close to the candidate's share of the votes."""
+        """Return the ranker of a collection too small to fit one. It gives about a candidate's share of the votes."""
         weights = np.zeros((len(SIGNALS), 1))
         for signal, weight in {"votes": 2.0, "log_votes": 0.95, "salience": 0.05}.items():
             weights[SIGNALS.index(signal)] = weight

@@ -1,6 +1,7 @@
 """Cheng and Chien's models P1 and P2: the neighbours' votes, and those votes spread by concept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -25,9 +26,36 @@ class Concepts:
     #: Equation 9 for each merge of the agglomeration.
     inter_level_distances: Floats
 
+    @classmethod
+    def none(cls) -> Self:
+        none = np.empty(0, np.int64)
+        return cls(none, none[:, None], np.empty((0, 1)), none, none, np.empty(0))
+
+    def still_used(self, frequencies: Ints) -> Self:
+        """Drop the keywords that no text has any more, which P2 would go on giving. `frequencies` is by term."""
+        if (used := frequencies[self.terms] > 0).all():
+            return self
+        terms, links = self.terms[used], self.links[used]
+        left, labels = np.unique(self.labels[used], return_inverse=True)
+        linked = np.isin(links, left)
+        return replace(
+            self,
+            terms=terms,
+            links=np.searchsorted(left, links) * linked,
+            strengths=self.strengths[used] * linked,
+            labels=labels,
+            names=commonest_of_each(terms, labels, frequencies[terms]),
+        )
+
     def name_of(self, term: int) -> int | None:
         keyword = position_of(self.terms, term)
         return int(self.names[self.labels[keyword]]) if keyword >= 0 else None
+
+
+def commonest_of_each(terms: Ints, labels: Ints, frequencies: Ints) -> Ints:
+    """Return the commonest term of each concept, given each term's concept and frequency."""
+    by_use = np.argsort(-frequencies, kind="stable")
+    return terms[by_use[np.unique(labels[by_use], return_index=True)[1]]]
 
 
 @dataclass(frozen=True)
@@ -39,12 +67,12 @@ class Probabilities:
     p2: Floats
 
     def mixed(self, omega: float) -> Floats:
-        """Equation 5."""
+        """Return the mixture of P1 and P2, which is equation 5."""
         return omega * self.p1 + (1 - omega) * self.p2
 
 
 def rerank(terms: Ints, votes: Floats, concepts: Concepts) -> Probabilities:
-    """Equations 1 to 4. A phrase outside the concepts is a concept of its own, with γ = 1."""
+    """Return P1 and P2, by equations 1 to 4. A phrase outside the concepts is a concept of its own, with γ = 1."""
     return Probabilities(*_rerank(terms, votes, concepts.terms, concepts.links, concepts.strengths))
 
 

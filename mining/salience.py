@@ -18,23 +18,21 @@ _WORDS_A_HOLDER = 300
 
 
 def phrase_properties(pool: Pool, texts: Positions, phrases: Phrases, shared: Ints, idf: Floats) -> Floats:
-    """Shape (phrases, PROPERTIES). `texts` are Φ's positions in the pool, and `shared` is from `shared_texts`."""
+    """Return each phrase's PROPERTIES. `texts` are Φ's positions in the pool; `shared` is from `shared_texts`."""
     return _properties(pool, texts, phrases, shared, idf, _logs(max(len(phrases.occurrences), len(texts)).bit_length()))
 
 
 @cache
 def _logs(bits: int) -> Floats:
-    """The logarithm of each count below 2^bits, with 0 for 0."""
+    """Return the logarithm of each count below 2^bits, with 0 for 0."""
     return np.log(np.maximum(np.arange(1 << bits), 1))
 
 
 @kernel
 def _properties(pool: Pool, texts: Positions, phrases: Phrases, shared: Ints, idf: Floats, logs: Floats) -> Floats:
-    properties, starts, counts = (
-        np.empty((len(shared), len(PROPERTIES))),
-        phrases.occurrence_starts,
-        phrases.text_counts,
-    )
+    properties = np.empty((len(shared), len(PROPERTIES)))
+    starts = phrases.occurrence_starts
+    counts = phrases.text_counts
     total, scratch = np.zeros(pool.word_count, np.float32), np.zeros(pool.word_count, np.uint32)
     for phrase in range(len(shared)):
         own, length = slice(starts[phrase], starts[phrase + 1]), phrases.lengths[phrase]
@@ -55,7 +53,7 @@ def _properties(pool: Pool, texts: Positions, phrases: Phrases, shared: Ints, id
 
 @kernel
 def standardised(properties: Floats) -> Floats:
-    """Each column in its own standard deviations, so that one regression serves any size of Φ."""
+    """Return each column in its own standard deviations, so that one regression serves any size of Φ."""
     scores, count = np.empty(properties.shape), len(properties)
     for column in range(properties.shape[1]):
         mean = squares = 0.0
@@ -93,7 +91,7 @@ def _length_of_sum(vectors: UnitVectors, texts: Positions, holders: Positions, t
 
 @inlined
 def _cluster_entropy(shared: Ints, own: int, logs: Floats) -> float:
-    """CE: -Σ p log p over the other candidates t, with p = |D(w) ∩ D(t)| / |D(w)|."""
+    """Return CE, which is -Σ p log p over the other candidates t, with p = |D(w) ∩ D(t)| / |D(w)|."""
     total = 0.0
     for count in shared:
         total += count * (logs[own] - logs[np.uint32(count)])
@@ -102,7 +100,7 @@ def _cluster_entropy(shared: Ints, own: int, logs: Floats) -> float:
 
 @inlined
 def _independence(occurrences: Positions, length: int, words: Positions, logs: Floats, counts: Positions) -> float:
-    """IND: the mean entropy of the words on either side. Each edge of a run counts as a new word."""
+    """Return IND, the mean entropy of the words on either side. Each edge of a run counts as a new word."""
     repeats = 0.0
     for step in (-1, length):
         for at in occurrences:

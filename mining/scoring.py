@@ -119,20 +119,16 @@ def settled(
     entries, numbers, scores, mined, seen, is_doubtful = scored
     scores, keys, own_words, has_foreign = scores.copy(), np.empty((3, len(scores))), 0.0, False
     for row, number in enumerate(numbers):
-        is_foreign, is_everyday = (
-            number >= 0 and support.is_foreign[number],
-            number >= 0 and support.is_everyday[number],
-        )
+        is_foreign = number >= 0 and support.is_foreign[number]
+        is_everyday = number >= 0 and support.is_everyday[number]
         if is_doubtful[row]:
             # An everyday word is no name, so a collection's word will do if it leads, or is in another language.
             waived = is_everyday * max(1.0 * is_foreign, lead * is_judged * (entries[row] < 0))
             agreement = support.agreements[number] if number >= 0 else 0.0
             proof = _proven(scores[row], mined[row], agreement, credit * is_judged)
             scores[row] = max(proof, proof + waived * (scores[row] - proof))
-        own_words, has_foreign = (
-            own_words + is_foreign * (scores[row] >= LIKELY) * scores[row],
-            has_foreign | is_foreign,
-        )
+        own_words += is_foreign * (scores[row] >= LIKELY) * scores[row]
+        has_foreign |= is_foreign
     left_to_english = 1.0
     if has_foreign and is_judged and not np.isnan(foreign_lead):
         left_to_english, lead = 1 - (1 - _LEFT_TO_ENGLISH) * _ramp(own_words, *_OWN_WORDS), foreign_lead
@@ -142,11 +138,9 @@ def settled(
         merit = _led(score, max(mined[row], assured), seen[row], lead) if is_judged else support.merit[number]
         # Confirmed words and proven names are picked first, or ten likelier generalities would crowd them out.
         is_name = is_judged and entries[row] < 0 and not support.is_everyday[number]
-        keys[0, row], keys[1, row], keys[2, row] = (
-            -score,
-            -merit,
-            not (assured >= LIKELY or (is_name and score >= LIKELY)),
-        )
+        keys[0, row] = -score
+        keys[1, row] = -merit
+        keys[2, row] = not (assured >= LIKELY or (is_name and score >= LIKELY))
         scores[row] = max(_useful(score, merit, lead), assured) if is_judged else score
     return scores, keys
 

@@ -114,7 +114,7 @@ def _repeats_a_thing(option: Option, chosen: list[Option]) -> bool:
 
 
 def strongest_holders(mined: Mined, candidates: Ints, rows: Ints, weights: Floats, count: int) -> Ints:
-    """Shape (candidates, count): the `rows` of the weightiest texts that hold each, padded with -1."""
+    """Return the `rows` of the `count` weightiest texts that hold each candidate, padded with -1."""
     phrases = mined.phrases
     return _strongest(candidates, phrases.holders, phrases.occurrence_starts, rows, weights, count)
 

@@ -29,7 +29,9 @@ _RARE_USES = 0.02
 
 
 @dataclass(frozen=True)
-class Support:
+class WordCheck:
+    """Checks the words of a text against how a collection uses them."""
+
     vocabulary: Vocabulary
     usage: Usage
     #: The number of texts that were counted.
@@ -53,12 +55,8 @@ class Support:
 @kernel
 def _faint(tokens: Ints, terms: Ints, stop: Flags, keys: Ints, scores: Floats) -> tuple[Ints, Ints, Floats, int]:
     """Return the token, term and score of each content word that lacks support, and the number of all content words."""
-    firsts, found, own, count = (
-        np.empty(len(tokens), np.int64),
-        np.empty(len(tokens), np.int64),
-        np.zeros(len(tokens)),
-        0,
-    )
+    firsts, found = np.empty((2, len(tokens)), np.int64)
+    own, count = np.zeros(len(tokens)), 0
     for token in tokens:
         term = terms[token]
         if term >= 0 and not stop[term] and term not in found[:count]:

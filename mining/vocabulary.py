@@ -116,7 +116,7 @@ def _only(content: NDArray[np.uint8], starts: Ints, wanted: Flags) -> tuple[NDAr
 
 
 def _unpacked(packed: str, word: str, language: str) -> Reading:
-    """Most words are their own form and stem, and then nothing is stored."""
+    """Return a word's stored reading. Most words are their own form and stem, and then nothing is stored."""
     form, _, stems = packed.partition("\t")
     return Reading(language, form or word, stems or word)
 
@@ -139,7 +139,7 @@ class Usage:
         return cls._of(*_tally(batches, vocabulary), vocabulary)
 
     def changed(self, gained: Iterable[Texts], lost: Iterable[Texts], total: int, vocabulary: Vocabulary) -> "Usage":
-        """What `count` would give now that there are `total` texts. The vocabulary may have grown."""
+        """Return what `count` would give now that there are `total` texts. The vocabulary may have grown."""
         assert self.uses is not None
         (frequencies, uses, _), (fewer, unused, _) = _tally(gained, vocabulary), _tally(lost, vocabulary)
         frequencies[: len(self.frequencies)] += self.frequencies
@@ -155,7 +155,7 @@ class Usage:
 
 
 def _tally(batches: Iterable[Texts], vocabulary: Vocabulary) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
-    """The texts that hold each term, the uses of each token, and the number of texts."""
+    """Count the texts that hold each term, the uses of each token, and all the texts."""
     frequencies, uses = np.zeros(len(vocabulary.stop), np.int64), np.zeros(len(vocabulary.terms), np.int64)
     total = 0
     for texts in batches:
@@ -209,7 +209,7 @@ class Tokeniser:
             self._resume(known)
 
     def _resume(self, known: Vocabulary) -> None:
-        """The stored ids stand, even if a dictionary or a stop list has changed since."""
+        """Go on from a stored vocabulary. Its ids stand, even if a dictionary or a stop list has changed since."""
         self._words = _strings(known.spellings, known.spelling_starts)
         self._listed, self._terms = known.listed.tolist(), known.terms.tolist()
         self._stop, self._breaks = known.stop.tolist(), known.breaks.tolist()

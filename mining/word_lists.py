@@ -40,7 +40,7 @@ class WordList:
         return find_keys(self.keys, mined.keys)[1]
 
     def occurs_in(self, mined: Mined) -> Flags:
-        """The candidates that are an entry, contain one, or are nearly always part of one."""
+        """Return which candidates are an entry, contain one, or are nearly always part of one."""
         terms, found = mined.probabilities.terms, np.isin(mined.keys, self.containing)
         for start in range(LONGEST_PHRASE):
             for stop in range(start + 1, LONGEST_PHRASE + 1):
@@ -51,6 +51,3 @@ class WordList:
             parts = np.isin(mined.phrases.terms, [*terms[name], -1]).all(axis=1)
             found[: len(mined.shared)] |= parts & (mined.shared[name] > MERGING_OVERLAP * mined.phrases.text_counts)
         return found
-
-    def spell_all(self, mined: Mined, candidates: Ints) -> list[str]:
-        return [self.spellings[position] for position in self.keys.searchsorted(mined.keys[candidates])]

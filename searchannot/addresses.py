@@ -56,7 +56,7 @@ class Address(_Path):
         return f"Address({str(self)!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker needs the credentials that came with an address, so they travel beside it."""
+        """Pickle the address with the credentials that came with it, which a worker needs."""
         needed = {key: _credentials[key] for key in (f"{self.origin}@", f"{self}?") if key in _credentials}
         return _arrived, (self.origin, self.inside, needed)
 
@@ -113,7 +113,10 @@ class Address(_Path):
         return os.stat_result((S_IFDIR if size is None else S_IFREG, 0, 0, 1, 0, 0, size or 0, 0, 0, 0))
 
     def _mode(self) -> int:
-        """A bucket that may not be listed answers "denied" for a file that it lacks. An outage is raised."""
+        """Return the file's mode, or 0 if there is no such file.
+
+        A bucket that may not be listed answers "denied" for a file that it lacks. An outage is raised.
+        """
         try:
             return self.stat().st_mode
         except (FileNotFoundError, PermissionError):

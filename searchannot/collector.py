@@ -5,6 +5,9 @@ import gc
 
 
 def collect_rarely() -> None:
-    """Importing makes half a million objects that last. At the usual threshold, they would be searched many times."""
+    """Make the garbage collector run rarely.
+
+    Importing makes half a million objects that last. At the usual threshold, they would be searched many times.
+    """
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

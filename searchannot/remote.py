@@ -165,7 +165,10 @@ class Target:
             raise RemoteError(f"{error} Once it answers, run the same command to go on.") from None
 
     def _explained(self, error: BaseException) -> Exception:
-        """A client's own words may quote a credential, so only the status and the error's type are passed on."""
+        """Return the error to raise for a client's.
+
+        A client's own words may quote a credential, so only the status and the error's type are passed on.
+        """
         causes = [error]
         while causes[-1].__cause__:
             causes.append(causes[-1].__cause__)

@@ -87,7 +87,10 @@ def _entries(lines: list[str], name: str, *, is_file: bool) -> list[str]:
 
 
 def _is_nested(lines: Sequence[str]) -> bool:
-    """A table's row may begin with a tab too, but has others between its cells."""
+    """Tell whether lines are a tree that is indented with tabs.
+
+    A table's row may begin with a tab too, but has others between its cells.
+    """
     return any(_NESTED.search(line.rstrip()) for line in lines) and not any("\t" in line.strip() for line in lines)
 
 
@@ -137,7 +140,10 @@ def _bare(level: str) -> str:
 
 
 def _lightroom_lines(lines: Iterable[str], delimiter: str) -> Iterator[str]:
-    """Lightroom's CSV has four flags before each line of its text list. No picture tells who a person is."""
+    """Yield Lightroom's CSV as its text list, with people's names marked as not to be given.
+
+    Lightroom's CSV has four flags before each line of its text list. No picture tells who a person is.
+    """
     for row in filter(None, csv.reader(lines, delimiter=delimiter)):
         if len(row) != 5:
             raise ValueError(f"expected Lightroom's four flags and a keyword, not {','.join(row)[:80]!r}")

@@ -16,11 +16,8 @@ _HOLDERS_SHOWN, _RELATED_SHOWN = 12, 5
 
 def explain(annotator: Annotator, query: Query, neighbours: int) -> Explanation:
     """Annotate one query, and list its nearest `neighbours`."""
-    [outcome], catalogue, language = (
-        annotator.annotate([query]),
-        annotator.catalogue,
-        annotator.catalogue.store.language,
-    )
+    [outcome], catalogue = annotator.annotate([query]), annotator.catalogue
+    language = catalogue.store.language
     keywords, analysis = outcome.keywords, outcome.appraisal.analysis
     likeness = similarities(analysis.found.distances, annotator.parameters.similarity_scale)
     mined, miner = analysis.mined, annotator.miner

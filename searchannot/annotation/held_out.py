@@ -79,7 +79,10 @@ def draw_sample(segments: Segments, distinct: Flags) -> Ints:
 
 @cached(LRUCache(1), key=lambda store: (store.root, store.manifest.model.folder), condition=threading.Condition())
 def _by_model(store: Store) -> HeldOut:
-    """Only the first segment was there at fitting, so a server need not fit again after each small build."""
+    """Return the held-out judge for a collection's model.
+
+    Only the first segment was there at fitting, so a server need not fit again after each small build.
+    """
     distinct = store.model.distinct_rows(len(store.segments))
     first = distinct[: store.segments.row_starts[1]]
     return _fitted(store, first if first.any() else distinct)

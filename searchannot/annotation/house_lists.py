@@ -90,5 +90,8 @@ def _is_english(name: str) -> bool:
 
 
 def _are_most(some: Sequence[object], terms: Sequence[Term]) -> bool:
-    """An English list has its names of people and places, so one or two strange words show nothing."""
+    """Tell whether `some` are most of a list's terms, and more than two.
+
+    An English list has its names of people and places, so one or two strange words show nothing.
+    """
     return len(some) > max(2, len(terms) / 2)

@@ -14,7 +14,7 @@ from searchannot.files import printable
 from searchannot.indexing.arrays import Ints
 from searchannot.indexing.threads import one_blas_thread
 from searchannot.mining.keywords import stems_in, stems_of
-from searchannot.mining.support import Support
+from searchannot.mining.support import WordCheck
 from searchannot.mining.tokens import Text
 from searchannot.results import Annotation, Keyword, Location
 from searchannot.store.records import Entry
@@ -92,7 +92,7 @@ class OwnRows:
     def __init__(self, annotator: Annotator, *, match: bool = False) -> None:
         self.annotator, self._matcher = annotator, Matcher(annotator) if match else None
         miner, store = annotator.miner, annotator.catalogue.store
-        self._support = Support(
+        self._word_check = WordCheck(
             miner.vocabulary, miner.usage, int(store.model.distinct_rows(len(store.segments)).sum())
         )
 
@@ -125,7 +125,7 @@ class OwnRows:
     def _unsupported(self, outcome: Outcome, tokens: Ints) -> list[str]:
         if not (mined := outcome.appraisal.analysis.mined):  # Without neighbours, nothing speaks against any word.
             return []
-        doubted = self._support.unsupported(tokens, mined.keys, outcome.appraisal.scores, *outcome.view)
+        doubted = self._word_check.unsupported(tokens, mined.keys, outcome.appraisal.scores, *outcome.view)
         return list(map(self.annotator.miner.spelling, doubted))
 
     def _annotation(self, outcome: Outcome, given: Input, doubted: list[str], *, has_copies: bool) -> Annotation:

@@ -67,7 +67,10 @@ def one_item(picture: Picture, store: Store) -> Item:
 
 
 def _holds_vectors(array: NDArray[Any], store: Store) -> bool:
-    """Where a collection takes both, a matrix of bytes is a grey picture, and any other is of vectors."""
+    """Tell whether an array is vectors, and not a picture.
+
+    Where a collection takes both, a matrix of bytes is a grey picture, and any other is of vectors.
+    """
     is_grey = store.takes_pictures and array.ndim == 2 and array.dtype == np.uint8
     return store.takes_vectors and array.ndim in (1, 2) and not is_grey
 

@@ -87,10 +87,8 @@ class Ranking:
     ) -> Scored:
         repertoire, standing, describe = self.repertoire, evidence.standing, partial(_describe, evidence, reader)
         candidates, signals = judge.signals(sighting, evidence.proposals, describe, standing, repertoire.allowed, count)
-        judged, shares = (
-            judge.ranker.probabilities(signals),
-            repertoire.rivals.shares(sighting.cosines, candidates.entries),
-        )
+        judged = judge.ranker.probabilities(signals)
+        shares = repertoire.rivals.shares(sighting.cosines, candidates.entries)
         scored = blended(candidates, judged, signals[:, SEEN], shares, repertoire.unshowable, support, standing.lead)
         if repertoire.listed is None and support.is_foreign.any():  # The judge was taught in English.
             rows = np.flatnonzero(np.append(support.is_foreign, False)[scored.numbers])
@@ -111,7 +109,10 @@ class Ranking:
         repertoire = self.repertoire
 
         def is_meant(entry: int) -> bool:
-            """The judge gives a name's senses much the same score, but an orange sky is no food."""
+            """Tell whether the picture suits this entry better than any other of the same name.
+
+            The judge gives a name's senses much the same score, but an orange sky is no food.
+            """
             others = repertoire.namesakes(entry)
             return not others or bool(sighting and sighting.cosines[entry] >= sighting.cosines[others].max())
 

@@ -153,7 +153,7 @@ class CollectionRetriever:
         return int(found.rows[0]) if gap @ gap < limit * self._typical_distance else None
 
     def _without_own(self, batch: list[Neighbours], most: int) -> Iterator[Neighbours]:
-        """The one rule for leaving a picture out: its own row, the nearest that are all but it, and their groups."""
+        """Leave each query's own picture out: its row, the nearest that are all but the same, and their groups."""
         store, unshadowed = self.catalogue.store, self.catalogue.confirmed.unshadowed
         nearest, surroundings = np.zeros((len(batch), 1 + _MEASURED), np.int64), np.zeros((len(batch), 1))
         for number, found in enumerate(batch):

@@ -69,11 +69,8 @@ class Job(Generic[_Task]):
     ) -> None:
         collection = copy.copy(collection)  # The caller may go on deciding.
         self.suffix, self.marked, self._options, self._prepare = suffix, marked, settled(options), prepare
-        self._folder, self._revision, self._state = (
-            (store := collection.store).root,
-            store.decisions.revision,
-            collection.state,
-        )
+        store = collection.store
+        self._folder, self._revision, self._state = store.root, store.decisions.revision, collection.state
         self._model, self._empty_settings = collection.model, None if store.segments else store.settings
         #: All that decides a row, apart from the row's own input.
         self.key = hash_of(version("searchannot"), self._folder, self._state, self._options, suffix, prepare.__name__)

@@ -70,7 +70,10 @@ def curve_of_vectors(
     scratch: Path,
     progress: Progress = silent,
 ) -> Curves:
-    """The index is built in a temporary folder under `scratch`. An HDF5 file has its own queries."""
+    """Trace the curves for a file of vectors.
+
+    The index is built in a temporary folder under `scratch`. An HDF5 file has its own queries.
+    """
     vectors, k = open_vectors(base), request.k
     if queries is None and base.suffix.lower() not in HDF5:
         raise SettingsError(f"Give a file of queries for {base}, with --queries.")
@@ -104,7 +107,10 @@ def curve_of_collection(
     keywords: bool = False,
     progress: Progress = silent,
 ) -> Curves:
-    """Without `queries`, which are vectors or pictures, a sample of the collection is searched among the rest."""
+    """Trace the curves for a collection's index.
+
+    Without `queries`, which are vectors or pictures, a sample of the collection is searched among the rest.
+    """
     index, removed = collection.store.segments.index, collection.store.segments.removed
     k, sample = request.k, request.sample
     _check_k(k, len(collection) - (queries is None))
@@ -138,7 +144,7 @@ def write_curve(measured: Curves, folder: Path) -> None:
 
 
 def _about(experiment: Experiment, data: Path, queries: Path | None) -> dict[str, Any]:
-    """Files are given by name alone, since their folders are no part of what gets published."""
+    """Describe an experiment. Files are given by name alone, since their folders should not be published."""
     count, dimensions = experiment.index.vectors.shape
     return {
         "k": experiment.k,

@@ -166,6 +166,6 @@ def with_note_on_va(points: Sequence[Point]) -> list[Point]:
 
 
 def curves(va_share: float, splits: Sequence[tuple[int, int]], *, refine: bool) -> dict[str, float]:
-    """The name of each curve to trace, and the VA+ member's share in it."""
+    """Return the name of each curve to trace, and the VA+ member's share in it."""
     shares = {"K": 0.0, "V": 1.0, "K+V": va_share} | {f"K+V {k}:{v}": v / (k + v) for k, v in splits}
     return shares | {REFINED: 0.0} if refine else shares

@@ -46,7 +46,7 @@ def score_keywords(pairs: Iterable[tuple[Sequence[Hashable], Set[Hashable]]], to
 
 
 def calibration_error(scores: Floats, right: Flags, bins: int = 10) -> float:
-    """The expected calibration error: the mean gap between score and hit rate, over bins of equal width."""
+    """Return the mean gap between score and hit rate, over bins of equal width."""
     which = np.minimum((scores * bins).astype(int), bins - 1)
     return float(np.abs(np.bincount(which, scores - right)).sum() / max(len(scores), 1))
 

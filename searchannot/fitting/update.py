@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from searchannot.indexing.arrays import Flags, Ints
-from searchannot.mining.reranking import Concepts
 from searchannot.mining.vocabulary import Texts, Usage, Vocabulary
 from searchannot.store.copy_finder import CopyFinder, hash_texts
 from searchannot.store.manifest import Part
@@ -40,7 +39,7 @@ def update_model(old: Store, parts: Sequence[Part], removed: Ints, vocabulary: V
     if plan.kmeans_pages >= old.segments.index.kmeans.page_count:  # It was meant to have no limit.
         plan = replace(plan, kmeans_pages=segments.index.kmeans.page_count)
     tuning = replace(model.tuning, search=replace(model.tuning.search, plan=plan))
-    return replace(model, usage=usage, concepts=_still_used(model.concepts, usage.frequencies), tuning=tuning)
+    return replace(model, usage=usage, concepts=model.concepts.still_used(usage.frequencies), tuning=tuning)
 
 
 def _hashes(segments: Segments, vocabulary: Vocabulary, rows: Ints) -> Ints:
@@ -64,20 +63,3 @@ def _usage(old: Store, segments: Segments, model: Model, first: int) -> Usage:
     total, same = int(gained.sum()), np.flatnonzero(lost[:first] & gained[:first])
     lost[same] = gained[same] = False
     return model.usage.changed(texts(segments, gained), texts(old.segments, lost), total, model.vocabulary)
-
-
-def _still_used(concepts: Concepts, frequencies: Ints) -> Concepts:
-    """Drop the keywords that no text has any more, which P2 would go on giving."""
-    if (used := frequencies[concepts.terms] > 0).all():
-        return concepts
-    terms, links = concepts.terms[used], concepts.links[used]
-    left, labels = np.unique(concepts.labels[used], return_inverse=True)
-    by_use, linked = np.argsort(-frequencies[terms], kind="stable"), np.isin(links, left)
-    return replace(
-        concepts,
-        terms=terms,
-        links=np.searchsorted(left, links) * linked,
-        strengths=concepts.strengths[used] * linked,
-        labels=labels,
-        names=terms[by_use[np.unique(labels[by_use], return_index=True)[1]]],
-    )

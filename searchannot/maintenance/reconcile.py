@@ -40,7 +40,10 @@ class Reconciler:
     _warnings: defaultdict[str, Some] = field(default_factory=lambda: defaultdict(Some))
 
     def run(self, *, replace: bool) -> None:
-        """Unless `replace`, raises SourceError if a source has become another one."""
+        """Match what was staged with what the collection holds.
+
+        Unless `replace`, raises SourceError if a source has become another one.
+        """
         staged, counts = self.intake.staged, self.intake.counts
         staged.index_identities()
         if not self.intake.old.segments:

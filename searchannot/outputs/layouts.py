@@ -119,12 +119,18 @@ def as_tar(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
 
 
 def _key(shard: int, position: int) -> str:
-    """An id will not do: webdataset ends a key at its first dot, and a name from the web can be anything."""
+    """Return a sample's name in its shard.
+
+    An id will not do: webdataset ends a key at its first dot, and a name from the web can be anything.
+    """
     return f"{shard:05}{position:06}"
 
 
 def _table(records: list[dict[str, Any]]) -> bytes:
-    """The types are given, since readers want the same in every shard, even where a column is all null."""
+    """Return a shard's records as a Parquet file.
+
+    The types are given, since readers want the same in every shard, even where a column is all null.
+    """
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -37,7 +37,10 @@ def _schema(*, marked: bool) -> pa.Schema:
 
 
 def header(*, marked: bool) -> bytes:
-    """A Parquet file cannot be added to, so until it is sealed it is an Arrow stream: a schema, then batches."""
+    """Return the start of an unfinished file.
+
+    A Parquet file cannot be added to, so until it is sealed it is an Arrow stream: a schema, then batches.
+    """
     return bytes(_schema(marked=marked).serialize())
 
 

@@ -180,7 +180,10 @@ def _hides_the_picture(sidecar: Packet, picture: Embedded) -> bool:
 
 
 def _is_seeded(name: str) -> bool:
-    """In a sidecar, darktable's history would be applied to pixels that have already been through it."""
+    """Tell whether a photo's own field is copied into its new sidecar.
+
+    In a sidecar, darktable's history would be applied to pixels that have already been through it.
+    """
     if name.startswith(("darktable:", "searchannot:")):
         return name == "darktable:colorlabels"
     return name not in (*LISTS, ":HasExtendedXMP")

@@ -73,7 +73,7 @@ def export_xmp(
 
 
 def _export(annotation: Annotation, files: "list[_File]", lightroom: bool) -> list[Change]:
-    """A keyword that was deleted in one of a photo's files or sidecars is given to none of them."""
+    """Write a photo's keywords for each of its files. One that was deleted in any of them is given to none."""
     keywords = ["|".join((*keyword.parents, keyword.text)) for keyword in annotation.keywords]
     deleted = levels_of(tag[-1:] for file in files for tag in file.keywords().deleted)
     wanted = [keyword for keyword in keywords if not levels_of([tag_of(keyword)[-1:]]) & deleted]
@@ -217,7 +217,10 @@ def _picture_of(annotation: Annotation, undo: bool) -> Path:
 
 
 def _is_replaced(picture: Path, annotation: Annotation, annotated_at: float) -> bool:
-    """Only a newer file is compared, since a collection may know an unchanged picture by an earlier identity."""
+    """Tell whether the file now holds another picture than was annotated.
+
+    Only a newer file is compared, since a collection may know an unchanged picture by an earlier identity.
+    """
     status = picture.stat()
     is_newer = max(status.st_mtime, status.st_ctime) > annotated_at
     return is_newer and bool(annotation.identity) and identity_of(read_file(picture)).hex() != annotation.identity

@@ -149,7 +149,10 @@ class Source:
             raise error_of_all
 
     def _items(self) -> Iterator[Item]:
-        """JSON has no header, so a source is read as far as its named columns before any item is given out."""
+        """Return the source's items, once it is known to have the columns that were named.
+
+        JSON has no header, so a source is read as far as its named columns before any item is given out.
+        """
         is_whole = not self.within or isinstance(self.path, Address)
         if self.has_named_columns and is_whole and not self.is_one_picture:
             seen: dict[str, None] = {}

@@ -45,7 +45,7 @@ def survey(root: Path, columns: Columns, mentions: Mentions) -> dict[Kind, list[
 
 
 def _read_folder(root: Path, columns: Columns) -> Iterator[Item]:
-    """A folder takes two walks, since a page or a manifest may describe a picture anywhere in the tree."""
+    """Yield a folder's items. It takes two walks, since a page or a manifest may describe a picture anywhere."""
     with Mentions() as mentions:
         together = survey(root, columns, mentions)
         at_root: _Advice = tuple
@@ -85,7 +85,10 @@ def _read_listing(
 
 
 def _tables_passed_over(listing: Listing, sidecars: Sidecars, columns: Columns) -> tuple[str, ...]:
-    """A table in a folder may be anything, so it is read only if it has a usual name or is given by its path."""
+    """Return a phrase of advice for each table here that was not read.
+
+    A table in a folder may be anything, so it is read only if it has a usual name or is given by its path.
+    """
     owned = {sidecar for name in filter(has_picture_suffix, listing.files) for sidecar in sidecars.of(name)}
     phrases = []
     for name in [n for n in listing.files if n.lower().endswith(_TABLES) and n not in owned][:_MOST_TABLES_NAMED]:

@@ -41,7 +41,10 @@ def _is_crawl_shard(path: Path, columns: Columns) -> bool:
 
 
 def _read_crawl_shard(path: Path, columns: Columns, *, expect_stats: bool = False) -> Iterator[Item]:
-    """Published crawls often leave the statistics out, so they are missed only if other shards have them."""
+    """Yield a shard's items, and an error if it is unfinished.
+
+    Published crawls often leave the statistics out, so they are missed only if other shards have them.
+    """
     folder, tar, ledger = (path.with_suffix(suffix) for suffix in ("", ".tar", ".parquet"))
     stats, problem = folder.with_name(f"{folder.name}_stats.json"), None
     if tar.is_file() or folder.is_dir() or not holds_pictures(ledger, columns):

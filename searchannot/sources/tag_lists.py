@@ -90,7 +90,10 @@ def _has_joined_tag(words: list[str]) -> bool:
 
 
 def _printed_items(cell: str) -> list[object]:
-    """Python, NumPy, R, DuckDB and PostgreSQL each print a list in their own way, with or without commas and quotes."""
+    """Return the items of a list that was printed into a cell.
+
+    Python, NumPy, R, DuckDB and PostgreSQL each print a list in their own way, with or without commas and quotes.
+    """
     items: list[object] = []
     for number, piece in enumerate(_QUOTED.split(cell.partition("dtype=")[0])):
         if number % 2:

@@ -59,10 +59,8 @@ def hash_texts(tokens: Ints, starts: Ints, terms: Ints) -> Ints:
         value, run, longest = 0, 0, 0
         for token in tokens[starts[text] : starts[text + 1]]:
             run = run + 1 if terms[token] >= 0 else 0
-            value, longest = (
-                (value * 0x100000001B3 + terms[token] + 1) * (run > 0) + value * (run == 0),
-                max(longest, run),
-            )
+            value = (value * 0x100000001B3 + terms[token] + 1) * (run > 0) + value * (run == 0)
+            longest = max(longest, run)
         hashes[text] = value << 2 | 2 | (longest < 4)
     return hashes
 
@@ -179,7 +177,7 @@ class CopyFinder:
 
 @kernel
 def _first_copies(distances: Floats, floods: Ints, is_sketched: Flags, limits: Floats, flood_limits: Floats) -> Ints:
-    """For each point, the first that it is a copy of and that is no copy itself; or else itself."""
+    """Return, for each point, the first that it is a copy of and that is no copy itself, or else the point itself."""
     firsts = np.arange(len(floods))
     for point in range(len(floods)):
         for other in range(point):

@@ -107,7 +107,7 @@ class Model:
             vocabulary=vocabulary,
             boilerplate=Boilerplate(phrases),
             usage=Usage.count([], vocabulary),
-            concepts=Concepts(none, none[:, None], np.empty((0, 1)), none, none, np.empty(0)),
+            concepts=Concepts.none(),
             lexicon=fit_lexicon(none, np.empty((0, 0)), np.zeros((1, 1), np.float32), phrases, none).lexicon,
             ranker=Ranker.general(),
             tuning=Tuning(1.0, Fitted(Plan(1), 1.0, 0.0), Parameters.general(settings), None),

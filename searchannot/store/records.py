@@ -156,7 +156,7 @@ def write_records(folder: Path) -> Iterator[Callable[[Sequence[bytes], bytes], N
 
 
 def _write_sorted(keys: IO[bytes], folder: Path) -> None:
-    """Keys are spread evenly, so a range of first bytes at a time bounds the memory."""
+    """Write the keys in order. They are spread evenly, so a range of first bytes at a time bounds the memory."""
     passes = min(keys.tell() // _KEYED_ROW.size // _KEYS_SORTED_AT_ONCE + 1, 256)
     with _stream(folder / _KEYS) as write:
         for turn in range(passes):

@@ -33,7 +33,7 @@ def is_loopback(host: str) -> bool:
 
 
 def cookie_name(request: Request) -> str:
-    """Browsers share cookies between a host's ports, and two servers there must not overwrite each other's."""
+    """Return a cookie name that holds the port, since browsers share cookies between all of a host's servers."""
     host = _HOST.fullmatch(request.headers.get("host", "").lower())
     return f"searchannot-{host[3] if host and host[3] else 80}"
 

@@ -165,7 +165,10 @@ def _xmp_of(picture: Image.Image, content: bytes) -> bytes:
 
 
 def _raw_profile(picture: Image.Image, kind: str) -> bytes:
-    """ImageMagick and ExifTool keep a block in a PNG as its name, its length and lines of hexadecimal."""
+    """Return a PNG's block of metadata of this kind.
+
+    ImageMagick and ExifTool keep a block in a PNG as its name, its length and lines of hexadecimal.
+    """
     return bytes.fromhex("".join(picture.info.get(f"Raw profile type {kind}", "").split("\n")[3:]))
 
 
@@ -228,7 +231,10 @@ def _decoded(raw: bytes, limit: int | None = None) -> str:
 
 
 def _other_iptc(picture: Image.Image) -> _Records:
-    """Pillow reads IPTC only from JPEG and TIFF. A record is 0x1C, two numbers, a 16-bit length and its value."""
+    """Return the IPTC records of a format other than JPEG and TIFF, which Pillow does not read.
+
+    A record is 0x1C, two numbers, a 16-bit length and its value.
+    """
     block, records = picture.info.get("iptc") or _raw_profile(picture, "iptc"), defaultdict(list)
     start = 12 if block.startswith(b"8BIM") else 0
     while block[start : start + 1] == b"\x1c":
@@ -243,7 +249,10 @@ def _exif_of(picture: Image.Image) -> Image.Exif:
 
 
 def _exif_texts(exif: Image.Exif) -> Iterator[tuple[str, list[str]]]:
-    """Windows writes a title into ImageDescription as well, where it would hide the comment."""
+    """Yield EXIF's texts, each with the name of its XMP field.
+
+    Windows writes a title into ImageDescription as well, where it would hide the comment.
+    """
     windows = {name: _windows_text(exif.get(tag)) for tag, name in _WINDOWS_TEXT.items()}
     camera = {_exif_text(exif.get(tag)).casefold() for tag in (Base.Make, Base.Model)}
     for tag, name in _EXIF_TEXT.items():

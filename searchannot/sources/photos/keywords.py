@@ -104,7 +104,10 @@ class PhotoKeywords:
         return list(filter(None, map(tag_of, entries)))
 
     def _tags_in(self, packets: list[Packet]) -> list[Tag]:
-        """The flat list repeats the levels of nested tags, which must not become tags at the top."""
+        """Return the distinct tags in all of these packets' lists.
+
+        The flat list repeats the levels of nested tags, which must not become tags at the top.
+        """
         nested = [self.listed(packet, name) for packet in packets for name in (LIGHTROOM, DIGIKAM)]
         flat = []
         for packet in packets:

@@ -20,17 +20,15 @@ csv.field_size_limit(max(csv.field_size_limit(), MOST_RECORD_BYTES))
 
 
 def csv_rows(path: Path, columns: Columns) -> Iterator[Row]:
-    """Titles may come before the header, which also decides the separator."""
+    """Yield a CSV file's rows. Titles may come before the header, which also decides the separator."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             lines = (TOO_LONG if line is None else line for line in bounded_lines(file))
             top, paths = list(islice(lines, _LINES_ABOVE_HEADER)), Paths(path.parent)
             header, separator, above = _find_header(path, top, columns)
             raw: list[str] = []
-            reader, line = (
-                csv.reader(_noting(chain(top[above:], lines), raw), delimiter=separator, skipinitialspace=True),
-                above + 1,
-            )
+            reader = csv.reader(_noting(chain(top[above:], lines), raw), delimiter=separator, skipinitialspace=True)
+            line = above + 1
             too_long = next(csv.reader([TOO_LONG], delimiter=separator))
             for cells in reader:
                 last_line = above + reader.line_num
@@ -62,7 +60,10 @@ def _noting(lines: Iterator[str], seen: list[str]) -> Iterator[str]:
 
 
 def _find_header(path: Path, lines: list[str], columns: Columns) -> tuple[list[str], str, int]:
-    """A title may have a column's name in it too, so the line above the rows that names the most columns wins."""
+    """Return the header's names, its separator and its line number.
+
+    A title may have a column's name in it too, so the line above the rows that names the most columns wins.
+    """
     first: list[str] = []
     found, best = None, (0, False)
     for number, line in enumerate(lines, 1):
@@ -84,7 +85,10 @@ def _find_header(path: Path, lines: list[str], columns: Columns) -> tuple[list[s
 
 
 def _is_misquoted(record: list[str], separator: str) -> bool:
-    """A quote that is never closed runs to the end of the file, or to the quote that opens a later cell."""
+    """Tell whether a record of several lines has a stray quote.
+
+    A quote that is never closed runs to the end of the file, or to the quote that opens a later cell.
+    """
     lines = (re.sub(r'" +', '"', line) for line in record)  # A space after a closing quote is harmless.
     try:
         list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
@@ -94,7 +98,10 @@ def _is_misquoted(record: list[str], separator: str) -> bool:
 
 
 def _holds_rows(record: list[str], separator: str, header: list[str], columns: Columns, paths: Paths) -> bool:
-    """Two stray quotes make valid CSV. Only the rows between them, each naming a picture, give them away."""
+    """Tell whether a quoted cell has swallowed rows.
+
+    Two stray quotes make valid CSV. Only the rows between them, each naming a picture, give them away.
+    """
     rows = (cells for line in record[1:] if len(cells := line.split(separator)) == len(header))
     names = (columns.image_of(list(zip(header, cells, strict=True))) for cells in rows)
     return any(os.path.isfile(paths.resolve(name)[1]) for name in names if name)

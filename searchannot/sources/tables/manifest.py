@@ -49,7 +49,7 @@ def _row_mentions(path: Path, columns: Columns) -> Iterator[Mention]:
 
 
 def _is_coco(path: Path) -> bool:
-    """A COCO file is an object, where any other JSON manifest is a list."""
+    """Tell whether a file is in COCO's format, which is an object where any other JSON manifest is a list."""
     if path.suffix.lower() != ".json":
         return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:

@@ -34,7 +34,10 @@ def holds_pictures(path: Path, columns: Columns) -> bool:
 
 
 def read_parquet(path: Path, columns: Columns, *, alone: bool = False) -> Iterator[Item]:
-    """Rows without a key are named after the file, unless it is `alone` and so gives the source its name."""
+    """Yield a Parquet file's items.
+
+    Rows without a key are named after the file, unless it is `alone` and so gives the source its name.
+    """
     from searchannot.sources.tables import arrow
 
     unnamed = "" if alone else f"{path.stem}/"

@@ -45,7 +45,7 @@ class Paths:
         return next(filter(self._exists, chain(names, () if self._address else map(self._respelled, names))), None)
 
     def _respelled(self, name: str) -> str:
-        """Windows ignores letter case, and macOS spells accents in two parts."""
+        """Return a path as the disk spells it. Windows ignores letter case, and macOS spells accents in two parts."""
         parts: list[str] = []
         for part in name.split("/"):
             folder = os.path.join(self._folder, *(f"{above}/" for above in parts))

@@ -72,7 +72,10 @@ class Page:
                 yield Shown(urls, tuple(own for field, value in fields.items() for own in texts_of(field, value)))
 
     def _urls(self, element: Element, link: Element | None) -> tuple[str, ...]:
-        """A link to a picture shows it too: as a larger version of the thumbnail in it, or under the link's text."""
+        """Return the addresses of the picture that an element shows.
+
+        A link to a picture shows it too: as a larger version of the thumbnail in it, or under the link's text.
+        """
         urls = [link.get("href", "")] if link is not None and _links_to_picture(link) else []
         if element.tag == "img":
             if all(_TINY.fullmatch(element.get(side, "")) for side in ("width", "height")) and not _lazy(element):

@@ -14,7 +14,7 @@ from searchannot.sources.web import NOT_FETCHED, address
 
 
 def _mentions(path: Path, columns: Columns, root: Path) -> Iterator[Mention]:
-    """A page is a stranger's text, so it can name no file outside `root`."""
+    """Yield what a saved page says of its pictures. It is a stranger's text, so it can name no file outside `root`."""
     from searchannot.sources.web.html import Page
 
     name = path.relative_to(root).as_posix()

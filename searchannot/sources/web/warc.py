@@ -33,7 +33,10 @@ class _Capture(NamedTuple):
 
 
 def _read_warcs(paths: Sequence[Path], columns: Columns) -> Iterator[Item]:
-    """The first pass reads the pages and notes where the pictures are. The second reads only the pictures."""
+    """Yield the pictures of a crawl, in two passes.
+
+    The first pass reads the pages and notes where the pictures are. The second reads only the pictures.
+    """
     with ExitStack() as scratch:
         crawl = _Crawl(paths, scratch)
         for number, path in enumerate(paths):
