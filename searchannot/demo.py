@@ -23,9 +23,9 @@ TITLE = "searchannot demo"
 _MOST_SHOWN = 60
 _WITH_MODEL = (
     "The collection is a few crops each of twelve photographs, under model-written captions. A keyword with "
-    "thumbnails was mined from their text. The others come from the built-in vocabulary, as do all the keywords of "
-    "the first two photographs, which are like nothing in the collection. Most of the others were among the "
-    "pictures that the ranker was fitted on, so try it on your own: `searchannot demo FOLDER`."
+    "thumbnails was mined from those captions, and any other comes from the built-in vocabulary. The first two "
+    "photographs are like nothing in the collection. The ranker was fitted on most of the rest, so judge it on "
+    "pictures of your own: `searchannot demo FOLDER`."
 )
 _WITHOUT_MODEL = (
     "The collection is random crops of twelve photographs, under model-written captions, and the pictures annotated "

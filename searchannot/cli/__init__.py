@@ -25,7 +25,7 @@ class _Commands(TyperGroup):
 
 app = typer.Typer(
     cls=_Commands,
-    help="Keywords for pictures: search a captioned collection for similar ones, and mine their text.",
+    help="Keywords for pictures: from a built-in vocabulary, and from the text of similar ones.",
     epilog="Start with `searchannot annotate photos/`. To add the words of a captioned collection, `build` it first.",
     no_args_is_help=True,
     add_completion=False,

@@ -37,7 +37,10 @@ def export(
     collection: Annotated[
         Path | None,
         Option(
-            "--collection", "-c", metavar="DIR", help="The collection, for its decisions. html and vectors need it."
+            "--collection",
+            "-c",
+            metavar="DIR",
+            help="The collection, for its decisions and evidence. vectors needs it.",
         ),
     ] = None,
     output: Annotated[

@@ -57,7 +57,7 @@ def with_keywords(content: bytes, path: Path, old: Packet, packet: Packet) -> by
     if identity_of(done.stdout) != identity_of(content):
         raise ValueError("its image data could not be shown to stay the same")
     if any(sorted(found[name]) != sorted(old[name]) for name in PROPERTIES):
-        raise ValueError("ExifTool finds other keywords in it than searchannot does, and they would be lost")
+        raise ValueError("ExifTool finds keywords or a rating in it that searchannot cannot read, and would lose")
     written = read_embedded(done.stdout, path)
     if keyword_state(written.own_packet()) != keyword_state(packet):
         raise ValueError("ExifTool did not write the keywords as they were given")
