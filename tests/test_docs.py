@@ -131,3 +131,16 @@ def test_the_generated_references_are_current():
 def test_every_public_name_is_documented():
     words = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text("utf-8")))
     assert set(searchannot.__all__) <= words
+
+
+def test_every_variable_that_a_user_can_set_is_documented():
+    code = " ".join(path.read_text("utf-8") for path in (ROOT / "searchannot").rglob("*.py"))
+    variables = set(re.findall(r"SEARCHANNOT_\w+", code)) - {"SEARCHANNOT_TEMPORARY"}  # That one is for our workers.
+    assert variables <= set(re.findall(r"\w+", (ROOT / "docs/commands.md").read_text("utf-8")))
+
+
+@pytest.mark.slow
+def test_the_readme_s_picture_has_today_s_first_keywords():
+    keywords = searchannot.Collection().annotate(runpy.run_path(ROOT / "docs/example.py")["PHOTO"]).keywords
+    first, second, third, *_ = (keyword.text for keyword in keywords)
+    assert f"The first are {first}, {second} and {third}.]" in (ROOT / "README.md").read_text("utf-8")

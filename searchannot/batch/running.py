@@ -45,11 +45,11 @@ class JobReport:
     #: From `mine`: the keywords that are new to their pictures, and the pictures' own that are unsupported.
     new: int = 0
     unsupported: int = 0
-    #: With `match`: the rows whose text is more likely wrong than right.
-    mismatched: int = 0
     #: The rows that an interrupted run had written.
     resumed: int = 0
     seconds: float = 0.0
+    #: With `match`: the rows whose text is more likely wrong than right.
+    mismatched: int = 0
 
 
 class Job(Generic[_Task]):
