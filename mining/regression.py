@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from .arrays import Flags, Floats, Ints
+from .arrays import Flags, Floats, Ints, kernel
 from .ranker import SIGNALS, Ranker
 
 _FOLDS, _UNITS, _PENALTY, _ITERATIONS = 4, 16, 3.0, 150
@@ -81,12 +80,12 @@ def fit_network(inputs: Floats, right: Flags, weights: Floats, units: int, seed:
         by_first, by_second = layers(slopes)
         for start in range(0, len(inputs), _ROWS_IN_CACHE):
             run = slice(start, start + _ROWS_IN_CACHE)
-            hidden = np.maximum(first.T @ columns[:, run], 0)
-            wrong = signs[run] * (second[:-1] @ hidden + second[-1])  # The log-odds of the wrong answer
-            loss += float(np.sum(shares[run] * (np.maximum(wrong, 0) + np.log1p(np.exp(-abs(wrong)))), dtype=float))
-            errors = shares[run] * signs[run] * expit(wrong)
-            by_first += columns[:, run] @ ((hidden > 0) * errors).T * second[:-1]
-            by_second += np.append(hidden @ errors, errors.sum())
+            hidden = first.T @ columns[:, run]
+            wrong = signs[run] * _rectified_sums(hidden, second)  # The log-odds of the wrong answer
+            exponentials = np.exp(-abs(wrong))
+            loss += float(np.sum(shares[run] * (np.maximum(wrong, 0) + np.log1p(exponentials)), dtype=float))
+            by_second += _send_back(hidden, wrong, exponentials, shares[run] * signs[run])
+            by_first += columns[:, run] @ hidden.T * second[:-1]
         return loss, slopes
 
     limits = np.sqrt(6 / np.repeat([width + units, units + 1], [(width + 1) * units, units + 1]))
@@ -94,3 +93,37 @@ def fit_network(inputs: Floats, right: Flags, weights: Floats, units: int, seed:
     return layers(
         minimize(loss_and_slopes, random.uniform(-limits, limits), jac=True, method="L-BFGS-B", options=options).x
     )
+
+
+@kernel
+def _rectified_sums(hidden: Floats, output: Floats) -> Floats:
+    """Return each column's log-odds, given the units' inputs in rows, and the output's weights with its bias last."""
+    sums = np.full(hidden.shape[1], output[-1], np.float32)
+    for unit in range(len(hidden)):
+        weight = output[unit]
+        for column in range(len(sums)):
+            sums[column] += weight * max(hidden[unit, column], np.float32(0))
+    return sums
+
+
+@kernel
+def _send_back(hidden: Floats, wrong: Floats, exponentials: Floats, signed_shares: Floats) -> Floats:
+    """Return the slopes of the output's weights, and leave in `hidden` each column's error where a unit was active.
+
+    `exponentials` is exp(-|wrong|), which NumPy makes several times as fast as numba.
+    """
+    errors, slopes, zero = np.empty_like(wrong), np.empty(len(hidden) + 1, np.float32), np.float32(0)
+    for column, small in enumerate(exponentials):
+        errors[column] = (
+            signed_shares[column] * (small if wrong[column] < 0 else np.float32(1)) / (np.float32(1) + small)
+        )
+    for unit in range(len(hidden)):
+        total = zero
+        for column in range(len(errors)):
+            error = errors[column]
+            passed = error if hidden[unit, column] > 0 else zero
+            total += passed * hidden[unit, column]
+            hidden[unit, column] = passed
+        slopes[unit] = total
+    slopes[-1] = errors.sum()
+    return slopes

@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import chain
+from typing import Any
 
-from PIL import Image
+import numpy as np
 
 from searchannot.encoders import BatchEncoder, Encoder, external, has_weights, load_encoder
 from searchannot.errors import EncoderError, PictureError, SettingsError
 from searchannot.hashing import digest_of
 from searchannot.indexing.arrays import Floats
 from searchannot.indexing.threads import ordered_map
-from searchannot.pictures import load_picture
+from searchannot.pictures import load_picture, load_pixels
 from searchannot.pictures.identity import identity_of
 from searchannot.pictures.sketches import sketch_of
 from searchannot.settings import EncoderSettings
@@ -109,7 +110,7 @@ def encode_here(stream: Iterable[Encoded], encoder: Encoder) -> Iterator[Encoded
 
 
 def is_portable(workers: Workers, settings: EncoderSettings, *, own_encoder: bool) -> bool:
-    """Return whether to encode in other processes. On one machine, threads share a model and spread it well."""
+    """Return whether other processes may encode. On one machine, threads share a model and spread it well."""
     if workers.scheduler and own_encoder:
         raise SettingsError("An encoder of your own cannot be sent to a cluster. Leave out the scheduler.")
     return bool(workers.scheduler) or (not own_encoder and not has_weights(settings.model))
@@ -118,7 +119,7 @@ def is_portable(workers: Workers, settings: EncoderSettings, *, own_encoder: boo
 def encode_on(
     stream: Iterable[Encoded], workers: Workers, settings: EncoderSettings, identity: str
 ) -> Iterator[Encoded]:
-    """Do what `encode_here` does, in other processes. Only pictures that need a vector are sent and sketched."""
+    """Do what `encode_here` does, on a cluster's workers. Only pictures that need a vector are sent and sketched."""
 
     def message(task: list[Encoded]) -> list[Item]:
         wanted = (e.item for e in task if e.is_needed and not e.item.error)
@@ -159,17 +160,19 @@ def _encode_batch(encoder: BatchEncoder, task: list[Encoded]) -> list[Encoded]:
     results = [_encode(encoder, encoder.prepare, encoded) for encoded in task]
     prepared = {n: e.vector for n, e in enumerate(results) if e.vector is not None and e.item.vector is None}
     vectors = dict(zip(prepared, encoder.encode_batch([*prepared.values()]) if prepared else (), strict=True))
-    return [replace(result, vector=vectors.get(n, result.vector)) for n, result in enumerate(results)]
+    return [Encoded(e.item, e.identity, vectors.get(n, e.vector), sketch=e.sketch) for n, e in enumerate(results)]
 
 
-def _encode(encoder: Encoder, encode: Callable[[Image.Image], Floats], encoded: Encoded) -> Encoded:
+def _encode(encoder: Encoder, encode: Callable[[Any], Floats], encoded: Encoded) -> Encoded:
     item = comparable(encoded.item, encoder.identity)
     vector, sketch, error = item.vector, None, item.error
     if vector is None and encoded.is_needed and not error:
         try:
-            vector = encode(picture := load_picture(item.content, encoder.input_side, item.original_size))
+            # An encoder of ours that `takes_pixels` reads an array as it would a picture.
+            load = load_pixels if getattr(encoder, "takes_pixels", False) else load_picture
+            vector = encode(picture := load(item.content, encoder.input_side, item.original_size))
             if encoded.is_sketched and isinstance(item.content, bytes):
-                sketch = sketch_of(picture, item.content)
+                sketch = sketch_of(np.asarray(picture), item.content)
         except PictureError as problem:
             error = str(problem)
-    return Encoded(replace(item, content=b"", error=error), encoded.identity, vector, sketch=sketch)
+    return Encoded(item.changed(content=b"", error=error), encoded.identity, vector, sketch=sketch)

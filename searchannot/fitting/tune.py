@@ -157,7 +157,8 @@ def _tune_ranker(
             hits.append(is_right[best])
         return score_keywords(pairs, _TOP), calibration_error(np.concatenate(given), np.concatenate(hits))
 
-    options = (_with(replace(annotator, ranker=ranker), specificity=value) for value in (0.0, 0.1, 0.2, 0.3))
+    values = (0.0, 0.1, 0.2, 0.3) if annotator.settings.mining.ranking == "fitted" else (0.0,)  # No other reads it.
+    options = (_with(replace(annotator, ranker=ranker), specificity=value) for value in values)
     assessed = [(option, *assess(option)) for option in options]
     # The mean of the two F1s is flat near its top, so the mildest setting that is as good within noise wins.
     means = np.array([quality.image_f1 + quality.word_f1 for _, quality, _ in assessed]) / 2

@@ -62,13 +62,31 @@ def load_picture(content: Content, side: int, original_size: Size | None = None)
 
     `original_size` is its size before a crawler resized it, if that is known.
     """
+    loaded = _unpadded(content, side, original_size)
+    return loaded if isinstance(loaded, Image.Image) else Image.fromarray(loaded)
+
+
+def load_pixels(content: Content, side: int, original_size: Size | None = None) -> Bytes:
+    """Return what `load_picture` does as an array, which spares a small JPEG two copies through Pillow."""
+    return np.asarray(_unpadded(content, side, original_size))
+
+
+def _unpadded(content: Content, side: int, original_size: Size | None) -> Image.Image | Bytes:
     pixels = decode_small(content, _OVERSAMPLING * side) if isinstance(content, bytes) else None
     if pixels is None:
         picture = _decoded(content, side)
         if picture.width != picture.height:  # Only a square can be padded.
             return picture
         pixels = np.asarray(picture)
-    return Image.fromarray(without_padding(pixels, original_size))
+    return without_padding(pixels, original_size)
+
+
+def pixel_count(content: bytes) -> int:
+    """Return the number of pixels that a file's header states. Raises PictureError."""
+    if header := _PLAIN_JPEG.match(content):
+        return int.from_bytes(header[1]) * int.from_bytes(header[2])
+    with open_picture(content) as picture:
+        return picture.width * picture.height
 
 
 def decode_small(content: bytes, least: int) -> Bytes | None:

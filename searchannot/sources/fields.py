@@ -187,6 +187,8 @@ def option_for(name: str, is_list: bool = False) -> str:
 
 def has_words(value: object) -> bool:
     """Tell whether a cell holds something like words, and not only numbers, codes and addresses."""
+    if value is None or isinstance(value, int | float):  # A crawl's sidecars are full of these.
+        return False
     words = (word for text in islice(texts_of("text", value), 8) for word in text.content[:200].split())
     return any(re.fullmatch(r"[^\d/]*[^\W\d_]{2}[^\d/]*", word) for word in words)
 

@@ -82,12 +82,13 @@ class Item:
         return orientation_of(self.content) if isinstance(self.content, bytes) else UPRIGHT
 
     def named(self, key: str) -> "Item":
-        """Return the item under another key, in a tenth of the time that `dataclasses.replace` takes."""
-        if key == self.key:
-            return self
-        renamed = object.__new__(Item)
-        vars(renamed).update(vars(self), key=key)
-        return renamed
+        return self if key == self.key else self.changed(key=key)
+
+    def changed(self, **changes: object) -> "Item":
+        """Return what `dataclasses.replace` would, in a tenth of the time."""
+        other = object.__new__(Item)
+        vars(other).update(vars(self), **changes)
+        return other
 
 
 Unfold = Callable[[Iterator[Item]], Iterator[Item]]

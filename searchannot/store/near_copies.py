@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property, reduce
-from operator import and_
+from functools import cached_property
 
 import numpy as np
 
 from searchannot.indexing.arrays import Flags, Ints
-from searchannot.mining.keys import find_keys, position_of
+from searchannot.mining.keys import find_keys
 
 #: Copies with texts of their own still have something to add, and ridge weights share their vote.
 _TEXTS_KEPT = 16
@@ -44,13 +43,17 @@ class NearCopies:
 
     def apart_from(self, originals: set[int], rows: Ints) -> Flags:
         """Return which of `rows` are neither one of these originals nor a copy of one."""
-        any_copied = any(position_of(self._leaders, original) >= 0 for original in originals)
-        groups = self.original_of(rows) if any_copied else rows
-        return np.asarray(reduce(and_, (groups != original for original in originals)))
+        (by_group, groups), is_apart = self._by_group, np.ones(len(rows), bool)
+        for original in originals:
+            copies = by_group[slice(*groups.searchsorted([original, original + 1]))]
+            is_apart &= (rows != original) & ~find_keys(copies, rows)[1]
+        return is_apart
 
     @cached_property
-    def _leaders(self) -> Ints:
-        return np.unique(self.originals)
+    def _by_group(self) -> tuple[Ints, Ints]:
+        """The copies in the order of their originals, and those originals."""
+        order = np.argsort(self.originals, kind="stable")
+        return self.rows[order], self.originals[order]
 
     def among(self, stays: Flags, hashes_of: HashesOf) -> "NearCopies":
         """Return the groups of only the rows flagged. Where an original goes, its first copy takes its place."""

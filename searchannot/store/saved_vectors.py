@@ -6,6 +6,7 @@ import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -104,7 +105,8 @@ class SavedVectors:
         if not (root / FILE).exists():
             return 0
         with cls(root) as saved:
-            wanted = [key for key in saved._keys() if not is_unwanted(key[:IDENTITY_BYTES])]
+            pictures = groupby(saved._keys(), lambda key: key[:IDENTITY_BYTES])
+            wanted = [key for identity, keys in pictures if not is_unwanted(identity) for key in keys]
             has_unwanted = len(wanted) < len(saved)
         if not wanted:
             (root / FILE).unlink()

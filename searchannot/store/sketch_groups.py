@@ -10,7 +10,7 @@ from itertools import chain
 
 import numpy as np
 
-from searchannot.indexing.arrays import Bytes, Flags, Floats, Ints, kernel
+from searchannot.indexing.arrays import Bytes, Flags, Floats, Ints, kernel, leaf
 from searchannot.indexing.plan import Plan
 from searchannot.indexing.threads import ordered_map
 from searchannot.pictures.sketches import CELLS, differences
@@ -115,16 +115,21 @@ def _sort_into_leaves(outlines: Bytes, order: Ints) -> None:
             ranges.extend([(start, middle), (middle, stop)])
 
 
-@kernel
+@leaf
 def _keep_nearest(outlines: Bytes, order: Ints, nearest: Ints, distances: Ints) -> None:
     for position, row in enumerate(order):
         for other in order[max(position - _WINDOW, 0) : position + _WINDOW + 1]:
-            distance, worst = _distance(outlines, row, other), distances[row].argmax()
-            if distance < distances[row, worst] and other != row and other not in nearest[row]:
-                nearest[row, worst], distances[row, worst] = other, distance
+            distance = _distance(outlines, row, other)
+            if distance < _FARTHEST and other != row:
+                worst, is_new = 0, True
+                for rank in range(_BY_OUTLINE):
+                    worst = rank if distances[row, rank] > distances[row, worst] else worst
+                    is_new &= nearest[row, rank] != other
+                if is_new and distance < distances[row, worst]:
+                    nearest[row, worst], distances[row, worst] = other, distance
 
 
-@kernel
+@leaf
 def _distance(outlines: Bytes, row: int, other: int) -> int:
     total = 0
     for cell in range(CELLS):

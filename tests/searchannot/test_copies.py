@@ -4,6 +4,7 @@ import io
 import json
 import random
 import shutil
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -158,10 +159,30 @@ def test_the_groups_can_be_sliced_and_a_page_says_what_it_lacks(shop, tmp_path, 
 def test_any_picture_is_its_own_copy_and_compares_with_any_other(width, height, levels, seed):
     pixels = np.random.default_rng(seed).integers(0, levels, (2, height, width, 3), np.uint8)
     pictures = list(map(Image.fromarray, pixels))
-    sketches = np.array([list(sketch_of(picture, jpeg(picture))) for picture in pictures], np.float32)
+    sketches = np.array([list(sketch_of(np.asarray(picture), jpeg(picture))) for picture in pictures], np.float32)
     same, other = differences(sketches[[0, 0]], sketches)
     assert same < 0.5
     assert np.isfinite(other)
+
+
+@given(st.integers(1, 140), st.integers(1, 140), st.integers(0, 99))
+def test_a_sketch_is_what_pillow_would_make(width, height, seed):
+    picture = Image.fromarray(np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8))
+    small, content = picture.resize((24, 24), Image.Resampling.BILINEAR).convert("YCbCr"), jpeg(picture)
+    expected = small.tobytes("raw", "Y") + b"".join(small.reduce(3).tobytes("raw", band) for band in ("Cb", "Cr"))
+    sketch = sketch_of(np.asarray(picture), content)
+    np.testing.assert_allclose(list(sketch[:-8]), list(expected), atol=2)
+    assert divmod(int.from_bytes(sketch[-8:], "little"), 1 << 32) == (width * height, len(content))
+
+
+def test_a_very_wide_picture_is_sketched_in_little_memory():
+    ramp = np.broadcast_to(np.arange(24, dtype=np.uint8).repeat(100_000)[:, None], (1, 2_400_000, 3))
+    sketch_of(ramp[:, :9], content := jpeg(Image.new("RGB", (8, 8))))
+    tracemalloc.start()
+    sketch, peak = sketch_of(ramp, content), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert list(sketch[:24]) == list(range(24))
+    assert peak < 10e6
 
 
 def test_outlines_find_what_comparing_every_pair_would():
