@@ -11,9 +11,9 @@ import numpy as np
 
 from bench.tables import cluster_f, table
 from searchannot.mining.clusters import merge_clusters
-from searchannot.mining.concepts import generate_concepts
 from searchannot.mining.miner import Miner
 from searchannot.mining.regression import fit_salience
+from searchannot.mining.reranking import Concepts
 from searchannot.mining.salience import GENERAL_WEIGHTS
 from searchannot.mining.tokens import MARKERS, Text
 from searchannot.mining.vocabulary import Texts, Tokeniser, Usage
@@ -25,8 +25,8 @@ def rows(path):
     return [line.split("\t") for line in path.read_text("utf-8").split("\n")[1:] if line.strip()]
 
 
-def place(result):
-    """The query of an id such as "3.17", and the result's place in its list."""
+def query_and_rank(result):
+    """Return the query of an id such as "3.17", and the result's rank in its list, from 0."""
     query, rank = result.split(".")
     return int(query), int(rank) - 1
 
@@ -35,17 +35,17 @@ class Ambient:
     def __init__(self, folder):
         tokenise, tokens, classes = Tokeniser("english"), defaultdict(list), defaultdict(lambda: defaultdict(set))
         for result, _, title, snippet in rows(folder / "results.txt"):
-            tokens[place(result)[0]].append(tokenise([Text("title", title), Text("text", snippet)], 1000))
+            tokens[query_and_rank(result)[0]].append(tokenise([Text("title", title), Text("text", snippet)], 1000))
         for subtopic, result in rows(folder / "STRel.txt"):
-            classes[place(result)[0]][subtopic].add(place(result)[1])
+            classes[query_and_rank(result)[0]][subtopic].add(query_and_rank(result)[1])
         self.classes = {query: list(own.values()) for query, own in classes.items()}
         self.texts = {
             query: Texts(np.concatenate(own).astype(np.int32), np.cumsum([0, *map(len, own)]))
             for query, own in tokens.items()
         }
-        vocabulary, nothing = tokenise.vocabulary(), np.empty(0, int)
+        vocabulary = tokenise.vocabulary()
         usage = Usage.count(self.texts.values(), vocabulary)
-        self.miner = Miner(vocabulary, usage, generate_concepts(nothing, nothing, nothing), np.ones(MARKERS))
+        self.miner = Miner(vocabulary, usage, Concepts.none(), np.ones(MARKERS))
 
     def mine(self, query, salience_weights):
         size = len(self.texts[query].starts) - 1
@@ -80,7 +80,7 @@ class Ambient:
     def peer(self, path):
         clusters = defaultdict(list)
         for query, *_, results in rows(path):
-            clusters[int(query)].append([place(result)[1] for result in results.split()])
+            clusters[int(query)].append([query_and_rank(result)[1] for result in results.split()])
         return float(np.mean([self.score(query, clusters[query]) for query in self.classes]))
 
 

@@ -7,18 +7,17 @@ takes imports and compiling out of the times. Peak memory is read from /proc, so
 """
 
 import argparse
-import re
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import islice
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import searchannot
 from bench import format_writers as writers
+from bench.memory import apart, peak
+from bench.tables import table
 from searchannot.sources import Source
 
 FORMATS = {
@@ -44,8 +43,7 @@ def cost_of(work):
     start, cpu_start = time.perf_counter(), time.process_time()
     work()
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
-    peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]
-    return Cost(seconds, cpu_seconds, int(peak) / 1024)
+    return Cost(seconds, cpu_seconds, peak())
 
 
 def read(path, count):
@@ -55,7 +53,7 @@ def read(path, count):
 
 
 def measure(sources, work, with_builds):
-    """The peak only rises, so the jobs go from the smallest to the largest."""
+    """Return the costs of reading and of building. The peak only rises, so the smallest jobs go first."""
     reads = [cost_of(partial(read, path, count)) for count, path in sources.items()]
     jobs = (partial(searchannot.build, path, work / f"built-{count}", "li2006") for count, path in sources.items())
     return reads[1:], [cost_of(job) for job in jobs][1:] if with_builds else None
@@ -83,18 +81,19 @@ def main():
     if not _WARM_UP < small <= len(photos) / 10:
         parser.error("--pictures must be from 51 to a tenth of the photos")
     arguments.work.mkdir(parents=True, exist_ok=True)
-    print(f"{small:,} → {large:,} pictures. Rates and shares are at the larger size.\n")
-    print("| format | read a second | read, s | read, peak MB | build, s | build, peak MB | reading's share (of CPU) |")
-    print("| --- |" + " ---: |" * 6)
-    for name in arguments.only:
-        with TemporaryDirectory(dir=arguments.work) as scratch, ProcessPoolExecutor(1, get_context("spawn")) as pool:
+
+    def measured(name):
+        with TemporaryDirectory(dir=arguments.work) as scratch:
             sources = {}
             for count in (_WARM_UP, small, large):
                 (folder := Path(scratch, str(count))).mkdir()
                 sources[count] = FORMATS[name](photos[:count], folder)
             # Vectors are not encoded, so there is no li2006 build to compare their reading with.
-            costs = pool.submit(measure, sources, Path(scratch), name != "clip-retrieval").result()
-        print("| " + " | ".join(row(name, large, *costs)) + " |", flush=True)
+            return row(name, large, *apart(measure, sources, Path(scratch), name != "clip-retrieval"))
+
+    title = f"{small:,} → {large:,} pictures. Rates and shares are at the larger size."
+    costs = ["read a second", "read, s", "read, peak MB", "build, s", "build, peak MB", "reading's share (of CPU)"]
+    table(title, ["format", *costs], map(measured, arguments.only))
 
 
 if __name__ == "__main__":

@@ -12,32 +12,21 @@ import json
 import os
 import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import cached_property
-from multiprocessing import get_context
 from pathlib import Path
 
 import faiss
 import numpy as np
 
+from bench.memory import apart, resident
 from bench.peer_sweep import KS, Corpus, Lists, fast_scan, sweep
+from bench.processes import seconds
 from bench.tables import table
 from searchannot import Index
 from searchannot.indexing.pages import PAGE_BYTES
 from searchannot.indexing.plan import Plan
 
 RECALL, SINGLE_QUERIES, LANCE_QUERIES, ROUNDS = 0.9, 100, 100, 5
-
-
-def apart(function, *arguments):
-    """In a new process, which has no pages mapped and no memory of its own yet."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def own_memory():
-    [line] = (line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("RssAnon"))
-    return int(line.split()[1]) / 1024
 
 
 def drop_cache(*paths):
@@ -47,20 +36,21 @@ def drop_cache(*paths):
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def seconds(work, clock=time.perf_counter):
-    started = clock()
-    work()
-    return clock() - started
+def trial(search, corpus, count=None):
+    """Return the recall of a search for the first `count` queries, and its CPU seconds."""
+    started, found = time.process_time(), search(corpus.queries[:count])
+    took = time.process_time() - started
+    return corpus.recall(found), took
 
 
 def measured(search, corpus, queries=None, charged=0.0):
     """Return the recall; queries a second in a cold batch, the best warm one, and one at a time; and own memory."""
     queries, found = np.load(corpus.folder / "queries.npy")[:queries], []
     cold = charged + seconds(lambda: found.append(search(queries)))
-    warm = min(seconds(lambda: search(queries)) for _ in range(ROUNDS))
+    warm = min(seconds(search, queries) for _ in range(ROUNDS))
     single = seconds(lambda: list(map(search, queries[:SINGLE_QUERIES, None])))
     rates = len(queries) / cold, len(queries) / warm, min(len(queries), SINGLE_QUERIES) / single
-    return corpus.recall(found[0]), *rates, own_memory()
+    return corpus.recall(found[0]), *rates, resident()[0]
 
 
 def ours(folder, k, tuned):
@@ -140,9 +130,8 @@ def screened(folder):
         own = (row for row in own if (row["k"], row["recall"]) == (k, RECALL) and (peer.is_fast or row["factor"] == 1))
         for row, by_graph in itertools.product(itertools.islice(own, 3), (False, True)[: 1 + peer.is_fast]):
             for nprobe in sorted({round(row["nprobe"] * 1.06**step) for step in range(6)}):
-                search, found = peer.searcher(k, nprobe, row["factor"], by_graph), []
-                took = seconds(lambda: found.append(search(corpus.queries)), time.process_time)  # noqa: B023
-                if corpus.recall(found[0]) >= RECALL:
+                recall, took = trial(peer.searcher(k, nprobe, row["factor"], by_graph), corpus)
+                if recall >= RECALL:
                     yield {"k": k, "seconds": took, "setting": (nprobe, row["factor"], by_graph)}
                     break
 
@@ -203,9 +192,8 @@ def lance_setting(corpus, k):
     stored, trials = lance_table(corpus), []
     for nprobes in (5, 10, 20, 40):
         for factor in (1, 2, 3, 5, 10):
-            search, found = lance_searcher(stored, k, nprobes, factor), []
-            took = seconds(lambda: found.append(search(corpus.queries[:LANCE_QUERIES])), time.process_time)  # noqa: B023
-            if corpus.recall(found[0]) >= RECALL:
+            recall, took = trial(lance_searcher(stored, k, nprobes, factor), corpus, LANCE_QUERIES)
+            if recall >= RECALL:
                 trials.append((took, nprobes, factor))
                 break
     return np.array(min(trials)[1:] if trials else (nprobes, factor))

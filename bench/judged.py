@@ -26,10 +26,10 @@ from searchannot.encoding import encode_items
 from searchannot.fitting.scores import calibration_error
 from searchannot.indexing.threads import one_blas_thread
 from searchannot.mining.names import LONGEST_NAME
-from searchannot.options import read_words
 from searchannot.pictures import load_picture
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns
+from searchannot.word_lists import read_words
 
 COLLECTIONS = (None, "flickr8k", "flickr-tags", "dishes", "fashion", "web-text", "corel5k")
 SUBJECTS = ("corel5k", "dishes", "fashion", "flickr8k")

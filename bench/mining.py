@@ -6,7 +6,6 @@ first, for the faiss indexes. Whatever else is missing is made once, so `--secon
 
 import argparse
 import os
-import re
 import subprocess
 import sys
 import time
@@ -23,10 +22,11 @@ import psutil
 import searchannot
 from bench import mining_peer
 from bench.corpus import collection_of, make, write_vectors
+from bench.memory import proportional
 from bench.peer_sweep import fast_scan
 from bench.processes import command
 from bench.sets import Sets
-from bench.tables import table
+from bench.tables import recall_of, table
 from searchannot.indexing.brute_force import brute_force
 from searchannot.indexing.threads import core_count
 
@@ -65,7 +65,8 @@ def paced(line, warming, seconds, program=HERE):
                     times.append(now)
                     counts.append(count)
                 if now > looked + seconds / 4:
-                    peaks, looked = np.maximum(peaks, sum(map(memory, family(process)))), now
+                    held = np.sum([proportional(member.pid) for member in family(process)], axis=0)
+                    peaks, looked = np.maximum(peaks, held), now
         finally:
             for member in family(process):
                 with suppress(psutil.NoSuchProcess):
@@ -76,12 +77,6 @@ def paced(line, warming, seconds, program=HERE):
 
 def family(process):
     return [process, *process.children(recursive=True)]
-
-
-def memory(process):
-    """Return the MB of a process's own memory and of all that it has mapped. A shared page is shared out."""
-    rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
-    return np.array([int(re.search(rf"{field}: +(\d+)", rollup)[1]) for field in ("Pss_Anon", "Pss")]) * 1024 / 1e6
 
 
 def in_corpus(collection, rows):
@@ -96,10 +91,6 @@ def mean_size(collection, rows, options):
     """Return the mean |Φ| of these rows."""
     outcomes = collection.annotator(options).annotate(collection.catalogue.queries(rows))
     return round(np.mean([len(outcome.appraisal.analysis.rows) for outcome in outcomes]))
-
-
-def recall_of(found, truth):
-    return float(np.mean([np.isin(true, own).mean() for true, own in zip(truth, found, strict=True)]))
 
 
 class Trial(NamedTuple):

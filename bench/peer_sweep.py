@@ -17,6 +17,7 @@ import faiss
 import numpy as np
 from faiss.contrib.ivf_tools import add_preassigned
 
+from bench.tables import recall_of
 from searchannot.indexing.brute_force import brute_force
 from searchannot.indexing.pages import PAGE_BYTES
 
@@ -48,8 +49,7 @@ class Corpus:
 
     def recall(self, found, k=None):
         """Return the mean recall of those first queries that have both a truth and a row of `found`."""
-        k = k or found.shape[1]
-        return float(np.mean([np.isin(true[:k], row).mean() for true, row in zip(self.truth, found, strict=False)]))
+        return recall_of(found[: len(self.truth)], self.truth[: len(found), : k or found.shape[1]])
 
     @cached_property
     def truth(self):

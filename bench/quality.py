@@ -1,11 +1,10 @@
 """Keyword quality on Corel-5k and Flickr8k: the presets, their peers, and what each stage adds."""
 
-from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 
-from bench.sets import HEADINGS, SETS, figures, refitted, run, score_lists
+from bench.sets import HEADINGS, SETS, figures, refitted, reopened, run, score_lists
 from bench.tables import table
 from searchannot.indexing.brute_force import brute_force
 from searchannot.mining.keys import find_keys
@@ -96,9 +95,9 @@ def stages(sets):
     }
 
     def f1(name, changes, hidden):
-        kept, collection = np.array([signal not in hidden for signal in SIGNALS]), sets.collection(name)
+        shown, collection = np.array([signal not in hidden for signal in SIGNALS]), sets.collection(name)
         with mock.patch(
-            "searchannot.annotation.annotator.candidate_signals", lambda *given: candidate_signals(*given) * kept
+            "searchannot.annotation.annotator.candidate_signals", lambda *given: candidate_signals(*given) * shown
         ):
             scores = sets.evaluate(
                 refitted(collection, collection.settings.changed(**changes)), name, own_words=True
@@ -116,8 +115,7 @@ def alone(sets):
     def f1(name, ranking, omega):
         collection = sets.collection(name)
         settings = collection.settings.changed(mining={"ranking": ranking})
-        store = replace(collection.store, manifest=collection.store.manifest.model_copy(update={"settings": settings}))
-        scores = sets.evaluate(collection.of_store(store, encoder=collection.encoder), name, omega=omega).scores[4]
+        scores = sets.evaluate(reopened(collection, settings), name, omega=omega).scores[4]
         return scores.image_f1, scores.word_f1
 
     orders = {

@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 
 import searchannot
+from bench.memory import resident
 from bench.processes import ask, command, seconds, serving
 from bench.tables import table
 from searchannot.annotation.queries import Stored
@@ -42,12 +43,6 @@ def latency(collection, address, ways):
                 ]
             python, served = np.median(times, axis=0).tolist()
             yield route, way, python, served, 2 * python + 5, *np.percentile(times, 95, axis=0).tolist()
-
-
-def memory(pid):
-    """In MB: the process's own, and that with the mapped pages of files, which the system can take back."""
-    fields = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return [int(fields[name].split()[0]) // 1024 for name in ("RssAnon", "VmRSS")]
 
 
 def load(folder, pid, address, bodies, vectors, length):
@@ -77,7 +72,7 @@ def load(folder, pid, address, bodies, vectors, length):
             subprocess.run(command("build", source, "-c", folder), check=True, capture_output=True)
             builds.append(number)
 
-    yield 0, 0, "", 0, 0, *memory(pid)
+    yield 0, 0, "", 0, 0, *map(round, resident(pid))
     with ThreadPoolExecutor(CLIENTS + 1) as pool:
         jobs = [pool.submit(build), *(pool.submit(client, number) for number in range(CLIENTS))]
         try:
@@ -91,7 +86,7 @@ def load(folder, pid, address, bodies, vectors, length):
                     median,
                     errors.total(),
                     len(builds),
-                    *memory(pid),
+                    *map(round, resident(pid)),
                 )
         finally:
             stop.set()

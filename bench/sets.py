@@ -38,7 +38,7 @@ class Sets:
         )
 
     def collection(self, name, preset="default", source=None):
-        """It is built once. Delete WORK/collections after changing how collections are built."""
+        """Return a set's collection, built once. Delete WORK/collections after changing how collections are built."""
         folder = self.work / "collections" / f"{name}-{preset}"
         if not (folder / "collection.json").exists():
             searchannot.build(source or self.reference(name), folder, preset, encoder=self.encoder(preset))
@@ -67,22 +67,22 @@ class Sets:
         )
 
     def queries(self, name, preset="default"):
-        """The queries' vectors, and what each should get."""
+        """Return the queries' vectors, and what each should get."""
         truth = read_truth(self.data / name / "truth.jsonl")
         encoded = list(encode_items(Source.at(self.data / name / "queries", Columns()), self.encoder(preset)))
         return np.array([e.vector for e in encoded]), [truth[key_of(e.item.key)] for e in encoded]
 
 
-def reopened(collection, settings=None, **model):
-    """The same collection, in memory, with other settings or other parts of its model."""
+def reopened(collection, settings):
+    """Return the same collection, in memory, with other settings."""
     store = collection.store
-    manifest = store.manifest.model_copy(update={"settings": settings or store.settings})
-    store = replace(store, manifest=manifest, model=replace(store.model, **model))
+    manifest = store.manifest.model_copy(update={"settings": settings})
+    store = replace(store, manifest=manifest)
     return searchannot.Collection.of_store(store, encoder=collection.encoder)
 
 
 def refitted(collection, settings):
-    """The same collection, in memory, with its model fitted again under other settings."""
+    """Return the same collection, in memory, with its model fitted again under other settings."""
     store, tower = reopened(collection, settings).store, collection.encoder.text_tower
     model = fit_model(store, tower if settings.mining.text_tower else None, store.model)
     return searchannot.Collection.of_store(replace(store, model=model), encoder=collection.encoder)

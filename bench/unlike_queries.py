@@ -6,7 +6,7 @@ import numpy as np
 
 from bench.corpus import photos, web_lines
 from bench.sets import run
-from bench.tables import table
+from bench.tables import recall_of, table
 from searchannot import Index
 from searchannot.encoding import encode_items
 from searchannot.indexing.brute_force import brute_force
@@ -28,9 +28,7 @@ def recalls(sets):
                 truth = brute_force(base, queries, max(KS))[1]
                 for k in KS:
                     found = index.search(queries, k)
-                    recall = np.mean(
-                        [np.isin(true[:k], own).mean() for true, own in zip(truth, found.ids, strict=True)]
-                    )
+                    recall = recall_of(found.ids, truth[:, :k])
                     cells.append(f"{recall:.2f} from {found.pages.mean():.0f}")
                 yield f"{len(base):,} of {name}", kind, *cells
 

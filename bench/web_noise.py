@@ -1,7 +1,7 @@
 """Flickr8k as a crawl would have it: half the captions in real boilerplate, a tenth of the pictures 50 times over.
 
 The boilerplate is the commonest openings and endings of real alt texts, and the tags of photo titles.
-A repost is the picture, a recompressed copy or a trimmed and shrunken one, in a file with other bytes.
+A copy is the picture, a recompressed copy or a trimmed and shrunken one, in a file with other bytes.
 """
 
 import gzip
@@ -18,7 +18,7 @@ from bench.tables import table
 from searchannot.sources import Source
 from searchannot.sources.fields import Columns
 
-REPOSTS = 50
+COPIES = 50
 
 
 def real_boilerplate(data, random):
@@ -55,7 +55,7 @@ def crawled(data):
     for number, item in enumerate(Source.at(data / "flickr8k/reference", Columns())):
         caption, versions = item.texts[0].content, list(copies(item.content))
         caption = wrap(caption) if random.random() < 0.5 else caption
-        for copy in range(1 + REPOSTS * (number % 10 == 0)):
+        for copy in range(1 + COPIES * (number % 10 == 0)):
             yield f"{number}-{copy}", with_other_identity(versions[copy % 3], copy), caption
 
 
@@ -66,7 +66,7 @@ def noise(sets):
     rows = (
         (name, len(c), c.info()["reposts"], *figures(sets.evaluate(c, "flickr8k"))) for name, c in collections.items()
     )
-    table("Flickr8k with boilerplate and reposts", ["collection", "images", "reposts found", *HEADINGS], rows)
+    table("Flickr8k with boilerplate and copies", ["collection", "images", "copies found", *HEADINGS], rows)
     print("\nBoilerplate found:", ", ".join(collections["noisy"].info()["boilerplate"]))
 
 
