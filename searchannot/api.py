@@ -14,6 +14,7 @@ import numpy as np
 
 from searchannot.annotation.annotator import Annotator
 from searchannot.annotation.catalogue import Catalogue
+from searchannot.annotation.copy_groups import CopyGroups
 from searchannot.annotation.description import describe, list_concepts
 from searchannot.annotation.explain import explain
 from searchannot.annotation.house_lists import is_multilingual
@@ -28,7 +29,6 @@ from searchannot.encoders import Encoder, has_text_tower, load_encoder
 from searchannot.encoding import encode_items
 from searchannot.errors import CollectionError, EncoderError, PictureError, SettingsError
 from searchannot.files import PathLike, user_folder
-from searchannot.fitting.copy_groups import CopyGroups
 from searchannot.hashing import hash_of
 from searchannot.indexing.plan import Plan
 from searchannot.indexing.threads import one_blas_thread

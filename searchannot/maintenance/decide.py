@@ -15,8 +15,7 @@ from searchannot.store.store import Store
 
 def save_decision(store: Store, query: Query, amend: Callable[[Decision], Decision]) -> Store:
     """Amend the latest decision on a picture, whichever process made that. Return the store with the new log."""
-    if store.is_removed(query.identity):
-        raise PictureError("That picture was removed from the collection. `build --restore` takes it back.")
+    store.refuse_removed(query.identity)
     row = store.segments.row_of_identity(query.identity)
     name = printable(query.id) if row is None else store.segments.id_of(row)
     # Only confirming needs a vector, so a picture that was never encoded can be decided on too.

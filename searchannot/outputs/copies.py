@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from searchannot.annotation.copy_groups import CopyGroups
 from searchannot.files import PathLike
-from searchannot.fitting.copy_groups import CopyGroups
 from searchannot.outputs.html import check_page, rendered, thumbnails, warn_of_blanks, write_page
 from searchannot.results import CopyGroup
 

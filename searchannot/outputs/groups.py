@@ -8,10 +8,9 @@ import numpy as np
 
 from searchannot.annotation.annotator import Annotator
 from searchannot.indexing.arrays import Floats, Ints, groups, squared_distances
-from searchannot.mining.keywords import stems_of
+from searchannot.mining.keywords import Stems, stems_of
 from searchannot.mining.salience import GENERAL_WEIGHTS
 
-Stems = tuple[str, ...]
 _MOST_GROUPS, _ROUNDS = 24, 20
 #: A name must fit its group at least so well, and at least this share as well as the group's best name.
 _LEAST_FIT, _OF_THE_BEST = 0.12, 0.3

@@ -19,6 +19,7 @@ from searchannot.indexing.threads import core_count, ordered_map
 from searchannot.pictures import shrunk
 from searchannot.results import Location
 from searchannot.sources import pictures_at
+from searchannot.sources.matrices import ENDINGS
 
 _log = logging.getLogger(__name__)
 _Name = TypeVar("_Name")
@@ -65,6 +66,6 @@ def warn_of_blanks(
     wanted: Mapping[str, Location | None], found: Iterable[str], what: str, remedy: str = _IF_MOVED
 ) -> None:
     """Say how many of the pictures that a page wanted have no thumbnail, unless they are only vectors."""
-    vectors = (name for name, location in wanted.items() if location and location.file.suffix.lower() == ".npy")
+    vectors = (name for name, location in wanted.items() if location and location.file.suffix.lower() in ENDINGS)
     if blank := wanted.keys() - found - set(vectors):
         _log.warning("Left %s of %s blank, such as %s: not found. %s", f"{len(blank):,}", what, min(blank), remedy)

@@ -114,11 +114,9 @@ class Segments:
         """Yield the rows, tokens and sites of the `wanted` pictures that have text, in bounded runs."""
         for first, run in self.text.scan():
             lengths = np.diff(run.starts)
-            kept = (lengths > 0) & wanted[first : first + len(lengths)]
-            yield (
-                first + np.flatnonzero(kept),
-                *_without_sites(Ragged(run.numbers[np.repeat(kept, lengths)], offsets(lengths[kept]))),
-            )
+            chosen = (lengths > 0) & wanted[first : first + len(lengths)]
+            texts = Ragged(run.numbers[np.repeat(chosen, lengths)], offsets(lengths[chosen]))
+            yield first + np.flatnonzero(chosen), *_without_sites(texts)
 
     def _packed(self, row: int) -> bytes:
         segment = bisect_right(self.row_starts, row) - 1

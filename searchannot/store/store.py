@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from searchannot.encoders import Encoder, external
 from searchannot.encoding import item_identity, vector_identity
-from searchannot.errors import EncoderError
+from searchannot.errors import EncoderError, PictureError
 from searchannot.files import joined
 from searchannot.indexing.arrays import Floats
 from searchannot.results import Location
@@ -146,6 +146,10 @@ class Store:
 
     def is_removed(self, identity: bytes) -> bool:
         return bool(self.model.removals.with_identity(identity))
+
+    def refuse_removed(self, identity: bytes) -> None:
+        if self.is_removed(identity):
+            raise PictureError("That picture was removed from the collection. `build --restore` takes it back.")
 
     def check_encoder(self, encoder: Encoder) -> None:
         if self.manifest.encoder not in ("", encoder.identity):

@@ -44,11 +44,13 @@ from searchannot.store.segments import Segments
 from searchannot.store.store import Former, Store
 from searchannot.store.writer import MODELS, SEGMENTS, Writer, mark_spare, unexplained_parts
 
-_RECORDS, _STAGING, _LOG, _TAIL = "records.lmdb", "staging.sqlite", "curation/decisions.jsonl", "curation/tail"
-_LINE, _VERDICT = b'{"crc":"%08x","verdict":%s}\n', slice(28, -2)
+_RECORDS, _STAGING = "records.lmdb", "staging.sqlite"
+_LOG, _CONFIRMED = "curation/decisions.jsonl", "curation/tail"
+_LINE, _ENTRY = b'{"crc":"%08x","verdict":%s}\n', slice(28, -2)
 #: Pictures with the very same vector are sought among so many of the nearest.
 _SOUGHT = 16
-_Verdict = dict[str, Any]
+#: A decision as an older log has it.
+_Entry = dict[str, Any]
 
 
 def needs_no_seal(fields: dict[str, Any]) -> bool:
@@ -136,7 +138,7 @@ def convert(writer: Writer, store: Store) -> None:
             )
         )
     if (converted := writer.manifest.converted_log) and converted == _log_checksum(root):
-        for path in (*root.glob(f"{_TAIL}/[0-9a-f]*.npy"), root / "curation/lock", root / _LOG):
+        for path in (*root.glob(f"{_CONFIRMED}/[0-9a-f]*.npy"), root / "curation/lock", root / _LOG):
             path.unlink(missing_ok=True)
 
 
@@ -177,7 +179,7 @@ def take_in_log(store: Store, set_aside: Callable[[Iterable[Path]], None]) -> No
 
     if _log_checksum(store.root):
         store.decisions.amended(merged)
-        set_aside([store.root / _LOG, *store.root.glob(f"{_TAIL}/[0-9a-f]*.npy")])
+        set_aside([store.root / _LOG, *store.root.glob(f"{_CONFIRMED}/[0-9a-f]*.npy")])
 
 
 def _same_picture(store: Store, vector: Floats) -> bytes | None:
@@ -253,11 +255,11 @@ def _log_checksum(root: Path) -> str | None:
 
 def _read_decisions(store: Store) -> tuple[list[Decision], dict[Path, str]]:
     """Return the decisions of an older log. Blank ones come first, to explain the JPEGs until `compact` erases them."""
-    verdicts, faults = _read_log(store.root)
-    standing = {verdict["digest"]: verdict for verdict in verdicts}
-    files = {digest: file for digest in standing if (store.root / (file := f"{_TAIL}/{digest}.jpg")).exists()}
+    entries, faults = _read_log(store.root)
+    standing = {entry["digest"]: entry for entry in entries}
+    files = {digest: file for digest in standing if (store.root / (file := f"{_CONFIRMED}/{digest}.jpg")).exists()}
     blanks = (Decision(identity=d, picture=ConfirmedPicture(vector=b"", file=file)) for d, file in files.items())
-    return [*blanks, *(d for verdict in standing.values() for d in _decisions_of(verdict, store, standing))], faults
+    return [*blanks, *(d for entry in standing.values() for d in _decisions_of(entry, store, standing))], faults
 
 
 def _rows_with(digest: bytes, store: Store, near: Floats, excluded: Flags | None) -> list[int]:
@@ -268,42 +270,42 @@ def _rows_with(digest: bytes, store: Store, near: Floats, excluded: Flags | None
     return [row for row, vector in zip(rows.tolist(), vectors, strict=True) if vector_identity(vector) == digest]
 
 
-def _read_log(root: Path) -> tuple[list[_Verdict], dict[Path, str]]:
+def _read_log(root: Path) -> tuple[list[_Entry], dict[Path, str]]:
     """Return the sound lines of a log of decisions, and a sentence for each file that is damaged or unexplained."""
-    path, verdicts, faults = root / _LOG, [], {}
+    path, entries, faults = root / _LOG, [], {}
     _, *lines = (path.read_bytes() if path.exists() else b"").splitlines(keepends=True) or [b""]
     for number, line in enumerate(lines, 2):
-        if line == _LINE % (zlib.crc32(line[_VERDICT]), line[_VERDICT]):
-            verdicts.append(json.loads(line[_VERDICT]))
+        if line == _LINE % (zlib.crc32(line[_ENTRY]), line[_ENTRY]):
+            entries.append(json.loads(line[_ENTRY]))
         else:
             faults[path] = f"Line {number} of {path} is damaged or cut off"
-    standing = {verdict["digest"]: verdict for verdict in verdicts}
-    for file in root.glob(f"{_TAIL}/[0-9a-f]*"):
+    standing = {entry["digest"]: entry for entry in entries}
+    for file in root.glob(f"{_CONFIRMED}/[0-9a-f]*"):
         if file.stem not in standing:
             faults[file] = f"{file} is of a confirmed picture that {path} does not explain"
-    for verdict in standing.values():
-        file = root / _TAIL / f"{verdict['digest']}.npy"
-        if "files" in verdict and (fault := file_fault(file, verdict["files"][".npy"])):
+    for entry in standing.values():
+        file = root / _CONFIRMED / f"{entry['digest']}.npy"
+        if "files" in entry and (fault := file_fault(file, entry["files"][".npy"])):
             faults[file] = fault
-            del verdict["files"]
-    return verdicts, faults
+            del entry["files"]
+    return entries, faults
 
 
-def _decisions_of(verdict: _Verdict, store: Store, standing: dict[str, _Verdict]) -> Iterator[Decision]:
-    """Yield a decision for each picture that a verdict was about: the one with its bytes, and any with its vector."""
-    segments, digest, files = store.segments, verdict["digest"], verdict.get("files", {})
-    fields = {name: verdict[name] for name in ("id", "accepted", "rejected", "confirmed") if name in verdict}
-    aliases = digest, verdict["fingerprint"], *filter(None, [verdict.get("place")])
+def _decisions_of(entry: _Entry, store: Store, standing: dict[str, _Entry]) -> Iterator[Decision]:
+    """Yield a decision for each picture that an entry was about: the one with its bytes, and any with its vector."""
+    segments, digest, files = store.segments, entry["digest"], entry.get("files", {})
+    fields = {name: entry[name] for name in ("id", "accepted", "rejected", "confirmed") if name in entry}
+    aliases = digest, entry["fingerprint"], *filter(None, [entry.get("place")])
     decision, vector = Decision(identity=digest, aliases=aliases, **fields), None
     if files:
-        vector = np.load(store.root / _TAIL / f"{digest}.npy")
-        file = f"{_TAIL}/{digest}.jpg" if ".jpg" in files else None
+        vector = np.load(store.root / _CONFIRMED / f"{digest}.npy")
+        file = f"{_CONFIRMED}/{digest}.jpg" if ".jpg" in files else None
         picture = ConfirmedPicture(vector=vector.tobytes(), file=file, checksum=files.get(".jpg", ""))
         decision = decision.model_copy(update={"picture": picture})
     own_row = segments.row_of_identity(bytes.fromhex(digest))
     row = segments.row_of_id(decision.id) if own_row is None else own_row
     vector = vector if row is None or (own_row is None and files) else segments.vector(row)
-    fingerprint = bytes.fromhex(verdict["fingerprint"])
+    fingerprint = bytes.fromhex(entry["fingerprint"])
     rows = (
         _rows_with(fingerprint, store, vector, segments.removed) if vector is not None and not decision.is_blank else []
     )

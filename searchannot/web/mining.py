@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from searchannot.fitting.copy_groups import LOOSEST
+from searchannot.annotation.copy_groups import LOOSEST
 from searchannot.web import bodies, replies
 from searchannot.web.lists import Lists
 

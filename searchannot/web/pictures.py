@@ -44,8 +44,7 @@ class Pictures:
         if not review:
             self._hold(query.identity, replace(query, content=None if query.content is None else shrunk(query.content)))
             return f"upload:{query.identity.hex()}"
-        if collection.store.is_removed(query.identity):
-            raise PictureError("That picture was removed from the collection. `build --restore` takes it back.")
+        collection.store.refuse_removed(query.identity)
         if not (entry := self.worklist.entry_of(query.identity)):
             annotation = Annotation(name, identity=query.identity.hex())
             entry = self.worklist.add(

@@ -52,7 +52,8 @@ def status_of(decision: Decision | None, suggestions: Sequence[Suggestion] | Non
 
 
 def review(pictures: Pictures, name: str, options: Options) -> replies.Review:
-    collection, found = (live := pictures.live()), pictures.find(live, name)
+    collection = pictures.live()
+    found = pictures.find(collection, name)
     entry = found if isinstance(found, Entry) else pictures.worklist.entry_of(found.identity)
     identity, language, catalogue = found.identity, collection.store.language, collection.catalogue
     decision, listed = catalogue.decision_on(identity), entry.annotation if entry else Annotation(name)
@@ -72,8 +73,9 @@ def review(pictures: Pictures, name: str, options: Options) -> replies.Review:
     if explanation and entry and basis == "fresh":  # Lists and exports must then have what is shown here.
         identity, decision = query.identity, catalogue.decision_on(query.identity)
         annotation = replace(listed, keywords=keywords, error=None, identity=identity.hex())
-        if (entry.identity, entry.edition, _texts(listed.keywords)) != (identity, edition_of(live), _texts(keywords)):
-            pictures.worklist.suggest(entry, annotation, edition_of(live), language)
+        edition = edition_of(collection)
+        if (entry.identity, entry.edition, _texts(listed.keywords)) != (identity, edition, _texts(keywords)):
+            pictures.worklist.suggest(entry, annotation, edition, language)
     shown = suggestions_of(decision.as_shown(keywords) if decision and basis != "trial" else keywords)
     row = collection.store.segments.row_of_identity(identity)
     return replies.Review(

@@ -17,7 +17,9 @@ import searchannot
 from bench.copies import KINDS, copy_of
 from bench.made_pictures import write_shard
 from searchannot.cli import app
+from searchannot.outputs.html import warn_of_blanks
 from searchannot.pictures.sketches import differences, sketch_of
+from searchannot.results import Location
 from searchannot.store.sketch_groups import _nearest_outlines
 
 
@@ -153,6 +155,12 @@ def test_the_groups_can_be_sliced_and_a_page_says_what_it_lacks(shop, tmp_path, 
     searchannot.write_copies(found[1:3], page := tmp_path / "copies.html")
     assert "Groups: 2. Inputs that repeat another: 6." in page.read_text("utf-8")
     assert "Left 8 of the pictures blank" in caplog.text
+
+
+@pytest.mark.parametrize("ending", [".npy", ".npz"])
+def test_a_page_does_not_miss_the_pictures_of_bare_vectors(tmp_path, caplog, ending):
+    warn_of_blanks({"0": Location(tmp_path / f"vectors{ending}")}, [], "the pictures")
+    assert not caplog.text
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 256), st.integers(0, 99))
