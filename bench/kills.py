@@ -50,7 +50,7 @@ class Trial:
         self.output.unlink(missing_ok=True)
 
     def contents(self, collection):
-        """Its size, and the keywords that it gives."""
+        """Return a collection's size, and the keywords that it gives."""
         opened = searchannot.Collection(collection)
         return len(opened), [opened.annotate(query, top=5).keywords for query in self.queries]
 
@@ -58,16 +58,16 @@ class Trial:
         return self.output.read_bytes() if name in ("annotate", "mine") else self.contents(self.collection)
 
     def finished_work(self):
-        """The saved vectors and the whole chunks of rows, which a later run must not make again."""
+        """Return the saved vectors and the whole chunks of rows, which a later run must not make again."""
         journal = Journal(self.output.with_name(f"{self.output.name}.unfinished"))
         work = {name for name in journal.names() if journal.get(name)} if journal.folder.exists() else set()
         if (self.collection / saved_vectors.FILE).exists():
             with SavedVectors(self.collection) as saved:
-                work |= {key[:IDENTITY_BYTES].hex() for key in saved._keys()}
+                work |= {key[:IDENTITY_BYTES].hex() for key in saved._keys() if not key.endswith(saved_vectors._SKETCH)}
         return work
 
     def run(self, name, seconds=None):
-        """Whether it ran to its end. It is a fork of this process, so no kill is spent on Python's start."""
+        """Run a command, and tell whether it finished. It is a fork, so that no kill is spent on Python's start."""
         arguments = {"build": [self.folder / "new"], "annotate": [self.folder / "new"], "remove": ["old/1.png"]}.get(
             name, []
         )
