@@ -7,45 +7,29 @@ has free, so nothing else may write there meanwhile.
 import argparse
 import os
 import shutil
-import subprocess
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from bench.corpus import write_vectors
-from bench.processes import command
+from bench.processes import command, watched
 from bench.tables import table
 
 HERE = Path(__file__).parents[1]
-_SECONDS_BETWEEN_LOOKS = 0.05
 
 
-def watched(program, source, collection):
-    """Seconds; the peaks in MB of own and of all resident memory, summed over the processes; and the disk's peak."""
-    started, free, peaks = time.perf_counter(), shutil.disk_usage(source).free, np.zeros(3)
-    line, environment = command("build", source, "-c", collection), os.environ | {"PYTHONPATH": str(program)}
-    with psutil.Popen(line, cwd=program, env=environment, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
-            with suppress(psutil.Error):
-                family = [member.memory_info() for member in (process, *process.children(recursive=True))]
-                resident, shared = sum(own.rss for own in family), sum(own.shared for own in family)
-                peaks = np.maximum(peaks, [resident - shared, resident, free - shutil.disk_usage(source).free])
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, line)
-    return time.perf_counter() - started, *(peaks / 1e6)
+def built(program, source, collection):
+    environment = os.environ | {"PYTHONPATH": str(program)}
+    return watched(command("build", source, "-c", collection), source, cwd=program, env=environment)
 
 
 def measure(name, program, source, collection):
     shutil.rmtree(collection, ignore_errors=True)
     os.sync()
-    seconds, *peaks = watched(program, source, collection)
+    seconds, _, *peaks = built(program, source, collection)
     size = sum(path.stat().st_size for path in collection.rglob("*")) / 1e6
-    again = watched(program, source, collection)[0]
+    again = built(program, source, collection).seconds
     cells = len(np.load(source, mmap_mode="r")), seconds, *peaks, size
     return name, *(f"{cell:,.0f}" for cell in cells), f"{again:.1f}", again / seconds
 
@@ -54,7 +38,7 @@ def rows(folder, sizes, old, compared):
     whole = len(np.load(folder / "base.npy", mmap_mode="r"))
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         for number, program in enumerate(filter(None, (HERE, old))):  # This compiles each one's kernels.
-            watched(program, source_of(folder, 2000), Path(scratch, f"warm-up-{number}"))
+            built(program, source_of(folder, 2000), Path(scratch, f"warm-up-{number}"))
         for size in sizes:
             source = source_of(folder, None if size == whole else size)
             if old and size == compared:

@@ -8,6 +8,7 @@ with up to 30% of any other photo's; its queries are made the same way from quer
 import argparse
 import gzip
 import json
+from functools import partial
 from pathlib import Path
 
 import faiss
@@ -36,10 +37,10 @@ def web_lines(data):
     return [line for path in paths for line in gzip.decompress(path.read_bytes()).decode().split("\n")]
 
 
-def siglip(data, work, count):
+def siglip(data, work, count, seed=0):
     """Return the photos' texts, the queries, and a stream of (blends, each one's main photo)."""
     published = load_settings("default").encoder.model_copy(update={"tokens": "all"})
-    encoder, random = RememberingEncoder(published, work), np.random.default_rng(0)
+    encoder, random = RememberingEncoder(published, work), np.random.default_rng(seed)
 
     def encoded(part):
         sets = sorted(path.parent.name for path in data.glob(f"*/{part}"))
@@ -102,7 +103,12 @@ def shuffled(choices, count, random):
     return np.split(numbers, range(ROWS_AT_ONCE, count, ROWS_AT_ONCE))
 
 
-CORPORA = {"siglip-2.4M": (siglip, 2_400_000), "crops-2.4M": (crops, 2_400_000), "crops-24M": (crops, 24_000_000)}
+CORPORA = {
+    "siglip-100k": (partial(siglip, seed=3), 100_000),
+    "siglip-2.4M": (siglip, 2_400_000),
+    "crops-2.4M": (crops, 2_400_000),
+    "crops-24M": (crops, 24_000_000),
+}
 
 
 def make(data, work, name):
@@ -130,7 +136,7 @@ def write_vectors(data, folder, count=None):
         captions, lines = json.loads((folder / "texts.json").read_text()), web_lines(data)
         photos = np.load(folder / "photos.npy")
         extras = np.random.default_rng(0).integers(len(lines), size=len(photos))
-        with replacing(folder / f"{name}.jsonl") as partial, partial.open("w") as file:
+        with replacing(folder / f"{name}.jsonl") as unfinished, unfinished.open("w") as file:
             for photo, extra in zip(photos[:count], extras, strict=False):
                 caption = " ".join(content for _, content in captions[photo])
                 print(json.dumps({"caption": caption, "text": lines[extra]}), file=file)
