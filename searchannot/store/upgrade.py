@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from functools import cache, partial
+from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -103,7 +104,8 @@ def _regrouped(store: Store) -> NearCopies:
 
     if not len((old := store.model.near_copies).rows):
         return old
-    return NearCopies(**load_arrays(cached(("near-copies", bytes(store.manifest)), ".npz", split)))
+    recipe = "near-copies", version("searchannot"), bytes(store.manifest)  # Another release may have another rule.
+    return NearCopies(**load_arrays(cached(recipe, ".npz", split)))
 
 
 class _OldLog(DecisionLog):

@@ -219,7 +219,8 @@ def test_its_inputs_have_rows_and_its_copies_are_listed(stored):
         assert any({row.id, row.duplicate_of} <= {member.id for member in group.members} for group in groups)
 
 
-def test_look_alikes_that_an_old_release_grouped_are_exported_and_only_its_true_copies_are_not(tmp_path):
+def test_look_alikes_that_an_old_release_grouped_are_exported_and_true_copies_are_not(tmp_path, monkeypatch):
+    monkeypatch.setattr("searchannot.caches._user_cache", lambda: tmp_path / "cache")
     shutil.unpack_archive(Path(__file__).with_name("stored") / "look-alikes-2.zip", folder := tmp_path / "collection")
     assert len(Collection(folder).store.model.near_copies.rows) == 24
 
