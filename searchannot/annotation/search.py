@@ -18,7 +18,10 @@ from searchannot.indexing.threads import ordered_map
 from searchannot.mining.clusters import cluster_count, merge_clusters
 from searchannot.mining.keywords import mentions
 from searchannot.results import Annotation, Cluster, Hit, Neighbour, Pages, SearchResult
+from searchannot.workers import in_tasks
 
+# Pictures that are annotated together share the work on their neighbours.
+_MINED_TOGETHER = 25
 # Mining every picture takes a batch job, so only the likeliest are mined: those nearest to some that have the word.
 _SEEDS, _AROUND_EACH, _CANDIDATES = 32, 32, 128
 
@@ -72,17 +75,18 @@ def find(annotator: Annotator, keyword: str, top: int) -> list[Hit]:
             elif not (decision and mentions(keyword, decision.rejected, language)):
                 yield Hit(picture.id, origin, 1.0, picture.texts)
 
-    def mined(query: Query) -> Hit | None:
-        return mined_hit(next(annotator.annotate([query])).annotation, keyword, language)
+    def mined(queries: list[Query]) -> list[Hit | None]:
+        return [mined_hit(outcome.annotation, keyword, language) for outcome in annotator.annotate(queries)]
 
     passed_over = catalogue.store.segments.removed.copy()
     passed_over[holders] = passed_over[[row for row in curated if row < len(passed_over)]] = True
     candidates = _candidates(catalogue, np.concatenate([np.array(accepted, int), holders]), passed_over)
+    judged = chain.from_iterable(ordered_map(mined, in_tasks(candidates, 1 / _MINED_TOGETHER)))
     hits: dict[str, Hit] = {}
     for hit in chain(
         islice(listed(accepted, "curator"), top),
         islice(listed((row for row in map(int, holders) if row not in curated), "text"), top),
-        sorted(filter(None, ordered_map(mined, candidates)), key=lambda hit: -hit.score)[:top],
+        sorted(filter(None, judged), key=lambda hit: -hit.score)[:top],
     ):
         hits.setdefault(hit.id, hit)
     return list(hits.values())
