@@ -1,7 +1,7 @@
 """One member of the Multi-Index, open for reading across all segments."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise, starmap
 from typing import Any
 
@@ -39,7 +39,7 @@ class Member:
         self.files, self.layouts, self._dtype, self.first_position = files, layouts, dtype, first_position
         directory = Directory.join(directories)
         self.directory = directory._replace(levels=np.pad(directory.levels, (0, LANES)))
-        self.rank, self._fields = PageRanker(self.directory), Fields.of(self.directory)
+        self.rank = PageRanker(self.directory)
         #: Each page's first point, and then the number of points.
         self.page_bounds = self.directory.point_starts[self.directory.cell_starts].astype(np.int64)
         self._segment_pages = offsets(np.array([len(file) for file in self.files]))
@@ -51,6 +51,11 @@ class Member:
         # The system gives memory to only those parts of `_biases` that get written.
         self._biases = np.empty(self.page_bounds[-1] + LANES, np.float32)
         self._prepared = np.zeros(self.page_count, bool)
+
+    @cached_property
+    def _fields(self) -> Fields:
+        """Made at the first scan, since the first kernel starts numba, which a command that only lists can skip."""
+        return Fields.of(self.directory)
 
     def turned(self, queries: Floats) -> Turned:
         """Return a batch of queries in the form that `rank` and `scan` take."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
-from scipy.linalg import lapack
 
 from searchannot.annotation.retrievers import Neighbours
 from searchannot.annotation.sharing import runs_of
@@ -62,6 +61,8 @@ def ridge_weights(found: Sequence[Neighbours], sizes: Sequence[int], parameters:
 
     K does not depend on the query, so a run of them makes it once, for all their neighbours.
     """
+    from scipy.linalg import lapack  # A command that annotates nothing is spared the import.
+
     space, sharpness = found[0].space, parameters.sharpness
     assert space
     nearest = [neighbours.points[:size] for neighbours, size in zip(found, sizes, strict=True)]

@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -85,3 +87,13 @@ def test_what_is_piped_is_utf_8_whatever_the_code_page(run, sample, tmp_path):
     searchannot.write_annotations([row], rows := tmp_path / "k.jsonl")
     result = run("export", rows, "--to", "xmp", "--preview", env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert (result.returncode, "кот" in result.stdout, "猫" in result.stdout) == (0, True, True), result.stderr
+
+
+@pytest.mark.parametrize("name", ["info", "concepts", "copies"])
+def test_a_command_that_only_lists_starts_neither_scipy_nor_numbas_compiler(name, built):
+    imports = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "searchannot", name, "-c", built], capture_output=True, check=True
+    ).stderr
+    assert b"searchannot.store.opening" in imports
+    assert b"scipy.linalg" not in imports
+    assert b"numba.cpython.charseq" not in imports
