@@ -4,7 +4,6 @@ import io
 import random
 import tarfile
 from itertools import islice
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,9 +16,9 @@ _ORIGINALS = 4000
 _SIZES = b'{"width": 256, "height": 256, "original_width": 500, "original_height": 375}'
 
 
-def drawn(data, seed, part="reference"):
+def drawn(data, seed):
     """Return the items of three other sets, in a seeded order, to make pictures from in place of Flickr8k's."""
-    folders = filter(Path.exists, (data / name / part for name in ("corel5k", "dishes", "flickr-tags")))
+    folders = (data / name / "reference" for name in ("corel5k", "dishes", "flickr-tags"))
     items = [item for folder in folders for item in Source.at(folder, Columns())]
     random.Random(seed).shuffle(items)
     return items

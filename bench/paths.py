@@ -84,9 +84,7 @@ def pictures(maker, count, queries, preset, sets, folder, scale, *, page_text=Fa
 def vectors(count, queries, sets, folder, scale):
     """The vectors come with their model's name, so the queries are pictures and sentences here too."""
     source = write_vectors(sets.data, make(sets.data, sets.work, "siglip-100k"), round(count * scale))
-    write_folder(
-        crawl(sets.data, max(2, round(queries * scale)), drawn(sets.data, SEED, "queries")), folder / "queries"
-    )
+    write_folder(crawl(sets.data, max(2, round(queries * scale)), drawn(sets.data, SEED)), folder / "queries")
     return Case(source, "default", load_settings("default").encoder.model, folder / "queries")
 
 
@@ -148,6 +146,7 @@ def exporting_jobs(case, opened, at, out):
         call = partial(searchannot.export, annotations, to, target, collection=opened)
         return Job(name, line, call, requests, partial(clear, [target] if target else [], case.queries))
 
+    searchannot.annotate(case.queries, opened, out, top=5)  # A picture with no likely keyword is not exported.
     for to, name in {"txt": "captions", "csv": "sheet.csv", "html": "page.html", "xmp": None}.items():
         yield job(f"export the queries to {to}", out, to, name and out.with_name(name))
     for to in ("vectors",) if case.model else ("webdataset", "imagefolder", "vectors"):
