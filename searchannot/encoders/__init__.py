@@ -14,7 +14,7 @@ from searchannot.settings import EncoderSettings
 
 #: The classic features, by the name that `encoder.model` gives. Any other name is a neural model's.
 FEATURES = {
-    "global64": "searchannot.encoders.global_feature:GlobalFeature",
+    "global64": "searchannot.encoders.global_feature:BatchedGlobalFeature",
     "hsv-gabor": "searchannot.encoders.colour_texture:ColourTexture",
 }
 

@@ -41,25 +41,38 @@ _COLOUR_OF, _FILTERS = _colour_table(), _texture_filters()
 class GlobalFeature:
     identity = "global64/1"
     input_side = _SIDE
+
+    def encode(self, picture: Image.Image) -> Floats:
+        return _features([_square(picture)])[0]
+
+
+class BatchedGlobalFeature(GlobalFeature):
+    """The same feature for a stream of pictures. It is apart so that no subclass's own `encode` is passed over."""
+
     # Each call to OpenCV hands the GIL over, so pictures share calls. For more than these it would start threads.
     batch_size = 16
     takes_pixels = True
 
-    def encode(self, picture: Image.Image) -> Floats:
-        return self.encode_batch([self.prepare(picture)])[0]
-
     def prepare(self, picture: Image.Image | Bytes) -> Bytes:
-        return np.asarray(cv2.resize(np.asarray(picture), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA))
+        return _square(picture)
 
     def encode_batch(self, prepared: Sequence[Bytes]) -> list[Floats]:
-        rgb, count = np.concatenate(prepared), len(prepared)
-        hsv = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL).reshape(count, _SIDE, _SIDE, 3)
-        grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).reshape(count, _SIDE, _SIDE)
-        texture = _texture_moments(grey, _FILTERS).reshape(count, -1)
-        colour = _colour_moments(cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab).reshape(count, -1)) / 255
-        # Square roots keep one large area, such as the sky, from deciding the whole distance.
-        parts = np.sqrt(_correlograms(hsv, _COLOUR_OF)), _TEXTURE_WEIGHT * np.sqrt(texture), _COLOUR_WEIGHT * colour
-        return list(np.hstack(parts, dtype=np.float32))
+        return _features(prepared)
+
+
+def _square(picture: Image.Image | Bytes) -> Bytes:
+    return np.asarray(cv2.resize(np.asarray(picture), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA))
+
+
+def _features(squares: Sequence[Bytes]) -> list[Floats]:
+    rgb, count = np.concatenate(squares), len(squares)
+    hsv = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL).reshape(count, _SIDE, _SIDE, 3)
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).reshape(count, _SIDE, _SIDE)
+    texture = _texture_moments(grey, _FILTERS).reshape(count, -1)
+    colour = _colour_moments(cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab).reshape(count, -1)) / 255
+    # Square roots keep one large area, such as the sky, from deciding the whole distance.
+    parts = np.sqrt(_correlograms(hsv, _COLOUR_OF)), _TEXTURE_WEIGHT * np.sqrt(texture), _COLOUR_WEIGHT * colour
+    return list(np.hstack(parts, dtype=np.float32))
 
 
 @kernel

@@ -32,7 +32,7 @@ def test_colour_moments():
 
 
 def test_a_pictures_global_feature_does_not_depend_on_its_batch():
-    feature, pictures = global_feature.GlobalFeature(), [LARGE, LARGE[:96, 50:178], SMALL[:5, :9]]
+    feature, pictures = global_feature.BatchedGlobalFeature(), [LARGE, LARGE[:96, 50:178], SMALL[:5, :9]]
     together = feature.encode_batch(list(map(feature.prepare, pictures)))
     assert np.array_equal(together, [feature.encode(Image.fromarray(pixels)) for pixels in pictures])
 

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import searchannot
-from searchannot import Collection, encoding
+from searchannot import Collection, pictures
 from searchannot.store import query_vectors
 from tests.raw_files import jpeg, raw_file
 
@@ -27,8 +27,8 @@ def photos(sample, tmp_path):
 @pytest.fixture
 def annotate(built, photos, monkeypatch):
     """Return a function that gives the number of pictures that were decoded, and the annotations."""
-    decoded, load_picture = [], encoding.load_picture
-    monkeypatch.setattr(encoding, "load_picture", lambda *given: decoded.append(1) or load_picture(*given))
+    decoded, unpadded = [], pictures._unpadded
+    monkeypatch.setattr(pictures, "_unpadded", lambda *given: decoded.append(1) or unpadded(*given))
 
     def annotate(collection=None, **options):
         decoded.clear()
