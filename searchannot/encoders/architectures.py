@@ -62,8 +62,8 @@ def siglip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pix
     stream, blocks = _stream(graph, config), _blocks(weights, config)
     patches = weights.under("embeddings.patch_embedding")
     x, layer = _patches(graph, patches["weight"], patches["bias"], positions, pixels)
-    tokens = stream.run(graph.exact_linear(x, layer.then(stream.entry)), blocks)
-    return _siglip_head(stream, weights, tokens, None, graph.exact_linear)
+    tokens = stream.run(Tokens.plain(graph.exact_linear(x, layer.then(stream.entry)), len(layer.bias)), blocks)
+    return _siglip_head(stream, weights, tokens.values, None, graph.exact_linear)
 
 
 def reduced_siglip_vision(
@@ -77,7 +77,7 @@ def reduced_siglip_vision(
     x = graph.exact_linear(x, layer.then(stream.entry))
     if len(extra):
         x = graph.op("Concat", (extra + patches["bias"])[None] @ stream.entry, x, axis=1)
-    tokens = stream.run_merging(Tokens(x, reduction.registers), _blocks(weights, config), reduction.counts)
+    tokens = stream.run(Tokens(x, reduction.registers), _blocks(weights, config), reduction.counts)
     # Beside so little other work, the time to read the head's weights in float32 would count.
     return _siglip_head(stream, weights, tokens.values, tokens.bias(graph, 1), graph.linear)
 
@@ -115,19 +115,19 @@ def siglip_text(graph: Graph, weights: Weights, config: Mapping[str, Any]) -> st
     stream, blocks = _stream(graph, config["text_config"]), _blocks(weights, config["text_config"])
     positions = weights["embeddings.position_embedding.weight"]
     x = graph.op("Add", graph.input(np.float32, [1, *positions.shape]), positions @ stream.entry)
-    count = len(positions)
-    x = stream.normalised(stream.run(x, blocks, slice(count - 1, count)))
+    x = stream.normalised(stream.run_for(_LAST_TOKEN, x, len(positions), blocks))
     return graph.exact_linear(x, stream.reading(weights.norm("final_layer_norm"), weights.linear("head")))
 
 
 def clip_vision(graph: Graph, weights: Weights, config: Mapping[str, Any], pixels: Preprocessing) -> str:
     config, tower = config["vision_config"], weights.under("vision_model")
     stream, positions = _stream(graph, config), tower["embeddings.position_embedding.weight"]
-    x = graph.exact_linear(*_patches(graph, tower["embeddings.patch_embedding.weight"], 0, positions[1:], pixels))
+    x, layer = _patches(graph, tower["embeddings.patch_embedding.weight"], 0, positions[1:], pixels)
+    x = graph.exact_linear(x, layer)
     x = graph.op("Concat", (tower["embeddings.class_embedding"] + positions[0])[None, None], x, axis=1)
     norm = tower.norm("pre_layrnorm")  # The checkpoints spell it so.
     x = graph.op("MatMul", graph.op("LayerNormalization", x, norm.gain, norm.shift, epsilon=stream.eps), stream.entry)
-    x = stream.normalised(stream.run(x, _blocks(tower, config), _CLASS_TOKEN))
+    x = stream.normalised(stream.run_for(_CLASS_TOKEN, x, 1 + len(layer.bias), _blocks(tower, config)))
     return graph.exact_linear(x, stream.reading(tower.norm("post_layernorm"), weights.projection("visual_projection")))
 
 
@@ -141,7 +141,7 @@ def clip_text(graph: Graph, weights: Weights, config: Mapping[str, Any]) -> str:
     x = graph.input(np.float32, [1, "tokens", positions.shape[1]])
     count = graph.op("Shape", x, start=1, end=2)
     x = graph.op("Add", x, graph.op("Slice", (positions @ stream.entry)[None], np.array([0]), count, np.array([1])))
-    x = stream.normalised(stream.run(x, _blocks(tower, config), _LAST_TOKEN))
+    x = stream.normalised(stream.run_for(_LAST_TOKEN, x, len(positions), _blocks(tower, config)))
     return graph.exact_linear(x, stream.reading(tower.norm("final_layer_norm"), weights.projection("text_projection")))
 
 
@@ -156,7 +156,7 @@ def dinov2(
     x = graph.op("Concat", (weights["embeddings.cls_token"] + positions[0]) @ stream.entry, x, axis=1)
     layers = range(config["num_hidden_layers"])
     blocks = [_dinov2_block(weights.under(f"encoder.layer.{n}")) for n in layers]
-    x = stream.normalised(stream.run(x, blocks, tokens))
+    x = stream.normalised(stream.run_for(tokens, x, 1 + len(layer.bias), blocks))
     unchanged = Linear(np.eye(width, dtype=np.float32), np.zeros(width, np.float32))
     return graph.exact_linear(x, stream.reading(weights.norm("layernorm"), unchanged))
 

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from searchannot.encoders import gpus
+from searchannot.encoders.compiled import blocks
+from searchannot.encoders.compiled.tower import Tower
 from searchannot.errors import EncoderError
 from searchannot.indexing.arrays import Floats
 
@@ -41,15 +43,31 @@ class Session:
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
     def __call__(self, inputs: NDArray[Any]) -> Floats:
-        return np.concatenate([self._session.run(None, {"input": one[None]})[0] for one in inputs])
+        return np.concatenate([self.run(input=one[None]) for one in inputs])
+
+    def run(self, **inputs: NDArray[Any]) -> Floats:
+        output: Floats = self._session.run(None, inputs)[0]
+        return output
+
+
+class CompiledSession:
+    """Runs a tower as a `Session` would, but its blocks as our kernels."""
+
+    def __init__(self, file: Path) -> None:
+        before, self._blocks, after = Tower.load(file)
+        self._before, self._after = Session(before), Session(after)
+
+    def __call__(self, inputs: NDArray[Any]) -> Floats:
+        results = (blocks.run(self._blocks, tokens) for tokens in self._before(inputs))
+        return np.concatenate([self._after.run(input=x[None], sizes=sizes[None, None]) for x, sizes in results])
 
 
 class Runner:
     """Runs a graph on a stack of inputs, on the best device. Several threads may call it at once."""
 
-    def __init__(self, graph: Callable[[], Path]) -> None:
-        """`graph` is asked for the file only when it is about to be loaded."""
-        self._graph, self._lock, self._seen = graph, threading.Lock(), 0
+    def __init__(self, graph: Callable[[], Path], tower: Callable[[], Path] | None = None) -> None:
+        """The processor runs the compiled `tower`, if there is one. A file is asked for only when it is to be loaded."""
+        self._graph, self._tower, self._lock, self._seen = graph, tower, threading.Lock(), 0
         self._forced = os.environ.get(VARIABLE)
         self._device = self._forced or ("cuda" if gpus.has_gpu() else "cpu")
         self._backends: dict[str, Backend] = {}
@@ -86,7 +104,7 @@ class Runner:
 
     def _open(self, device: str) -> Backend:
         if device == "cpu":
-            return self._backends.get("cpu") or Session(self._graph())
+            return self._backends.get("cpu") or (CompiledSession(self._tower()) if self._tower else Session(self._graph()))
         graph = self._graph()
         try:
             from searchannot.encoders.torch_session import TorchSession, gpu_count

@@ -5,7 +5,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 _BASE = {"hidden_size": 768, "num_attention_heads": 12, "num_hidden_layers": 12, "layer_norm_eps": 1e-6}
-_SIGLIP = _BASE | {"hidden_act": "gelu_pytorch_tanh", "patch_size": 16, "max_position_embeddings": 64}
+_SIGLIP = _BASE | {"hidden_act": "gelu_pytorch_tanh", "intermediate_size": 3072, "patch_size": 16}
 _CLIP = _BASE | {"hidden_act": "quick_gelu", "patch_size": 32, "max_position_embeddings": 77, "layer_norm_eps": 1e-5}
 
 
@@ -30,7 +30,7 @@ class Family(NamedTuple):
 
 #: By `model_type`, with which an encoder's identity begins.
 FAMILIES = {
-    "siglip": Family(_SIGLIP, _SIGLIP, ("spiece.model", "tokenizer.model"), (0.7, 2)),
+    "siglip": Family(_SIGLIP, _SIGLIP | {"max_position_embeddings": 64}, ("spiece.model", "tokenizer.model"), (0.7, 2)),
     "clip": Family(
         _CLIP, _CLIP | {"hidden_size": 512, "num_attention_heads": 8}, ("tokenizer.json",), (1, 1), takes_int8=False
     ),

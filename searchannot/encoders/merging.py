@@ -5,6 +5,7 @@ Here the tokens that go are those that are both little attended to and like anot
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -27,6 +28,10 @@ class Tokens:
     registers: Flags
     #: Of shape (pictures, 1, tokens), or None while every token is one patch.
     sizes: str | None = None
+
+    @classmethod
+    def plain(cls, values: str, count: int) -> Self:
+        return cls(values, np.zeros(count, bool))
 
     def __len__(self) -> int:
         return len(self.registers)

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from searchannot.caches import cached
+from searchannot.encoders import compiled
 from searchannot.encoders.devices import Runner
 from searchannot.encoders.families import FAMILIES
 from searchannot.encoders.hub import Snapshot, snapshot, snapshots
@@ -27,7 +28,8 @@ from searchannot.settings import EncoderSettings
 
 _log = logging.getLogger(__name__)
 #: Raise this whenever the graph that is built from the same weights changes.
-_GRAPH_VERSION = 3
+_GRAPH_VERSION = 4
+_COMPILED = ".tower"
 
 
 def load_neural(settings: EncoderSettings, identity: str | None) -> "NeuralEncoder":
@@ -86,6 +88,7 @@ class NeuralEncoder:
             self._family = FAMILIES[self._kind]
             self._towers = self._family.completed(self._config)
             published = Preprocessing.from_config(json.loads(files.read("preprocessor_config.json")[1]))
+        self._is_quantised = settings.precision == "int8" and self._family.takes_int8
         self._published = replace(published, resample=Image.Resampling.BICUBIC) if bicubic else published
         self._reduction = reduction = _reduction(settings, files)
         side = reduction.side if reduction else settings.side
@@ -96,7 +99,7 @@ class NeuralEncoder:
         #: The commit on the hub that the model came from, or None for a folder.
         self.revision = files.revision
         self.input_side = self._pixels.shortest_edge or self._pixels.side
-        self._vision = Runner(lambda: self._prepared("vision"))
+        self._vision = self._runner("vision")
         self.batch_size = self._vision.batch_size
 
     def encode(self, picture: Image.Image) -> Floats:
@@ -117,9 +120,8 @@ class NeuralEncoder:
             config, (name, content) = self._towers["text_config"], self._files.read(*self._family.tokenisers)
             length = config["max_position_embeddings"]
             tokeniser = ClipTokeniser(content, length) if self._kind == "clip" else Tokeniser(name, content, length)
-            embeddings = np.memmap(self._prepared("embeddings"), np.float32, "r").reshape(-1, config["hidden_size"])
-            runner = Runner(lambda: self._prepared("text"))
-            return TextTower(f"{self._weights} {self._published}", tokeniser, embeddings, runner)
+            embeddings = np.memmap(self._prepared("embeddings", ".float32"), np.float32, "r").reshape(-1, config["hidden_size"])
+            return TextTower(f"{self._weights} {self._published}", tokeniser, embeddings, self._runner("text"))
 
     def check(self) -> None:
         """Raise unless the whole model works at this side. A model that has passed is not run again."""
@@ -154,18 +156,23 @@ class NeuralEncoder:
     def _recipe(self, *facts: object) -> object:
         return *facts, self._config, self._settings.precision, _GRAPH_VERSION
 
-    def _prepared(self, part: str) -> Path:
+    def _runner(self, part: str) -> Runner:
+        graph, tower = (partial(self._prepared, part, suffix) for suffix in (".onnx", _COMPILED))
+        is_compiled = self._kind == "siglip" and self._is_quantised and compiled.can_run(self._towers[f"{part}_config"])
+        return Runner(graph, tower if is_compiled else None)
+
+    def _prepared(self, part: str, suffix: str) -> Path:
         recipe = self._recipe(part, self.identity if part == "vision" else self._weights)
         with self._reading_model():
-            return cached(recipe, ".float32" if part == "embeddings" else ".onnx", lambda: self._build(part))
+            return cached(recipe, suffix, lambda: self._build(part, suffix))
 
-    def _build(self, part: str) -> bytes | memoryview:
+    def _build(self, part: str, suffix: str) -> bytes | memoryview:
         # Only a first run needs these, and they are slow to import.
         from searchannot.encoders import architectures
         from searchannot.encoders.graph import Graph
 
         _log.info("Preparing the %s part of %s, which is done once", part, self._settings.model)
-        graph = Graph(quantised=self._settings.precision == "int8" and self._family.takes_int8)
+        graph = Graph(quantised=self._is_quantised, compiled=suffix == _COMPILED)
         weights = architectures.Weights.open(self._files.weights())
         if part == "embeddings":
             return architectures.token_embeddings(weights).data

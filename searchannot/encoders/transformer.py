@@ -9,9 +9,11 @@ and costs nothing to run.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
+from searchannot.encoders.compiled.packing import packed_blocks
 from searchannot.encoders.graph import Graph, Linear
 from searchannot.encoders.merging import SIZE_POWER, Tokens, merged, watched_attention
 from searchannot.indexing.arrays import Floats
@@ -33,6 +35,17 @@ class Block:
     value: Linear
     attended: Linear
     mlp_norm: Norm
+    expand: Linear
+    contract: Linear
+
+
+class Folded(NamedTuple):
+    """A block's layers, into which its norms' gains and the stream's rotation are folded."""
+
+    query: Linear
+    key: Linear
+    value: Linear
+    write: Linear
     expand: Linear
     contract: Linear
 
@@ -62,18 +75,22 @@ class Stream:
         mask, biases = {"unidirectional": 1} if causal else {}, ("", "", bias) if bias else ()
         return self.graph.op("MultiHeadAttention", query, key, value, *biases, num_heads=self._heads, **mask)
 
-    def run(self, x: str, blocks: Sequence[Block], wanted: slice | None = None) -> str:
-        """Apply the blocks. The last computes only the tokens that are `wanted`: of a causal model, the last one."""
-        for block in blocks:
-            x = self._feed_forward(self._attend(x, block, wanted if block is blocks[-1] else None), block)
-        return x
+    def folded(self, block: Block) -> Folded:
+        """Return a block's layers in the stream's basis. Each head's values are rotated too, to quantise well."""
+        query, key, value = (self.reading(block.attention_norm, own) for own in (block.query, block.key, block.value))
+        write = Linear(self._mixing.T @ block.attended.weight, block.attended.bias).then(self.entry)
+        expand = self.reading(block.mlp_norm, block.expand)
+        return Folded(query, key, value.then(self._mixing), write, expand, block.contract.then(self.entry))
 
-    def run_merging(self, tokens: Tokens, blocks: Sequence[Block], counts: Sequence[int]) -> Tokens:
-        """Apply the blocks. Between its attention and its MLP, each merges the tokens down to its count."""
-        graph = self.graph
-        for block, count in zip(blocks, counts, strict=True):
+    def run(self, tokens: Tokens, blocks: Sequence[Block], counts: Sequence[int] | None = None) -> Tokens:
+        """Apply the blocks. Between its attention and its MLP, each merges the tokens down to its one of `counts`."""
+        graph, counts, folded = self.graph, counts or [len(tokens)] * len(blocks), map(self.folded, blocks)
+        if graph.compiled:
+            values, sizes = graph.through(packed_blocks(folded, counts, tokens.registers, self.eps), tokens.values)
+            return Tokens(values, np.zeros(counts[-1], bool), sizes)
+        for block, count in zip(folded, counts, strict=True):
             x, bias = self.normalised(tokens.values), tokens.bias(graph, len(tokens), SIZE_POWER)
-            query, key, value = self._projections(x, x, block)
+            query, key, value = (graph.linear(x, layer) for layer in (block.query, block.key, block.value))
             if count < len(tokens):
                 query = graph.op("Mul", query, np.array((self._heads / len(self._ones)) ** 0.5, np.float32))
                 attended, importance = watched_attention(graph, query, key, value, self._heads, bias)
@@ -81,36 +98,28 @@ class Stream:
                 tokens = merged(graph, tokens, value, importance, count)
                 x = tokens.values
             else:
-                x = self._written(tokens.values, self.attention(query, key, value, bias), block)
+                x = self._written(tokens.values, self.attention(query, key, value, bias, causal=self._causal), block)
             tokens = replace(tokens, values=self._feed_forward(x, block))
         return tokens
 
-    def _attend(self, x: str, block: Block, wanted: slice | None) -> str:
-        asking = asked = self.normalised(x)
-        if wanted:
-            bounds = [np.array([bound]) for bound in (wanted.start, wanted.stop, 1)]
-            x, asking = self.graph.op("Slice", x, *bounds), self.graph.op("Slice", asked, *bounds)
-        attended = self.attention(*self._projections(asking, asked, block), causal=self._causal and not wanted)
-        return self._written(x, attended, block)
+    def run_for(self, wanted: slice, x: str, count: int, blocks: Sequence[Block]) -> str:
+        """Apply the blocks to at most `count` tokens, and return the `wanted` ones, which are all that the last computes.
 
-    def _projections(self, asking: str, asked: str, block: Block) -> tuple[str, str, str]:
-        """Return the queries, the keys and the values. Each head's values are rotated, to quantise well."""
-        graph, norm = self.graph, block.attention_norm
-        return (
-            graph.linear(asking, self.reading(norm, block.query)),
-            graph.linear(asked, self.reading(norm, block.key)),
-            graph.linear(asked, self.reading(norm, block.value).then(self._mixing)),
-        )
+        Of a causal model, only the last token may be wanted.
+        """
+        graph, last = self.graph, self.folded(blocks[-1])
+        x = self.run(Tokens.plain(x, count), blocks[:-1]).values
+        asked, bounds = self.normalised(x), [np.array([bound]) for bound in (wanted.start, wanted.stop, 1)]
+        query = graph.linear(graph.op("Slice", asked, *bounds), last.query)
+        attended = self.attention(query, graph.linear(asked, last.key), graph.linear(asked, last.value))
+        return self._feed_forward(self._written(graph.op("Slice", x, *bounds), attended, last), last)
 
-    def _written(self, x: str, attended: str, block: Block) -> str:
-        unmixed = Linear(self._mixing.T @ block.attended.weight, block.attended.bias).then(self.entry)
-        return self.graph.op("Add", x, self.graph.linear(attended, unmixed))
+    def _written(self, x: str, attended: str, block: Folded) -> str:
+        return self.graph.op("Add", x, self.graph.linear(attended, block.write))
 
-    def _feed_forward(self, x: str, block: Block) -> str:
-        graph = self.graph
-        hidden = graph.linear(self.normalised(x), self.reading(block.mlp_norm, block.expand))
-        hidden = graph.op(self._activation, hidden)
-        return graph.op("Add", x, graph.linear(hidden, block.contract.then(self.entry), spiky=True))
+    def _feed_forward(self, x: str, block: Folded) -> str:
+        hidden = self.graph.op(self._activation, self.graph.linear(self.normalised(x), block.expand))
+        return self.graph.op("Add", x, self.graph.linear(hidden, block.contract, spiky=True))
 
 
 def stream_entry(width: int) -> Floats:
