@@ -16,7 +16,6 @@ from torch.nn import functional
 from bench.sets import run
 from bench.tables import table
 from searchannot.encoders.hub import snapshot
-from searchannot.encoders.merging import SIZE_POWER
 from searchannot.encoders.reduction import FILE
 from searchannot.pictures import load_picture
 from searchannot.settings import load_settings
@@ -26,18 +25,21 @@ from searchannot.sources.fields import Columns
 
 class Plan(NamedTuple):
     side: int
-    #: By block, the tokens that it leaves. Block 6 attends to no register, so it would choose badly.
+    #: By block, the tokens that it leaves, in whole tiles of the kernels.
+    #: Block 6 attends to no register, so it would choose badly.
     merges: dict[int, int]
     steps: int
+    rank: int
+    rate: float
 
 
 PLANS = {
-    "half": Plan(192, {1: 126, 3: 102, 5: 78, 7: 48, 9: 30}, 320),
-    "quarter": Plan(128, {1: 54, 3: 42, 5: 36, 7: 18}, 500),
+    "most": Plan(224, {4: 160, 5: 120, 7: 88}, 240, 2, 3e-4),
+    "few": Plan(160, {3: 88, 4: 72, 5: 64, 7: 40}, 2400, 16, 1.2e-3),
 }
 #: The share of the pictures that each set gives. `fashion` gives none, and so shows how the fit carries over.
 SHARES = {"corel5k": 0.35, "dishes": 0.2, "flickr-tags": 0.2, "flickr8k": 0.25, "fashion": 0}
-HELD_OUT, BATCH, RANK, RATE = 32, 8, 8, 1.5e-3
+HELD_OUT, BATCH = 32, 8
 PATCH, HEADS, BLOCKS, PREFIX = 16, 12, 12, "vision_model."
 
 
@@ -92,8 +94,8 @@ class Student:
                 self.learned[name], self.units[name] = torch.zeros_like(tensor), unit
             elif tensor.ndim == 2:
                 rows, columns = tensor.shape
-                self.learned[f"{name}.up"], self.units[f"{name}.up"] = torch.zeros(rows, RANK), unit
-                self.learned[f"{name}.down"] = torch.randn(RANK, columns) / columns**0.5
+                self.learned[f"{name}.up"], self.units[f"{name}.up"] = torch.zeros(rows, plan.rank), unit
+                self.learned[f"{name}.down"] = torch.randn(plan.rank, columns) / columns**0.5
                 self.units[f"{name}.down"] = 0.5
                 self.weights[name] = tensor.bfloat16() if name.startswith("encoder") else tensor
 
@@ -126,7 +128,7 @@ class Student:
             block = f"encoder.layers.{number}"
             seen = self.norm(x, f"{block}.layer_norm1").bfloat16()
             query, key, value = (by_head(self.linear(seen, f"{block}.self_attn.{part}_proj.")) for part in "qkv")
-            shares = (query / key.shape[-1] ** 0.5 @ key.mT + SIZE_POWER * sizes.log()[:, None, None]).softmax(-1)
+            shares = (query / key.shape[-1] ** 0.5 @ key.mT + sizes.log()[:, None, None]).softmax(-1)
             x = x + self.linear((shares.bfloat16() @ value).transpose(1, 2).flatten(2), f"{block}.self_attn.out_proj.")
             if count < x.shape[1]:
                 importance = (shares.mean(2) * value.float().norm(dim=-1)).mean(1)
@@ -161,7 +163,8 @@ def loss(ours, theirs, centre):
 
 def train(student, examples, draw):
     """`examples` returns pictures and their published vectors, for a list of what `draw` has."""
-    groups = [{"params": [own.requires_grad_()], "lr": RATE * student.units[n]} for n, own in student.learned.items()]
+    rate = student.plan.rate
+    groups = [{"params": [own.requires_grad_()], "lr": rate * student.units[n]} for n, own in student.learned.items()]
     optimiser, steps = torch.optim.Adam(groups, betas=(0.9, 0.98), fused=True), len(draw) // BATCH
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 10, 1 - step / steps))
     centre = functional.normalize(examples(draw[:256])[1].mean(0), dim=0)

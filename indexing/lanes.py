@@ -1,8 +1,8 @@
 """Sixteen numbers at once, for the kernels whose loops LLVM cannot turn into SIMD by itself.
 
-Lanes hold float32 or int32, and take +, -, *, /, & and >>, with other lanes or with a number. All but `pick` is plain LLVM
-vector code, which compiles for any processor. These functions work only inside kernels. `at` counts elements from the
-start of a C-contiguous array of any shape, and nothing checks bounds: the array must reach past the last lane.
+Lanes hold float32 or int32, and take +, -, *, /, & and >>, with other lanes or with a number. All but `pick` is plain
+LLVM vector code, which compiles for any processor. These functions work only inside kernels. `at` counts elements from
+the start of a C-contiguous array of any shape, and nothing checks bounds: the array must reach past the last lane.
 """
 
 import operator

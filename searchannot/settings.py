@@ -16,6 +16,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Auto = Literal["auto"]
 _PRESETS = resources.files("searchannot.configs")
+_EARLIER_PINS = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 
 
 class _Section(BaseModel):
@@ -30,7 +31,7 @@ class EncoderSettings(_Section):
     #: Collections of format 1 do not record it.
     side: Annotated[int, Field(ge=28, le=1024)] | Literal["published"] = "published"
     #: Collections of formats 1 and 2 do not record it.
-    tokens: Literal["all", "half", "quarter"] = "all"
+    tokens: Literal["all", "most", "few"] = "all"
 
     def with_model(self, model: str) -> Self:
         """Return these settings for a model as it was published. The revision of this one applies to no other."""
@@ -115,9 +116,9 @@ def load_settings(config: str | Path) -> Settings:
 
 
 def pinned_revision(model: str) -> str | None:
-    """Return the revision of a model that a preset pins, if any does."""
+    """Return the revision of a model that a preset pins, or once did."""
     encoders = (_values(name)["encoder"] for name in preset_names())
-    return next((encoder["revision"] for encoder in encoders if encoder["model"] == model), None)
+    return next((encoder["revision"] for encoder in encoders if encoder["model"] == model), _EARLIER_PINS.get(model))
 
 
 def _values(config: str | Path) -> dict[str, Any]:

@@ -66,7 +66,7 @@ class Runner:
     """Runs a graph on a stack of inputs, on the best device. Several threads may call it at once."""
 
     def __init__(self, graph: Callable[[], Path], tower: Callable[[], Path] | None = None) -> None:
-        """The processor runs the compiled `tower`, if there is one. A file is asked for only when it is to be loaded."""
+        """The processor runs the compiled `tower`, if there is one. Neither file is made until it is needed."""
         self._graph, self._tower, self._lock, self._seen = graph, tower, threading.Lock(), 0
         self._forced = os.environ.get(VARIABLE)
         self._device = self._forced or ("cuda" if gpus.has_gpu() else "cpu")
@@ -104,7 +104,9 @@ class Runner:
 
     def _open(self, device: str) -> Backend:
         if device == "cpu":
-            return self._backends.get("cpu") or (CompiledSession(self._tower()) if self._tower else Session(self._graph()))
+            return self._backends.get("cpu") or (
+                CompiledSession(self._tower()) if self._tower else Session(self._graph())
+            )
         graph = self._graph()
         try:
             from searchannot.encoders.torch_session import TorchSession, gpu_count

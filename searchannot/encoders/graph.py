@@ -96,7 +96,7 @@ class Graph:
         return self.op("Add", self.op("Mul", product, peaks), layer.bias)
 
     def through(self, blocks: Blocks, x: str) -> tuple[str, str]:
-        """End the first part at `x`. Returns the inputs of the second: the tokens that leave `blocks`, and their sizes."""
+        """End the first part at `x`. Returns the second's inputs: the tokens that leave `blocks`, and their sizes."""
         self._start = self._serialised(x), blocks
         self._nodes, self._inputs, self._constants = [], [], []
         count, width = int(blocks.counts[-1]), blocks.write.biases.shape[1]

@@ -12,8 +12,6 @@ import numpy as np
 from searchannot.encoders.graph import Graph
 from searchannot.indexing.arrays import Flags
 
-#: Blocks weigh a token by this power of its size, which kept more of the published vectors than the size itself.
-SIZE_POWER = 0.7
 # Added to a cosine or to a cost, this outweighs any other.
 _DECISIVE = np.float32(1000)
 
@@ -36,12 +34,12 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.registers)
 
-    def bias(self, graph: Graph, queries: int, power: float = 1) -> str | None:
+    def bias(self, graph: Graph, queries: int) -> str | None:
         """Return what attention adds to its scores for the tokens' sizes, of shape (pictures, 1, queries, tokens)."""
         if not self.sizes:
             return None
         logarithms = graph.op("Reshape", graph.op("Log", self.sizes), np.array([0, 1, 1, -1]))
-        return graph.op("Mul", logarithms, np.full((queries, 1), power, np.float32))
+        return graph.op("Mul", logarithms, np.ones((queries, 1), np.float32))
 
 
 def watched_attention(graph: Graph, query: str, key: str, value: str, heads: int, bias: str | None) -> tuple[str, str]:

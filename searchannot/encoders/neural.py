@@ -28,7 +28,7 @@ from searchannot.settings import EncoderSettings
 
 _log = logging.getLogger(__name__)
 #: Raise this whenever the graph that is built from the same weights changes.
-_GRAPH_VERSION = 4
+_GRAPH_VERSION = 5
 _COMPILED = ".tower"
 
 
@@ -120,7 +120,9 @@ class NeuralEncoder:
             config, (name, content) = self._towers["text_config"], self._files.read(*self._family.tokenisers)
             length = config["max_position_embeddings"]
             tokeniser = ClipTokeniser(content, length) if self._kind == "clip" else Tokeniser(name, content, length)
-            embeddings = np.memmap(self._prepared("embeddings", ".float32"), np.float32, "r").reshape(-1, config["hidden_size"])
+            embeddings = np.memmap(self._prepared("embeddings", ".float32"), np.float32, "r").reshape(
+                -1, config["hidden_size"]
+            )
             return TextTower(f"{self._weights} {self._published}", tokeniser, embeddings, self._runner("text"))
 
     def check(self) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 
 from searchannot.encoders.compiled.packing import packed_blocks
 from searchannot.encoders.graph import Graph, Linear
-from searchannot.encoders.merging import SIZE_POWER, Tokens, merged, watched_attention
+from searchannot.encoders.merging import Tokens, merged, watched_attention
 from searchannot.indexing.arrays import Floats
 
 
@@ -89,7 +89,7 @@ class Stream:
             values, sizes = graph.through(packed_blocks(folded, counts, tokens.registers, self.eps), tokens.values)
             return Tokens(values, np.zeros(counts[-1], bool), sizes)
         for block, count in zip(folded, counts, strict=True):
-            x, bias = self.normalised(tokens.values), tokens.bias(graph, len(tokens), SIZE_POWER)
+            x, bias = self.normalised(tokens.values), tokens.bias(graph, len(tokens))
             query, key, value = (graph.linear(x, layer) for layer in (block.query, block.key, block.value))
             if count < len(tokens):
                 query = graph.op("Mul", query, np.array((self._heads / len(self._ones)) ** 0.5, np.float32))
@@ -103,9 +103,9 @@ class Stream:
         return tokens
 
     def run_for(self, wanted: slice, x: str, count: int, blocks: Sequence[Block]) -> str:
-        """Apply the blocks to at most `count` tokens, and return the `wanted` ones, which are all that the last computes.
+        """Apply the blocks to at most `count` tokens, and return the `wanted` ones.
 
-        Of a causal model, only the last token may be wanted.
+        The last block computes no others. Of a causal model, only the last token may be wanted.
         """
         graph, last = self.graph, self.folded(blocks[-1])
         x = self.run(Tokens.plain(x, count), blocks[:-1]).values

@@ -14,6 +14,9 @@ from searchannot.store.saved_vectors import SavedVectors
 from searchannot.store.store import Store
 from searchannot.store.writer import Writer
 
+#: By `encoder.tokens`, the model of earlier releases' collections that were built with the preset which now has those.
+_EARLIER_MODELS = {"few": "facebook/dinov2-small"}
+
 
 def starting_point(
     writer: Writer, sources: Sequence[Source], asked: Settings | None, model: str | None, encoder: Encoder | None
@@ -63,7 +66,7 @@ def _unnamed(settings: EncoderSettings, old: Store) -> EncoderSettings:
     own = old.settings.encoder
     if old.takes_vectors and settings.model != own.model:
         return own
-    if own.tokens == "all" != settings.tokens and own.model == settings.model:
+    if own.tokens == "all" != settings.tokens and own.model in (settings.model, _EARLIER_MODELS.get(settings.tokens)):
         return own.model_copy(update={"precision": settings.precision})
     return settings
 

@@ -13,8 +13,9 @@ from searchannot.encoders import devices, load_encoder, reduction
 from searchannot.encoders.graph import Graph
 from searchannot.encoders.merging import Tokens, merged, watched_attention
 from searchannot.hashing import checksum
+from searchannot.maintenance import starting_point
 from searchannot.settings import EncoderSettings, load_settings
-from tests.checkpoints import WIDTH, write_siglip
+from tests.checkpoints import WIDTH, write_dinov2, write_siglip
 
 POSITIONS = "vision_model.embeddings.position_embedding.weight"
 
@@ -31,7 +32,7 @@ def pictures(sample):
     return [Image.open(path) for path in sorted((sample / "views").iterdir())[:4]]
 
 
-def write_reduction(model, tokens="half", **changes):
+def write_reduction(model, tokens="most", **changes):
     """Without changes, it leaves the model as it is."""
     weights = model / "model.safetensors"
     arrays = {
@@ -117,7 +118,7 @@ def test_corrections_are_added_to_the_published_weights(siglip, pictures, tmp_pa
     tensors[f"{layer}.weight"] += up @ down
     tensors[f"{layer}.bias"] += bias
     save_file(tensors, changed)
-    found = vectors(load(siglip, tokens="half"), pictures)
+    found = vectors(load(siglip, tokens="most"), pictures)
     np.testing.assert_allclose(found, vectors(load(changed.parent), pictures), atol=1e-5)
     assert not np.allclose(found, vectors(load(siglip), pictures), atol=1e-2)
 
@@ -126,7 +127,7 @@ def test_each_fit_is_another_encoder_with_the_same_tower(siglip, pictures):
     encoders = [load(siglip)]
     for counts in ([40, 20], [40, 30]):
         write_reduction(siglip, counts=counts)
-        encoders.append(load(siglip, tokens="half"))
+        encoders.append(load(siglip, tokens="most"))
     whole, *merging = (vectors(encoder, pictures) for encoder in encoders)
     assert len({encoder.identity for encoder in encoders}) == 3
     assert len({encoder.text_tower.identity for encoder in encoders}) == 1
@@ -139,17 +140,17 @@ def test_pytorch_merges_a_batch_as_the_processor_does_each_picture(siglip, pictu
     pytest.importorskip("torch")
     positions = np.random.default_rng(0).standard_normal((2 + 36, WIDTH), np.float32)
     write_reduction(siglip, side=48, counts=[20, 9], positions=positions, registers=np.arange(38) < 2)
-    expected = vectors(load(siglip, tokens="half"), pictures)
+    expected = vectors(load(siglip, tokens="most"), pictures)
     monkeypatch.setenv(devices.VARIABLE, "torch:cpu")
-    np.testing.assert_allclose(vectors(load(siglip, tokens="half"), pictures), expected, atol=1e-4)
+    np.testing.assert_allclose(vectors(load(siglip, tokens="most"), pictures), expected, atol=1e-4)
 
 
 def test_fewer_tokens_need_their_own_weights_and_side(siglip):
     write_reduction(siglip)
-    with pytest.raises(EncoderError, match='"quarter" was fitted to other weights'):
-        load(siglip, tokens="quarter")
+    with pytest.raises(EncoderError, match='"few" was fitted to other weights'):
+        load(siglip, tokens="few")
     with pytest.raises(SettingsError, match=r'side = 56 needs encoder\.tokens = "all"'):
-        load(siglip, tokens="half", side=56)
+        load(siglip, tokens="most", side=56)
 
 
 @pytest.mark.parametrize("preset", ["default", "fast"])
@@ -166,24 +167,26 @@ def config(model, tokens):
     return path
 
 
-def test_a_collection_with_all_tokens_keeps_its_encoder(sample, siglip, tmp_path):
-    write_reduction(siglip, "quarter", counts=[40, 20])
-    searchannot.build(sample / "reference", folder := tmp_path / "c", config(siglip, "all"))
-    assert searchannot.build(sample / "views", folder, config(siglip, "quarter")).added
-    assert searchannot.Collection(folder).encoder.identity == load(siglip).identity
+@pytest.mark.parametrize("earlier", ["siglip", "dinov2"])
+def test_a_collection_with_all_tokens_keeps_its_encoder(sample, siglip, tmp_path, monkeypatch, earlier):
+    monkeypatch.setitem(starting_point._EARLIER_MODELS, "few", str(write_dinov2(tmp_path / "dinov2").resolve()))
+    write_reduction(siglip, "few", counts=[40, 20])
+    searchannot.build(sample / "reference", folder := tmp_path / "c", config(tmp_path / earlier, "all"))
+    assert searchannot.build(sample / "views", folder, config(siglip, "few")).added
+    assert searchannot.Collection(folder).encoder.identity == load(tmp_path / earlier).identity
 
 
 def test_a_collection_with_fewer_tokens_refuses_any_others(sample, siglip, tmp_path):
-    for tokens in ("half", "quarter"):
+    for tokens in ("most", "few"):
         write_reduction(siglip, tokens, counts=[40, 20])
-    searchannot.build(sample / "reference", folder := tmp_path / "c", config(siglip, "half"))
-    assert searchannot.Collection(folder).encoder.identity == load(siglip, tokens="half").identity
-    for tokens in ("all", "quarter"):
+    searchannot.build(sample / "reference", folder := tmp_path / "c", config(siglip, "most"))
+    assert searchannot.Collection(folder).encoder.identity == load(siglip, tokens="most").identity
+    for tokens in ("all", "few"):
         with pytest.raises(EncoderError, match="another encoder"):
             searchannot.build(sample / "views", folder, config(siglip, tokens))
 
 
 def test_a_named_model_is_run_as_published(sample, siglip, tmp_path):
     write_reduction(siglip, counts=[40, 20])
-    searchannot.build(sample / "reference", tmp_path / "c", config(siglip, "half"), model=str(siglip.resolve()))
+    searchannot.build(sample / "reference", tmp_path / "c", config(siglip, "most"), model=str(siglip.resolve()))
     assert searchannot.Collection(tmp_path / "c").encoder.identity == load(siglip).identity

@@ -47,7 +47,7 @@ def test_pictures(transformers, sample, model):
         assert cosine >= least
 
 
-@pytest.mark.parametrize(("tokens", "least"), [("half", 0.95), ("quarter", 0.87)])
+@pytest.mark.parametrize(("tokens", "least"), [("most", 0.98), ("few", 0.9)])
 def test_fewer_tokens_give_nearly_the_published_vectors_on_each_device(sample, tokens, least):
     pytest.importorskip("torch")
     from searchannot.encoders.torch_session import TorchSession

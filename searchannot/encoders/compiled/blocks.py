@@ -27,14 +27,14 @@ class Blocks(NamedTuple):
     counts: Ints
     #: Which of the first tokens are registers.
     registers: Flags
-    #: The norms' epsilon, and the power of its size by which a token is weighed.
-    constants: Floats
+    #: The norms' epsilon, as an array of one.
+    eps: Floats
 
 
 @kernel
 def run(blocks: Blocks, given: Floats) -> tuple[Floats, Floats]:
     """Return the tokens that leave the last block, and their sizes."""
-    (count, width), (eps, size_power) = given.shape, (float(blocks.constants[0]), blocks.constants[1])
+    (count, width), eps = given.shape, float(blocks.eps[0])
     tokens, sizes, registers = _matrix(count, width), np.ones(count, np.float32), blocks.registers
     projected, attended = _matrix(count, 3 * width), _matrix(count, width)
     hidden = _matrix(count, blocks.expand.biases.shape[1])
@@ -44,7 +44,7 @@ def run(blocks: Blocks, given: Floats) -> tuple[Floats, Floats]:
     for block, most in enumerate(blocks.counts):
         importance = np.empty(count if most < count else 0, np.float32)
         apply(blocks.project, block, tokens, projected[:count], eps, False)
-        attend(projected[:count], size_power * np.log2(sizes), attended[:count], importance)
+        attend(projected[:count], np.log2(sizes), attended[:count], importance)
         apply(blocks.write, block, attended[:count], tokens, _AS_THEY_ARE, True)
         if most < count:
             products = products_of_rows(projected[:count], 2 * width, width)

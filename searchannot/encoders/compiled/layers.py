@@ -1,9 +1,9 @@
 """Dense layers in 7-bit integers, which take a third fewer multiplications than their definition has.
 
-Winograd noticed that x₀w₀ + x₁w₁ = (x₀ + w₁)(x₁ + w₀) − x₀x₁ − w₀w₁, where the last two terms belong to a row alone and to
-a column alone. So two additions can replace a multiplication, and Zen has adders that would otherwise idle. Two thirds of
-each sum are done so, which keeps both kinds of unit busy. Seven bits let the inner sums fit in a byte. The integers are
-exactly those of the plain product.
+Winograd's identity is x₀w₀ + x₁w₁ = (x₀ + w₁)(x₁ + w₀) − x₀x₁ − w₀w₁, whose last two terms belong to a row alone and to
+a column alone. So two additions can replace a multiplication, and Zen has adders that would otherwise idle. Two thirds
+of each sum are done so, which keeps both kinds of unit busy. Seven bits let the inner sums fit in a byte. The integers
+are exactly those of the plain product.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,18 @@ import numpy as np
 
 from searchannot.encoders.compiled.tiles import COLUMNS, FETCHED, ROWS, STEP, multiply_bytes
 from searchannot.indexing.arrays import Floats, Ints, kernel
-from searchannot.indexing.lanes import LANES, aligned_empty, larger, largest, load, spread, store, to_floats, to_integers, total
+from searchannot.indexing.lanes import (
+    LANES,
+    aligned_empty,
+    larger,
+    largest,
+    load,
+    spread,
+    store,
+    to_floats,
+    to_integers,
+    total,
+)
 
 #: Inputs and weights are rounded to integers of at most this size. `_SHIFT` makes them positive.
 LARGEST, _SHIFT = 63, 64

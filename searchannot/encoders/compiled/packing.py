@@ -9,8 +9,8 @@ from searchannot.encoders.compiled.attention import HEAD
 from searchannot.encoders.compiled.blocks import MIXED, Blocks
 from searchannot.encoders.compiled.layers import Layers, packed
 from searchannot.encoders.graph import Linear
-from searchannot.encoders.merging import SIZE_POWER
 from searchannot.indexing.arrays import Flags
+from searchannot.indexing.lanes import LANES
 
 _HADAMARD = reduce(np.kron, [np.array([[1, 1], [1, -1]], np.float32)] * (MIXED.bit_length() - 1))
 
@@ -19,13 +19,14 @@ def packed_blocks(blocks: Iterable[Sequence[Linear]], counts: Sequence[int], reg
     """Return blocks as the kernels read them. Each is given as the layers of `transformer.Folded`."""
     each = zip(*(map(_packed, _joined(*block)) for block in blocks), strict=True)
     project, write, expand, contract = (Layers(*map(np.stack, zip(*layers, strict=True))) for layers in each)
-    constants = np.array([eps, SIZE_POWER], np.float32)
-    return Blocks(project, write, expand, contract, np.array(counts, np.int64), registers, constants)
+    return Blocks(project, write, expand, contract, np.array(counts, np.int64), registers, np.array([eps]))
 
 
 def _joined(
     query: Linear, key: Linear, value: Linear, write: Linear, expand: Linear, contract: Linear
 ) -> tuple[Linear, ...]:
+    if len(contract.weight) % (MIXED * LANES):  # The kernels check no bounds.
+        raise ValueError(f"its MLP has {len(contract.weight)} hidden values, which is not what its config says")
     three = query.scaled(np.full(1, np.log2(np.e) / HEAD**0.5, np.float32)), key, value
     project = Linear(np.hstack([own.weight for own in three]), np.hstack([own.bias for own in three]))
     unmixed = (_HADAMARD / MIXED @ contract.weight.reshape(MIXED, -1)).reshape(contract.weight.shape)

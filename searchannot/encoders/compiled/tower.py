@@ -22,7 +22,9 @@ class Tower(NamedTuple):
     def saved(self) -> bytes:
         arrays = {"before": np.frombuffer(self.before, np.uint8), "after": np.frombuffer(self.after, np.uint8)}
         for name, own in self.blocks._asdict().items():
-            arrays |= {f"{name}.{n}": part for n, part in own._asdict().items()} if isinstance(own, Layers) else {name: own}
+            arrays |= (
+                {f"{name}.{n}": part for n, part in own._asdict().items()} if isinstance(own, Layers) else {name: own}
+            )
         return safetensors.numpy.save(arrays)
 
     @classmethod
