@@ -33,11 +33,11 @@ _ROUNDS, _REFERENCE, _DRAWS = 3, 300, 400
 _PEER = "OpenVINO with NNCF int8"
 _SIDES = {"default": (128, 144, 160, 224, 320, 448), "multilingual": (128, 144, 160, 224), "dinov2": (56, 112, 126)}
 #: Changes to the encoder of `default`.
+_PUBLISHED = {"tokens": "all"}
 _VARIANTS = {
-    "all": {"tokens": "all"},
-    "half": {"tokens": "half"},
-    "quarter": {"tokens": "quarter"},
-    "dinov2": {"tokens": "all", "model": "facebook/dinov2-small", "revision": None},
+    "default": {},
+    "fast": {"tokens": "few"},
+    "dinov2": _PUBLISHED | {"model": "facebook/dinov2-small", "revision": None},
 }
 
 
@@ -52,11 +52,10 @@ def speed(sets, old, peer):
     write_shard(islice(photos, _REFERENCE), reference := work / "reference.tar")
     queries = min((sets.data.resolve() / "flickr8k/queries").glob("*.tar"))
     ways = {f"`{preset}`": (sys.executable, _ROOT, "ours", preset) for preset in ("default", "fast")}
-    for tokens in ("half", "quarter"):
-        (settings := work / f"{tokens}.toml").write_text(f'[encoder]\ntokens = "{tokens}"\n')
-        ways[f'`tokens = "{tokens}"`'] = sys.executable, _ROOT, "ours", settings
+    (settings := work / "all.toml").write_text('[encoder]\ntokens = "all"\n')
+    ways['`tokens = "all"`'] = sys.executable, _ROOT, "ours", settings
     if old:
-        ways[f"`default` of {old.name}"] = sys.executable, old.resolve(), "ours", "default"
+        ways |= {f"`{own}` of {old.name}": (sys.executable, old.resolve(), "ours", own) for own in ("default", "fast")}
     if peer:
         ways[_PEER] = peer, _ROOT, "openvino", "int8"
         ways |= {f"`transformers`, {dtype}": (peer, _ROOT, "pytorch", dtype) for dtype in ("float32", "bfloat16")}
@@ -83,8 +82,8 @@ def speed(sets, old, peer):
 
 
 def _published(name):
-    settings = load_settings("default" if name in _VARIANTS else name).encoder
-    return settings.model_copy(update=_VARIANTS.get(name, _VARIANTS["all"]))
+    settings = load_settings("default" if name == "dinov2" else name).encoder
+    return settings.model_copy(update=_VARIANTS["dinov2"] if name == "dinov2" else _PUBLISHED)
 
 
 def sides(sets):
@@ -112,11 +111,12 @@ def sides(sets):
 
 
 def quality(sets):
-    """Compare each variant, on collections of its own, with the published model. The interval resamples the queries.
+    """Compare each variant, on collections of its own, with the published model in float32, and `fast` with DINOv2.
 
-    The published model's queries are in float32, but its collections are in int8, which takes a third of the time.
+    The interval resamples the queries, in pairs.
     """
     judge, score = tool(sets, "judge").judge, tool(sets, "score").score
+    variants = {"published": _PUBLISHED | {"precision": "float32"}, **_VARIANTS}
     measures = {
         "judged F1, no collection": (None, "judged/labels.jsonl", {}, judge, "f1"),
         "judged F1, Corel's collection": ("corel5k", "judged/labels.jsonl", {}, judge, "f1"),
@@ -124,33 +124,28 @@ def quality(sets):
         "`dishes` image F1": ("dishes", "dishes/truth.jsonl", {"top": 5}, score, "image_f1"),
     }
 
-    def opened(name, variant):
-        encoder = sets.encoder("default", **_VARIANTS[variant])
-        folder = name and sets.work / "collections" / f"{name}-{variant}"
-        if folder and not (folder / "collection.json").exists():
+    def given(variant, name, source, options):
+        encoder, folder = sets.encoder("default", **variants[variant]), sets.work / "collections" / f"{name}-{variant}"
+        if name and not (folder / "collection.json").exists():
             searchannot.build(sets.reference(name), folder, encoder=encoder)
-        return searchannot.Collection(folder, encoder=encoder)
+        encoded = encode_items(Source.at(source, Columns()), encoder)
+        queries = [Query(Path(own.item.key).name, own.vector) for own in encoded]
+        return texts(keywords(searchannot.Collection(name and folder, encoder=encoder).annotator(options), queries))
 
-    def rows(measure, name, truth_file, options, scorer, figure):
+    def change(differences):
+        return "{:+.3f} ({:+.3f} to {:+.3f})".format(differences[0], *np.percentile(differences[1:], [2.5, 97.5]))
+
+    def row(measure, name, truth_file, options, scorer, figure):
         truth, source = rows_of(sets.data / truth_file), (sets.data / truth_file).with_name("queries")
         draws = [truth, *np.random.default_rng(0).choice(truth, (_DRAWS, len(truth))).tolist()]
+        lists = (given(own, name, source, options) for own in list(variants)[: None if name else -1])
+        published, default, fast, *dinov2 = (np.array([scorer(own, draw)[figure] for draw in draws]) for own in lists)
+        # DINOv2 has no text tower, so it needs a collection.
+        earlier = (dinov2[0][0], change(fast - dinov2[0])) if dinov2 else ("", "")
+        return measure, published[0], change(default - published), change(fast - published), *earlier
 
-        def figures(variant, **changes):
-            encoded = encode_items(
-                Source.at(source, Columns()), sets.encoder("default", **_VARIANTS[variant], **changes)
-            )
-            queries = [Query(Path(own.item.key).name, own.vector) for own in encoded]
-            given = texts(keywords(opened(name, variant).annotator(options), queries))
-            return np.array([scorer(given, draw)[figure] for draw in draws])
-
-        yield measure, "published", (published := figures("all", precision="float32"))[0], "", ""
-        for variant in list(_VARIANTS)[: None if name else -1]:  # DINOv2 has no text tower.
-            changes = (own := figures(variant)) - published
-            interval = "{:+.3f} to {:+.3f}".format(*np.percentile(changes[1:], [2.5, 97.5]))
-            yield measure, variant, own[0], f"{changes[0]:+.3f}", interval
-
-    every = (row for measure, own in measures.items() for row in rows(measure, *own))
-    table("Keywords", ["measure", "encoder", "figure", "change", "95% interval"], every)
+    headings = ["measure", "published", "`default` less that", "`fast` less that", "DINOv2", "`fast` less that"]
+    table("Keywords, with 95% intervals", headings, (row(measure, *own) for measure, own in measures.items()))
 
 
 if __name__ == "__main__":

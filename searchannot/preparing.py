@@ -19,6 +19,7 @@ from searchannot.api import Collection
 from searchannot.batch.jobs import annotate, mine
 from searchannot.caches import require_writable
 from searchannot.encoders import Encoder, external, has_text_tower, load_encoder
+from searchannot.encoders.neural import NeuralEncoder
 from searchannot.files import PathLike, scratch_folder
 from searchannot.maintenance.build import build
 from searchannot.maintenance.compact import compact
@@ -43,6 +44,8 @@ def prepare(config: PathLike = "default", *, progress: Progress = silent) -> Non
         if settings.encoder.model != external.MODEL:
             progress("Preparing the model", None)
             encoder = load_encoder(settings.encoder)
+            if isinstance(encoder, NeuralEncoder):
+                encoder.make_every_file()
             progress("Compiling for pictures", None)
             _rehearse_pictures(folder, config, encoder)
         progress("Compiling for large collections", None)

@@ -34,7 +34,7 @@ def build(
         str | None,
         Option(
             metavar="PRESET|FILE",
-            help="default (SigLIP, an 813 MB download), fast (DINOv2-small, 88 MB), li2006 or cheng2004 (no download), "
+            help="default or fast (SigLIP, an 813 MB download), multilingual (1.5 GB), li2006 or cheng2004 (none), "
             "or a TOML file that extends one. Default: the collection's own, or else default.",
         ),
     ] = None,

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from searchannot.encoders import gpus
-from searchannot.encoders.compiled import blocks
+from searchannot.encoders.compiled import blocks, suits_processor
 from searchannot.encoders.compiled.tower import Tower
 from searchannot.errors import EncoderError
 from searchannot.indexing.arrays import Floats
@@ -66,7 +66,7 @@ class Runner:
     """Runs a graph on a stack of inputs, on the best device. Several threads may call it at once."""
 
     def __init__(self, graph: Callable[[], Path], tower: Callable[[], Path] | None = None) -> None:
-        """The processor runs the compiled `tower`, if there is one. Neither file is made until it is needed."""
+        """A processor that our kernels suit runs `tower`, if there is one. Neither file is made until it is needed."""
         self._graph, self._tower, self._lock, self._seen = graph, tower, threading.Lock(), 0
         self._forced = os.environ.get(VARIABLE)
         self._device = self._forced or ("cuda" if gpus.has_gpu() else "cpu")
@@ -102,11 +102,12 @@ class Runner:
             self._most = failed // 2
             _log.warning("The GPU is out of memory, so its batches are halved to %s.", self._most)
 
+    def _on_processor(self) -> Backend:
+        return CompiledSession(self._tower()) if self._tower and suits_processor() else Session(self._graph())
+
     def _open(self, device: str) -> Backend:
         if device == "cpu":
-            return self._backends.get("cpu") or (
-                CompiledSession(self._tower()) if self._tower else Session(self._graph())
-            )
+            return self._backends.get("cpu") or self._on_processor()
         graph = self._graph()
         try:
             from searchannot.encoders.torch_session import TorchSession, gpu_count

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -99,7 +99,7 @@ class NeuralEncoder:
         #: The commit on the hub that the model came from, or None for a folder.
         self.revision = files.revision
         self.input_side = self._pixels.shortest_edge or self._pixels.side
-        self._vision = self._runner("vision")
+        self._vision = Runner(*self._makers("vision"))
         self.batch_size = self._vision.batch_size
 
     def encode(self, picture: Image.Image) -> Floats:
@@ -123,7 +123,7 @@ class NeuralEncoder:
             embeddings = np.memmap(self._prepared("embeddings", ".float32"), np.float32, "r").reshape(
                 -1, config["hidden_size"]
             )
-            return TextTower(f"{self._weights} {self._published}", tokeniser, embeddings, self._runner("text"))
+            return TextTower(f"{self._weights} {self._published}", tokeniser, embeddings, Runner(*self._makers("text")))
 
     def check(self) -> None:
         """Raise unless the whole model works at this side. A model that has passed is not run again."""
@@ -158,10 +158,16 @@ class NeuralEncoder:
     def _recipe(self, *facts: object) -> object:
         return *facts, self._config, self._settings.precision, _GRAPH_VERSION
 
-    def _runner(self, part: str) -> Runner:
-        graph, tower = (partial(self._prepared, part, suffix) for suffix in (".onnx", _COMPILED))
-        is_compiled = self._kind == "siglip" and self._is_quantised and compiled.can_run(self._towers[f"{part}_config"])
-        return Runner(graph, tower if is_compiled else None)
+    def make_every_file(self) -> None:
+        """Fill the cache for every kind of processor and for a GPU, where use would fill it only for this device."""
+        for part in ("vision", "text") if self._family.text else ("vision",):
+            for make in self._makers(part):
+                make()
+
+    def _makers(self, part: str) -> list[Callable[[], Path]]:
+        """Return what makes a tower's graph and, if our kernels suit it, what makes their file."""
+        suits = self._kind == "siglip" and self._is_quantised and compiled.suits_tower(self._towers[f"{part}_config"])
+        return [partial(self._prepared, part, suffix) for suffix in ([".onnx", _COMPILED] if suits else [".onnx"])]
 
     def _prepared(self, part: str, suffix: str) -> Path:
         recipe = self._recipe(part, self.identity if part == "vision" else self._weights)

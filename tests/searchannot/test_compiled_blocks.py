@@ -20,7 +20,9 @@ from tests.searchannot.test_fewer_tokens import merged_one_by_one
 
 BASE = FAMILIES["siglip"].vision
 WIDTH, HEADS, HIDDEN = 192, 3, 3072
-needs_the_processor = pytest.mark.skipif(not compiled.can_run(BASE), reason="this processor does not run the kernels")
+needs_the_processor = pytest.mark.skipif(
+    not compiled.suits_processor(), reason="this processor does not run the kernels"
+)
 seeds = st.integers(0, 999)
 
 
@@ -37,7 +39,7 @@ seeds = st.integers(0, 999)
 )
 def test_the_kernels_are_only_for_their_processors_and_shape(monkeypatch, features, changes, expected):
     monkeypatch.setattr(config, "CPU_FEATURES", features)
-    assert compiled.can_run(BASE | changes) is expected
+    assert (compiled.suits_processor() and compiled.suits_tower(BASE | changes)) is expected
 
 
 @needs_the_processor
