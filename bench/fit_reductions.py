@@ -34,7 +34,7 @@ class Plan(NamedTuple):
 
 
 PLANS = {
-    "most": Plan(224, {4: 160, 5: 120, 7: 88}, 240, 2, 3e-4),
+    "most": Plan(224, {4: 160, 5: 120, 7: 88}, 160, 2, 3e-4),
     "few": Plan(160, {3: 88, 4: 72, 5: 64, 7: 40}, 2400, 16, 1.2e-3),
 }
 #: The share of the pictures that each set gives. `fashion` gives none, and so shows how the fit carries over.
