@@ -25,6 +25,7 @@ def packed_blocks(blocks: Iterable[Sequence[Linear]], counts: Sequence[int], reg
 def _joined(
     query: Linear, key: Linear, value: Linear, write: Linear, expand: Linear, contract: Linear
 ) -> tuple[Linear, ...]:
+    """Return the kernels' four layers. Their attention takes powers of 2, and their MLP mixes its hidden values."""
     if len(contract.weight) % (MIXED * LANES):  # The kernels check no bounds.
         raise ValueError(f"its MLP has {len(contract.weight)} hidden values, which is not what its config says")
     three = query.scaled(np.full(1, np.log2(np.e) / HEAD**0.5, np.float32)), key, value

@@ -101,10 +101,8 @@ def multiply_bytes(
 
         tile = _Tile(context, builder, signature, arguments, _WORDS, "llvm.x86.avx512.vpdpbusd.512")
         with cgutils.for_range(builder, arguments[6]) as loop:
-            rows, columns = (
-                tile.moved(tile.left, loop.index, words * ROWS),
-                tile.moved(tile.right, loop.index, words * COLUMNS),
-            )
+            rows = tile.moved(tile.left, loop.index, words * ROWS)
+            columns = tile.moved(tile.right, loop.index, words * COLUMNS)
             for word in range(run):
                 r0, r1, r2 = (tile.of_columns(columns, at) for at in range(word, words, run))
                 for row in range(ROWS):
