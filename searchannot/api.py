@@ -25,7 +25,7 @@ from searchannot.annotation.search import find, search
 from searchannot.annotation.sentences import LONGEST_SENTENCE, RECALL, search_sentence
 from searchannot.annotation.vocabulary import Reader
 from searchannot.caches import cached
-from searchannot.encoders import Encoder, has_text_tower, load_encoder
+from searchannot.encoders import Encoder, has_text_tower, load_encoder, with_model
 from searchannot.encoding import encode_items
 from searchannot.errors import CollectionError, EncoderError, PictureError, SettingsError
 from searchannot.files import PathLike, user_folder
@@ -294,7 +294,7 @@ class Collection:
 
     @cached_property
     def encoder(self) -> Encoder:
-        settings = self.settings.encoder.with_model(self.model) if self.model else self.settings.encoder
+        settings = with_model(self.settings.encoder, self.model) if self.model else self.settings.encoder
         encoder = self.own_encoder or load_encoder(settings, self.store.manifest.encoder or None)
         self.store.check_encoder(encoder)
         return encoder

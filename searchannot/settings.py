@@ -16,7 +16,6 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Auto = Literal["auto"]
 _PRESETS = resources.files("searchannot.configs")
-_EARLIER_PINS = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 
 
 class _Section(BaseModel):
@@ -30,8 +29,9 @@ class EncoderSettings(_Section):
     precision: Literal["int8", "float32"]
     #: Collections of format 1 do not record it.
     side: Annotated[int, Field(ge=28, le=1024)] | Literal["published"] = "published"
-    #: Collections of formats 1 and 2 do not record it.
+    #: Collections of formats 1 and 2 record neither of these.
     tokens: Literal["all", "most", "few"] = "all"
+    kernels: bool = False
 
     def with_model(self, model: str) -> Self:
         """Return these settings for a model as it was published. The revision of this one applies to no other."""
@@ -116,9 +116,9 @@ def load_settings(config: str | Path) -> Settings:
 
 
 def pinned_revision(model: str) -> str | None:
-    """Return the revision of a model that a preset pins, or once did."""
+    """Return the revision of a model that a preset pins, if any does."""
     encoders = (_values(name)["encoder"] for name in preset_names())
-    return next((encoder["revision"] for encoder in encoders if encoder["model"] == model), _EARLIER_PINS.get(model))
+    return next((encoder["revision"] for encoder in encoders if encoder["model"] == model), None)
 
 
 def _values(config: str | Path) -> dict[str, Any]:

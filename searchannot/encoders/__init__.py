@@ -22,8 +22,8 @@ FEATURES = {
 class Encoder(Protocol):
     """Gives a picture a vector.
 
-    An encoder may also have a `text_tower`, which gives a sentence a vector in the same space, and a `revision`: the
-    commit on the hub that its model came from.
+    An encoder may also have a `text_tower`, which gives a sentence a vector in the same space; a `revision`: the
+    commit on the hub that its model came from; and an `arithmetic`: whatever else changes its vectors' last digits.
     """
 
     #: Names the weights and the preprocessing. Vectors compare only if their identities are equal.
@@ -55,6 +55,17 @@ def has_text_tower(identity: str) -> bool:
     """Tell from an encoder's identity, with no model loaded, whether it reads sentences."""
     family = FAMILIES.get(identity.partition(" ")[0])
     return bool(family and family.text)
+
+
+def with_model(settings: EncoderSettings, model: str) -> EncoderSettings:
+    """Return the settings for the model that `--model` names. The same weights in another place keep their tokens."""
+    published = settings.with_model(model)
+    if settings.tokens == "all" or not has_weights(model):
+        return published
+    from searchannot.encoders.neural import fits_tokens
+
+    fewer = published.model_copy(update={"tokens": settings.tokens})
+    return fewer if fits_tokens(fewer) else published
 
 
 def load_encoder(settings: EncoderSettings, identity: str | None = None) -> Encoder:

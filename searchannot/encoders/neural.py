@@ -60,6 +60,11 @@ def _with_identity(settings: EncoderSettings, identity: str) -> "NeuralEncoder":
     return others[0]
 
 
+def fits_tokens(settings: EncoderSettings) -> bool:
+    """Tell whether the settings' fewer tokens were fitted to their model's weights."""
+    return bool(Reduction.find(settings.tokens, snapshot(settings.model, settings.revision).digest))
+
+
 def _reduction(settings: EncoderSettings, files: Snapshot) -> Reduction | None:
     if settings.tokens == "all":
         return None
@@ -96,6 +101,8 @@ class NeuralEncoder:
         self._weights = f"{self._kind} sha256:{files.digest}"
         tokens = f", tokens {settings.tokens} {reduction.checksum:08x}" if reduction else ""
         self.identity = f"{self._weights} {self._pixels}{tokens}"
+        #: The settings that change a vector's last digits, but not the identity.
+        self.arithmetic = settings.precision, settings.kernels
         #: The commit on the hub that the model came from, or None for a folder.
         self.revision = files.revision
         self.input_side = self._pixels.shortest_edge or self._pixels.side
@@ -166,7 +173,8 @@ class NeuralEncoder:
 
     def _makers(self, part: str) -> list[Callable[[], Path]]:
         """Return what makes a tower's graph and, if our kernels suit it, what makes their file."""
-        suits = self._kind == "siglip" and self._is_quantised and compiled.suits_tower(self._towers[f"{part}_config"])
+        may = self._settings.kernels and self._kind == "siglip" and self._is_quantised
+        suits = may and compiled.suits_tower(self._towers[f"{part}_config"])
         return [partial(self._prepared, part, suffix) for suffix in ([".onnx", _COMPILED] if suits else [".onnx"])]
 
     def _prepared(self, part: str, suffix: str) -> Path:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from PIL import Image
 
-from searchannot.encoders import Encoder, external, has_weights, load_encoder
+from searchannot.encoders import Encoder, external, has_weights, load_encoder, with_model
 from searchannot.errors import SettingsError
 from searchannot.settings import EncoderSettings, Settings, load_settings
 from searchannot.sources import Source
@@ -26,7 +26,9 @@ def starting_point(
     is_claim = model and (old.takes_vectors or any(source.dimensions for source in sources))
     if model and is_claim and not has_weights(model):
         raise SettingsError(f"Vectors can be given only a neural model, and {model} is not one.")
-    chosen = settings.encoder.with_model(model) if model else _unnamed(settings.encoder, old)
+    chosen = _unnamed(settings.encoder, old)
+    if model:  # Vectors made elsewhere are taken to be the published model's.
+        chosen = chosen.with_model(model) if is_claim and not old.manifest.encoder else with_model(chosen, model)
     # Where no model is named, the first source of a new collection decides between pictures and vectors.
     if not (model or old.manifest.encoder) and (dimensions := sources[0].dimensions):
         chosen, encoder = chosen.with_model(external.MODEL), encoder or external.External(dimensions)
@@ -54,21 +56,31 @@ def _opened(writer: Writer, asked: Settings | None) -> tuple[Store, Settings]:
         settings = asked or saved.settings or load_settings("default")
         if not len(saved):
             saved.remember(settings)
+        elif (begun := saved.settings) and not begun.encoder.kernels:  # As is one that an earlier release began.
+            settings = settings.model_copy(update={"encoder": _still_whole(begun.encoder, settings.encoder)})
     return Store.empty(writer.root.resolve(), settings), settings
 
 
 def _unnamed(settings: EncoderSettings, old: Store) -> EncoderSettings:
     """Return the encoder of a build that names no model, which may be the collection's rather than the preset's.
 
-    Vectors made elsewhere keep the model that they have, or the lack of one. A collection that has all of a model's
-    tokens keeps them, so that the command which built it with an earlier release still brings it up to date.
+    Vectors made elsewhere keep the model that they have, or the lack of one.
     """
     own = old.settings.encoder
     if old.takes_vectors and settings.model != own.model:
         return own
-    if own.tokens == "all" != settings.tokens and own.model in (settings.model, _EARLIER_MODELS.get(settings.tokens)):
-        return own.model_copy(update={"precision": settings.precision})
-    return settings
+    # An older format's pictures are known again by their exact vectors, which the kernels would round otherwise.
+    return _still_whole(own, settings).model_copy(update={"kernels": settings.kernels and not old.former})
+
+
+def _still_whole(own: EncoderSettings, asked: EncoderSettings) -> EncoderSettings:
+    """Return `own` if it has all of a model's tokens and `asked` is its preset of today, which has fewer.
+
+    So the command that built a collection with an earlier release still brings it up to date.
+    """
+    if own.tokens == "all" != asked.tokens and own.model in (asked.model, _EARLIER_MODELS.get(asked.tokens)):
+        return own.model_copy(update={"precision": asked.precision})
+    return asked
 
 
 def _continued(old: Store, settings: Settings) -> Settings:

@@ -60,8 +60,8 @@ def _key(item: Item, identity: bytes, encoder: Encoder) -> bytes:
     """Name all that decides a vector. A crawl's pictures get no key, since they would only push an archive's out."""
     if item.location and item.location.member is None and isinstance(item.content, bytes) and item.content:
         with suppress(PictureError):
-            facts = identity, presentation_of(item.content), item.original_size, encoder.identity, _release()
-            return digest_of(repr(facts).encode())
+            picture = identity, presentation_of(item.content), item.original_size
+            return digest_of(repr((picture, encoder.identity, getattr(encoder, "arithmetic", ""), _release())).encode())
     return b""
 
 

@@ -88,7 +88,7 @@ def test_tokens_merge_as_they_would_one_by_one(seed, count, registers):
     np.testing.assert_allclose(np.column_stack(found), expected, atol=1e-4)
 
 
-def random_block(random, hidden=HIDDEN):
+def random_block(random):
     def linear(inputs, outputs):
         return Linear(random.standard_normal((inputs, outputs), "f") / inputs**0.5, random.random(outputs, "f") / 9)
 
@@ -96,7 +96,7 @@ def random_block(random, hidden=HIDDEN):
         return Norm(0.5 + random.random(WIDTH, "f"), random.random(WIDTH, "f") / 9)
 
     square = (linear(WIDTH, WIDTH) for _ in range(4))
-    return Block(norm(), *square, norm(), linear(WIDTH, hidden), linear(hidden, WIDTH))
+    return Block(norm(), *square, norm(), linear(WIDTH, HIDDEN), linear(HIDDEN, WIDTH))
 
 
 @needs_the_processor
@@ -120,7 +120,12 @@ def test_a_compiled_tower_gives_what_its_graph_does_in_float32(tmp_path, counts)
     assert (errors < 0.06 * np.linalg.norm(expected, axis=2)).all()
 
 
-def test_weights_of_a_shape_that_the_kernels_would_overrun_are_refused():
-    block = Stream(None, WIDTH, HEADS, "FastGelu", 1e-6).folded(random_block(np.random.default_rng(0), 1536))
-    with pytest.raises(ValueError, match="1536 hidden values"):
+@pytest.mark.parametrize(
+    "changes",
+    [{"key": (WIDTH, 64)}, {"expand": (WIDTH, 2 * HIDDEN)}, {"expand": (WIDTH, 1536), "contract": (1536, WIDTH)}],
+)
+def test_weights_of_a_shape_that_the_kernels_would_overrun_are_refused(changes):
+    block = Stream(None, WIDTH, HEADS, "FastGelu", 1e-6).folded(random_block(np.random.default_rng(0)))
+    block = block._replace(**{name: Linear(np.ones(own, "f"), np.ones(own[1], "f")) for name, own in changes.items()})
+    with pytest.raises(ValueError, match="not those of its config"):
         packed_blocks([block], [9], np.zeros(9, bool), 1e-6)

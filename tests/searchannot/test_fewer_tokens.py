@@ -15,6 +15,7 @@ from searchannot.encoders.merging import Tokens, merged, watched_attention
 from searchannot.hashing import checksum
 from searchannot.maintenance import starting_point
 from searchannot.settings import EncoderSettings, load_settings
+from searchannot.store.saved_vectors import SavedVectors
 from tests.checkpoints import WIDTH, write_dinov2, write_siglip
 
 POSITIONS = "vision_model.embeddings.position_embedding.weight"
@@ -186,7 +187,32 @@ def test_a_collection_with_fewer_tokens_refuses_any_others(sample, siglip, tmp_p
             searchannot.build(sample / "views", folder, config(siglip, tokens))
 
 
-def test_a_named_model_is_run_as_published(sample, siglip, tmp_path):
+def test_the_same_weights_in_another_place_keep_their_tokens(sample, siglip, tmp_path):
     write_reduction(siglip, counts=[40, 20])
-    searchannot.build(sample / "reference", tmp_path / "c", config(siglip, "most"), model=str(siglip.resolve()))
+    moved, other = (str(write_siglip(tmp_path / str(seed), seed)) for seed in (0, 1))
+    fewer, folder = load(siglip, tokens="most").identity, tmp_path / "c"
+    searchannot.build(sample / "reference", folder, config(siglip, "most"), model=moved)
+    assert searchannot.build(sample / "views", folder, model=str(siglip)).added
+    assert searchannot.Collection(folder, model=moved).encoder.identity == fewer
+    assert searchannot.Collection(config=config(siglip, "most"), model=moved).encoder.identity == fewer
+    assert searchannot.Collection(config=config(siglip, "most"), model=other).encoder.identity == load(other).identity
+    with pytest.raises(EncoderError, match="another encoder"):
+        searchannot.Collection(folder, model=other).annotate(sample / "views/coffee.jpg")
+
+
+def test_vectors_made_elsewhere_are_taken_as_the_published_models(siglip, tmp_path):
+    write_reduction(siglip, counts=[40, 20])
+    np.save(matrix := tmp_path / "vectors.npy", np.random.default_rng(0).standard_normal((20, WIDTH), np.float32))
+    searchannot.build(matrix, tmp_path / "c", config(siglip, "most"), model=str(siglip))
     assert searchannot.Collection(tmp_path / "c").encoder.identity == load(siglip).identity
+
+
+@pytest.mark.parametrize(("kernels", "tokens"), [(False, "all"), (True, "most")])
+def test_only_an_earlier_releases_unfinished_build_keeps_all_tokens(sample, siglip, tmp_path, kernels, tokens):
+    write_reduction(siglip, counts=[40, 20])
+    (folder := tmp_path / "c").mkdir()
+    with SavedVectors(folder) as saved:
+        saved.remember(load_settings(config(siglip, "all")).changed(encoder={"kernels": kernels}))
+        saved.add(bytes(16), load(siglip).identity, bytes(2 * WIDTH))
+    searchannot.build(sample / "reference", folder, config(siglip, "most"))
+    assert searchannot.Collection(folder).encoder.identity == load(siglip, tokens=tokens).identity

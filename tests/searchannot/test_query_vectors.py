@@ -32,7 +32,7 @@ def annotate(built, photos, monkeypatch):
 
     def annotate(collection=None, **options):
         decoded.clear()
-        annotations = list((collection or Collection(built)).annotate_all(photos, **options))
+        annotations = list((Collection(built) if collection is None else collection).annotate_all(photos, **options))
         return len(decoded), annotations
 
     annotate.decoded = decoded
@@ -95,3 +95,13 @@ def test_processes_share_it(annotate, run, photos, built):
         first, second = pool.map(lambda _: run("annotate", photos, "-c", built, "--workers", 1), range(2))
     assert (first.returncode, first.stdout, "Cannot use" in first.stderr + second.stderr) == (0, second.stdout, False)
     assert annotate()[0] == 0
+
+
+def test_another_precision_is_encoded_again(annotate, tiny_siglip, tmp_path):
+    counts = []
+    for precision in ("int8", "float32", "int8"):
+        (config := tmp_path / "own.toml").write_text(
+            f"[encoder]\nmodel = '{tiny_siglip.folder}'\nprecision = '{precision}'"
+        )
+        counts.append(annotate(Collection(config=config), vocabulary=["cat"])[0])
+    assert counts == [5, 5, 0]

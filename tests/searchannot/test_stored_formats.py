@@ -238,3 +238,11 @@ def test_look_alikes_that_an_old_release_grouped_are_exported_and_true_copies_ar
     assert Collection(folder).store.model.usage.frequencies.max() == 102
     compact(folder)
     check("compacted", 102)
+
+
+def test_an_older_format_goes_without_the_kernels_whose_vectors_would_hide_its_pictures(stored, sample, tmp_path):
+    is_older = Collection(stored).info()["format"] < FORMAT
+    (config := tmp_path / "own.toml").write_text('[encoder]\nmodel = "global64"\nkernels = true')
+    for name in ("coffee", "rocket"):  # The first build converts it.
+        build(sample / f"views/{name}.jpg", stored, config)
+        assert Collection(stored).settings.encoder.kernels is not is_older

@@ -17,7 +17,7 @@ from tests.checkpoints import write_clip, write_dinov2, write_siglip
 
 pytestmark = pytest.mark.slow
 SIGLIP, SIGLIP2, DINO = "google/siglip-base-patch16-224", "google/siglip2-base-patch16-224", "facebook/dinov2-small"
-PRECISIONS = {"float32": 0.999, "int8": 0.98}
+ARITHMETICS = {("float32", False): 0.999, ("int8", False): 0.98, ("int8", True): 0.98}
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +40,8 @@ def test_pictures(transformers, sample, model):
     processor = transformers.BitImageProcessorPil if model == DINO else transformers.SiglipImageProcessorPil
     pixels = published(processor, model)(list(map(Image.open, paths)), return_tensors="pt")
     theirs = getattr(network, "vision_model", network)(**pixels).pooler_output.numpy()
-    for precision, least in PRECISIONS.items():
-        encoder = load_encoder(EncoderSettings(model=model, precision=precision))
+    for (precision, kernels), least in ARITHMETICS.items():
+        encoder = load_encoder(EncoderSettings(model=model, precision=precision, kernels=kernels))
         ours = np.array([encoder.encode(load_picture(path.read_bytes(), encoder.input_side)) for path in paths])
         print(model, precision, cosine := mean_cosine(ours, theirs))
         assert cosine >= least
@@ -57,7 +57,8 @@ def test_fewer_tokens_give_nearly_the_published_vectors_on_each_device(sample, t
         load_encoder(EncoderSettings(model=SIGLIP, precision="int8", tokens=own)) for own in ("all", tokens)
     )
     theirs, pixels = np.array(list(map(whole.encode, pictures))), np.concatenate(list(map(fewer.prepare, pictures)))
-    assert mean_cosine(theirs, np.array(list(map(fewer.encode, pictures)))) >= least
+    for encoder in (fewer, load_encoder(EncoderSettings(model=SIGLIP, precision="int8", tokens=tokens, kernels=True))):
+        assert mean_cosine(theirs, np.array(list(map(encoder.encode, pictures)))) >= least
     for half in (False, True):
         assert mean_cosine(theirs, TorchSession(fewer._vision._graph(), "cpu", half=half)(pixels)[:, 0]) >= least
 
@@ -79,8 +80,8 @@ def test_sentences(transformers, model):
     options = {"padding": "max_length", "max_length": 64, "truncation": True, "return_tensors": "pt"}
     tokens = published(transformers.AutoTokenizer, model)([sentence.lower() for sentence in sentences], **options)
     theirs = published(transformers.AutoModel, model).text_model(tokens["input_ids"]).pooler_output.numpy()
-    for precision, least in PRECISIONS.items():
-        tower = load_encoder(EncoderSettings(model=model, precision=precision)).text_tower
+    for (precision, kernels), least in ARITHMETICS.items():
+        tower = load_encoder(EncoderSettings(model=model, precision=precision, kernels=kernels)).text_tower
         assert list(map(tower._tokeniser, sentences)) == tokens["input_ids"].tolist()
         print(model, "text", precision, cosine := mean_cosine(tower.read(sentences), theirs))
         assert cosine >= least
