@@ -2,6 +2,7 @@
 
 The reduced model learns to imitate the whole one on reference pictures, through its position embeddings, its biases and
 gains, and a correction of low rank to each matrix. No text or label is used. It needs the extra `parity`.
+A collection records its file's checksum, so a released file must stay, and a better fit needs a name of its own.
 """
 
 from itertools import accumulate

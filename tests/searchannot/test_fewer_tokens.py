@@ -146,6 +146,11 @@ def test_pytorch_merges_a_batch_as_the_processor_does_each_picture(siglip, pictu
     np.testing.assert_allclose(vectors(load(siglip, tokens="most"), pictures), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize(("tokens", "checksum"), [("most", 0x3A10B30A), ("few", 0x101968F3)])
+def test_a_shipped_fit_never_changes_since_collections_record_it(tokens, checksum):
+    assert reduction.Reduction.find(tokens, "2c63cb7d1f2e95ba").checksum == checksum
+
+
 def test_fewer_tokens_need_their_own_weights_and_side(siglip):
     write_reduction(siglip)
     with pytest.raises(EncoderError, match='"few" was fitted to other weights'):
