@@ -105,6 +105,7 @@ def openvino_int8(_, folder, reference, cores):
         requests.put(request)
         return vector
 
+    embed(jpegs_in(reference)[0])  # OpenVINO's bindings can deadlock if two threads make the first call.
     return lambda jpegs: list(pool.map(embed, jpegs))
 
 
