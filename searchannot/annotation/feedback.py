@@ -72,22 +72,24 @@ class FeedbackRetriever:
         moved = [replace(q, vector=rocchio(q.vector, liked, disliked, self.strengths)) for q in queries]
         for given, query, found in zip(queries, moved, self.base.retrieve(moved, most + len(marked)), strict=True):
             reranked = self._reranked(query.vector, found, liked, disliked, self.catalogue.vector_pages(marked))
-            yield self._no_stranger(given.vector, reranked).only(slice(most))
+            yield self._as_near_as(given.vector, reranked).only(slice(most))
 
     def texts(self, rows: Ints) -> tuple[Texts, Original]:
         return self.base.texts(rows)
 
-    def _no_stranger(self, given: Floats, found: Neighbours) -> Neighbours:
-        """Bring the neighbours as near as they are to the query that was `given`, in their new order.
+    def _as_near_as(self, given: Floats, found: Neighbours) -> Neighbours:
+        """Bring the first neighbour as near as it would be to the query that was `given`, and the rest along with it.
 
-        A push takes the query where there are no pictures. That says which are nearest, not that all are far.
+        A push takes the query where there are no pictures. That says which are nearest, not that all are far. The gaps
+        between the distances stay, since the cutoff and the weights go by those.
         """
         if not (len(found.rows) and len(self.irrelevant) and found.vector is not None):
             return found
         near = found.rows[:_RERANKED]
-        before, after = (np.sort((self.catalogue.offsets(q, near) ** 2).sum(axis=1)) for q in (given, found.vector))
-        excess = np.maximum(after - before, 0).take(np.arange(len(found.rows)), mode="clip")
-        return found._replace(distances=np.maximum.accumulate(np.maximum(found.distances - excess, 0)))
+        before, after = ((self.catalogue.offsets(q, near) ** 2).sum(axis=1).min() for q in (given, found.vector))
+        if before >= after:
+            return found
+        return found._replace(distances=found.distances - found.distances[0] * (1 - before / after))
 
     def _reranked(self, query: Floats, found: Neighbours, liked: Floats, disliked: Floats, pages: int) -> Neighbours:
         unmarked = np.flatnonzero(~np.isin(found.rows, [*self.relevant, *self.irrelevant]))

@@ -188,9 +188,8 @@ class _Build:
         portable = is_portable(self.workers, settings.encoder, own_encoder=self.own_encoder is not None)
         if all(source.dimensions for source in self.sources):
             return _as_given
-        if (
-            portable and self.workers.scheduler
-        ):  # On one machine, sending pictures to processes costs more than the GIL.
+        # On one machine, sending pictures to processes costs as much as the GIL does.
+        if portable and self.workers.scheduler:
             return partial(encode_on, workers=self.workers, settings=settings.encoder, identity=encoder.identity)
         return partial(encode_here, encoder=encoder)
 

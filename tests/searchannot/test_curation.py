@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import searchannot
-from searchannot.annotation.feedback import feature_weights
+from searchannot.annotation.feedback import FOR_EMBEDDINGS, feature_weights, rocchio
 from searchannot.annotation.queries import Stored
 from searchannot.files import delete_folder
 from searchannot.results import Decisions
@@ -153,6 +153,19 @@ def test_feedback_settles_a_query_between_two_groups(groups):
         assert not {neighbour.id for neighbour in after} & set(ids[disliked])
     with pytest.raises(searchannot.PictureError, match="no picture with the id 'v/none'"):
         collection.annotate(query, relevant=["v/none"])
+
+
+def test_a_push_leaves_the_neighbours_as_far_apart_as_they_are_from_the_moved_query(groups):
+    collection, query = searchannot.Collection(groups[0]), groups[1][0].astype(np.float32)
+    far = collection.search(groups[1][1], top=1).neighbours[0].id
+    disliked = collection.catalogue.vectors(np.array([collection.catalogue.row_of(far)]))
+    moved = rocchio(query, disliked[:0], disliked, FOR_EMBEDDINGS)
+    pushed, plain = (
+        np.array([neighbour.similarity for neighbour in collection.search(own, top=10, **marks).neighbours])
+        for own, marks in ((query, {"irrelevant": [far]}), (moved, {}))
+    )
+    assert pushed[0] > 1.05 * plain[0]
+    np.testing.assert_allclose(pushed / pushed[0], plain / plain[0], rtol=0.01)
 
 
 def test_feedback_weighs_the_feature_that_tells_relevant_from_irrelevant():
