@@ -14,7 +14,8 @@ from searchannot.encoders import load_encoder
 from searchannot.settings import load_settings, preset_names
 from tests.checkpoints import write_siglip
 
-DEFAULT = load_settings("default").encoder
+#: The small hub has tiny weights, to which no merging of tokens was fitted.
+DEFAULT = load_settings("default").changed(encoder={"tokens": "all"}).encoder
 PINNED, OLDER, NEWER = DEFAULT.revision, "0" * 40, "f" * 40
 
 

@@ -50,7 +50,7 @@ def test_xmp_that_cannot_be_read_is_neither_hidden_nor_replaced(photo, tmp_path,
 def test_keywords_that_only_exiftool_finds_are_not_replaced(photo):
     edit(photo, *(f"-XMP:Subject={n:0500}" for n in range(150)))  # So many go into extended XMP.
     before = photo.read_bytes()
-    assert ("would be lost" in str(export(photo, "dog", embed=True)), photo.read_bytes()) == (True, before)
+    assert ("would lose" in str(export(photo, "dog", embed=True)), photo.read_bytes()) == (True, before)
 
 
 def test_compressed_xmp_after_a_pngs_pixels_is_read(tmp_path):
