@@ -166,10 +166,10 @@ def _compare(moving: Floats, warp: Floats, stride: int, side: int, work: Floats)
             upper = moving[top + x]
             work[_LINE, x] = upper + share * (moving[top + x + np.uint64(_SIDE)] - upper)
         for column in range(np.uint64(side)):
-            across, point = work[_PLACES, column], np.uint64(line * side) + column
+            across, to = work[_PLACES, column], np.uint64(line * side) + column
             left, right = work[_LINE, np.uint32(across)], work[_LINE, np.uint32(across + 1)]
-            work[_ERROR, point] = left + (across - np.floor(across)) * (right - left)
-            work[_INSIDE, point] = across > 0 and down > 0
+            work[_ERROR, to] = left + (across - np.floor(across)) * (right - left)
+            work[_INSIDE, to] = across > 0 and down > 0
     narrower, shorter = np.float32(1 / warp[0]), np.float32(1 / warp[2])
     for point in range(side**2):
         work[_ERROR, point] = (work[_ERROR, point] - work[_OWN, point]) * work[_INSIDE, point]

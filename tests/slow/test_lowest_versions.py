@@ -57,3 +57,8 @@ def test_the_main_path(python, sample, tmp_path, config):
     assert len(rows) == len(list((sample / "views").glob("*.jpg")))
     assert "cat" in json.dumps(rows["chelsea.jpg"]["keywords"])
     searchannot("verify", "-c", "collection")
+
+
+def test_the_default_model_whose_kernels_name_instructions_that_each_llvm_must_know(python, sample, tmp_path):
+    row = json.loads(call(python, "-m", "searchannot", "annotate", sample / "views/chelsea.jpg", folder=tmp_path))
+    assert "cat" in [keyword["text"] for keyword in row["keywords"]]
