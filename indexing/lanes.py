@@ -231,6 +231,11 @@ def aligned_zeros(count: int, dtype: Any) -> NDArray[Any]:
     return zeros
 
 
+@kernel
+def aligned_matrix(rows: int, columns: int, dtype: Any) -> NDArray[Any]:
+    return aligned_empty(rows * columns, dtype).reshape(rows, columns)
+
+
 @leaf
 def prefetch_run(array: NDArray[Any], first: int, stop: int) -> None:
     while first < stop:

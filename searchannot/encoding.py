@@ -109,11 +109,16 @@ def encode_here(stream: Iterable[Encoded], encoder: Encoder) -> Iterator[Encoded
     return chain.from_iterable(ordered_map(encode, chain.from_iterable(padded)))
 
 
-def is_portable(workers: Workers, settings: EncoderSettings, *, own_encoder: bool) -> bool:
-    """Return whether other processes may encode. On one machine, threads share a model and spread it well."""
+def uses_cluster(workers: Workers, *, own_encoder: bool) -> bool:
+    """Return whether a cluster is to encode. Raises SettingsError if it would need the caller's own encoder."""
     if workers.scheduler and own_encoder:
         raise SettingsError("An encoder of your own cannot be sent to a cluster. Leave out the scheduler.")
-    return bool(workers.scheduler) or (not own_encoder and not has_weights(settings.model))
+    return bool(workers.scheduler)
+
+
+def is_portable(workers: Workers, settings: EncoderSettings, *, own_encoder: bool) -> bool:
+    """Return whether other processes may encode. On one machine, threads share a model and spread it well."""
+    return uses_cluster(workers, own_encoder=own_encoder) or (not own_encoder and not has_weights(settings.model))
 
 
 def encode_on(

@@ -28,8 +28,9 @@ class Tokens:
     sizes: str | None = None
 
     @classmethod
-    def plain(cls, values: str, count: int) -> Self:
-        return cls(values, np.zeros(count, bool))
+    def plain(cls, values: str, count: int, sizes: str | None = None) -> Self:
+        """Return tokens of which none is a register."""
+        return cls(values, np.zeros(count, bool), sizes)
 
     def __len__(self) -> int:
         return len(self.registers)

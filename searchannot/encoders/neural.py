@@ -127,9 +127,8 @@ class NeuralEncoder:
             config, (name, content) = self._towers["text_config"], self._files.read(*self._family.tokenisers)
             length = config["max_position_embeddings"]
             tokeniser = ClipTokeniser(content, length) if self._kind == "clip" else Tokeniser(name, content, length)
-            embeddings = np.memmap(self._prepared("embeddings", ".float32"), np.float32, "r").reshape(
-                -1, config["hidden_size"]
-            )
+            file = self._prepared("embeddings", ".float32")
+            embeddings = np.memmap(file, np.float32, "r").reshape(-1, config["hidden_size"])
             return TextTower(f"{self._weights} {self._published}", tokeniser, embeddings, Runner(*self._makers("text")))
 
     def check(self) -> None:

@@ -87,7 +87,7 @@ class Stream:
         graph, counts, folded = self.graph, counts or [len(tokens)] * len(blocks), map(self.folded, blocks)
         if graph.compiled:
             values, sizes = graph.through(packed_blocks(folded, counts, tokens.registers, self.eps), tokens.values)
-            return Tokens(values, np.zeros(counts[-1], bool), sizes)
+            return Tokens.plain(values, counts[-1], sizes)
         for block, count in zip(folded, counts, strict=True):
             x, bias = self.normalised(tokens.values), tokens.bias(graph, len(tokens))
             query, key, value = (graph.linear(x, layer) for layer in (block.query, block.key, block.value))

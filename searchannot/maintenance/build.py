@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from searchannot.encoders import Encoder
-from searchannot.encoding import Encoded, encode_here, encode_on, is_portable
+from searchannot.encoding import Encoded, encode_here, encode_on, uses_cluster
 from searchannot.errors import SourceError
 from searchannot.files import PathLike, paths_in, relative
 from searchannot.indexing.threads import on_cores
@@ -185,11 +185,10 @@ class _Build:
         return _report(intake.counts, new)
 
     def _encode(self, settings: Settings, encoder: Encoder) -> Encode:
-        portable = is_portable(self.workers, settings.encoder, own_encoder=self.own_encoder is not None)
+        on_cluster = uses_cluster(self.workers, own_encoder=self.own_encoder is not None)
         if all(source.dimensions for source in self.sources):
             return _as_given
-        # On one machine, sending pictures to processes costs as much as the GIL does.
-        if portable and self.workers.scheduler:
+        if on_cluster:  # On one machine, sending pictures to processes costs as much as the GIL does.
             return partial(encode_on, workers=self.workers, settings=settings.encoder, identity=encoder.identity)
         return partial(encode_here, encoder=encoder)
 

@@ -26,7 +26,7 @@ def starting_point(
     is_claim = model and (old.takes_vectors or any(source.dimensions for source in sources))
     if model and is_claim and not has_weights(model):
         raise SettingsError(f"Vectors can be given only a neural model, and {model} is not one.")
-    chosen = _unnamed(settings.encoder, old)
+    chosen = _own_or_asked(settings.encoder, old)
     if model:  # Vectors made elsewhere are taken to be the published model's.
         chosen = chosen.with_model(model) if is_claim and not old.manifest.encoder else with_model(chosen, model)
     # Where no model is named, the first source of a new collection decides between pictures and vectors.
@@ -56,13 +56,13 @@ def _opened(writer: Writer, asked: Settings | None) -> tuple[Store, Settings]:
         settings = asked or saved.settings or load_settings("default")
         if not len(saved):
             saved.remember(settings)
-        elif (begun := saved.settings) and not begun.encoder.kernels:  # As is one that an earlier release began.
+        elif (begun := saved.settings) and not begun.encoder.kernels:  # An earlier release's settings have none.
             settings = settings.model_copy(update={"encoder": _still_whole(begun.encoder, settings.encoder)})
     return Store.empty(writer.root.resolve(), settings), settings
 
 
-def _unnamed(settings: EncoderSettings, old: Store) -> EncoderSettings:
-    """Return the encoder of a build that names no model, which may be the collection's rather than the preset's.
+def _own_or_asked(settings: EncoderSettings, old: Store) -> EncoderSettings:
+    """Return a build's encoder before any `--model`, which may be the collection's rather than the preset's.
 
     Vectors made elsewhere keep the model that they have, or the lack of one.
     """

@@ -11,7 +11,18 @@ from searchannot.encoders.compiled.tiles import (
     power_of_two,
 )
 from searchannot.indexing.arrays import Floats, Ints, kernel, leaf
-from searchannot.indexing.lanes import LANES, aligned_empty, aligned_zeros, larger, largest, load, spread, store, total
+from searchannot.indexing.lanes import (
+    LANES,
+    aligned_empty,
+    aligned_matrix,
+    aligned_zeros,
+    larger,
+    largest,
+    load,
+    spread,
+    store,
+    total,
+)
 
 #: The number of channels in a head.
 HEAD = 2 * COLUMNS
@@ -31,9 +42,9 @@ def attend(projected: Floats, biases: Floats, attended: Floats, importance: Floa
     added, received = aligned_empty(padded, np.float32), aligned_empty(padded, np.float32)
     added[:count], added[count:], importance[:] = biases, _NEVER, 0
     values, totals = aligned_empty(pairs * HEAD, np.int32), np.empty(ROWS, np.float32)
-    scores = aligned_empty(ROWS * padded, np.float32).reshape(ROWS, -1)
+    scores = aligned_matrix(ROWS, padded, np.float32)
     shares = aligned_zeros(ROWS * padded // 2, np.int32).reshape(ROWS, -1)
-    sums = aligned_empty(ROWS * HEAD, np.float32).reshape(ROWS, -1)
+    sums = aligned_matrix(ROWS, HEAD, np.float32)
     for head in range(0, width, HEAD):
         _pair_rows(projected, 2 * width + head, values)
         received[:] = 0
@@ -100,7 +111,7 @@ def length(values: Floats, start: int, count: int) -> np.float32:
 def _halved(matrix: Floats, start: int, width: int) -> Ints:
     """Return `width` columns from `start` as words of bfloat16, with rows of zeros up to a whole panel."""
     count, padded = len(matrix), len(matrix) + -len(matrix) % COLUMNS
-    words = aligned_empty(padded * width // 2, np.int32).reshape(padded, -1)
+    words = aligned_matrix(padded, width // 2, np.int32)
     words[count:] = 0
     for row in range(count):
         for column in range(0, width, 2 * LANES):

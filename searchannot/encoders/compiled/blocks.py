@@ -8,7 +8,7 @@ from searchannot.encoders.compiled.attention import attend, length, products_of_
 from searchannot.encoders.compiled.layers import Layers, apply
 from searchannot.encoders.compiled.tiles import power_of_two
 from searchannot.indexing.arrays import Flags, Floats, Ints, kernel, leaf
-from searchannot.indexing.lanes import LANES, Lanes, aligned_empty, load, spread, store
+from searchannot.indexing.lanes import LANES, Lanes, aligned_matrix, load, spread, store
 
 #: A few of an MLP's hidden values are far larger than the rest, which 7 bits cannot share. So `_activate` multiplies
 #: each `MIXED` of them by a Hadamard matrix, and the next layer's weights undo that.
@@ -35,9 +35,9 @@ class Blocks(NamedTuple):
 def run(blocks: Blocks, given: Floats) -> tuple[Floats, Floats]:
     """Return the tokens that leave the last block, and their sizes."""
     (count, width), eps = given.shape, float(blocks.eps[0])
-    tokens, sizes, registers = _matrix(count, width), np.ones(count, np.float32), blocks.registers
-    projected, attended = _matrix(count, 3 * width), _matrix(count, width)
-    hidden = _matrix(count, blocks.expand.biases.shape[1])
+    tokens, sizes, registers = aligned_matrix(count, width, np.float32), np.ones(count, np.float32), blocks.registers
+    projected, attended = aligned_matrix(count, 3 * width, np.float32), aligned_matrix(count, width, np.float32)
+    hidden = aligned_matrix(count, blocks.expand.biases.shape[1], np.float32)
     for token in range(count):
         for channel in range(width):
             tokens[token, channel] = given[token, channel]
@@ -54,11 +54,6 @@ def run(blocks: Blocks, given: Floats) -> tuple[Floats, Floats]:
         _activate(hidden[:count])
         apply(blocks.contract, block, hidden[:count], tokens, _AS_THEY_ARE, True)
     return tokens, sizes
-
-
-@kernel
-def _matrix(rows: int, columns: int) -> Floats:
-    return aligned_empty(rows * columns, np.float32).reshape(rows, columns)
 
 
 @leaf
@@ -118,7 +113,7 @@ def _groups(products: Floats, importance: Floats, registers: Flags, count: int) 
 @kernel
 def _means(tokens: Floats, sizes: Floats, groups: Ints, count: int) -> tuple[Floats, Floats]:
     """Return each group's mean by size, at its parts' mean length, and its size."""
-    width, means = tokens.shape[1], _matrix(count, tokens.shape[1])
+    width, means = tokens.shape[1], aligned_matrix(count, tokens.shape[1], np.float32)
     lengths, totals = np.zeros(count, np.float32), np.zeros(count, np.float32)
     means.fill(0)
     for token, group in enumerate(groups):

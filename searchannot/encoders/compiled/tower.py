@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from searchannot.encoders.compiled.blocks import Blocks
 from searchannot.encoders.compiled.layers import Layers
-from searchannot.indexing.lanes import CACHE_LINE
+from searchannot.indexing.lanes import aligned_empty
 
 
 class Tower(NamedTuple):
@@ -40,8 +40,8 @@ class Tower(NamedTuple):
 
 
 def _aligned(array: NDArray[Any]) -> NDArray[Any]:
-    """Return a copy that begins on a cache line. NumPy, unlike numba, asks the system for huge pages."""
-    room = np.empty(array.nbytes + CACHE_LINE, np.uint8)
-    copy = room[-room.ctypes.data % CACHE_LINE :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    """Return a copy that begins on a cache line. It is made outside numba, since NumPy asks for huge pages."""
+    allocate: Any = aligned_empty
+    copy: NDArray[Any] = allocate.py_func(array.size, array.dtype).reshape(array.shape)
     copy[...] = array
     return copy
